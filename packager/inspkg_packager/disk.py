@@ -1,0 +1,87 @@
+"""Writes that survive a power cut: a file is whole under its name, or not there."""
+
+import hashlib
+import os
+import secrets
+import shutil
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+CHUNK = 2**20
+READ_ONLY = 0o444
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def create(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Open a new file, whose content is on the disk when the block ends."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`, which takes its place if the block succeeds."""
+    draft = path.with_name(f".{secrets.token_hex(6)}.part")
+    try:
+        yield draft
+        move(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write(path: Path, data: bytes, mode: int = 0o666) -> None:
+    with draft_of(path) as draft, create(draft, mode) as file:
+        file.write(data)
+
+
+def copy(source: Path, target: Path) -> str:
+    """Copy to a new file, and return the SHA-256 of the bytes that were written."""
+    digest = hashlib.sha256()
+    with source.open("rb") as reader, create(target) as writer:
+        while chunk := reader.read(CHUNK):
+            digest.update(chunk)
+            writer.write(chunk)
+    return digest.hexdigest()
+
+
+def move(source: Path, target: Path) -> None:
+    # Windows refuses while a reader or a virus scanner holds either name, so try for a while.
+    for pause in (0.01, 0.05, 0.2, 0.5, 1.0):
+        try:
+            source.replace(target)
+            break
+        except PermissionError:
+            time.sleep(pause)
+    else:
+        source.replace(target)
+    sync_folder(target.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    if sys.platform != "win32":  # Windows cannot open a folder to flush it.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def remove_folder(folder: Path) -> None:
+    if folder.exists():
+        for path in folder.rglob("*"):
+            if path.is_file() and not path.is_symlink():
+                path.chmod(stat.S_IREAD | stat.S_IWRITE)  # Windows keeps read-only files.
+        shutil.rmtree(folder)

@@ -1,0 +1,47 @@
+"""The three ways a command fails. Each names its cause and, where there is one, the next step."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InspkgError(Exception):
+    """Base of every error that inspkg raises on purpose."""
+
+    def __init__(self, cause: str, next_step: str = "") -> None:
+        super().__init__(cause, next_step)
+        self.cause = cause
+        self.next_step = next_step
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.next_step}".strip()
+
+
+class Refused(InspkgError):
+    """The gate, a verification or a rule said no."""
+
+
+class BadInput(InspkgError):
+    """A file or an argument is not what it has to be."""
+
+
+class EnvironmentFailure(InspkgError):
+    """A disk, a share or the database let us down."""
+
+
+def listing(items: Iterable[object], most: int = 10) -> str:
+    """Join items for a message, counting those that would not fit."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A next step for a name that does not exist."""
+    names = sorted(known)
+    if close := get_close_matches(word, names, n=1, cutoff=0.75):
+        return f"Did you mean {close[0]}?"
+    return f"Choose from: {listing(names, 20)}." if names else ""

@@ -1,0 +1,88 @@
+"""What the gate saw. It is recorded for every run, and travels inside the package."""
+
+from typing import Literal
+
+from inspkg_packager.documents import Document
+from inspkg_packager.thresholds import Decision
+
+Label = Literal["good", "defective"]
+
+
+class Environment(Document, frozen=True):
+    """All outside the package that can move a score."""
+
+    libraries: dict[str, str]
+    provider: str
+    processor: str
+
+
+class Score(Document, frozen=True, omit_defaults=True):
+    """What the pipeline made of one image: a value, or the reason that there is none."""
+
+    value: float | None = None
+    classes: dict[str, float] = {}  # noqa: RUF012 (msgspec copies it)
+    unseen: float = 0.0  # the share of the image that crops keep from the model
+    error: str | None = None
+
+
+class Outcome(Document, frozen=True):
+    """One golden image, as the reference had it and as the gate found it."""
+
+    image: str
+    sha256: str
+    label: Label
+    part: str | None
+    view: str | None
+    reference: Decision
+    reference_score: float | None  # None where there is none for this model
+    decision: Decision
+    score: Score
+
+    @property
+    def changed(self) -> bool:
+        return self.decision != self.reference
+
+    @property
+    def score_gap(self) -> float:
+        if self.score.value is None or self.reference_score is None:
+            return 0.0
+        return abs(self.score.value - self.reference_score)
+
+    @property
+    def new_escape(self) -> bool:
+        return self.changed and self.label == "defective" and self.decision == Decision.OK
+
+
+class Tally(Document, frozen=True):
+    unit: Literal["image", "part"]
+    good: int
+    defective: int
+    escapes: int
+    false_rejects: int
+    reviews: int
+    errors: int
+
+
+class Evidence(Document, frozen=True):
+    scoring: str  # fingerprint of model files, pipeline and environment: the key for reuse
+    environment: Environment
+    golden_set: str
+    thresholds: dict[str, float]
+    tallies: tuple[Tally, ...]  # the first is the unit that the limits apply to
+    slowest_ms: float | None
+    score_mismatches: tuple[str, ...]
+    refusals: tuple[str, ...]
+    outcomes: tuple[Outcome, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.refusals
+
+    @property
+    def changed(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.changed]
+
+    @property
+    def scores_checked(self) -> int:
+        """How many of a training tool's scores this model was held to."""
+        return sum(outcome.reference_score is not None for outcome in self.outcomes)

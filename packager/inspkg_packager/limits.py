@@ -1,0 +1,12 @@
+"""Every size limit on input. docs/inputs.md has the same table."""
+
+IMAGE_PIXELS = 400_000_000
+IMAGE_BYTES = 4 * 2**30
+TABLE_ROWS = 1_000_000
+TABLE_BYTES = 256 * 2**20
+RECIPE_BYTES = 2**20
+PACKAGE_BYTES = 16 * 2**30
+PACKAGE_FILES = 10_000
+DOCUMENT_BYTES = 512 * 2**20  # each JSON file in a package
+SIGNATURE_BYTES = 8 * 2**20
+REASON_CHARACTERS = 2_000

@@ -1,0 +1,113 @@
+"""Reads and writes NAME.toml, with errors in the words of the person who typed it."""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from inspkg_packager import limits
+from inspkg_packager.documents import encode
+from inspkg_packager.errors import BadInput, listing, suggestion
+from inspkg_packager.names import inspection_name
+from inspkg_packager.recipe import Method, Recipe
+
+FILL_IN = "FILL IN"  # what `inspkg new` writes where the model does not tell
+
+
+@dataclass(frozen=True)
+class RecipeFile:
+    path: Path
+    recipe: Recipe
+
+    @property
+    def model_path(self) -> Path:
+        return self.path.parent / self.recipe.model.replace("\\", "/")
+
+
+def read_recipe(path: Path) -> RecipeFile:
+    tables = _read_toml(path)
+    if blanks := left_to_fill_in(tables):
+        raise BadInput(
+            f"{path} is still a draft.", f"Replace {FILL_IN!r} at: {listing(blanks, 20)}."
+        )
+    try:
+        recipe = msgspec.convert(tables, Recipe)
+    except msgspec.ValidationError as error:
+        raise _explained(path, str(error)) from error
+    inspection_name(recipe.name)
+    # As a package will hold it: a TOML date in [metadata] is text from here on.
+    return RecipeFile(path, msgspec.json.decode(encode(recipe), type=Recipe))
+
+
+def left_to_fill_in(tables: dict[str, Any]) -> list[str]:
+    return [key for key, value in leaves(tables) if value == FILL_IN]
+
+
+def recipe_text(recipe: Recipe) -> bytes:
+    return msgspec.toml.encode(_without_unset(msgspec.to_builtins(recipe)))
+
+
+def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
+    """Each plain value of nested tables, under its dotted key."""
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from leaves(inner, f"{key}.{name}" if key else name)
+    elif isinstance(value, list | tuple) and any(isinstance(inner, dict) for inner in value):
+        for index, inner in enumerate(value):
+            yield from leaves(inner, f"{key}[{index}]")
+    else:
+        yield key, value
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    if path.stat().st_size > limits.RECIPE_BYTES:
+        raise BadInput(f"{path} is too large for a recipe: over {limits.RECIPE_BYTES:,} bytes.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        tables = tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        raise BadInput(f"{path} is not UTF-8 text.", "Save it again as UTF-8.") from error
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid TOML: {error}.", _toml_advice(text)) from error
+    if not str(tables.get("model", "")).isprintable():  # "models\new.onnx" holds a line break
+        raise BadInput(f"{path}: `model` holds a backslash escape.", _toml_advice("\\"))
+    return tables
+
+
+def _toml_advice(text: str) -> str:
+    if re.search("[\u2018\u2019\u201c\u201d]", text):
+        return 'It has curly quotes; TOML needs straight ones (").'
+    if re.search("[\u00a0\u3000\u200b]", text):
+        return "It has a no-break or wide space, as pasted text often does; type that line again."
+    if "\\" in text:
+        return "Write a Windows path with forward slashes, or between 'single quotes'."
+    return "Text needs quotes, and decimals a point."
+
+
+def _explained(path: Path, error: str) -> BadInput:
+    cause, _, place = error.partition(" - at `$.")
+    place = place.rstrip("`")
+    next_step = "docs/recipe.md lists the keys and their values."
+    if unknown := re.fullmatch("Object contains unknown field `(.*)`", cause, re.DOTALL):
+        cause = f"unknown key `{unknown[1]}`"
+        if unknown[1] in ("reject", "review", "threshold", "thresholds"):
+            next_step = "Thresholds are kept in the registry: inspkg threshold set NAME reject=0.5"
+    elif missing := re.fullmatch("Object missing required field `(.*)`", cause):
+        cause = f"the key `{missing[1]}` is missing"
+        if missing[1] == "method":
+            next_step = suggestion("", get_args(Method))
+    elif invalid := re.fullmatch("Invalid (?:enum )?value '(.*)'", cause, re.DOTALL):
+        cause = f"{invalid[1]!r} is not a known value"
+        if place.endswith("method"):
+            next_step = suggestion(invalid[1], get_args(Method))
+    return BadInput(f"{path}: {cause}{f' at {place}' if place else ''}.", next_step)
+
+
+def _without_unset(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_unset(inner) for key, inner in value.items() if inner is not None}
+    return value

@@ -1,0 +1,47 @@
+"""A signed document. Its bytes are kept verbatim, and stay readable in a text editor."""
+
+from typing import ClassVar, Self, TypeVar
+
+import msgspec
+
+from inspkg_packager.documents import Document, decode, encode
+from inspkg_packager.errors import Refused
+from inspkg_packager.keys import PrivateKey, PublicKey
+
+
+class Signable(Document, frozen=True):
+    """Each kind is signed under its own payload type, so one cannot pass as another."""
+
+    KIND: ClassVar[str]
+
+    @classmethod
+    def message(cls, payload: bytes) -> bytes:
+        return dsse_message(f"application/vnd.inspkg.{cls.KIND}.v1+json", payload)
+
+
+S = TypeVar("S", bound=Signable)
+
+
+class Signed(Document, frozen=True):
+    payload: msgspec.Raw
+    key: str
+    signature: bytes
+
+    @classmethod
+    def by(cls, key: PrivateKey, document: Signable) -> Self:
+        payload = encode(document)
+        return cls(msgspec.Raw(payload), key.public.id, key.sign(document.message(payload)))
+
+    def verified(self, kind: type[S], key: PublicKey) -> S:
+        if self.key != key.id or not key.signed(kind.message(bytes(self.payload)), self.signature):
+            raise Refused(f"The signature on the {kind.KIND} is not valid.")
+        return self.unverified(kind)
+
+    def unverified(self, kind: type[S]) -> S:
+        """For a document inside one that was verified, or to learn which key to check."""
+        return decode(self.payload, kind, f"The {kind.KIND}")
+
+
+def dsse_message(payload_type: str, payload: bytes) -> bytes:
+    """What is signed: the pre-authentication encoding of the DSSE standard."""
+    return b"DSSEv1 %d %b %d %b" % (len(payload_type), payload_type.encode(), len(payload), payload)

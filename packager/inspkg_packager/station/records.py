@@ -1,0 +1,94 @@
+"""What a station is told (orders), and what it writes down (journal records)."""
+
+from typing import ClassVar, Literal
+
+from inspkg_packager.documents import Document
+from inspkg_packager.manifest import Head, Release, Sha256, Time
+from inspkg_packager.people import Person
+from inspkg_packager.signed import Signable, Signed
+
+Changeover = Literal["replace", "add"]
+
+
+class Order(Signable, frozen=True):
+    """A package's signature says who built it. An order says where it may run."""
+
+    KIND: ClassVar[str] = "order"
+    registry: Sha256
+    site: str
+    station: Sha256  # the id of the station's key
+    counter: int
+    heard: int  # the newest journal record that the registry had
+    ledger_head: Head
+    release: Release
+    changeover: Changeover | None
+    again: bool
+    time: Time
+    reason: str
+
+
+class Witness(Signable, frozen=True):
+    """Proves who rolled back, when that person had their key at hand."""
+
+    KIND: ClassVar[str] = "witness"
+    registry: Sha256
+    previous: Sha256  # the journal record that the rollback follows
+    reason: str
+
+
+class _Act(Document, frozen=True, tag_field="kind"):
+    pass
+
+
+class Enrolled(_Act, frozen=True, tag="enrolled"):
+    format: int
+    public_key: str
+    founders: tuple[Person, ...]
+
+
+class Applied(_Act, frozen=True, tag="applied"):
+    order: Signed
+    self_test: str  # the runtime and processor that it passed on
+
+
+class Declined(_Act, frozen=True, tag="declined"):
+    order: Signed
+    cause: str
+
+
+class RolledBack(_Act, frozen=True, tag="rolled-back"):
+    undone: tuple[Release, ...]  # newest first; more than one if versions were skipped
+    by: str | None  # as claimed
+    witness: Signed | None
+    reason: str
+
+
+Act = Enrolled | Applied | Declined | RolledBack
+
+
+class Active(Document, frozen=True):
+    release: Release
+    since: Time
+
+
+class Record(Signable, frozen=True):
+    """One line of the journal. In the registry's hands it is a receipt."""
+
+    KIND: ClassVar[str] = "record"
+    registry: Sha256
+    site: str
+    number: int
+    previous: Sha256 | None
+    clock: Time  # what this machine's clock said
+    time: Time  # the same, but never before the newest order: line PCs lose their clocks
+    account: str
+    host: str
+    act: Act
+    active: tuple[Active, ...]  # all that runs from here on
+
+    @property
+    def who(self) -> str:
+        """Who did it, as far as the station could tell."""
+        login = f"{self.account}@{self.host}"
+        claimed = self.act.by if isinstance(self.act, RolledBack) else None
+        return f"{claimed} ({login})" if claimed else login

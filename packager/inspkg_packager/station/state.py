@@ -1,0 +1,150 @@
+"""What a station runs and what it may do next, as pure functions of its journal.
+
+1. An order counts only for its own registry, site and station, and only once.
+2. An order made before the registry heard of a rollback does not undo it.
+3. What was backed out, or decides just like it, returns only with `again`.
+4. Beside another inspection, an order must say whether to replace it or add to it.
+5. A rollback restores what the apply displaced, passing over what was backed out.
+6. A rollback never leaves a line uninspected.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from inspkg_packager.errors import BadInput, Refused, listing, suggestion
+from inspkg_packager.manifest import Release
+from inspkg_packager.station.records import Applied, Declined, Order, Record, RolledBack
+
+
+@dataclass(frozen=True, eq=False)
+class Slot:
+    """A running release, and what its apply displaced."""
+
+    release: Release
+    since: datetime
+    displaced: tuple[Slot, ...] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class State:
+    registry: str
+    site: str
+    station: str
+    active: Mapping[str, Slot] = field(default_factory=dict)
+    backed_out: Mapping[Release, Record] = field(default_factory=dict)
+    last_order: Order | None = None
+    last_rollback: int = 0
+
+    def after(self, record: Record) -> State:
+        match record.act:
+            case Applied(order=order):
+                return self._applied(order.unverified(Order), record.time)
+            case Declined(order=order):
+                return replace(self, last_order=order.unverified(Order))
+            case RolledBack(undone=undone):
+                return self._rolled_back(undone, record)
+        return self
+
+    def admit(self, order: Order) -> None:
+        """Raise Refused unless the station may carry out this order now."""
+        if (order.registry, order.site, order.station) != (self.registry, self.site, self.station):
+            raise Refused(f"The order is for another station or registry, not for {self.site}.")
+        if self.last_order and order.counter <= self.last_order.counter:
+            raise Refused(f"{self.site} has already had this order, or a later one.")
+        if order.heard < self.last_rollback:
+            raise Refused(
+                f"{self.site} rolled back after this order was made.",
+                f"Find out why before you apply again: inspkg history --site {self.site}",
+            )
+        if not order.again and (marked := self._marked(order.release)):
+            raise self._was_backed_out(order.release, marked[-1])
+        name = order.release.inspection
+        if self.active and name not in self.active and order.changeover is None:
+            raise Refused(
+                f"{self.site} runs another inspection: {listing(self.active)}.",
+                "Use --replace to stop that one, or --add to run both.",
+            )
+
+    def choose(self, name: str | None) -> str:
+        """The running inspection that `name` means. None means the only one."""
+        if not self.active:
+            raise Refused(f"Nothing has been applied to {self.site} yet.")
+        if name is None and len(self.active) > 1:
+            raise BadInput(f"{self.site} runs {listing(self.active)}.", "Name the one you mean.")
+        if name is not None and name not in self.active:
+            raise Refused(f"{self.site} does not run {name}.", suggestion(name, self.active))
+        return name or next(iter(self.active))
+
+    def plan_rollback(self, name: str, version: int | None) -> tuple[Release, ...]:
+        """The releases to back out, newest first, to go one step back or back to `version`."""
+        slot = self.active[name]
+        if version is None:
+            restored = _restorable(slot, self.backed_out)
+            if not restored and (slot.displaced or len(self.active) == 1):
+                raise Refused(
+                    f"{self.site} has nothing before {slot.release} that it can go back to.",
+                    "It keeps running. Releases that were backed out are never gone back to; "
+                    "an engineer can apply another package.",
+                )
+            return (slot.release,)
+        line = [slot.release]
+        while earlier := [
+            s for s in _restorable(slot, {*self.backed_out, *line}) if s.release.inspection == name
+        ]:
+            slot = earlier[0]
+            if slot.release.version == version:
+                return tuple(line)
+            line.append(slot.release)
+        raise Refused(
+            f"{self.site} runs {line[0]} and cannot go back to version {version}.",
+            f"It can go back to: {listing(line[1:]) or 'no earlier version'}.",
+        )
+
+    def _applied(self, order: Order, time: datetime) -> State:
+        release = order.release
+        stopped = [
+            slot
+            for name, slot in self.active.items()
+            if name == release.inspection or order.changeover == "replace"
+        ]
+        active = {name: slot for name, slot in self.active.items() if slot not in stopped}
+        # Applying what already runs repairs its files, and is no step to roll back from.
+        repair = [slot.release for slot in stopped] == [release]
+        active[release.inspection] = stopped[0] if repair else Slot(release, time, tuple(stopped))
+        cleared = self._marked(release)
+        marks = {old: record for old, record in self.backed_out.items() if old not in cleared}
+        return replace(self, active=active, backed_out=marks, last_order=order)
+
+    def _rolled_back(self, undone: tuple[Release, ...], record: Record) -> State:
+        marks = {**self.backed_out, **dict.fromkeys(undone, record)}
+        active = dict(self.active)
+        for slot in _restorable(active.pop(undone[0].inspection), marks):
+            active.setdefault(slot.release.inspection, replace(slot, since=record.time))
+        return replace(self, active=active, backed_out=marks, last_rollback=record.number)
+
+    def _marked(self, release: Release) -> list[Release]:
+        return [old for old in self.backed_out if old.behavior == release.behavior]
+
+    def _was_backed_out(self, release: Release, old: Release) -> Refused:
+        record = self.backed_out[old]
+        assert isinstance(record.act, RolledBack)
+        twin = "" if old == release else f"{release} has the same model and thresholds as {old}. "
+        return Refused(
+            f"{twin}{record.who} rolled {self.site} back from {old} on "
+            f'{record.time.astimezone():%Y-%m-%d %H:%M %z}: "{record.act.reason}".',
+            "If that is dealt with, apply it with --again.",
+        )
+
+
+def _restorable(slot: Slot, barred: Mapping[Release, Record] | set[Release]) -> list[Slot]:
+    found, waiting = [], list(slot.displaced)
+    while waiting:
+        earlier = waiting.pop(0)
+        if earlier.release in barred or earlier.release == slot.release:
+            waiting += earlier.displaced
+        else:
+            found.append(earlier)
+    return found

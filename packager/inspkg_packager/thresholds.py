@@ -1,0 +1,106 @@
+"""How a score becomes a decision. Thresholds are named `reject`, `review` or `reject.CLASS`."""
+
+import math
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+
+from inspkg_packager.errors import BadInput, suggestion
+from inspkg_packager.recipe import Anomaly, Detection, Recipe
+
+Thresholds = Mapping[str, float]
+
+
+class Decision(StrEnum):
+    """From best to worst."""
+
+    OK = "OK"
+    REVIEW = "REVIEW"
+    NG = "NG"
+    ERROR = "ERROR"
+
+
+_SEVERITY = {decision: rank for rank, decision in enumerate(Decision)}
+
+
+def worst(decisions: Iterable[Decision]) -> Decision:
+    return max(decisions, key=_SEVERITY.__getitem__, default=Decision.ERROR)
+
+
+def decide(
+    thresholds: Thresholds, score: float | None, class_scores: Mapping[str, float]
+) -> Decision:
+    if score is None or not math.isfinite(score):
+        return Decision.ERROR
+    if any("." in name for name in thresholds):
+        return worst(_judge(thresholds, value, name) for name, value in class_scores.items())
+    return _judge(thresholds, score, "")
+
+
+def levels(thresholds: Thresholds, defect_class: str = "") -> tuple[float, float]:
+    """Where REVIEW and NG begin for a class. They are equal when there is no gray zone."""
+    reject = thresholds.get(f"reject.{defect_class}", thresholds["reject"])
+    review = thresholds.get(f"review.{defect_class}", thresholds.get("review", reject))
+    return min(review, reject), reject
+
+
+def _judge(thresholds: Thresholds, score: float, defect_class: str) -> Decision:
+    review, reject = levels(thresholds, defect_class)
+    score = float(score)  # NumPy would narrow the threshold to float32 instead.
+    if not math.isfinite(score):
+        return Decision.ERROR
+    if score >= reject:
+        return Decision.NG
+    return Decision.REVIEW if score >= review else Decision.OK
+
+
+def check_thresholds(thresholds: Thresholds, recipe: Recipe) -> None:
+    """Refuse thresholds that could not do what they say under this recipe."""
+    known = [
+        f"{level}{suffix}"
+        for level in ("reject", "review")
+        for suffix in ("", *(f".{name}" for name in recipe.defect_classes))
+    ]
+    for name, value in thresholds.items():
+        if name not in known:
+            raise BadInput(
+                f"{recipe.name} has no threshold called {name}.",
+                f"{suggestion(name, known)} To remove one that is set, use {name}=none.",
+            )
+        _check_range(name, value, recipe)
+    if "reject" not in thresholds:
+        raise BadInput(
+            f"{recipe.name} has no reject threshold.",
+            f"Set one: inspkg threshold set {recipe.name} reject=0.5",
+        )
+    for name, value in thresholds.items():
+        level, _, defect_class = name.partition(".")
+        reject = levels(thresholds, defect_class)[1]
+        if level == "review" and value > reject:
+            raise BadInput(
+                f"{name}={value} is above the reject threshold, {reject}.",
+                "The gray zone runs from review up to reject. Lower it, or remove it with "
+                f"{name}=none.",
+            )
+
+
+def _check_range(name: str, value: float, recipe: Recipe) -> None:
+    output = recipe.output
+    if not math.isfinite(value):
+        raise BadInput(f"{name}={value} is not a finite number.")
+    if not isinstance(output, Anomaly) and not 0 < value <= 1:
+        raise BadInput(f"{name}={value} is out of range: {output.task} scores run from 0 to 1.")
+    if isinstance(output, Detection) and value < output.min_confidence:
+        raise BadInput(
+            f"{name}={value} is below the recipe's min_confidence, {output.min_confidence}, "
+            "under which boxes are dropped unseen.",
+            "Raise the threshold, or lower min_confidence.",
+        )
+
+
+def as_text(thresholds: Thresholds) -> str:
+    return " ".join(f"{name}={value}" for name, value in sorted(thresholds.items()))
+
+
+def changes_as_text(old: Thresholds, new: Thresholds) -> str:
+    names = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
+    return ", ".join(f"{n} {old.get(n, 'none')} -> {new.get(n, 'none')}" for n in names)
