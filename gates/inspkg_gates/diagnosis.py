@@ -1,0 +1,149 @@
+"""When scores miss the training tool's, tries the usual mistakes to find what would match them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, product
+from math import inf
+from typing import get_args
+
+from msgspec.structs import replace
+
+from inspkg_gates.pipeline import Pipeline, on_all_cores
+from inspkg_gates.staging import Candidate
+from inspkg_packager.errors import BadInput
+from inspkg_packager.evidence import Outcome
+from inspkg_packager.recipe import (
+    CenterCrop,
+    Classification,
+    Letterbox,
+    Method,
+    Normalize,
+    Recipe,
+    Resize,
+    Scale,
+    Segmentation,
+    Step,
+)
+
+IMAGES = 6
+_USUAL_METHODS: tuple[Method, ...] = (
+    *("pillow-bilinear", "opencv-linear", "pillow-bicubic", "opencv-area", "opencv-cubic"),
+)
+_IMAGENET = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+
+Change = tuple[str, Recipe]
+
+
+@dataclass(frozen=True)
+class Remedy:
+    change: str
+    images: int
+    largest_difference: float
+
+
+def find_remedy(
+    candidate: Candidate, mismatches: Sequence[Outcome], read: Callable[[str], bytes]
+) -> Remedy | None:
+    """The change that best reproduces the scores that are furthest off, if any does."""
+    recipe = candidate.recipe
+    session = Pipeline.load(candidate.folder, recipe, for_batches=True).session
+    worst = sorted(mismatches, key=lambda o: -o.score_gap)
+    tests = [(read(o.sha256), o.reference_score or 0.0) for o in worst[:IMAGES]]
+
+    def attempt(change: Change) -> Remedy:
+        largest = 0.0
+        try:
+            pipeline = Pipeline(session, change[1])
+        except BadInput:
+            return Remedy(change[0], 0, inf)
+        for data, reference in tests:
+            score = pipeline.score(data).value
+            if score is None or not recipe.gate.reproduces(reference, score):
+                return Remedy(change[0], 0, inf)
+            largest = max(largest, abs(score - reference))
+        return Remedy(change[0], len(tests), largest)
+
+    single = list(_changes(recipe, candidate.graph.built_in_resize()))
+    # A wrong resize method is the commonest mistake, so it may well come with a second one.
+    double = [
+        (f"{first}, and {second}", both)
+        for first, changed in _other_changes(recipe)
+        for second, both in _method_changes(changed, _USUAL_METHODS)
+    ]
+    for changes in (single, double):
+        best = min(on_all_cores(attempt, changes), key=lambda r: r.largest_difference, default=None)
+        if best and best.images:
+            return best
+    return None
+
+
+def _changes(recipe: Recipe, built_in_resize: tuple[int, int] | None) -> Iterator[Change]:
+    steps = recipe.input.steps
+    if built_in_resize and not any(isinstance(step, Resize | Letterbox) for step in steps):
+        width, height = built_in_resize
+        for method, first in product(_USUAL_METHODS, (False, True)):
+            resize = Resize(method, width, height)
+            text = f'{{ op = "resize", width = {width}, height = {height}, method = "{method}" }}'
+            yield from _with_steps(
+                f"add {text} as the {'first' if first else 'last'} step",
+                recipe,
+                (resize, *steps) if first else (*steps, resize),
+            )
+    yield from chain(_method_changes(recipe, get_args(Method)), _other_changes(recipe))
+
+
+def _method_changes(recipe: Recipe, methods: Sequence[Method]) -> Iterator[Change]:
+    steps = recipe.input.steps
+    for (index, step), method in product(enumerate(steps), methods):
+        if isinstance(step, Resize | Letterbox) and step.method != method:
+            changed = (*steps[:index], replace(step, method=method), *steps[index + 1 :])
+            text = f'use method = "{method}" in place of "{step.method}"'
+            yield from _with_steps(text, recipe, changed)
+
+
+def _other_changes(recipe: Recipe) -> Iterator[Change]:
+    steps, image, output = recipe.input.steps, recipe.image, recipe.output
+    if image.color != "gray":
+        other = "bgr" if image.color == "rgb" else "rgb"
+        yield f'set color = "{other}"', replace(recipe, image=replace(image, color=other))
+    if image.exif != "refuse":
+        rule = "apply" if image.exif == "ignore" else "ignore"
+        yield f'set exif = "{rule}"', replace(recipe, image=replace(image, exif=rule))
+    if isinstance(output, Classification | Segmentation):
+        values = "logits" if output.values == "probabilities" else "probabilities"
+        yield f'set values = "{values}"', replace(recipe, output=replace(output, values=values))
+    if isinstance(output, Classification) and len(output.classes) == 2:
+        swapped = replace(output, classes=output.classes[::-1])
+        yield "swap the two `classes`", replace(recipe, output=swapped)
+    for text, changed in _step_changes(steps, image.channels, 2**image.bits - 1):
+        yield from _with_steps(text, recipe, changed)
+
+
+def _step_changes(
+    steps: tuple[Step, ...], channels: int, white: int
+) -> Iterator[tuple[str, Sequence[Step]]]:
+    values = [step for step in steps if isinstance(step, Scale | Normalize)]
+    sizes = [step for step in steps if step not in values]
+    yield "put `scale` before the resize", (*values[:1], *sizes, *values[1:])
+    yield "put `scale` after the resize", (*sizes, *values)
+    for index, step in enumerate(steps):
+        before, after = steps[:index], steps[index + 1 :]
+        if isinstance(step, Normalize | CenterCrop):
+            yield f"remove the `{step.__struct_config__.tag}` step", (*before, *after)
+        if isinstance(step, Scale):
+            for divide in (white, 1):
+                yield f"set divide = {divide}", (*before, Scale(divide), *after)
+        if isinstance(step, Letterbox):
+            stretch = Resize(step.method, step.width, step.height)
+            yield "use `resize` in place of `letterbox`", (*before, stretch, *after)
+    plain = [step for step in steps if not isinstance(step, Normalize)]
+    for usual in (_IMAGENET, Normalize((0.5,) * channels, (0.5,) * channels)):
+        text = f'{{ op = "normalize", mean = {list(usual.mean)}, std = {list(usual.std)} }}'
+        yield f"normalize with {text} as the last step", (*plain, usual)
+
+
+def _with_steps(text: str, recipe: Recipe, steps: Sequence[Step]) -> Iterator[Change]:
+    if tuple(steps) != recipe.input.steps:
+        with suppress(ValueError):  # Not every change makes a valid recipe.
+            yield text, replace(recipe, input=replace(recipe.input, steps=tuple(steps)))

@@ -1,0 +1,95 @@
+"""A golden set, and the rules for changing its reference decisions. No disk access."""
+
+from collections.abc import Collection, Iterable, Sequence
+from pathlib import PurePosixPath
+
+from msgspec.structs import replace
+
+from inspkg_packager.documents import Document
+from inspkg_packager.errors import BadInput, Refused, counted, listing
+from inspkg_packager.evidence import Evidence, Label, Outcome
+from inspkg_packager.thresholds import Decision
+
+
+class Sample(Document, frozen=True, omit_defaults=True):
+    image: str
+    sha256: str
+    label: Label
+    decision: Decision  # the reference
+    score: float | None = None
+    part: str | None = None
+    view: str | None = None
+    defect: str | None = None
+    mask: str | None = None  # its SHA-256
+    groups: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+
+    @property
+    def escape(self) -> bool:
+        return self.label == "defective" and self.decision == Decision.OK
+
+    @property
+    def caught(self) -> bool:
+        return self.label == "defective" and not self.escape
+
+
+class GoldenSet(Document, frozen=True):
+    samples: tuple[Sample, ...]
+    model: str | None  # the fingerprint of the model files that the scores belong to
+    score_keys: dict[str, float]  # and the recipe's score keys at that time
+
+    def lost_in(self, new: "GoldenSet") -> list[str]:
+        """Defects that this set catches and the new one drops, relabels or passes."""
+        still_caught = {sample.sha256 for sample in new.samples if sample.caught}
+        return [s.image for s in self.samples if s.caught and s.sha256 not in still_caught]
+
+    def unaccepted(self, evidence: Evidence) -> list[Outcome]:
+        """The gate run's decisions that differ from today's references."""
+        references = {sample.sha256: sample.decision for sample in self.samples}
+        outcomes = (replace(o, reference=references[o.sha256]) for o in evidence.outcomes)
+        return [outcome for outcome in outcomes if outcome.changed]
+
+    def accepting(self, outcomes: Iterable[Outcome]) -> "GoldenSet":
+        decisions = {outcome.sha256: outcome.decision for outcome in outcomes}
+        samples = (replace(s, decision=decisions.get(s.sha256, s.decision)) for s in self.samples)
+        return replace(self, samples=tuple(samples))
+
+
+def choose_changes(
+    changes: Sequence[Outcome], names: Sequence[str], everything: bool, escapes: int | None
+) -> list[Outcome]:
+    """The changes that someone has knowingly accepted."""
+    named = resolve_names(names, [c.image for c in changes], "changed in the last gate run")
+    chosen = [change for change in changes if everything or change.image in named]
+    new_escapes = [change.image for change in chosen if change.new_escape]
+    require_consent(new_escapes, named, escapes, "would pass as OK from now on")
+    return chosen
+
+
+def require_consent(
+    escapes: Sequence[str], named: Collection[str], count: int | None, fate: str
+) -> None:
+    """Giving up a caught defect takes its name, or the exact number of all of them."""
+    if count == len(escapes) or (count is None and set(escapes) <= set(named)):
+        return
+    if not escapes:
+        raise Refused(f"--escapes says {count}, but there are none.", "Leave it out.")
+    raise Refused(
+        f"{counted(len(escapes), 'defective image')} that used to be caught {fate}: "
+        f"{listing(escapes, 30)}.",
+        f"If you mean it, name each of them, or give --escapes {len(escapes)}.",
+    )
+
+
+def resolve_names(typed: Sequence[str], images: Sequence[str], that: str) -> set[str]:
+    """An image may be given as it was listed, or by its file name if that is unique."""
+    found = set()
+    for name in (name.replace("\\", "/") for name in typed):
+        matches = [i for i in images if i == name] or [
+            i for i in images if PurePosixPath(i).name == name or name.endswith(f"/{i}")
+        ]
+        if not matches:
+            raise BadInput(f"{name} is not among the images that {that}.")
+        if len(matches) > 1:
+            raise BadInput(f"{name} could be any of {listing(matches)}.", "Give it in full.")
+        found.add(matches[0])
+    return found

@@ -1,0 +1,125 @@
+"""What an ONNX file says about itself. A station never needs to import this."""
+
+import posixpath
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError, Message
+from onnx import numpy_helper
+
+from inspkg_packager.errors import BadInput
+
+_RANDOM = {
+    *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
+    *("Multinomial", "Bernoulli"),
+}
+_RESHAPING = {"Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose"}
+_EVAL_MODE = "Export the model again in evaluation mode."
+
+
+class Graph:
+    def __init__(self, path: Path, shown_as: Path) -> None:
+        self._path, self.shown_as = path, shown_as
+        try:
+            self._model = onnx.load(path, format="protobuf", load_external_data=False)
+        except DecodeError:
+            self._model = onnx.ModelProto()
+        if not self._model.graph.node:
+            raise BadInput(
+                f"{shown_as} is not an ONNX model, or is cut short.",
+                "Export it to ONNX from the training tool; a .pt or .ckpt file will not do.",
+            )
+        parts = list(_parts(self._model))
+        self._nodes = [part for part in parts if isinstance(part, onnx.NodeProto)]
+        self._tensors = [part for part in parts if isinstance(part, onnx.TensorProto)]
+        self._makers = {name: node for node in self._nodes for name in node.output}
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        return {entry.key: entry.value for entry in self._model.metadata_props}
+
+    @property
+    def external_files(self) -> list[str]:
+        """Every file that weights are kept in, for subgraphs and functions too."""
+        entries = (entry for tensor in self._tensors for entry in tensor.external_data)
+        return sorted({posixpath.normpath(e.value) for e in entries if e.key == "location"})
+
+    def check_repeatable(self) -> None:
+        """Fresh sessions repeat their 'random' numbers, so no test run would show these."""
+        for node in self._nodes:
+            if node.op_type in _RANDOM:
+                raise BadInput(f"{self.shown_as} has a random step, {node.op_type}.", _EVAL_MODE)
+            if self._is_training(node):
+                raise BadInput(f"{self.shown_as} has {node.op_type} in training mode.", _EVAL_MODE)
+
+    def check_finite(self) -> None:
+        """A NaN can vanish inside the graph, at a ReduceMax, and leave a plausible score."""
+        for tensor in self._tensors:
+            values = self._values(tensor)
+            if values.dtype.kind not in "fV":
+                continue
+            # A lone infinity is a limit, as for Clip; it is not a weight.
+            if (np.isnan(values) if values.size == 1 else ~np.isfinite(values)).any():
+                raise BadInput(
+                    f"{self.shown_as} has NaN or infinite weights ({tensor.name or 'unnamed'}).",
+                    "The training or the conversion went wrong; export the model again.",
+                )
+
+    def last_operator(self, output: str) -> str | None:
+        node = self._makers.get(output)
+        while node and node.op_type in _RESHAPING:
+            node = self._makers.get(node.input[0])
+        return node.op_type if node else None
+
+    def built_in_resize(self) -> tuple[int, int] | None:
+        """The width and height that the graph resizes its input to, before any layer."""
+        for node in self._model.graph.node:
+            if node.op_type in ("Conv", "MatMul", "Gemm"):
+                break
+            if node.op_type == "Resize" and len(node.input) == 4:
+                joined = self._makers.get(node.input[3])
+                is_joined = joined is not None and joined.op_type == "Concat"
+                sizes = self._constant(joined.input[-1] if joined and is_joined else node.input[3])
+                if sizes is not None and sizes.size >= 2:
+                    return int(sizes[-1]), int(sizes[-2])
+        return None
+
+    def _is_training(self, node: onnx.NodeProto) -> bool:
+        if node.op_type == "Dropout" and len(node.input) > 2 and node.input[2]:
+            training = self._constant(node.input[2])
+            return training is None or bool(training.any())
+        return any(a.name == "training_mode" and a.i for a in node.attribute)
+
+    def _constant(self, name: str) -> np.ndarray[Any, Any] | None:
+        node = self._makers.get(name)
+        if node and node.op_type in ("Cast", "Identity"):
+            return self._constant(node.input[0])
+        if node and node.op_type == "Constant":
+            value = onnx.helper.get_attribute_value(node.attribute[0])
+            return self._values(value) if isinstance(value, onnx.TensorProto) else np.array(value)
+        return next((self._values(t) for t in self._tensors if t.name == name), None)
+
+    def _values(self, tensor: onnx.TensorProto) -> np.ndarray[Any, Any]:
+        loose = onnx.TensorProto()  # a copy, so that external weights do not pile up in the graph
+        loose.CopyFrom(tensor)
+        try:
+            return numpy_helper.to_array(loose, str(self._path.parent))
+        except (ValueError, TypeError, onnx.checker.ValidationError) as error:
+            raise BadInput(
+                f"The weights of {self.shown_as} are missing, cut short or from another model "
+                f"(at {tensor.name}).",
+                "Copy the model and its data file again, as a pair.",
+            ) from error
+
+
+def _parts(message: Message) -> Iterator[Message]:
+    """Every message below this one. By reflection, so that no hiding place is overlooked."""
+    yield message
+    if not isinstance(message, onnx.TensorProto):
+        for field, value in message.ListFields():
+            if field.message_type and field.name not in ("metadata_props", "value_info"):
+                for inner in [value] if isinstance(value, Message) else value:
+                    yield from _parts(inner)

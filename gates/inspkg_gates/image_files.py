@@ -1,0 +1,30 @@
+"""Finds the images in a folder, and passes over what Windows, macOS and editors leave there."""
+
+import os
+from pathlib import Path
+
+# Formats that inspkg cannot read count too: they must end as ERROR, not be passed over.
+_SUFFIXES = (
+    *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".dib", ".tif", ".tiff"),
+    *(".gif", ".webp", ".heic", ".avif", ".jp2", ".jxl", ".pgm", ".ppm", ".raw", ".dng"),
+)
+
+
+def is_litter(name: str) -> bool:
+    return name.startswith((".", "~$")) or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+
+def images_under(folder: Path) -> list[Path]:
+    found = []
+    for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
+        folders[:] = [name for name in folders if not is_litter(name)]
+        found += [
+            Path(parent, name)
+            for name in files
+            if name.lower().endswith(_SUFFIXES) and not is_litter(name)
+        ]
+    return sorted(found)
+
+
+def _raise(error: OSError) -> None:
+    raise error

@@ -1,0 +1,63 @@
+"""A few golden images travel in the package, to show that another machine decides alike."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from inspkg_gates.images import read_image_file
+from inspkg_gates.pipeline import Pipeline
+from inspkg_gates.runtime import RUNTIME, processor
+from inspkg_packager.errors import BadInput, Refused
+from inspkg_packager.evidence import Outcome
+from inspkg_packager.package import Package
+from inspkg_packager.thresholds import Thresholds, decide, levels
+
+
+def choose_images(outcomes: Sequence[Outcome], thresholds: Thresholds) -> list[Outcome]:
+    """Of each label: the two nearest a threshold, which flip first, and the clearest case."""
+
+    def margin(outcome: Outcome) -> float:
+        per_class = any("." in name for name in thresholds)
+        scores = outcome.score.classes if per_class else {"": outcome.score.value or 0.0}
+        return min(abs(s - level) for c, s in scores.items() for level in levels(thresholds, c))
+
+    chosen = {}
+    for label, clearest in (("good", min), ("defective", max)):
+        group = sorted((o for o in outcomes if o.label == label), key=margin)
+        for outcome in (*group[:2], clearest(group, key=lambda o: o.score.value or 0.0)):
+            chosen[outcome.sha256] = outcome
+    return list(chosen.values())
+
+
+def load_tested(package: Package, folder: Path, *, for_batches: bool = False) -> Pipeline:
+    """The pipeline of an unpacked package, once it has passed its self-test here."""
+    manifest = package.manifest
+    failed = f"{package.release} failed its self-test on this machine."
+    try:
+        pipeline = Pipeline.load(folder, manifest.recipe, manifest.runtime, for_batches=for_batches)
+    except BadInput as error:
+        raise Refused(f"{failed} {error.cause}", error.next_step) from error
+    for test in manifest.self_test:
+        score = pipeline.score(read_image_file(folder / test.file))
+        decision = decide(package.thresholds, score.value, score.classes)
+        if score.value is None:
+            raise Refused(f"{failed} {test.image}: {score.error}")
+        if decision != test.decision or not manifest.recipe.gate.reproduces(
+            test.score, score.value
+        ):
+            gated = package.evidence.environment
+            raise Refused(
+                f"{failed} {test.image} gave {decision} ({score.value:.6g}), where the gate had "
+                f"{test.decision} ({test.score:.6g}).",
+                f"The gate ran onnxruntime {manifest.runtime.onnxruntime} on {gated.processor}; "
+                f"this is {_running_on()}. Match the versions, or export on a machine like this.",
+            )
+    return pipeline
+
+
+def self_test(package: Package, folder: Path) -> str:
+    load_tested(package, folder)
+    return _running_on()
+
+
+def _running_on() -> str:
+    return f"onnxruntime {RUNTIME.onnxruntime} on {processor()}"

@@ -1,0 +1,73 @@
+"""What a task reads from a model's output, before any threshold is applied."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+import numpy as np
+
+from inspkg_gates.fit import fits, shape_text
+from inspkg_gates.pixels import Array, NoResult
+from inspkg_gates.steps import Geometry
+from inspkg_packager.recipe import Values
+from inspkg_packager.thresholds import Thresholds
+
+_ROUNDING = 0.02  # what float16 or int8 arithmetic may add to a probability
+
+
+class Box(msgspec.Struct, frozen=True):
+    """A defect, by its corners in the original image's pixels."""
+
+    defect: str = msgspec.field(name="class")
+    confidence: float
+    x1: float
+    y1: float
+    x2: float
+    y2: float
+
+
+@dataclass(frozen=True)
+class Reading:
+    score: float
+    geometry: Geometry
+    classes: dict[str, float] = field(default_factory=dict)
+    heat: Array | None = None  # rows x columns, covering the model's input
+    boxes: Callable[[Thresholds], list[Box]] = lambda _: []  # lazy, as the gate needs none
+
+    @property
+    def peak(self) -> tuple[float, float] | None:
+        """The center of the hottest spot, in the original image's pixels."""
+        if self.heat is None:
+            return None
+        rows, columns = self.heat.shape
+        row, column = divmod(int(self.heat.argmax()), columns)
+        return self.geometry.resized(columns, rows).original(column + 0.5, row + 0.5)
+
+
+def require_shape(output: Array, name: str, wanted: Sequence[int | None], because: str) -> None:
+    if not fits(output.shape, wanted):
+        raise NoResult(
+            f"The output {name} is {shape_text(output.shape)}, but {because} "
+            f"means {shape_text(wanted)}."
+        )
+
+
+def require_probabilities(values: Array, name: str) -> None:
+    if values.size and (values.min() < -_ROUNDING or values.max() > 1 + _ROUNDING):
+        raise NoResult(
+            f"The output {name} runs from {values.min():.3g} to {values.max():.3g}, "
+            "so it does not hold probabilities.",
+            "Check `values` or `format` in the recipe.",
+        )
+
+
+def probabilities(output: Array, name: str, values: Values, *, exclusive: bool) -> Array:
+    """Probabilities for the classes along the first axis, which sum to 1 if `exclusive`."""
+    output = output.astype(np.float64)
+    if values == "logits":
+        total = np.logaddexp.reduce(output) if exclusive else np.logaddexp(output, 0)
+        return np.asarray(np.exp(output - total))
+    require_probabilities(output, name)
+    if exclusive and np.abs(output.sum(axis=0) - 1).max() > _ROUNDING:
+        raise NoResult(f"The probabilities in {name} do not add up to 1.", "Are they logits?")
+    return output.clip(0, 1)
