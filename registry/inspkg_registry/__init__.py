@@ -1,0 +1,1 @@
+"""What happened: the signed ledger, its tables, the file store and queries."""

@@ -1,0 +1,210 @@
+"""The append-only list of signed entries. Whatever it returns has had its signature checked."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Generic, TypeVar, cast
+
+from sqlalchemy import ColumnElement, Connection
+from sqlmodel import col, delete, insert, select
+
+from inspkg_packager.documents import encode, sha256
+from inspkg_packager.errors import Refused
+from inspkg_packager.keys import PrivateKey, PublicKey
+from inspkg_packager.manifest import Head
+from inspkg_packager.people import Roster
+from inspkg_packager.signed import Signed
+from inspkg_registry import rules
+from inspkg_registry.database import Database
+from inspkg_registry.entries import Entry, Event, PersonAdded, Receipt, SiteAdded, Stored
+from inspkg_registry.tables import EntryRow, IndexRow, index_of, sortable
+
+E = TypeVar("E", bound=Event, covariant=True)
+
+_BATCH = 1000
+
+
+@dataclass(frozen=True)
+class Found(Generic[E]):
+    number: int
+    time: datetime
+    signer: str
+    event: E
+
+
+class Ledger:
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._roster: Roster | None = None
+        self._station_keys: dict[tuple[str, str], PublicKey] = {}
+
+    @property
+    def head(self) -> Head | None:
+        rows = self._select(select(EntryRow).order_by(col(EntryRow.number).desc()).limit(1))
+        return rows[0].head if rows else None
+
+    def stored(self, number: int) -> Stored | None:
+        rows = self._select(select(EntryRow).where(EntryRow.number == number))
+        return rows[0] if rows else None
+
+    def holds(self, head: Head) -> bool:
+        stored = self.stored(head.number)
+        return stored is not None and stored.hash == head.hash
+
+    def roster(self) -> Roster:
+        """The people enrolled as of now."""
+        with _blaming(1):
+            if self._roster is None:
+                if (first := self.stored(1)) is None:
+                    raise Refused("It is missing.")
+                self._roster = rules.founding_roster(first)
+        for stored in self._matching([PersonAdded], [])[len(self._roster.grants) :]:
+            with _blaming(stored.number):
+                event = rules.authenticate(stored, self._roster, self._station_key).event
+                if not isinstance(event, PersonAdded):
+                    raise Refused("The index is wrong about it.")
+                self._roster.enroll(event.grant)
+        return self._roster
+
+    def find(
+        self,
+        *kinds: type[E],
+        since: datetime | None = None,
+        until: datetime | None = None,
+        last: int | None = None,
+        **equal: str | int | None,
+    ) -> list[Found[E]]:
+        """Entries, oldest first, whose index columns equal the values that are not None."""
+        wanted = {column: value for column, value in equal.items() if value is not None}
+        conditions = [getattr(IndexRow, column) == value for column, value in wanted.items()]
+        conditions += [col(IndexRow.time) >= sortable(since)] if since else []
+        conditions += [col(IndexRow.time) <= sortable(until)] if until else []
+        found = []
+        with self.database.transaction():
+            roster = self.roster()
+            for stored in self._matching(kinds, conditions, last):
+                with _blaming(stored.number):
+                    entry = rules.authenticate(stored, roster, self._station_key)
+                    of_kind = not kinds or isinstance(entry.event, kinds)
+                    if not of_kind or not wanted.items() <= index_of(entry).items():
+                        raise Refused("The index is wrong about it.")
+                found.append(Found(entry.number, entry.time, entry.signer, cast(E, entry.event)))
+        return found
+
+    def latest(
+        self, *kinds: type[E], until: datetime | None = None, **equal: str | int | None
+    ) -> Found[E] | None:
+        found = self.find(*kinds, since=None, until=until, last=1, **equal)
+        return found[0] if found else None
+
+    def append(self, event: Event, key: PrivateKey) -> Head:
+        return self._append(event, key.public.id, datetime.now(UTC), key)
+
+    def carry_in(self, record: Signed) -> Head:
+        receipt = Receipt(record)
+        return self._append(receipt, record.key, receipt.record.time, None)
+
+    def walk(self) -> Iterator[tuple[Stored, dict[str, Any] | None]]:
+        """Every entry with its index row, unchecked. In batches, so that writers get their turn."""
+        after = None
+        while True:
+            with self.database.transaction() as connection:
+                query = select(EntryRow).order_by(col(EntryRow.number)).limit(_BATCH)
+                batch = self._select(
+                    query if after is None else query.where(EntryRow.number > after)
+                )
+                if not batch:
+                    return
+                after = batch[-1].number
+                indexed = select(IndexRow).where(
+                    col(IndexRow.number).between(batch[0].number, after)
+                )
+                index = {row.number: row._asdict() for row in connection.execute(indexed)}
+            yield from ((stored, index.get(stored.number)) for stored in batch)
+
+    def check_links(self) -> None:
+        """Refuse if an entry was taken out, or hidden from queries by an edit to the index."""
+        previous = None
+        for stored, index in self.walk():
+            with _blaming(stored.number):
+                entry = rules.parse(stored)
+                rules.check_link(entry, previous)
+                if index != index_of(entry):
+                    raise Refused("The index is wrong about it.")
+            previous = stored.head
+
+    def stray_index_rows(self) -> int:
+        query = select(IndexRow).where(col(IndexRow.number).not_in(select(EntryRow.number)))
+        with self.database.transaction() as connection:
+            return len(connection.execute(query).all())
+
+    def rebuild_index(self) -> None:
+        with self.database.transaction(write=True) as connection:
+            connection.execute(delete(IndexRow))
+            for stored, _ in self.walk():
+                with _blaming(stored.number):
+                    connection.execute(insert(IndexRow), index_of(rules.parse(stored)))
+
+    def _append(self, event: Event, signer: str, time: datetime, key: PrivateKey | None) -> Head:
+        with self.database.transaction(write=True) as connection:
+            head = self.head
+            registry = self.roster().registry if head else None
+            number, previous = (head.number + 1, head.hash) if head else (1, None)
+            entry = Entry(registry, number, previous, time, signer, event)
+            payload = encode(entry)
+            signature = key.sign(Entry.message(payload)) if key else b""
+            stored = Stored(number, sha256(payload), payload, signature)
+            roster = self.roster() if head else rules.founding_roster(stored)
+            rules.authenticate(stored, roster, self._station_key)
+            _insert(connection, stored, entry)
+        return stored.head
+
+    def _station_key(self, site: str, key_id: str) -> PublicKey | None:
+        if (site, key_id) not in self._station_keys:
+            if (added := self.latest(SiteAdded, site=site, station=key_id)) is None:
+                return None
+            self._station_keys[site, key_id] = PublicKey.from_pem(added.event.public_key)
+        return self._station_keys[site, key_id]
+
+    def _matching(
+        self,
+        kinds: Sequence[type[E]],
+        conditions: Sequence[ColumnElement[bool]],
+        last: int | None = None,
+    ) -> list[Stored]:
+        query = select(EntryRow).join(IndexRow, col(IndexRow.number) == EntryRow.number)
+        if kinds:
+            query = query.where(col(IndexRow.kind).in_([kind.kind() for kind in kinds]))
+        newest_first = query.where(*conditions).order_by(col(IndexRow.number).desc())
+        return self._select(newest_first.limit(last))[::-1]
+
+    def _select(self, query: Any) -> list[Stored]:
+        with self.database.transaction() as connection:
+            rows = connection.execute(query)
+            return [Stored(r.number, r.hash, _bytes(r.payload), _bytes(r.signature)) for r in rows]
+
+
+def _insert(connection: Connection, stored: Stored, entry: Entry) -> None:
+    connection.execute(insert(EntryRow), {**vars(stored), "previous": entry.previous or ""})
+    connection.execute(insert(IndexRow), index_of(entry))
+
+
+def _bytes(cell: object) -> bytes:
+    """SQLite lets an editor put any type in any column. That must fail a check, not crash."""
+    return cell if isinstance(cell, bytes) else str(cell).encode()
+
+
+class LedgerDamaged(Refused):
+    """An entry failed a check."""
+
+
+@contextmanager
+def _blaming(number: int) -> Iterator[None]:
+    try:
+        yield
+    except LedgerDamaged:
+        raise
+    except Refused as error:
+        cause = f"Ledger entry {number} cannot be trusted. {error.cause}"
+        raise LedgerDamaged(cause, "See what else is wrong with: inspkg audit") from error

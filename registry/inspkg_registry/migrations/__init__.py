@@ -1,0 +1,1 @@
+"""Alembic migrations. They load only when a registry is behind `database.SCHEMA`."""

@@ -1,0 +1,34 @@
+"""The ledger and its index."""
+
+import sqlalchemy as sa
+from alembic import op
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade() -> None:
+    op.create_table(
+        "entry",
+        sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("hash", sa.String, nullable=False),
+        sa.Column("previous", sa.String, nullable=False, unique=True),
+        sa.Column("payload", sa.LargeBinary, nullable=False),
+        sa.Column("signature", sa.LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "entry_index",
+        sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+        *(sa.Column(name, sa.String, nullable=False) for name in ("kind", "time", "signer")),
+        *(sa.Column(name, sa.String) for name in ("inspection", "site", "station", "package")),
+        sa.Column("version", sa.Integer),
+    )
+    for column in ("inspection", "site", "station"):
+        op.create_index(f"by_{column}", "entry_index", ["kind", column, "number"])
+    op.create_index("by_package", "entry_index", ["kind", "package"])
+    # These guard against slips. The proof is in the signatures.
+    for act in ("UPDATE", "DELETE"):
+        op.execute(
+            f"CREATE TRIGGER entry_no_{act.lower()} BEFORE {act} ON entry "
+            "BEGIN SELECT RAISE(ABORT, 'the ledger is append-only'); END"
+        )
