@@ -1,0 +1,70 @@
+"""Gated, signed releases for AI visual inspection. docs/python-api.md describes these names."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from inspkg_packager.errors import BadInput, EnvironmentFailure, InspkgError, Refused
+
+if TYPE_CHECKING:
+    from inspkg.inspector import Inspector, PartResult, Result
+    from inspkg.workflows.deploy import add_site, apply, remove_site, rollback
+    from inspkg.workflows.export import export
+    from inspkg.workflows.gate import GateRefused, gate
+    from inspkg.workflows.golden import accept_golden, set_golden
+    from inspkg.workflows.records import history, threshold_history
+    from inspkg.workflows.status import status
+    from inspkg.workflows.thresholds import set_thresholds
+    from inspkg.workspace import Workspace
+    from inspkg_gates.tasks.reading import Box
+    from inspkg_packager.station.rollback import rollback_station
+    from inspkg_packager.thresholds import Decision
+
+# Loaded on first use, so that a line program imports no SQL, and a rollback no inference library.
+_HOMES = {
+    "inspkg.inspector": ("Inspector", "PartResult", "Result"),
+    "inspkg.workflows.deploy": ("add_site", "apply", "remove_site", "rollback"),
+    "inspkg.workflows.export": ("export",),
+    "inspkg.workflows.gate": ("GateRefused", "gate"),
+    "inspkg.workflows.golden": ("accept_golden", "set_golden"),
+    "inspkg.workflows.records": ("history", "threshold_history"),
+    "inspkg.workflows.status": ("status",),
+    "inspkg.workflows.thresholds": ("set_thresholds",),
+    "inspkg.workspace": ("Workspace",),
+    "inspkg_gates.tasks.reading": ("Box",),
+    "inspkg_packager.station.rollback": ("rollback_station",),
+    "inspkg_packager.thresholds": ("Decision",),
+}
+
+__all__ = [
+    "BadInput",
+    "Box",
+    "Decision",
+    "EnvironmentFailure",
+    "GateRefused",
+    "Inspector",
+    "InspkgError",
+    "PartResult",
+    "Refused",
+    "Result",
+    "Workspace",
+    "accept_golden",
+    "add_site",
+    "apply",
+    "export",
+    "gate",
+    "history",
+    "remove_site",
+    "rollback",
+    "rollback_station",
+    "set_golden",
+    "set_thresholds",
+    "status",
+    "threshold_history",
+]
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'inspkg' has no attribute {name!r}")

@@ -1,0 +1,3 @@
+from inspkg.cli import main
+
+main(prog_name="inspkg")

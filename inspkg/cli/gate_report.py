@@ -1,0 +1,154 @@
+"""Shows what the gate found, and what to do about it."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from inspkg.cli import output
+from inspkg_packager.errors import counted
+from inspkg_packager.evidence import Evidence, Outcome, Tally
+from inspkg_packager.thresholds import Decision, as_text
+
+if TYPE_CHECKING:
+    from inspkg.workflows.gate import GateResult
+
+_EXAMPLES = 5
+
+
+def as_json(result: "GateResult") -> dict[str, Any]:
+    evidence = result.evidence
+    return {
+        "passed": result.passed,
+        "images": len(evidence.outcomes),
+        "changed": [change_json(outcome) for outcome in evidence.changed],
+        "refusals": evidence.refusals,
+        "thresholds": evidence.thresholds,
+        "tallies": evidence.tallies,
+        "scores_checked": evidence.scores_checked,
+        "scores_reused": result.reused,
+        "score_mismatches": [
+            {"image": o.image, "reference_score": o.reference_score, "score": o.score.value}
+            for o in _mismatches(evidence)
+        ],
+        "remedy": result.remedy,
+    }
+
+
+def change_json(outcome: Outcome) -> dict[str, Any]:
+    return {
+        "image": outcome.image,
+        "label": outcome.label,
+        "reference": outcome.reference,
+        "decision": outcome.decision,
+        "score": outcome.score.value,
+        "new_escape": outcome.new_escape,
+        "error": outcome.score.error,
+    }
+
+
+def show(result: "GateResult", name: str) -> None:
+    evidence = result.evidence
+    images = counted(len(evidence.outcomes), "golden image")
+    subject = f"{result.inspection} ({as_text(evidence.thresholds)})"
+    if result.passed:
+        output.say(f"The gate passed {subject}: all {images} are decided as before.", "green")
+        show_figures(evidence)
+        return
+    output.say(f"The gate refused {subject} on {images}.", "red")
+    for refusal in evidence.refusals:
+        output.say(f"  {refusal}")
+    errors = [o for o in evidence.outcomes if o.decision == Decision.ERROR]
+    if changes := [o for o in evidence.changed if o.decision != Decision.ERROR]:
+        output.say()
+        show_changes(changes)
+    output.say()
+    if errors:
+        _show_errors(errors)
+    elif evidence.score_mismatches:
+        _show_mismatches(result)
+    else:
+        show_figures(evidence)
+        _show_way_on(changes, name)
+
+
+def show_changes(changes: Sequence[Outcome]) -> None:
+    def remark(o: Outcome) -> str:
+        false_reject = o.label == "good" and o.decision == Decision.NG
+        return "NEW ESCAPE" if o.new_escape else "new false reject" if false_reject else ""
+
+    output.table(
+        ("Image", "Label", "Reference", "Now", "Score", ""),
+        (
+            (o.image, o.label, o.reference, o.decision, output.score(o.score.value), remark(o))
+            for o in sorted(changes, key=lambda o: (not o.new_escape, o.image))
+        ),
+    )
+
+
+def show_figures(evidence: Evidence) -> None:
+    for tally in evidence.tallies:
+        output.say(f"  {_figures(tally)}")
+    if evidence.scores_checked:
+        output.say(f"  {counted(evidence.scores_checked, 'score')} match the training tool's.")
+    else:
+        output.say("  Only decisions were checked: there are no reference scores for this model.")
+    if unseen := max(outcome.score.unseen for outcome in evidence.outcomes):
+        output.say(f"  The model never sees up to {unseen:.0%} of an image: the recipe crops it.")
+    if evidence.slowest_ms:
+        unit = evidence.tallies[0].unit
+        output.say(f"  The slowest timed {unit} took {evidence.slowest_ms:.1f} ms on this machine.")
+
+
+def _figures(tally: Tally) -> str:
+    reviews = f", {tally.reviews} to review" if tally.reviews else ""
+    return (
+        f"Per {tally.unit + ':':6} {tally.escapes} of {tally.defective} defective escape, "
+        f"{tally.false_rejects} of {tally.good} good are rejected{reviews}."
+    )
+
+
+def _show_errors(errors: Sequence[Outcome]) -> None:
+    for outcome in errors[:_EXAMPLES]:
+        output.say(f"ERROR {outcome.image}: {outcome.score.error}")
+    if len(errors) > _EXAMPLES:
+        output.say(f"--json lists the other {len(errors) - _EXAMPLES}.")
+    output.say("An ERROR cannot be accepted. Mend the recipe, the model or the image.")
+
+
+def _show_mismatches(result: "GateResult") -> None:
+    output.table(
+        ("Furthest off", "Training tool", "This recipe"),
+        (
+            (o.image, output.score(o.reference_score), output.score(o.score.value))
+            for o in _mismatches(result.evidence)[:_EXAMPLES]
+        ),
+    )
+    output.say()
+    output.say("The recipe does not do what training did. That cannot be accepted, only mended.")
+    if remedy := result.remedy:
+        output.note(
+            f"Try this in the recipe: {remedy.change}. That matched the "
+            f"{counted(remedy.images, 'score')} furthest off to {remedy.largest_difference:.1g}."
+        )
+    else:
+        output.say(
+            "None of the usual mistakes explains it. Compare the steps with the training code,"
+        )
+        output.say("and check that the table's scores are from this model, on the same scale.")
+
+
+def _show_way_on(changes: Sequence[Outcome], name: str) -> None:
+    if not changes:
+        output.say(
+            "Improve the model, the thresholds or the golden set, or change the [gate] limit."
+        )
+        return
+    escapes = sum(change.new_escape for change in changes)
+    consent = ("--escapes", str(escapes)) if escapes else ()
+    shipped = f", and {counted(escapes, 'more defect')} may ship" if escapes else ""
+    output.say(f"If these changes are wanted{shipped}:")
+    output.say(f"  {output.command('golden', 'accept', name, '--all', *consent, reason=True)}")
+
+
+def _mismatches(evidence: Evidence) -> list[Outcome]:
+    names = set(evidence.score_mismatches)
+    return sorted((o for o in evidence.outcomes if o.image in names), key=lambda o: -o.score_gap)

@@ -1,0 +1,218 @@
+"""verify, show, diff and run."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from inspkg.cli import gate_report, options, output
+from inspkg.cli.base import Command, one_of, open_workspace, refuse
+from inspkg_packager.errors import counted
+from inspkg_packager.keys import PublicKey
+from inspkg_packager.thresholds import Decision, as_text
+
+if TYPE_CHECKING:
+    from inspkg.batch import Line
+    from inspkg_packager.package import Package
+
+
+@click.command(cls=Command)
+@click.argument("file")
+@options.key
+def verify(file: str, key: Path | None) -> None:
+    """Check every byte of a package, and who signed it.
+
+    \b
+    Example:
+      inspkg verify cap-top-3.inspkg --key key.pem
+    """
+    package = _open(file, key)
+    release, who = package.release, package.manifest.who
+    named = {"inspection": release.inspection, "version": release.version, "sha256": release.sha256}
+    output.result({"verified": True, **named, "who": who, "key": package.signer.id})
+    on_record = "" if key else " Its export is on the registry's record."
+    output.say(
+        f"{release} is intact, and signed by {who} ({package.signer.id[:12]}).{on_record}", "green"
+    )
+    output.say(f"SHA-256 {release.sha256}")
+
+
+@click.command(cls=Command)
+@click.argument("reference", metavar="PACKAGE")
+@options.key
+@click.option(
+    "--extract", type=options.PATH, metavar="DIR", help="Write its recipe and model here."
+)
+def show(reference: str, key: Path | None, extract: Path | None) -> None:
+    """Verify a package, and say what is in it.
+
+    PACKAGE is a file or NAME@VERSION.
+
+    \b
+    Example:
+      inspkg show cap-top@3 --extract released
+    """
+    from inspkg import contents
+
+    if extract:
+        with _unpacked(reference, key) as (package, folder):
+            written = contents.extract(package, folder, extract)
+    else:
+        package = _open(reference, key)
+    manifest, recipe = package.manifest, package.manifest.recipe
+    output.result(contents.summary(package))
+    output.say(str(package.release), "cyan")
+    rows = [
+        ("SHA-256", package.release.sha256),
+        ("Exported", f"{output.when(manifest.time)} by {manifest.who}"),
+        ("Reason", manifest.reason),
+        ("Thresholds", as_text(package.thresholds)),
+        ("Task", recipe.output.task),
+        ("Steps", ", ".join(str(step.__struct_config__.tag) for step in recipe.input.steps)),
+        *(("Model", f"{name} {digest[:12]}") for name, digest in package.model_files.items()),
+        *([("", "new in this version; the thresholds were carried over")] * manifest.new_model),
+        ("Runtime", f"onnxruntime {manifest.runtime.onnxruntime}, {manifest.runtime.provider}"),
+        *recipe.metadata.items(),
+    ]
+    output.table(("", ""), rows)
+    output.say(f"It passed the gate on {counted(len(package.evidence.outcomes), 'golden image')}:")
+    gate_report.show_figures(package.evidence)
+    if extract:
+        output.say(f"Wrote {written} and its model.", "green")
+
+
+@click.command(cls=Command)
+@click.argument("a")
+@click.argument("b")
+@options.key
+def diff(a: str, b: str, key: Path | None) -> None:
+    """List what differs between two packages.
+
+    \b
+    Example:
+      inspkg diff cap-top@2 cap-top@3
+    """
+    from inspkg.contents import differences
+
+    first, second = _open(a, key), _open(b, key)
+    found = differences(first, second)
+    output.result({"a": str(first.release), "b": str(second.release), "differences": found})
+    if not found:
+        output.say("They have the same model, recipe, thresholds and golden set.")
+        return
+    output.table(
+        ("", str(first.release), str(second.release)),
+        (
+            (d.key, *(v[:12] if v and d.key.startswith("files.") else v for v in (d.a, d.b)))
+            for d in found
+        ),
+    )
+
+
+@click.command(cls=Command)
+@click.argument("paths", metavar="IMAGE_OR_FOLDER...", type=options.PATH, nargs=-1, required=True)
+@click.option("--package", metavar="PACKAGE", help="A file or NAME@VERSION.")
+@options.key
+@click.option("--station", type=options.PATH, metavar="DIR", help="Use its active release.")
+@click.option("--name", help="Which inspection, if the station runs several.")
+def run(
+    paths: tuple[Path, ...],
+    package: str | None,
+    key: Path | None,
+    station: Path | None,
+    name: str | None,
+) -> None:
+    """Inspect images as the line would. Any ERROR exits 1.
+
+    \b
+    Example:
+      inspkg run --package cap-top@3 captures/
+    """
+    from inspkg.batch import expand, inspect_files
+    from inspkg.inspector import Loaded
+
+    one_of(package=package, station=station)
+    if (name and package) or (key and station):
+        raise click.UsageError("--name goes with --station, and --key with --package.")
+    images = expand(paths)
+    with _active(station, name) if station else _unpacked(str(package), key) as (verified, folder):
+        loaded = Loaded(verified, folder, for_batches=len(images) > 1)
+        lines = inspect_files(loaded, images, output.progress)
+        del loaded  # Windows cannot delete weights that a session still maps.
+    output.result(
+        [
+            {"image": line.image, **msgspec.structs.asdict(line.result)}
+            | (
+                {k: getattr(line, k) for k in ("part", "view", "part_decision")}
+                if line.part
+                else {}
+            )
+            for line in lines
+        ]
+    )
+    _show_lines(lines)
+    output.say(f"By {verified.release} ({as_text(verified.thresholds)}).")
+    if any(line.result.decision == Decision.ERROR for line in lines):
+        refuse()
+
+
+def _show_lines(lines: Sequence["Line"]) -> None:
+    def detail(line: "Line") -> str:
+        if line.result.decision == Decision.OK:
+            return ""
+        spots = (f"{b.defect} at ({b.x1:.0f}, {b.y1:.0f})" for b in line.result.boxes[:1])
+        peak = line.result.peak and "at ({:.0f}, {:.0f})".format(*line.result.peak)
+        return line.result.error or next(spots, peak or "")
+
+    output.table(
+        ("Image", "Score", "Decision", ""),
+        (
+            (
+                n.image or f"part {n.part}",
+                output.score(n.result.score),
+                n.result.decision,
+                detail(n),
+            )
+            for n in lines
+        ),
+    )
+    parts = {line.part: line.part_decision for line in lines if line.part}
+    if parts:
+        output.say()
+        output.table(("Part", "Decision"), parts.items())
+    images = [line.result.decision for line in lines if line.image]
+    for unit, decisions in (("image", images), ("part", list(parts.values()))):
+        if counts := Counter(decisions):
+            totals = ", ".join(f"{counts[d]} {d}" for d in Decision if counts[d])
+            output.say(f"{counted(len(decisions), unit)}: {totals}.")
+
+
+def _open(reference: str, key: Path | None, unpack_to: Path | None = None) -> "Package":
+    if key:
+        from inspkg_packager.model_signature import only
+        from inspkg_packager.package import verify_file
+
+        return verify_file(Path(reference), only(PublicKey.read(key)), unpack_to)
+    from inspkg.workflows.lookup import open_package
+
+    return open_package(open_workspace(), reference, unpack_to)[0]
+
+
+@contextmanager
+def _unpacked(reference: str, key: Path | None) -> Iterator[tuple["Package", Path]]:
+    with TemporaryDirectory(prefix="inspkg-", ignore_cleanup_errors=True) as folder:
+        yield _open(reference, key, Path(folder)), Path(folder)
+
+
+@contextmanager
+def _active(folder: Path, name: str | None) -> Iterator[tuple["Package", Path]]:
+    from inspkg_packager.station.folder import Station
+
+    station = Station.recovered(folder)
+    release = station.state.active[station.state.choose(name)].release
+    yield station.verify(release), station.release_folder(release)

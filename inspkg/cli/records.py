@@ -1,0 +1,66 @@
+"""history and audit."""
+
+from typing import Any
+
+import click
+import msgspec
+
+from inspkg.cli import options, output
+from inspkg.cli.base import Command, open_workspace, refuse, registry_option
+from inspkg_packager.errors import counted
+
+
+@click.command(cls=Command)
+@options.history_filters
+def history(name: str | None, **filters: Any) -> None:
+    """List all that happened: who, when and why.
+
+    \b
+    Example:
+      inspkg history --site ulsan/line2/cam1 --since 2026-03-14
+    """
+    from inspkg.workflows.records import history
+
+    happenings = history(open_workspace(), name, **filters)
+    output.result(msgspec.json.decode(msgspec.json.encode(happenings)))  # opens signed payloads
+    for each in happenings:
+        alarming = each.kind in ("rollback", "export-refused", "apply-refused")
+        output.say(f"{output.when(each.time)}  {each.who}", "cyan")
+        output.say(f"    {each.what}", "yellow" if alarming else None)
+        if each.reason:
+            output.say(f'    "{each.reason}"')
+    if not happenings:
+        output.say("Nothing on record matches.")
+
+
+@click.command(cls=Command)
+@click.option("--rebuild-index", is_flag=True, help="First derive the index from the entries anew.")
+def audit(rebuild_index: bool) -> None:
+    """Check every signature, stored file and reachable station.
+
+    \b
+    Example:
+      inspkg audit
+    """
+    from inspkg.home import Home
+    from inspkg.workflows.audit import audit
+    from inspkg.workspace import Workspace, find_registry
+
+    workspace = Workspace(find_registry(registry_option()), Home.find(), output.progress)
+    if rebuild_index:
+        workspace.ledger.rebuild_index()
+    found = audit(workspace)
+    output.result(found)
+    scope = f"{found.entries:,} ledger entries, {counted(found.files, 'stored file')}"
+    scope += f" and {counted(found.stations, 'station')}"
+    if found.passed and found.head:
+        output.say(f"The audit passed: {scope} are sound.", "green")
+        output.say(f"The newest entry is {found.head.number}, with hash {found.head.hash}")
+    else:
+        output.say(f"The audit found {counted(len(found.problems), 'problem')} in {scope}:", "red")
+    for problem in found.problems:
+        output.say(f"  {problem}")
+    for unchecked in found.unchecked:
+        output.say(f"Not checked: {unchecked}", "yellow")
+    if not found.passed:
+        refuse()

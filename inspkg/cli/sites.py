@@ -1,0 +1,190 @@
+"""site add, site remove, apply, rollback and status."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from inspkg.cli import options, output
+from inspkg.cli.base import Command, Group, one_of, open_workspace
+from inspkg_packager.errors import listing
+
+if TYPE_CHECKING:
+    from inspkg.station_status import SiteStatus
+    from inspkg_packager.station.records import Changeover, Record
+
+station_option = click.option(
+    "--station", type=options.PATH, metavar="DIR", help="The station's folder; needs no registry."
+)
+
+
+@click.group(cls=Group)
+def site() -> None:
+    """Add or remove a place where packages run."""
+
+
+@site.command("add")
+@click.argument("name", metavar="SITE")
+@click.option(
+    "--dir", "folder", type=options.PATH, required=True, metavar="DIR", help="Its folder."
+)
+@options.reason
+def add_site(name: str, folder: Path, reason: str) -> None:
+    """Make a station in an empty folder of the line PC, or say where one has moved to.
+
+    \b
+    Example:
+      inspkg site add ulsan/line2/cam1 --dir //line2-pc/inspkg/cam1 --reason "New camera"
+    """
+    from inspkg.workflows.deploy import add_site
+
+    added = add_site(open_workspace(), name, folder, reason=reason)
+    output.result({"site": added.name, "dir": added.folder, "key": added.key.id})
+    output.say(f"Added {added.name}, with its station at {added.folder}", "green")
+    output.next_step("apply", "PACKAGE", "--site", added.name, reason=True)
+
+
+@site.command("remove")
+@click.argument("name", metavar="SITE")
+@options.reason
+def remove_site(name: str, reason: str) -> None:
+    """Stop tracking a site. Its history stays, and its station's folder is not touched.
+
+    \b
+    Example:
+      inspkg site remove ulsan/line2/cam1 --reason "Line dismantled"
+    """
+    from inspkg.workflows.deploy import remove_site
+
+    last = remove_site(open_workspace(), name, reason=reason)
+    output.result({"site": name, "removed": True})
+    output.say(f"Removed {name}. Its history stays on record.", "green")
+    if last and last.active:
+        output.note(f"Its station still has {_releases(last)} active; this does not stop a line.")
+
+
+@click.command(cls=Command)
+@click.argument("package")
+@click.option("--site", required=True, help="Where it is to run.")
+@click.option("--replace", is_flag=True, help="Stop the site's other inspections.")
+@click.option("--add", is_flag=True, help="Run beside the site's other inspections.")
+@click.option("--again", is_flag=True, help="Apply what this site once backed out.")
+@options.reason
+def apply(package: str, site: str, replace: bool, add: bool, again: bool, reason: str) -> None:
+    """Install a package at a site, after a self-test, and switch to it.
+
+    PACKAGE is a file or NAME@VERSION.
+
+    \b
+    Example:
+      inspkg apply cap-top@3 --site ulsan/line2/cam1 --reason "Change order 1182"
+    """
+    from inspkg.workflows.deploy import apply
+
+    if replace and add:
+        raise click.UsageError("Give --replace or --add, not both.")
+    changeover: Changeover | None = "replace" if replace else "add" if add else None
+    record = apply(
+        open_workspace(), package, site, reason=reason, changeover=changeover, again=again
+    )
+    output.result(_as_json(record))
+    output.say(f"Verified and self-tested. {site} now runs {_releases(record)}.", "green")
+
+
+@click.command(cls=Command)
+@click.argument("name", required=False)
+@click.option("--site", help="The site, by way of the registry.")
+@station_option
+@click.option("--to", type=click.IntRange(1), metavar="VERSION", help="Go back this far.")
+@click.option("--by", metavar="PERSON", help="Your name, for the record.")
+@options.reason
+def rollback(name: str | None, site: str | None, station: Path | None, **given: Any) -> None:
+    """Switch a site back to the model and thresholds that it ran before.
+
+    With --station it needs no registry, network or key. Give NAME if the site runs several
+    inspections.
+
+    \b
+    Example:
+      inspkg rollback --station C:/inspkg/cam1 --by "Night shift" --reason "Too many rejects"
+    """
+    from inspkg_packager.station.records import RolledBack
+    from inspkg_packager.station.rollback import rollback_station
+
+    one_of(site=site, station=station)
+    if station:
+        record = rollback_station(station, name, **given)
+    else:
+        from inspkg.workflows.deploy import rollback
+
+        record = rollback(open_workspace(), str(site), name, **given)
+    assert isinstance(record.act, RolledBack)
+    output.result({**_as_json(record), "backed_out": [str(r) for r in record.act.undone]})
+    undone = listing(record.act.undone)
+    output.say(f"Rolled back from {undone}. {record.site} now runs {_releases(record)}.", "green")
+    if station:
+        output.say("The station has recorded it; the registry picks it up when it next looks.")
+
+
+@click.command(cls=Command)
+@click.option("--site", help="Only this site.")
+@station_option
+@options.time_option("--at", "What ran at this time; a date alone means that day's end.", end=True)
+def status(site: str | None, station: Path | None, at: datetime | None) -> None:
+    """Show what each site runs, and what has yet to reach it.
+
+    \b
+    Example:
+      inspkg status --at "2026-03-14 03:00"
+    """
+    if station and (site or at):
+        raise click.UsageError("--station shows that station as it is now; give it alone.")
+    if station:
+        from inspkg.station_status import station_rows
+        from inspkg_packager.station.folder import Station
+
+        rows, notes = station_rows(Station.recovered(station)), []
+    else:
+        from inspkg.workflows.status import status
+
+        report = status(open_workspace(), site, at)
+        rows, notes = report.rows, report.notes
+    output.result(rows)
+    if at:
+        output.say(f"At {output.when(at)}:")
+    _show_status(rows)
+    for note in notes:
+        output.note(note)
+
+
+def _show_status(rows: Sequence["SiteStatus"]) -> None:
+    if not rows:
+        output.say("No site runs a package.")
+        return
+    loaded = "Running" if any(row.running for row in rows) else ""
+    output.table(
+        ("Site", "Active", "SHA-256", "Since", loaded),
+        (
+            (
+                *(row.site, f"{row.inspection}@{row.version}", row.sha256[:12]),
+                *(output.when(row.since), listing(f"{row.inspection}@{v}" for v in row.running)),
+            )
+            for row in rows
+        ),
+    )
+    for site, note in dict.fromkeys((row.site, note) for row in rows for note in row.notes):
+        output.say(f"{site}: {note}", "yellow")
+
+
+def _releases(record: "Record") -> str:
+    return listing(active.release for active in record.active)
+
+
+def _as_json(record: "Record") -> dict[str, object]:
+    from inspkg.station_status import rows_of
+
+    keys = ("inspection", "version", "sha256", "since")
+    active = [{key: getattr(row, key) for key in keys} for row in rows_of(record)]
+    return {"site": record.site, "active": active}

@@ -1,0 +1,89 @@
+"""threshold set and threshold history."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from inspkg.cli import gate_report, options, output
+from inspkg.cli.base import Group, open_workspace
+from inspkg_packager.errors import BadInput, counted, listing
+from inspkg_packager.thresholds import as_text, changes_as_text
+
+
+@click.group(cls=Group)
+def threshold() -> None:
+    """Change thresholds, or see who changed them and why."""
+
+
+@threshold.command("set")
+@click.argument("name")
+@click.argument("settings", metavar="KEY=VALUE...", nargs=-1, required=True)
+@options.reason
+def set_thresholds(name: str, settings: tuple[str, ...], reason: str) -> None:
+    """Record new thresholds. They reach a line only by export and apply.
+
+    A score at or above reject is NG; else at or above review, REVIEW; else OK. reject.CLASS and
+    review.CLASS hold for one class. Keys left out keep their values, and KEY=none removes one.
+
+    \b
+    Example:
+      inspkg threshold set cap-top reject=0.5 review=0.4 --reason "From the March trial"
+    """
+    from inspkg.workflows.thresholds import set_thresholds
+
+    done = set_thresholds(open_workspace(), name, _parse(settings), reason=reason)
+    output.result({**vars(done), "moved": [*map(gate_report.change_json, done.moved)]})
+    if done.old == done.new:
+        output.say(f"{done.inspection} already has {as_text(done.new)}; nothing was recorded.")
+        return
+    output.say(f"{done.inspection}: {changes_as_text(done.old, done.new)}", "green")
+    if done.moved:
+        output.say(f"This moves {counted(len(done.moved), 'golden decision')}:")
+        gate_report.show_changes(done.moved)
+        output.next_step("gate", name)
+        return
+    if done.scores_known:
+        output.say(f"It moves none of the {done.scores_known} golden images with a known score.")
+    output.next_step("export", name, reason=True)
+
+
+@threshold.command()
+@options.history_filters
+def history(name: str | None, **filters: Any) -> None:
+    """List each threshold change: who, when, why, and where it went.
+
+    \b
+    Example:
+      inspkg threshold history cap-top --site ulsan/line2/cam1 --since 2026-03-01
+    """
+    from inspkg.workflows.records import threshold_history
+
+    changes = threshold_history(open_workspace(), name, **filters)
+    output.result(changes)
+    for change in changes:
+        versions = listing(f"@{version}" for version in change.versions)
+        applied = f"applied to {listing(change.sites)}" if change.sites else "never applied"
+        moved = changes_as_text(change.old, change.new)
+        output.say(f"{output.when(change.time)}  {change.inspection}  {moved}", "cyan")
+        output.say(f'    {change.who}: "{change.reason}"')
+        output.say(
+            f"    In {change.inspection}{versions}; {applied}" if versions else "    Not exported"
+        )
+    if not changes:
+        output.say("No threshold change matches.")
+
+
+def _parse(settings: Sequence[str]) -> dict[str, float | None]:
+    values: dict[str, float | None] = {}
+    for setting in settings:
+        key, _, text = setting.rpartition("=")
+        if not key:
+            raise BadInput(f"{setting!r} is not KEY=VALUE.", "Write reject=0.5, with no spaces.")
+        if key in values:
+            raise BadInput(f"{key} is given twice.")
+        try:
+            values[key] = None if text.lower() == "none" else float(text.replace("_", " "))
+        except ValueError as error:
+            raise BadInput(f"{text!r} is not a number.", f"Write it like {key}=0.45.") from error
+    return values

@@ -1,0 +1,78 @@
+"""Looks inside verified packages: a summary, the differences of two, the recipe and model."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from inspkg_packager import disk
+from inspkg_packager.errors import BadInput, listing
+from inspkg_packager.package import Package
+from inspkg_packager.recipe_file import leaves, recipe_text
+
+
+@dataclass(frozen=True)
+class Difference:
+    key: str
+    a: Any
+    b: Any
+
+
+def summary(package: Package) -> dict[str, Any]:
+    evidence = package.evidence
+    return {
+        **msgspec.to_builtins(package.manifest),
+        "sha256": package.release.sha256,
+        "key": package.signer.id,
+        "thresholds": package.thresholds,
+        "files": package.files,
+        "gate": {
+            "images": len(evidence.outcomes),
+            "scores_checked": evidence.scores_checked,
+            "tallies": evidence.tallies,
+            "environment": evidence.environment,
+        },
+    }
+
+
+def differences(a: Package, b: Package) -> list[Difference]:
+    """All that can make two packages decide differently, and the golden decisions that do."""
+    first, second = _settings(a), _settings(b)
+    decided = {o.sha256: o.decision for o in a.evidence.outcomes}
+    return [
+        Difference(key, first.get(key), second.get(key))
+        for key in first | second
+        if first.get(key) != second.get(key)
+    ] + [
+        Difference(f"decision.{o.image}", decided[o.sha256], o.decision)
+        for o in b.evidence.outcomes
+        if decided.get(o.sha256, o.decision) != o.decision
+    ]
+
+
+def extract(package: Package, unpacked: Path, folder: Path) -> Path:
+    """Write the recipe and model to `folder`, ready to export again. Returns the recipe's path."""
+    recipe = package.manifest.recipe
+    path = folder / f"{recipe.name}.toml"
+    targets = {name: folder / name.removeprefix("model/") for name in package.model_files}
+    if taken := [target for target in (path, *targets.values()) if target.exists()]:
+        raise BadInput(f"That would overwrite {listing(taken)}.", "Extract to a new folder.")
+    for name, target in targets.items():
+        disk.copy(unpacked / name, target)
+    disk.write(path, recipe_text(replace(recipe, model=targets[recipe.model].name)))
+    return path
+
+
+def _settings(package: Package) -> dict[str, Any]:
+    images = {outcome.sha256 for outcome in package.evidence.outcomes}
+    golden = f"{len(images)} images, {package.evidence.golden_set[:12]}"
+    settings = {
+        "thresholds": package.thresholds,
+        "files": package.model_files,
+        "recipe": msgspec.to_builtins(package.manifest.recipe),
+        "runtime": msgspec.to_builtins(package.manifest.runtime),
+        "golden_set": golden,
+    }
+    return dict(leaves(settings))

@@ -1,0 +1,1 @@
+"""Synthetic parts and a small real model, for the demo."""

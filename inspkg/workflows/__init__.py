@@ -1,0 +1,1 @@
+"""What people do, each joining the packager, the gates and the registry."""

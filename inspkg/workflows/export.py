@@ -1,0 +1,169 @@
+"""Gates a model, then packs, signs and records it."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path, PurePosixPath
+
+from inspkg.workflows import lookup
+from inspkg.workflows.gate import GateRefused, GateResult, run_gate
+from inspkg.workspace import Workspace
+from inspkg_gates.runtime import RUNTIME
+from inspkg_gates.self_test import choose_images, self_test
+from inspkg_gates.staging import Candidate, stage
+from inspkg_packager import disk, manifest
+from inspkg_packager.documents import fingerprint, readable, sha256
+from inspkg_packager.errors import BadInput, Refused
+from inspkg_packager.names import checked_reason, is_member_name
+from inspkg_packager.package import Package, seal
+from inspkg_packager.thresholds import changes_as_text
+from inspkg_registry.entries import Exported, ExportRefused
+
+
+@dataclass(frozen=True)
+class Export:
+    path: Path
+    version: int
+    sha256: str
+    new_model: bool
+    recipe_changes: str  # to keys that act as thresholds, since the last export
+    gate: GateResult
+
+
+def export(
+    workspace: Workspace,
+    name: str | Path,
+    *,
+    reason: str,
+    output: str | Path | None = None,
+    new_model: bool = False,
+) -> Export:
+    """Write the next version of an inspection, or raise GateRefused."""
+    reason = checked_reason(reason)
+    workspace.me("engineer")
+    workspace.ledger.check_links()
+    source = lookup.recipe_named(workspace, name)
+    inspection, keys = source.recipe.name, source.recipe.threshold_keys
+    last = lookup.last_export(workspace, inspection)
+    version = last.release.version + 1 if last else 1
+    path = _free_path(output, f"{inspection}-{version}.inspkg")
+    with workspace.scratch() as scratch:
+        candidate = stage(source, scratch / "staged")
+        is_new = _check_same_model(workspace, candidate, last, new_model, reason)
+        result = run_gate(workspace, candidate)
+        if not result.passed:
+            workspace.record(
+                ExportRefused(inspection, result.run, result.evidence.refusals, reason)
+            )
+            raise GateRefused(result)
+        files = _stage_documents(workspace, candidate, result, version, is_new, reason)
+        # The file gets its name only once the ledger has it.
+        with disk.draft_of(path) as draft:
+            package = seal(candidate.folder, files, workspace.key, draft)
+            self_test(package, candidate.folder)
+            workspace.store.put_file(draft, package.release.sha256)
+            _record(workspace, package, result, last)
+    changes = changes_as_text(last.recipe_keys, keys) if last else ""
+    return Export(path, version, package.release.sha256, is_new, changes, result)
+
+
+def _free_path(output: str | Path | None, usual_name: str) -> Path:
+    path = Path(output or usual_name)
+    path = path / usual_name if path.is_dir() or str(output).endswith(("/", "\\")) else path
+    if path.exists():
+        raise BadInput(f"{path} already exists.", "Move it away, or name another file with -o.")
+    return path
+
+
+def _check_same_model(
+    workspace: Workspace, candidate: Candidate, last: Exported | None, allowed: bool, reason: str
+) -> bool:
+    """Whether the model or pipeline is new. A threshold change must not ship one unnoticed."""
+    if last is None:
+        return False
+    differing = [
+        what
+        for what, now, before in (
+            ("model's files", candidate.model_files, last.model),
+            ("recipe's steps or settings", candidate.recipe.pipeline, last.pipeline),
+        )
+        if fingerprint(now) != before
+    ]
+    if differing and not allowed:
+        cause = f"The {' and the '.join(differing)} differ from those of {last.release}."
+        workspace.record(ExportRefused(last.inspection, None, (cause,), reason))
+        raise Refused(
+            f"{last.inspection} was not exported. {cause}",
+            "If you mean to ship that, add --new-model. If not, get the released ones back: "
+            f"inspkg show {last.release} --extract DIR",
+        )
+    return bool(differing)
+
+
+def _stage_documents(
+    workspace: Workspace,
+    candidate: Candidate,
+    result: GateResult,
+    version: int,
+    new_model: bool,
+    reason: str,
+) -> dict[str, str]:
+    """Write the package's other files beside the model. Returns the hash of every file."""
+    evidence, files, tests = result.evidence, {}, []
+    for number, chosen in enumerate(choose_images(evidence.outcomes, evidence.thresholds), 1):
+        name = f"self-test/{number}{PurePosixPath(chosen.image).suffix.lower()}"
+        name = name if is_member_name(name) else f"self-test/{number}"
+        files[name] = workspace.store.read(chosen.sha256)
+        assert chosen.score.value is not None
+        expected = (chosen.label, chosen.decision, chosen.score.value)
+        tests.append(manifest.SelfTestImage(name, chosen.image, *expected))
+    files[manifest.THRESHOLDS] = readable(evidence.thresholds)
+    files[manifest.EVIDENCE] = workspace.store.read(result.run.evidence)
+    files[manifest.MANIFEST] = readable(
+        manifest.Manifest(
+            format=manifest.FORMAT,
+            inspection=result.inspection,
+            version=version,
+            registry=workspace.id,
+            ledger_head=workspace.head,
+            time=datetime.now(UTC),
+            who=workspace.me("engineer").name,
+            reason=reason,
+            new_model=new_model,
+            recipe=candidate.recipe,
+            runtime=RUNTIME,
+            self_test=tuple(tests),
+        )
+    )
+    for name, data in files.items():
+        (candidate.folder / name).parent.mkdir(exist_ok=True)
+        (candidate.folder / name).write_bytes(data)
+    return candidate.model_files | {name: sha256(data) for name, data in files.items()}
+
+
+def _record(
+    workspace: Workspace, package: Package, result: GateResult, last: Exported | None
+) -> None:
+    name, recipe = result.inspection, package.manifest.recipe
+    with workspace.writing():
+        if (last, package.thresholds, result.evidence.golden_set) != (
+            lookup.last_export(workspace, name),
+            lookup.thresholds_of(workspace, name),
+            lookup.golden_id(workspace, name),
+        ):
+            raise Refused(
+                f"Someone changed or exported {name} while the gate ran.",
+                f"See what with `inspkg history {name}`, then export again.",
+            )
+        workspace.record(
+            Exported(
+                inspection=name,
+                run=result.run,
+                release=package.release,
+                model=fingerprint(package.model_files),
+                pipeline=fingerprint(recipe.pipeline),
+                new_model=package.manifest.new_model,
+                thresholds=package.thresholds,
+                recipe_keys=recipe.threshold_keys,
+                reason=package.manifest.reason,
+            )
+        )

@@ -1,0 +1,145 @@
+"""Freezes a golden set, and accepts wanted changes to its decisions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspkg.workflows import lookup
+from inspkg.workspace import Workspace
+from inspkg_gates.golden import GoldenSet, choose_changes, require_consent, resolve_names
+from inspkg_packager.documents import encode, fingerprint
+from inspkg_packager.errors import BadInput, Refused
+from inspkg_packager.evidence import Evidence, Outcome
+from inspkg_packager.names import checked_reason
+from inspkg_packager.recipe_file import RecipeFile
+from inspkg_packager.thresholds import Decision
+from inspkg_registry.entries import Acceptance, GoldenAccepted, GoldenStored
+
+
+@dataclass(frozen=True)
+class GoldenSummary:
+    inspection: str
+    images: int
+    good: int
+    defective: int
+    parts: int
+    scores: int
+    escapes: int  # defective images whose reference is OK
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Accepted:
+    accepted: list[Outcome]
+    remaining: list[Outcome]
+
+
+def set_golden(
+    workspace: Workspace,
+    name: str | Path,
+    source: str | Path,
+    *,
+    reason: str,
+    give_up: Sequence[str] = (),
+    escapes: int | None = None,
+    good: Sequence[str] = (),
+    defective: Sequence[str] = (),
+    encoding: str | None = None,
+) -> GoldenSummary:
+    """Replace the golden set. Losing a caught defect takes `give_up` or `escapes`."""
+    from inspkg_gates.intake import take_in
+    from inspkg_gates.sources import read_source
+    from inspkg_gates.words import Vocabulary
+
+    reason = checked_reason(reason)
+    workspace.me("engineer")
+    recipe_file = lookup.recipe_named(workspace, name)
+    recipe = recipe_file.recipe
+    listed = read_source(Path(source), Vocabulary(good, defective), encoding)
+    scored = any(item.sample.score is not None for item in listed.items)
+    model = _model_fingerprint(workspace, recipe_file) if scored else None
+    samples = take_in(listed, recipe, workspace.store.put, workspace.progress)
+    golden = GoldenSet(samples, model, recipe.score_keys)
+    good_count = sum(sample.label == "good" for sample in samples)
+    counts = (good_count, len(samples) - good_count)
+    digest = workspace.store.put(encode(golden))
+    with workspace.writing():
+        before = lookup.golden_id(workspace, recipe.name)
+        lost = lookup.read_golden(workspace, before).lost_in(golden) if before else []
+        named = resolve_names(give_up, lost, "this set gives up")
+        require_consent(lost, named, escapes, "would be dropped, relabeled or passed")
+        origin = Path(source).resolve().name
+        workspace.record(GoldenStored(recipe.name, digest, origin, *counts, tuple(lost), reason))
+    return GoldenSummary(
+        recipe.name,
+        len(samples),
+        *counts,
+        parts=len({sample.part for sample in samples} - {None}),
+        scores=sum(sample.score is not None for sample in samples),
+        escapes=sum(sample.escape for sample in samples),
+        notes=listed.notes,
+    )
+
+
+def accept_golden(
+    workspace: Workspace,
+    name: str | Path,
+    images: Sequence[str] = (),
+    *,
+    reason: str,
+    everything: bool = False,
+    escapes: int | None = None,
+) -> Accepted:
+    """Make decisions of your last gate run the new reference."""
+    reason = checked_reason(reason)
+    if not images and not everything:
+        raise BadInput("Nothing to accept was named.", "Name the images, or give --all.")
+    inspection = lookup.inspection_named(workspace, name)
+    with workspace.writing():
+        workspace.me("engineer")
+        entry, evidence = _last_run_shown(workspace, inspection)
+        golden = lookup.read_golden(workspace, lookup.golden_id(workspace, inspection) or "")
+        changes = golden.unaccepted(evidence)
+        if not changes:
+            raise Refused(f"Your last gate run of {inspection} has no changed decision left.")
+        chosen = choose_changes(changes, images, everything, escapes)
+        digest = workspace.store.put(encode(golden.accepting(chosen)))
+        accepted = tuple(Acceptance(c.image, c.reference, c.decision, c.new_escape) for c in chosen)
+        workspace.record(GoldenAccepted(inspection, digest, entry, accepted, reason))
+    taken = {change.sha256 for change in chosen}
+    return Accepted(chosen, [change for change in changes if change.sha256 not in taken])
+
+
+def _last_run_shown(workspace: Workspace, inspection: str) -> tuple[int, Evidence]:
+    """Your own last run: nobody accepts what only a colleague has seen."""
+    rerun = f"Run the gate, and look at what it finds: inspkg gate {inspection}"
+    runs = lookup.gate_runs(workspace, inspection, workspace.key.public.id)
+    if not runs:
+        raise Refused(f"You have not run the gate of {inspection}.", rerun)
+    found, run = runs[0]
+    evidence = lookup.read_evidence(workspace, run)
+    stored = workspace.ledger.latest(GoldenStored, inspection=inspection)
+    assert stored is not None
+    revisions = workspace.ledger.find(*lookup.GOLDEN_EVENTS, inspection=inspection)
+    if evidence.golden_set not in {
+        r.event.golden_set for r in revisions if r.number >= stored.number
+    }:
+        raise Refused("The golden set was replaced after your last gate run.", rerun)
+    if evidence.thresholds != lookup.thresholds_of(workspace, inspection):
+        raise Refused("The thresholds changed after your last gate run.", rerun)
+    if evidence.score_mismatches:
+        raise Refused(
+            "In your last gate run, scores missed the training tool's. That means a broken recipe, "
+            "and cannot be accepted.",
+            f"Mend the recipe, then: inspkg gate {inspection}",
+        )
+    if any(outcome.decision == Decision.ERROR for outcome in evidence.outcomes):
+        raise Refused("Your last gate run had ERRORs, which cannot be accepted.", rerun)
+    return found.number, evidence
+
+
+def _model_fingerprint(workspace: Workspace, source: RecipeFile) -> str:
+    from inspkg_gates.staging import stage
+
+    with workspace.scratch() as folder:
+        return fingerprint(stage(source, folder).model_files)

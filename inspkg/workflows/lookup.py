@@ -1,0 +1,122 @@
+"""Finds what a name on the command line stands for."""
+
+from pathlib import Path
+
+from inspkg.workspace import Workspace
+from inspkg_gates.golden import GoldenSet
+from inspkg_packager.documents import decode
+from inspkg_packager.errors import BadInput, Refused, suggestion
+from inspkg_packager.evidence import Evidence
+from inspkg_packager.package import Package, verify_file
+from inspkg_packager.recipe_file import RecipeFile, read_recipe
+from inspkg_registry import entries
+from inspkg_registry.ledger import Found
+
+GateEvent = entries.Gated | entries.ExportRefused | entries.Exported
+GATE_EVENTS: tuple[type[GateEvent], ...] = (entries.Gated, entries.ExportRefused, entries.Exported)
+GoldenEvent = entries.GoldenStored | entries.GoldenAccepted
+GOLDEN_EVENTS: tuple[type[GoldenEvent], ...] = (entries.GoldenStored, entries.GoldenAccepted)
+
+
+def is_recipe_path(name: str | Path) -> bool:
+    return str(name).lower().endswith(".toml")
+
+
+def find_recipe(workspace: Workspace, name: str | Path) -> RecipeFile | None:
+    """NAME is a recipe's path, or stands for NAME.toml here or beside the registry."""
+    if is_recipe_path(name):
+        return read_recipe(Path(name))
+    for path in (Path(f"{name}.toml"), workspace.folder.parent / f"{name}.toml"):
+        if path.is_file():
+            source = read_recipe(path)
+            if source.recipe.name != Path(name).name:
+                raise BadInput(
+                    f"{path} says that its name is {source.recipe.name}.",
+                    "Make the two agree, or give the recipe's path.",
+                )
+            return source
+    return None
+
+
+def recipe_named(workspace: Workspace, name: str | Path) -> RecipeFile:
+    if source := find_recipe(workspace, name):
+        return source
+    if last := last_export(workspace, str(name)):
+        advice = f"Give its path, or get it back: inspkg show {last.release} --extract DIR"
+    else:
+        advice = f"Give its path, or draft one: inspkg new {name} --model FILE"
+    raise BadInput(f"There is no recipe {name}.toml here.", advice)
+
+
+def inspection_named(workspace: Workspace, name: str | Path) -> str:
+    """The name of an inspection that the registry knows, or that has a recipe here."""
+    if not is_recipe_path(name) and workspace.ledger.find(inspection=str(name), last=1):
+        return str(name)
+    if source := find_recipe(workspace, name):
+        return source.recipe.name
+    known = {found.event.inspection for found in workspace.ledger.find(entries.ThresholdsSet)}
+    raise BadInput(f"There is no inspection {name}.", suggestion(str(name), known))
+
+
+def thresholds_of(workspace: Workspace, inspection: str) -> dict[str, float]:
+    found = workspace.ledger.latest(entries.ThresholdsSet, inspection=inspection)
+    return found.event.new if found else {}
+
+
+def golden_id(workspace: Workspace, inspection: str) -> str | None:
+    found = workspace.ledger.latest(*GOLDEN_EVENTS, inspection=inspection)
+    return found.event.golden_set if found else None
+
+
+def read_golden(workspace: Workspace, digest: str) -> GoldenSet:
+    return decode(workspace.store.read(digest), GoldenSet, "The golden set")
+
+
+def read_evidence(workspace: Workspace, run: entries.GateRun) -> Evidence:
+    return decode(workspace.store.read(run.evidence), Evidence, "The gate's evidence")
+
+
+def gate_runs(
+    workspace: Workspace, inspection: str, signer: str | None = None
+) -> list[tuple[Found[GateEvent], entries.GateRun]]:
+    """The most recent ones, newest first."""
+    found = workspace.ledger.find(*GATE_EVENTS, inspection=inspection, signer=signer, last=50)
+    return [(entry, entry.event.run) for entry in reversed(found) if entry.event.run]
+
+
+def last_export(workspace: Workspace, inspection: str) -> entries.Exported | None:
+    found = workspace.ledger.latest(entries.Exported, inspection=inspection)
+    return found.event if found else None
+
+
+def open_package(
+    workspace: Workspace, reference: str | Path, unpack_to: Path | None = None
+) -> tuple[Package, Path]:
+    """Verify a file or NAME@VERSION, and that it is an export on this registry's record."""
+    path, expected = Path(reference), None
+    name, at, version = str(reference).rpartition("@")
+    if at and version.isdecimal() and len(version) < 10 and not path.is_file():
+        expected = _export_numbered(workspace, name, int(version)).release
+        path = workspace.store.path(expected.sha256)
+    elif not path.is_file():
+        last = last_export(workspace, str(reference))
+        hint = f"The newest is {last.release}." if last else "Give a file, or NAME@VERSION."
+        raise BadInput(f"There is no package {reference}.", hint)
+    package = verify_file(path, workspace.ledger.roster().exporter_key, unpack_to)
+    if expected not in (None, package.release):
+        raise Refused(f"The registry's copy of {expected} was swapped.", "Run: inspkg audit")
+    if package.manifest.registry != workspace.id:
+        raise Refused(f"{path} was exported from another registry.", "Export it from this one.")
+    if not workspace.ledger.latest(entries.Exported, package=package.release.sha256):
+        raise Refused(
+            f"{path} is signed, but the ledger has no record of its export.", "Run: inspkg audit"
+        )
+    return package, path
+
+
+def _export_numbered(workspace: Workspace, name: str, version: int) -> entries.Exported:
+    if found := workspace.ledger.latest(entries.Exported, inspection=name, version=version):
+        return found.event
+    last = last_export(workspace, inspection_named(workspace, name))
+    hint = f"The newest is {last.release}." if last else f"Export one: inspkg export {name}"
+    raise BadInput(f"There is no package {name}@{version}.", hint)
