@@ -40,6 +40,8 @@ def read_image_file(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise NoResult(f"The file cannot be read: {error.strerror}.") from error
+    except ValueError as error:
+        raise NoResult("The file's name is not valid.") from error
 
 
 def decode_image(data: bytes, spec: ImageSpec) -> Array:
@@ -58,6 +60,8 @@ def decode_image(data: bytes, spec: ImageSpec) -> Array:
 
 def adopt_array(array: Array, color: Color | None, spec: ImageSpec) -> Array:
     """A camera's frame, under the same rules as a file."""
+    if not isinstance(array, np.ndarray):  # A camera that timed out often gives None.
+        raise NoResult(f"The image is {type(array).__name__}, not a path, bytes or an array.")
     pixels = array[..., None] if array.ndim == 2 else array
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3) or not pixels.size:
         raise NoResult(f"The array's shape is {array.shape}, not height x width (x 1 or 3).")

@@ -56,12 +56,25 @@ def _from_table(path: Path, words: Vocabulary, encoding: str | None) -> Source:
         _from_row(table, row, score, groups, words)
         for row, score in zip(table.rows, table.numbers("score"), strict=True)
     ]
+    _check_pairs(table)
     notes = [f"Read as {table.encoding}; --encoding overrides that."] if table.encoding else []
     if groups:
         notes.append(f"Columns kept as groups: {listing(groups)}.")
     if implied := sum(not row["decision"] for row in table.rows):
         notes.append(f"{implied} of {len(items)} rows have no decision, so their label gives it.")
     return Source(items, notes)
+
+
+def _check_pairs(table: Table) -> None:
+    """A training tool gives a decision and a score together. Excel's error cells read as blank."""
+    if any(row["decision"] and row["score"] for row in table.rows):
+        for row in table.rows:
+            if bool(row["decision"]) != bool(row["score"]):
+                blank = "score" if row["decision"] else "decision"
+                raise BadInput(
+                    f"{row.place}: the {blank} is blank, or a spreadsheet error.",
+                    "Fill it in. For an image that the training tool never saw, leave both blank.",
+                )
 
 
 def _from_row(

@@ -6,20 +6,22 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
 from charset_normalizer import from_bytes
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from inspkg_packager import limits
 from inspkg_packager.errors import BadInput, listing
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp949", "cp932"]
+_DELIMITERS = ",;\t|"
+_FOREIGN_WORD = re.compile(r"[A-Za-z]*[^\0-\x7f][^\s,;]{0,12}")
 _HEADER_WITHIN = 50  # rows: titles and notes may stand above it
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -71,12 +73,9 @@ class Table:
         typed = self.path.parent / row[column].strip('"').replace("\\", "/")
         if "\0" not in str(typed) and (found := self._spelled_on_disk(typed)) and found.is_file():
             return found
-        guessed = self.encoding and not row[column].isascii()
         raise BadInput(
             f"{row.place}: the {column} {row[column]!r} does not exist.",
-            f"The table was read as {self.encoding}; if that is wrong, give --encoding."
-            if guessed
-            else f"Paths are relative to the table's folder, {self.path.parent.resolve()}.",
+            f"Paths are relative to the table's folder, {self.path.parent.resolve()}.",
         )
 
     def _spelled_on_disk(self, path: Path) -> Path | None:
@@ -103,33 +102,46 @@ def folded(text: str) -> str:
 
 
 def read_table(path: Path, required: Sequence[str], encoding: str | None = None) -> Table:
+    """The `required` columns must be ones whose every cell the caller checks."""
     if path.stat().st_size > limits.TABLE_BYTES:
         raise BadInput(f"{path} has more than {limits.TABLE_BYTES:,} bytes, the limit for a table.")
+    guesses: dict[str, str] = {}
     try:
         if path.suffix.lower() in _WORKBOOKS:
-            readings, guessed = _sheets(path), None
+            readings = _sheets(path)
         else:
-            text, guessed = _text(path, encoding)
-            readings = {repr(mark): _lines(text, mark) for mark in ",;\t|"}
+            text, guesses = _text(path, encoding)
+            readings = {mark: _lines(text, mark) for mark in _DELIMITERS}
         header, lines = _find_header(path, readings, required)
-        rows = list(_rows(path, header, lines))
+        guessed = next(iter(guesses), None)
+        rows = list(_rows(path, header, lines, guessed))
     except (csv.Error, CalamineError) as error:
         raise BadInput(f"{path} is not a readable table: {error}.") from error
     if not rows:
         raise BadInput(f"{path} has no rows below its header.")
+    # A wrong code page shows in a label or a file's name. In free text alone it would not.
+    foreign = {name for row in rows for name, cell in row.cells.items() if not cell.isascii()}
+    if len(guesses) > 1 and foreign and foreign.isdisjoint(required):
+        samples = (f"{name} ({_FOREIGN_WORD.findall(text)[-1]})" for name, text in guesses.items())
+        raise BadInput(
+            f"{path} can be read in several encodings: {listing(samples)}.",
+            "Give the right one with --encoding, or save the table as CSV UTF-8 or xlsx.",
+        )
     return Table(path, [name for name in header if name], rows, guessed)
 
 
-def _text(path: Path, encoding: str | None) -> tuple[str, str | None]:
+def _text(path: Path, encoding: str | None) -> tuple[str, dict[str, str]]:
+    """The text and, unless it is Unicode, its reading in each likely code page, best first."""
     if encoding:
         try:
-            return path.read_bytes().decode(encoding).removeprefix("\ufeff"), None
+            return path.read_bytes().decode(encoding).removeprefix("\ufeff"), {}
         except (LookupError, UnicodeError) as error:
             raise BadInput(f"{path} cannot be read as {encoding}: {error}.") from error
-    match = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
-    if match is None:
+    # At its default threshold, the library drops some right readings of Japanese.
+    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=0.3)
+    if (best := matches.best()) is None:
         raise BadInput(f"{path} is not text in a known encoding.", "Give one with --encoding.")
-    return str(match), match.encoding if match.encoding.startswith("cp") else None
+    return str(best), {m.encoding: str(m) for m in matches if best.encoding.startswith("cp")}
 
 
 def _lines(text: str, delimiter: str) -> Lines:
@@ -140,12 +152,19 @@ def _lines(text: str, delimiter: str) -> Lines:
 
 def _sheets(path: Path) -> dict[str, Lines]:
     with CalamineWorkbook.from_path(path) as workbook:
-        sheets = {name: workbook.get_sheet_by_name(name) for name in workbook.sheet_names}
-    return {
-        name: enumerate(([_cell(cell) for cell in row] for row in sheet.iter_rows()), start=1)
-        for name, sheet in sheets.items()
-        if sheet.height
-    }
+        return {
+            name: _sheet_lines(workbook.get_sheet_by_name(name, load_merged_cells=True))
+            for name in workbook.sheet_names
+        }
+
+
+def _sheet_lines(sheet: CalamineSheet) -> Lines:
+    rows = [[_cell(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    # A cell merged down, such as a part's name beside its views, holds for each of its rows.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return enumerate(rows, start=1)
 
 
 def _cell(value: object) -> str:
@@ -179,7 +198,7 @@ def _find_header(
     return header, lines
 
 
-def _rows(path: Path, header: list[str], lines: Iterable[tuple[int, list[str]]]) -> Iterator[Row]:
+def _rows(path: Path, header: list[str], lines: Lines, guessed: str | None) -> Iterator[Row]:
     width = max(index for index, name in enumerate(header) if name) + 1
     count = 0
     for number, raw in lines:
@@ -187,17 +206,20 @@ def _rows(path: Path, header: list[str], lines: Iterable[tuple[int, list[str]]])
         if not any(cells) or (folded(cells[0]) == header[0] and [*map(folded, cells)] == header):
             continue
         place = f"{path}, row {number}"
+        if guessed and not "".join(cells).isascii():
+            place += f" (read as {guessed}; --encoding overrides that)"
         if any(cells[width:]):
             raise BadInput(
                 f"{place} has more cells than the header has columns.",
                 "A decimal comma or a comma in a name needs quotes around its cell.",
             )
-        if any(cell.count("\n") and cell.count("\n") * (width - 1) <= _marks(cell) for cell in raw):
+        if any(_holds_a_row(cell, width) for cell in cells):
             raise BadInput(f"{place} has a quote that is never closed, and swallows later rows.")
         if (count := count + 1) > limits.TABLE_ROWS:
             raise BadInput(f"{path} has more than {limits.TABLE_ROWS:,} rows, the limit.")
         yield Row(place, {name: cell for name, cell in zip(header, cells, strict=False) if name})
 
 
-def _marks(cell: str) -> int:
-    return max(cell.count(mark) for mark in ",;\t|")
+def _holds_a_row(cell: str, width: int) -> bool:
+    later = cell.splitlines()[1:]
+    return any(line.count(mark) >= width - 1 for line in later for mark in _DELIMITERS)

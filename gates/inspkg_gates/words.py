@@ -56,7 +56,7 @@ class Vocabulary:
             )
         raise BadInput(
             f"{place}: the {what} {word!r} is not a known word for good or defective.",
-            f'Correct it, or say which it is, with --defective "{word}" or --good "{word}".',
+            "Correct it, or say which it is, with --defective WORD or --good WORD.",
         )
 
     def decision(self, word: str, place: str) -> Decision:

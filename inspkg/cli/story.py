@@ -14,7 +14,7 @@ from inspkg.demo.workshop import NAME, build
 from inspkg_packager.errors import BadInput, EnvironmentFailure
 
 SITE, STATION, KEYS = "demo/line1/cam1", "line-pc", "throwaway-key"
-FIRST, RELAXED = 0.5, 0.65
+FIRST, RELAXED = 0.5, 0.6
 
 
 def tell(folder: Path | None) -> None:

@@ -4,8 +4,9 @@ import re
 import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
@@ -13,7 +14,7 @@ from inspkg_packager import limits
 from inspkg_packager.documents import encode
 from inspkg_packager.errors import BadInput, listing, suggestion
 from inspkg_packager.names import inspection_name
-from inspkg_packager.recipe import Method, Recipe
+from inspkg_packager.recipe import Recipe
 
 FILL_IN = "FILL IN"  # what `inspkg new` writes where the model does not tell
 
@@ -90,21 +91,32 @@ def _toml_advice(text: str) -> str:
 
 def _explained(path: Path, error: str) -> BadInput:
     cause, _, place = error.partition(" - at `$.")
-    place = place.rstrip("`")
-    next_step = "docs/recipe.md lists the keys and their values."
+    place, choices = place.rstrip("`"), _choices()
+    next_step = ""
     if unknown := re.fullmatch("Object contains unknown field `(.*)`", cause, re.DOTALL):
         cause = f"unknown key `{unknown[1]}`"
         if unknown[1] in ("reject", "review", "threshold", "thresholds"):
             next_step = "Thresholds are kept in the registry: inspkg threshold set NAME reject=0.5"
+        elif unknown[1] not in choices and (
+            close := get_close_matches(unknown[1].lower(), choices)
+        ):
+            next_step = f"Did you mean {close[0]}?"
     elif missing := re.fullmatch("Object missing required field `(.*)`", cause):
-        cause = f"the key `{missing[1]}` is missing"
-        if missing[1] == "method":
-            next_step = suggestion("", get_args(Method))
+        cause, next_step = f"the key `{missing[1]}` is missing", suggestion("", choices[missing[1]])
     elif invalid := re.fullmatch("Invalid (?:enum )?value '(.*)'", cause, re.DOTALL):
         cause = f"{invalid[1]!r} is not a known value"
-        if place.endswith("method"):
-            next_step = suggestion(invalid[1], get_args(Method))
-    return BadInput(f"{path}: {cause}{f' at {place}' if place else ''}.", next_step)
+        next_step = suggestion(invalid[1].lower(), choices[place.rpartition(".")[2]])
+    where = f" at {place}" if place else ""
+    return BadInput(f"{path}: {cause}{where}.", next_step or "docs/recipe.md lists every key.")
+
+
+def _choices() -> dict[str, set[str]]:
+    """Every key of a recipe, with its values if there is a fixed set of them."""
+    choices: dict[str, set[str]] = {}
+    for table in msgspec.json.schema(Recipe)["$defs"].values():
+        for key, kind in table["properties"].items():
+            choices.setdefault(key, set()).update(kind.get("enum", ()))
+    return choices
 
 
 def _without_unset(value: Any) -> Any:

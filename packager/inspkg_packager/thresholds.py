@@ -98,9 +98,13 @@ def _check_range(name: str, value: float, recipe: Recipe) -> None:
 
 
 def as_text(thresholds: Thresholds) -> str:
-    return " ".join(f"{name}={value}" for name, value in sorted(thresholds.items()))
+    return " ".join(f"{name}={_number(value)}" for name, value in sorted(thresholds.items()))
 
 
 def changes_as_text(old: Thresholds, new: Thresholds) -> str:
     names = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
-    return ", ".join(f"{n} {old.get(n, 'none')} -> {new.get(n, 'none')}" for n in names)
+    return ", ".join(f"{n} {_number(old.get(n))} -> {_number(new.get(n))}" for n in names)
+
+
+def _number(value: float | None) -> str:
+    return "none" if value is None else str(value).removesuffix(".0")

@@ -35,8 +35,10 @@ def audit_ledger(ledger: Ledger, progress: Progress) -> LedgerAudit:
             entry = rules.authenticate(stored, story.roster, story.station_key)
             if index != index_of(entry):
                 audit.problems.append(f"The index is wrong about entry {entry.number}. {REBUILD}")
-            story.add(entry.event)
-            rules.check_link(entry, audit.head)
+            try:
+                story.add(entry.event)
+            finally:  # A broken link is the cause of whatever else is wrong, so it speaks last.
+                rules.check_link(entry, audit.head)
         except InspkgError as error:
             audit.problems.append(f"Entry {stored.number}: {error.cause}")
             if story is None:
