@@ -1,0 +1,153 @@
+"""A small plant for tests: a real ONNX model whose score is an image's brightness."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnx.parser
+from click.testing import CliRunner
+from PIL import Image
+
+from inspkg.cli import main
+
+SITE = "ulsan/line2/cam1"
+GOOD = {"g10": 10, "g60": 60, "g110": 110}
+DEFECTIVE = {"d140": 140, "d160": 160, "d240": 240}
+
+BRIGHTNESS = """(float[1, 1, 8, 8] image) => (float score) {
+    gained = Mul(image, gain)
+    score = ReduceMean<keepdims = 0>(gained)
+}"""
+
+RECIPE = """\
+name = "{name}"
+model = "model.onnx"
+
+[image]
+color = "gray"
+bits = 8
+
+[input]
+name = "image"
+layout = "nchw"
+steps = [
+  {{ op = "resize", width = 8, height = 8, method = "pillow-bilinear" }},
+  {{ op = "scale", divide = 255 }},
+]
+
+[output]
+task = "anomaly"
+name = "score"
+"""
+
+
+def make_model(graph, opset=17, **weights):
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": {opset}]> g {graph}')
+    for name, values in weights.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(values), name))
+    return model
+
+
+def save_brightness_model(path, gain=1.0):
+    """Its weights go in model.onnx.data, as PyTorch's do."""
+    model = make_model(BRIGHTNESS, gain=np.full((8, 8), gain, np.float32))
+    Path(f"{path}.data").unlink(missing_ok=True)
+    onnx.save(
+        model, path, save_as_external_data=True, location=f"{path.name}.data", size_threshold=0
+    )
+
+
+def save_gray(path, level):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.new("L", (16, 12), level).save(path)
+    return path
+
+
+def edit(path, old, new):
+    path = Path(path)
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.chmod(0o644)
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def append(path, text):
+    with Path(path).open("a", encoding="utf-8") as file:
+        file.write(text)
+
+
+def inspkg(line, *words, code=0, why=None, home=None):
+    """Run a command in this process. Words that hold spaces go in `words`."""
+    arguments = [*line.split(), *map(str, words), *(["--reason", why] if why is not None else [])]
+    env = {"INSPKG_HOME": str(home)} if home else None
+    result = CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def says(line, *words, **options):
+    return inspkg(line, *words, **options).output
+
+
+def does(line, *words, **options):
+    """For commands that take a reason."""
+    return says(line, *words, **{"why": "for a test", **options})
+
+
+def ask(line, *words, **options):
+    return json.loads(inspkg(f"--json {line}", *words, **options).stdout)
+
+
+def process(*words, before="", **options):
+    """Run a command in a process of its own, after the Python code in `before`."""
+    code = f"{before}\nfrom inspkg.cli import main\nmain()"
+    command = [sys.executable, "-c", code, *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def write_inspection(name="cap"):
+    if not Path("model.onnx").exists():
+        save_brightness_model(Path("model.onnx"))
+    Path(f"{name}.toml").write_text(RECIPE.format(name=name))
+    rows = ["image,label,decision,score"]
+    for label, levels in (("good", GOOD), ("defective", DEFECTIVE)):
+        for stem, level in levels.items():
+            save_gray(f"images/{stem}.png", level)
+            rows.append(f"images/{stem}.png,{label},{'OK' if level < 128 else 'NG'},{level / 255}")
+    Path("golden.csv").write_text("\n".join(rows) + "\n")
+
+
+def prepare(name="cap"):
+    write_inspection(name)
+    does(f"golden set {name} golden.csv")
+    does(f"threshold set {name} reject=0.5")
+
+
+def release(reject, name="cap", apply=True):
+    """Export the next version at a threshold that moves no golden decision."""
+    does(f"threshold set {name} reject={reject}")
+    version = ask(f"export {name}", why="for a test")["version"]
+    if apply:
+        does(f"apply {name}@{version} --site {SITE}")
+
+
+def active(station="station"):
+    pointer = json.loads(Path(station, "active.json").read_text())
+    return {name: entry["version"] for name, entry in pointer.items()}
+
+
+def release_folder(name="cap"):
+    return Path("station", json.loads(Path("station/active.json").read_text())[name]["path"])
+
+
+def enroll(name, role="engineer"):
+    """Returns that person's home folder."""
+    home = Path(os.environ["INSPKG_HOME"]).with_name(f"home-{name}")
+    inspkg(f"key show -o {name}.pem", home=home)
+    does(f"people add {name} --key {name}.pem --role {role}")
+    return home

@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import pytest
+
+from inspkg import Inspector
+from plant import append, ask, does, edit, save_gray, write_inspection
+
+PART = """[part]
+views = ["top", "side"]
+pattern = '(?P<part>.+)_(?P<view>[^_.]+)'
+"""
+
+
+@pytest.fixture(autouse=True)
+def two_parts(registry):
+    """The crack in part b shows from the top only."""
+    write_inspection()
+    append("cap.toml", PART)
+    levels = {"a_top": 10, "a_side": 20, "b_top": 200, "b_side": 30}
+    rows = [
+        f"{save_gray(f'views/{n}.png', v)},{'good' if n < 'b' else 'NG'},{'NG' if v > 99 else 'OK'}"
+        for n, v in levels.items()
+    ]
+    Path("parts.csv").write_text("\n".join(["image,label,decision", *rows, ""]))
+    does("golden set cap parts.csv")
+    does("threshold set cap reject=0.5")
+
+
+def test_the_gate_counts_and_limits_per_part():
+    append("cap.toml", "[gate]\nmax_escape_rate = 0\n")
+    counts = [(t["unit"], t["escapes"], t["defective"]) for t in ask("gate cap")["tallies"]]
+    assert counts == [("part", 0, 1), ("image", 1, 2)]
+
+
+def test_a_golden_part_must_be_whole():
+    edit("cap.toml", '"side"]', '"side", "bottom"]')
+    assert "2 parts gave ERROR" in does("export cap", code=1)
+    assert "a: The part lacks its view bottom" in does("golden set cap parts.csv", code=2)
+
+
+def test_run_merges_views_and_a_missing_view_is_an_error():
+    does("export cap")
+    save_gray("views/c_top.png", 5)
+    save_gray("views/nameless.png", 5)
+    rows = ask("run --package cap@1 views", code=1)
+    assert {r["part"]: r["part_decision"] for r in rows if "part" in r} == {
+        "a": "OK",
+        "b": "NG",
+        "c": "ERROR",
+    }
+    errors = [row["error"] for row in rows if row["decision"] == "ERROR"]
+    assert "does not match" in errors[0]
+    assert errors[1:] == ["The part lacks its view side."]
+
+
+def test_the_inspector_takes_a_parts_views():
+    does("export cap")
+    with Inspector.from_package("cap-1.inspkg", "key.pem") as inspector:
+        good, cracked = "views/a_top.png", "views/b_top.png"
+        assert inspector.inspect_part({"top": good, "side": good}).decision == "OK"
+        assert inspector.inspect_part({"top": good, "side": cracked}).decision == "NG"
+        assert inspector.inspect_part({"top": cracked, "side": "gone.png"}).decision == "ERROR"
+        assert inspector.inspect_part({"top": good}).error == "The part lacks its view side."

@@ -1,0 +1,109 @@
+"""Real models and factory images, against what their training tools gave."""
+
+import csv
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from plant import SITE, active, ask, does, edit, says
+
+pytestmark = pytest.mark.usefixtures("registry")
+
+REJECT = {"tile-anomaly": 0.5, "cell-classifier": 0.5, "pcb-detector": 0.25, "tile-segmenter": 0.5}
+
+
+def rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def start(data, name, *, drafted=False):
+    case = data / "cases" / name
+    if drafted:
+        assert ask(f"new {name} --model", case / "model.onnx")["complete"]
+    else:
+        for path in (case / f"{name}.toml", *case.glob("model.onnx*")):
+            shutil.copyfile(path, path.name)
+    does(f"golden set {name}", case / "golden.csv")
+    does(f"threshold set {name} reject={REJECT[name]}")
+    return case
+
+
+@pytest.mark.parametrize("name", REJECT)
+def test_the_whole_path(data, name):
+    case = start(data, name)
+    does(f"export {name}")
+    golden = rows(case / "golden.csv")
+    results = ask(f"run --package {name}-1.inspkg", *(case / row["image"] for row in golden))
+    assert [r["decision"] for r in results] == [row["decision"] for row in golden]
+    expected = [float(row["score"]) for row in golden]
+    assert [r["score"] for r in results] == pytest.approx(expected, abs=1e-4)
+    if name == "pcb-detector":
+        check_boxes(case, golden, results)
+
+    does(f"site add {SITE} --dir station")
+    does(f"apply {name}@1 --site {SITE}")
+    stricter = round(REJECT[name] - 0.05, 2)
+    does(f"threshold set {name} reject={stricter}")
+    moved = [r["image"] for r in golden if stricter <= float(r["score"]) < REJECT[name]]
+    assert len(moved) == 12 or name != "tile-anomaly"
+    refusal = does(f"export {name}", code=1)
+    assert sorted(re.findall(r"^(\S+) +\w+ +OK +NG", refusal, re.MULTILINE)) == sorted(moved)
+    does(f"golden accept {name} --all", why="stricter, as agreed")
+    does(f"export {name}")
+    does(f"apply {name}@2 --site {SITE}")
+    does("rollback --station station")
+    assert active() == {name: 1}
+    kinds = [happening["kind"] for happening in ask(f"history {name}")]
+    assert kinds[-6:] == ["export-refused", "golden-accept", "export", "order", "apply", "rollback"]
+    assert ask("audit")["passed"]
+
+
+def check_boxes(case, golden, results):
+    expected = rows(case / "expected-boxes.csv")
+    found = [
+        (row["image"], box) for row, r in zip(golden, results, strict=True) for box in r["boxes"]
+    ]
+    assert len(found) == len(expected) == 894
+    corners = ("x1", "y1", "x2", "y2")
+    for (image, box), row in zip(found, expected, strict=True):
+        assert (image, box["class"]) == (row["image"], row["class_name"])
+        assert box["confidence"] == pytest.approx(float(row["confidence"]), abs=1e-4)
+        assert [box[c] for c in corners] == pytest.approx([float(row[c]) for c in corners], abs=0.5)
+
+
+def test_tile_anomaly_without_its_resize_is_refused(data):
+    start(data, "tile-anomaly")
+    edit("tile-anomaly.toml", '{ op = "resize"', "#")
+    refusal = ask("export tile-anomaly", why="trial", code=1)
+    assert len(refusal["changed"]) == 6
+    assert 'method = "pillow-bilinear" } as the last step' in refusal["remedy"]["change"]
+    does("golden accept tile-anomaly --all --escapes 2", code=1)
+    assert not list(Path().glob("tile*.inspkg"))
+
+
+def test_a_wrong_resize_method_is_diagnosed(data):
+    start(data, "cell-classifier")
+    edit("cell-classifier.toml", "pillow-bilinear", "opencv-linear")
+    assert 'use method = "pillow-bilinear"' in says("gate cell-classifier", code=1)
+
+
+@pytest.mark.parametrize("name", ["tile-anomaly", "pcb-detector"])
+def test_a_drafted_recipe_passes_unedited(data, name):
+    start(data, name, drafted=True)
+    found = ask(f"gate {name}")
+    assert found["scores_checked"] == found["images"]
+
+
+def test_min_pixels_is_recorded_like_a_threshold(data):
+    start(data, "tile-segmenter")
+    does("export tile-segmenter")
+    edit("tile-segmenter.toml", 'values = "logits"', 'values = "logits"\nmin_pixels = 20')
+    parts, images = ask("gate tile-segmenter", code=1)["tallies"]
+    assert (images["escapes"], images["false_rejects"]) == (22, 9)
+    assert parts["good"] + parts["defective"] == 39
+    does("golden accept tile-segmenter --all --escapes 7")
+    does("export tile-segmenter")
+    assert "min_pixels 1 -> 20" in says("threshold history")

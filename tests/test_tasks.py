@@ -1,0 +1,229 @@
+"""Each task and input type, through real onnxruntime sessions."""
+
+from pathlib import Path
+
+import cv2
+import msgspec
+import numpy as np
+import onnx
+import pytest
+from onnxruntime import quantization
+
+from inspkg import BadInput
+from inspkg_gates.pipeline import Pipeline
+from inspkg_gates.pixels import NoResult
+from inspkg_packager.recipe import Recipe
+from plant import SITE, ask, does, edit, make_model, prepare, says
+
+SCALE = {"op": "scale", "divide": 255}
+IMAGE = np.zeros((50, 100, 1), np.uint8)
+BOXED = [
+    {"op": "letterbox", "width": 50, "height": 50, "method": "opencv-linear", "fill": 0},
+    SCALE,
+]
+HALF = {"reject": 0.5}
+
+
+def sigmoid(logit):
+    return 1 / (1 + np.exp(-logit))
+
+
+def load(model, output, steps=(SCALE,), layout="nchw", color="gray"):
+    onnx.save(model, "model.onnx")
+    tables = {
+        "name": "x",
+        "model": "model.onnx",
+        "image": {"color": color},
+        "input": {"name": "image", "layout": layout, "steps": steps},
+        "output": {"name": "out", **output},
+    }
+    return Pipeline.load(Path(), msgspec.convert(tables, Recipe))
+
+
+def reading(values, /, steps=(SCALE,), layout="nchw", **output):
+    """What the pipeline makes of a model that always answers `values`."""
+    values = np.array(values, np.float32)
+    graph = f"(float[n, a, b, c] image) => (float{list(values.shape)} out) {{ out = Identity(v) }}"
+    return load(make_model(graph, v=values), output, steps, layout).read(IMAGE)
+
+
+def corners(box):
+    return (box.defect, box.x1, box.y1, box.x2, box.y2)
+
+
+def test_an_anomaly_map_gives_its_maximum_and_where_it_is():
+    found = reading([[[[0, 0, 0, 0], [0, 0, 7, 0]]]], task="anomaly")
+    assert (found.score, found.peak) == (7, (62.5, 37.5))
+
+
+@pytest.mark.parametrize(
+    ("values", "kind", "classes", "good", "score"),
+    [
+        ([[0.6, 0.3, 0.1]], "probabilities", ["ok", "dust", "crack"], ["ok", "dust"], 0.1),
+        ([[1000, 1001]], "logits", ["ok", "ng"], ["ok"], sigmoid(1)),
+        ([[2]], "logits", ["ng"], [], sigmoid(2)),
+        ([[2]], "logits", ["ok"], ["ok"], sigmoid(-2)),
+        ([0.25], "probabilities", ["ok"], ["ok"], 0.75),
+    ],
+)
+def test_classification(values, kind, classes, good, score):
+    found = reading(values, task="classification", values=kind, classes=classes, good=good)
+    assert found.score == pytest.approx(score)
+
+
+@pytest.mark.parametrize(
+    ("layout", "output"),
+    [
+        ("yolov8", [[[20, 21, 20], [25, 25, 25], [10] * 3, [10] * 3, [0.8, 0.7, 0], [0, 0, 0.6]]]),
+        (
+            "yolov5",
+            [
+                [
+                    [20, 25, 10, 10, 0.8, 1, 0],
+                    [21, 25, 10, 10, 1, 0.7, 0],
+                    [20, 25, 10, 10, 0.75, 0, 0.8],
+                ]
+            ],
+        ),
+        ("boxes", [[[15, 20, 25, 30, 0.6, 1], [15, 20, 25, 30, 0.8, 0], [0, 0, 0, 0, 0, -1]]]),
+    ],
+)
+def test_detection_layouts_give_the_same_boxes_in_original_pixels(layout, output):
+    found = reading(output, BOXED, task="detection", format=layout, classes=["a", "b"])
+    assert found.classes == pytest.approx({"a": 0.8, "b": 0.6})
+    assert [corners(box) for box in found.boxes(HALF)] == [(c, 30, 16, 50, 36) for c in "ab"]
+
+
+def test_no_box_scores_zero():
+    found = reading(np.zeros((1, 0, 6)), task="detection", format="boxes", classes=["a"])
+    assert (found.score, found.boxes(HALF)) == (0, [])
+
+
+@pytest.mark.parametrize("layout", ["nchw", "nhwc"])
+def test_a_multi_class_mask(layout):
+    mask = np.zeros((1, 3, 5, 10))
+    mask[0, 1, 1, 2:4], mask[0, 2, 4, 9] = (0.9, 0.6), 0.7
+    mask[0, 0] = 1 - mask.sum(axis=1)
+    spec = {"values": "probabilities", "classes": ["none", "crack", "dent"], "good": ["none"]}
+    output = mask if layout == "nchw" else mask.transpose(0, 2, 3, 1)
+    found = reading(output, layout=layout, task="segmentation", min_pixels=2, **spec)
+    assert (found.score, found.classes) == (
+        pytest.approx(0.7),
+        pytest.approx({"crack": 0.6, "dent": 0}),
+    )
+    crack, dent = ("crack", 20, 10, 40, 20), ("dent", 90, 40, 100, 50)
+    assert [*map(corners, found.boxes(HALF))] == [crack, dent]
+    assert [*map(corners, found.boxes({**HALF, "reject.dent": 0.8}))] == [crack]
+
+
+def test_a_mask_with_no_background_class_takes_each_channel_alone():
+    spec = {"values": "logits", "classes": ["a", "b"], "good": []}
+    found = reading([[[[-3.0]], [[1.0]]]], task="segmentation", **spec)
+    assert found.classes == pytest.approx({"a": sigmoid(-3), "b": sigmoid(1)})
+
+
+TWO = {"task": "classification", "values": "probabilities", "classes": ["a", "b"], "good": ["a"]}
+YOLO = {"task": "detection", "classes": ["a", "b"]}
+
+
+@pytest.mark.parametrize(
+    ("values", "output", "message"),
+    [
+        ([[3, -1]], TWO, "does not hold probabilities"),
+        ([[0.9, 0.9]], TWO, "do not add up"),
+        ([[0.2, 0.3, 0.5]], TWO, "has 3 values"),
+        ([[0.1, 0.9]], {"task": "anomaly"}, "neither one score nor one map"),
+        ([[[[0, np.nan], [0, 0]]]], {"task": "anomaly"}, "NaN"),
+        (np.zeros((1, 9, 7)), {**YOLO, "format": "yolov8"}, "means 1 x 6 x any"),
+        (np.zeros((1, 6, 9)), {**YOLO, "format": "yolov5"}, "means 1 x any x 7"),
+        ([[[0, 0, 1, 1, 0.9, 2]]], {**YOLO, "format": "boxes"}, "does not name"),
+        (np.zeros((1, 2, 4, 4)), {"task": "segmentation", "values": "logits"}, "means 1 x 1 x"),
+    ],
+)
+def test_an_output_that_is_not_what_the_recipe_says_is_an_error(values, output, message):
+    with pytest.raises(NoResult, match=message):
+        reading(values, **output)
+
+
+def test_a_built_in_verdict_is_not_a_score():
+    graph = "(float[1, 1, h, w] image) => (bool[1, 1, h, w] out) { out = Greater(image, image) }"
+    with pytest.raises(BadInput, match="not a score"):
+        load(make_model(graph), {"task": "anomaly"})
+
+
+@pytest.mark.parametrize("color", ["rgb", "bgr"])
+@pytest.mark.parametrize("layout", ["nchw", "nhwc"])
+@pytest.mark.parametrize("kind", ["float", "float16", "uint8"])
+def test_input_types_and_layouts(kind, layout, color):
+    shape, axis = ("n, 3, h, w", 1) if layout == "nchw" else ("1, 2, 5, 3", 3)
+    graph = f"""({kind}[{shape}] image) => (float out) {{
+        floats = Cast<to = 1>(image)
+        first = Gather<axis = {axis}>(floats, zero)
+        out = ReduceMean<keepdims = 0>(first)
+    }}"""
+    steps = [] if kind == "uint8" else [{"op": "scale", "divide": 1}]
+    pipeline = load(make_model(graph, zero=0), {"task": "anomaly"}, steps, layout, color)
+    blue_green_red = np.full((2, 5, 3), (10, 20, 30), np.uint8)
+    file = cv2.imencode(".png", blue_green_red)[1].tobytes()
+    assert pipeline.score(file).value == (30 if color == "rgb" else 10)
+
+
+CLASSIFY = """task = "classification"
+values = "logits"
+classes = ["good", "dark", "bright"]
+good = ["good"]"""
+
+
+def save_classifier(last):
+    graph = f"""(float[1, 1, 8, 8] image) => (float[1, 3] score) {{
+        flat = Flatten(image)
+        logits = Gemm(flat, weights, bias)
+        score = {last}(logits)
+    }}"""
+    weights = np.tile(np.float32([0, -20, 20]) / 64, (64, 1))
+    onnx.save(make_model(graph, weights=weights, bias=np.float32([0, -1, -10])), "model.onnx")
+    edit("cap.toml", 'task = "anomaly"', CLASSIFY)
+
+
+def test_softmax_is_never_applied_twice(prepared):
+    save_classifier("Softmax")
+    assert "applied twice" in says("gate cap", code=2)
+
+
+def test_a_class_can_have_its_own_threshold(prepared):
+    save_classifier("Identity")
+    does("export cap")
+    moved = ask("threshold set cap reject.dark=0.1", why="dark parts matter more")["moved"]
+    assert [m["image"] for m in moved] == ["images/g10.png"]
+    assert "out of range" in does("threshold set cap reject=50", code=2)
+    says("gate cap", code=1)
+    does("golden accept cap --all")
+    does("export cap")
+    assert [r["decision"] for r in ask("run --package cap@2 images/g10.png images/g110.png")] == [
+        "NG",
+        "OK",
+    ]
+
+
+def test_a_threshold_under_min_confidence_is_refused(prepared):
+    edit("cap.toml", 'task = "anomaly"', 'task = "detection"\nformat = "boxes"\nclasses = ["a"]')
+    assert "min_confidence" in does("threshold set cap reject.a=0.01", code=2)
+
+
+def test_a_quantized_model_ships_with_the_option_that_keeps_it_right(registry):
+    graph = """(float[1, 1, 8, 8] image) => (float[1, 1] score) {
+        flat = Flatten(image)
+        score = MatMul(flat, weights)
+    }"""
+    onnx.save(make_model(graph, weights=np.full((64, 1), 1 / 64, np.float32)), "float.onnx")
+    # Bright pixels times full-scale weights are what overflows on AVX2.
+    quantization.quantize_dynamic(
+        "float.onnx", "model.onnx", weight_type=quantization.QuantType.QInt8
+    )
+    prepare()
+    does("export cap")
+    assert ask("show cap@1")["runtime"]["session_options"] == {"session.x64quantprecision": "1"}
+    does(f"site add {SITE} --dir station")
+    does(f"apply cap@1 --site {SITE}")
+    score = ask("run --station station images/d240.png")[0]["score"]
+    assert score == pytest.approx(240 / 255, abs=0.005)
