@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from inspkg.reports.wording import when
 from inspkg_packager import disk
 from inspkg_packager.errors import BadInput, listing
 from inspkg_packager.package import Package
@@ -31,10 +32,25 @@ def summary(package: Package) -> dict[str, Any]:
         "gate": {
             "images": len(evidence.outcomes),
             "scores_checked": evidence.scores_checked,
-            "tallies": evidence.tallies,
+            "figures": evidence.figures,
+            "speed": evidence.speed,
+            "caveats": evidence.caveats,
             "environment": evidence.environment,
         },
     }
+
+
+def facts(package: Package) -> list[tuple[str, str]]:
+    """What identifies a package, for a person."""
+    manifest = package.manifest
+    return [
+        ("SHA-256", package.release.sha256),
+        ("Exported", f"{when(manifest.time)} by {manifest.who}"),
+        ("Reason", manifest.reason),
+        *(("Model", f"{name} {digest[:12]}") for name, digest in package.model_files.items()),
+        *([("", "new in this version; the thresholds were carried over")] * manifest.new_model),
+        ("Runtime", f"onnxruntime {manifest.runtime.onnxruntime}, {manifest.runtime.provider}"),
+    ]
 
 
 def differences(a: Package, b: Package) -> list[Difference]:

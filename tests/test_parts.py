@@ -28,7 +28,9 @@ def two_parts(registry):
 
 def test_the_gate_counts_and_limits_per_part():
     append("cap.toml", "[gate]\nmax_escape_rate = 0\n")
-    counts = [(t["unit"], t["escapes"], t["defective"]) for t in ask("gate cap")["tallies"]]
+    counts = [
+        (f["unit"], f["escapes"]["count"], f["escapes"]["of"]) for f in ask("gate cap")["figures"]
+    ]
     assert counts == [("part", 0, 1), ("image", 1, 2)]
 
 

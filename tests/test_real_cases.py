@@ -101,9 +101,9 @@ def test_min_pixels_is_recorded_like_a_threshold(data):
     start(data, "tile-segmenter")
     does("export tile-segmenter")
     edit("tile-segmenter.toml", 'values = "logits"', 'values = "logits"\nmin_pixels = 20')
-    parts, images = ask("gate tile-segmenter", code=1)["tallies"]
-    assert (images["escapes"], images["false_rejects"]) == (22, 9)
-    assert parts["good"] + parts["defective"] == 39
+    parts, images = ask("gate tile-segmenter", code=1)["figures"]
+    assert (images["escapes"]["count"], images["false_rejects"]["count"]) == (22, 9)
+    assert parts["reviews"]["of"] == 39
     does("golden accept tile-segmenter --all --escapes 7")
     does("export tile-segmenter")
     assert "min_pixels 1 -> 20" in says("threshold history")

@@ -5,35 +5,12 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from inspkg_packager.documents import Document
+from inspkg_gates.samples import SampleSet
 from inspkg_packager.errors import BadInput, Refused, counted, listing
-from inspkg_packager.evidence import Evidence, Label, Outcome
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.evidence import Evidence, Outcome
 
 
-class Sample(Document, frozen=True, omit_defaults=True):
-    image: str
-    sha256: str
-    label: Label
-    decision: Decision  # the reference
-    score: float | None = None
-    part: str | None = None
-    view: str | None = None
-    defect: str | None = None
-    mask: str | None = None  # its SHA-256
-    groups: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
-
-    @property
-    def escape(self) -> bool:
-        return self.label == "defective" and self.decision == Decision.OK
-
-    @property
-    def caught(self) -> bool:
-        return self.label == "defective" and not self.escape
-
-
-class GoldenSet(Document, frozen=True):
-    samples: tuple[Sample, ...]
+class GoldenSet(SampleSet, frozen=True):
     model: str | None  # the fingerprint of the model files that the scores belong to
     score_keys: dict[str, float]  # and the recipe's score keys at that time
 

@@ -1,59 +1,92 @@
-"""Takes listed images in: checks that each can be inspected, hashes it, and assigns its part."""
+"""Takes listed images in: checks that each can be inspected, hashes it, and adds what is known."""
 
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
-from inspkg_gates.golden import Sample
+from msgspec.structs import replace
+
 from inspkg_gates.images import decode_image, read_image_file
+from inspkg_gates.overlap import thumbnail
 from inspkg_gates.parts import part_and_view, view_fault
 from inspkg_gates.pipeline import on_all_cores
 from inspkg_gates.pixels import NoResult
-from inspkg_gates.sources import Listed, Source, with_sample, without_duplicates
-from inspkg_packager.errors import BadInput, counted
+from inspkg_gates.samples import Sample
+from inspkg_gates.sources import Listed, Source
+from inspkg_gates.truth import decode_mask, find_true_boxes
+from inspkg_packager.errors import BadInput, counted, listing
 from inspkg_packager.progress import Progress
-from inspkg_packager.recipe import PartSpec, Recipe
+from inspkg_packager.recipe import Detection, PartSpec, Recipe
+
+Keep = Callable[[Path, bytes], str]
+"""Remembers a file, and returns its SHA-256."""
 
 
 def take_in(
-    source: Source, recipe: Recipe, keep: Callable[[bytes], str], progress: Progress
-) -> tuple[Sample, ...]:
-    """`keep` stores a file's bytes and returns their hash."""
+    source: Source, recipe: Recipe, keep: Keep, progress: Progress
+) -> tuple[tuple[Sample, ...], bytes]:
+    """The samples, and their thumbnails joined."""
 
-    def take(item: Listed) -> Listed | str:
+    def take(item: Listed) -> tuple[Sample, bytes] | str:
         try:
-            data = read_image_file(item.path)
-            decode_image(data, recipe.image)
-            mask = item.mask and keep(read_image_file(item.mask))
-            return with_sample(_with_part(item, recipe.part), sha256=keep(data), mask=mask)
+            return _take(item, recipe, keep)
         except NoResult as error:
             return f"{item.sample.image}: {error}"
 
     taken = list(progress(on_all_cores(take, source.items), "Reading images", len(source.items)))
     if faults := [fault for fault in taken if isinstance(fault, str)]:
         raise BadInput(_lines(f"{counted(len(faults), 'image')} cannot be used:", faults))
-    items = without_duplicates([item for item in taken if isinstance(item, Listed)], source.notes)
-    _check_parts(items, recipe.part)
-    return tuple(item.sample for item in items)
+    sound = [pair for pair in taken if not isinstance(pair, str)]
+    samples = _without_duplicates([sample for sample, _ in sound], source.notes)
+    thumbnails = {sample.sha256: small for sample, small in sound}
+    return samples, b"".join(thumbnails[sample.sha256] for sample in samples)
 
 
-def _with_part(item: Listed, spec: PartSpec) -> Listed:
-    if item.sample.part or not spec.pattern:
-        return item
-    part, view = part_and_view(spec.pattern, item.path.name)
-    return with_sample(item, part=part, view=view)
-
-
-def _check_parts(items: Sequence[Listed], spec: PartSpec) -> None:
+def check_parts(samples: Sequence[Sample], spec: PartSpec) -> None:
     views: dict[str | None, list[str | None]] = {}
-    for item in items:
-        views.setdefault(item.sample.part, []).append(item.sample.view)
+    for sample in samples:
+        views.setdefault(sample.part, []).append(sample.view)
     if None in views and (len(views) > 1 or spec.views):
-        place = next(item.place for item in items if item.sample.part is None)
         raise BadInput(
-            f"{place} names no part, though decisions are made per part.",
+            "Decisions are made per part, but no part is named for "
+            f"{listing((s.image for s in samples if s.part is None), 3)}.",
             "Fill in the part and view columns, or give the recipe a [part] pattern.",
         )
     if faults := [f"{part}: {f}" for part, seen in views.items() if (f := view_fault(spec, seen))]:
         raise BadInput(_lines(f"{counted(len(faults), 'part')} cannot be used:", faults))
+
+
+def _take(item: Listed, recipe: Recipe, keep: Keep) -> tuple[Sample, bytes]:
+    sample, data = item.sample, read_image_file(item.path)
+    pixels = decode_image(data, recipe.image)
+    if recipe.part.pattern and not sample.part:
+        part, view = part_and_view(recipe.part.pattern, item.path.name)
+        sample = replace(sample, part=part, view=view)
+    if item.mask:
+        mask = read_image_file(item.mask)
+        decode_mask(mask, pixels.shape[1], pixels.shape[0])
+        sample = replace(sample, mask=keep(item.mask, mask))
+    if isinstance(recipe.output, Detection):
+        sample = replace(sample, boxes=find_true_boxes(item.path, recipe.output.classes))
+    return replace(sample, sha256=keep(item.path, data)), thumbnail(pixels, recipe.image.bits)
+
+
+def _without_duplicates(samples: list[Sample], notes: list[str]) -> tuple[Sample, ...]:
+    """Keep one of each image. Copies that disagree are an error; copies that agree are noted."""
+    first: dict[str, Sample] = {}
+    conflicts, copies = [], []
+    for sample in samples:
+        if (kept := first.setdefault(sample.sha256, sample)) is sample:
+            continue
+        pair, keys = f"{sample.image} and {kept.image}", ("label", "decision", "part", "view")
+        if differ := [key for key in keys if getattr(sample, key) != getattr(kept, key)]:
+            conflicts.append(f"{pair} (in {differ[0]})")
+        else:
+            copies.append(pair)
+    if conflicts:
+        raise BadInput(f"These are the same image, but differ: {listing(conflicts)}.", "Keep one.")
+    if copies:
+        notes.append(f"The same image, counted once: {listing(copies)}.")
+    return tuple(first.values())
 
 
 def _lines(heading: str, faults: Sequence[str], most: int = 10) -> str:

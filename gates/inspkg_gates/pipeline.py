@@ -43,10 +43,9 @@ class Pipeline:
 
     def score(self, data: bytes) -> Score:
         try:
-            reading = self.read(self.decode(data))
+            return self.read(self.decode(data)).as_score()
         except NoResult as error:
             return Score(error=str(error))
-        return Score(reading.score, reading.classes, reading.geometry.unseen)
 
     def read(self, pixels: Array) -> Reading:
         tensor, geometry = self.prepare(pixels)

@@ -9,15 +9,16 @@ from inspkg_gates.runtime import RUNTIME, processor
 from inspkg_packager.errors import BadInput, Refused
 from inspkg_packager.evidence import Outcome
 from inspkg_packager.package import Package
-from inspkg_packager.thresholds import Thresholds, decide, levels
+from inspkg_packager.thresholds import Thresholds, decide, levels, per_class
 
 
 def choose_images(outcomes: Sequence[Outcome], thresholds: Thresholds) -> list[Outcome]:
     """Of each label: the two nearest a threshold, which flip first, and the clearest case."""
 
     def margin(outcome: Outcome) -> float:
-        per_class = any("." in name for name in thresholds)
-        scores = outcome.score.classes if per_class else {"": outcome.score.value or 0.0}
+        scores = (
+            outcome.score.classes if per_class(thresholds) else {"": outcome.score.value or 0.0}
+        )
         return min(abs(s - level) for c, s in scores.items() for level in levels(thresholds, c))
 
     chosen = {}

@@ -6,14 +6,12 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
-from msgspec.structs import replace
-
-from inspkg_gates.golden import Sample
 from inspkg_gates.image_files import images_under
+from inspkg_gates.samples import Sample
 from inspkg_gates.tables import Row, Table, read_table
 from inspkg_gates.words import Vocabulary, implied_decision
 from inspkg_packager.errors import BadInput, listing
-from inspkg_packager.evidence import Label
+from inspkg_packager.figures import Label
 from inspkg_packager.thresholds import Decision
 
 _COLUMNS = ("image", "label", "decision", "score", "part", "view", "defect", "mask")
@@ -24,7 +22,6 @@ _NOT_DEFECTS = {"train", "val", "valid", "test", "images", "masks", "ground_trut
 class Listed:
     """A sample whose files have yet to be read."""
 
-    place: str
     sample: Sample
     path: Path
     mask: Path | None = None
@@ -36,22 +33,19 @@ class Source:
     notes: list[str] = field(default_factory=list)  # how it was read, for the user to check
 
 
-def read_source(path: Path, words: Vocabulary, encoding: str | None = None) -> Source:
+def read_source(
+    path: Path, words: Vocabulary, encoding: str | None = None, *, split: str = "test"
+) -> Source:
+    """`split` is the folder to read in the MVTec layout."""
     if not path.exists():
         raise BadInput(f"{path} does not exist.", "Give a table, or a folder with good/ in it.")
-    return _from_folder(path, words) if path.is_dir() else _from_table(path, words, encoding)
+    return _from_folder(path, words, split) if path.is_dir() else _from_table(path, words, encoding)
 
 
 def _from_table(path: Path, words: Vocabulary, encoding: str | None) -> Source:
     table = read_table(path, ("image", "label"), encoding)
     groups = [column for column in table.columns if column not in _COLUMNS]
-    for column in groups:
-        absent = [name for name in ("decision", "score") if name not in table.columns]
-        if meant := get_close_matches(column, absent, n=1, cutoff=0.85):
-            raise BadInput(
-                f"{path} has a column {column!r}, which would not be used as the {meant[0]}.",
-                f"Call it {meant[0]}, or something clearly different.",
-            )
+    check_spelling(table, groups, ("decision", "score", "part"))
     items = [
         _from_row(table, row, score, groups, words)
         for row, score in zip(table.rows, table.numbers("score"), strict=True)
@@ -63,6 +57,17 @@ def _from_table(path: Path, words: Vocabulary, encoding: str | None) -> Source:
     if implied := sum(not row["decision"] for row in table.rows):
         notes.append(f"{implied} of {len(items)} rows have no decision, so their label gives it.")
     return Source(items, notes)
+
+
+def check_spelling(table: Table, others: list[str], known: tuple[str, ...]) -> None:
+    """A column such as `scores` must not quietly become a group."""
+    absent = [name for name in known if name not in table.columns]
+    for column in others:
+        if meant := get_close_matches(column, absent, n=1, cutoff=0.85):
+            raise BadInput(
+                f"{table.path} has a column {column!r}, which would not be used as the {meant[0]}.",
+                f"Call it {meant[0]}, or something clearly different.",
+            )
 
 
 def _check_pairs(table: Table) -> None:
@@ -98,31 +103,32 @@ def _from_row(
         defect=row["defect"] or None,
         groups={name: row[name] for name in groups if row[name]},
     )
-    return Listed(row.place, sample, path, table.file(row, "mask") if row["mask"] else None)
+    return Listed(sample, path, table.file(row, "mask") if row["mask"] else None)
 
 
-def _from_folder(root: Path, words: Vocabulary) -> Source:
+def _from_folder(root: Path, words: Vocabulary, split: str) -> Source:
     # In the MVTec layout, train/ is what the model learned from, and ground_truth/ holds masks.
-    mvtec = any(words.find(folder.name) == "good" for folder in root.glob("test/*"))
-    base = root / "test" if mvtec else root
-    items = []
+    mvtec = any(words.find(folder.name) == "good" for folder in root.glob(f"{split}/*"))
+    base = root / split if mvtec else root
+    own_label = [root.name] if words.find(root.name) == "good" else []  # train/good, by itself
+    items, counts = [], Counter[tuple[str, Label]]()
     for path in images_under(base):
-        *folders, _ = path.relative_to(base).parts
+        *folders, _ = (*own_label, *path.relative_to(base).parts)
         label = _folder_label(path, folders, words)
         defect = None if label == "good" else next((f for f in folders if not words.find(f)), None)
         name = path.relative_to(root).as_posix()
         sample = Sample(name, "", label, implied_decision(label), defect=defect)
+        counts[folders[0], label] += 1
         masks = root / "ground_truth" / folders[0]
         candidates = (masks / f"{path.stem}{end}.png" for end in ("_mask", "") if mvtec)
-        items.append(Listed(str(path), sample, path, next(filter(Path.exists, candidates), None)))
+        items.append(Listed(sample, path, next(filter(Path.exists, candidates), None)))
     if not any(item.sample.label == "good" for item in items):
         raise BadInput(
             f"{base} has no folder of good images.",
             "Put them in good/, or name their folder with --good NAME.",
         )
-    counts = Counter((i.path.relative_to(root).parts[mvtec], i.sample.label) for i in items)
     found = (f"{name}/ {count} {label}" for (name, label), count in counts.items())
-    skipped = ["Only test/ was read, as in the MVTec layout."] if mvtec else []
+    skipped = [f"Only {split}/ was read, as in the MVTec layout."] if mvtec else []
     return Source(items, [*skipped, f"Folders: {listing(found, 30)}."])
 
 
@@ -140,28 +146,3 @@ def _folder_label(path: Path, folders: list[str], words: Vocabulary) -> Label:
         if words.find(inner) not in (None, label):
             raise BadInput(f"{path} is under both {top}/ and {inner}/, so its label is unclear.")
     return label
-
-
-def without_duplicates(items: list[Listed], notes: list[str]) -> list[Listed]:
-    """Keep one of each image. Copies that disagree are an error; copies that agree are noted."""
-    first: dict[str, Listed] = {}
-    conflicts, copies = [], []
-    for item in items:
-        kept = first.setdefault(item.sample.sha256, item)
-        if kept is item:
-            continue
-        pair = f"{item.sample.image} and {kept.sample.image}"
-        keys = ("label", "decision", "part", "view")
-        if differ := [k for k in keys if getattr(item.sample, k) != getattr(kept.sample, k)]:
-            conflicts.append(f"{pair} (in {differ[0]})")
-        else:
-            copies.append(pair)
-    if conflicts:
-        raise BadInput(f"These are the same image, but differ: {listing(conflicts)}.", "Keep one.")
-    if copies:
-        notes.append(f"The same image, counted once: {listing(copies)}.")
-    return list(first.values())
-
-
-def with_sample(item: Listed, **changes: object) -> Listed:
-    return Listed(item.place, replace(item.sample, **changes), item.path, item.mask)

@@ -1,10 +1,11 @@
 """The words that plants use for good and defective."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 from inspkg_gates.tables import folded
 from inspkg_packager.errors import BadInput
-from inspkg_packager.evidence import Label
+from inspkg_packager.figures import Label
 from inspkg_packager.thresholds import Decision
 
 _GOOD = (
@@ -66,6 +67,22 @@ class Vocabulary:
 
 
 _LABELS: tuple[Label, Label] = ("good", "defective")
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What a user can say about a table or folder that is not clear by itself."""
+
+    good: Sequence[str] = ()
+    defective: Sequence[str] = ()
+    encoding: str | None = None
+
+    @property
+    def words(self) -> Vocabulary:
+        return Vocabulary(self.good, self.defective)
+
+
+PLAIN = TableOptions()
 
 
 def implied_decision(label: Label) -> Decision:

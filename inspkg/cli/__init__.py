@@ -2,7 +2,7 @@
 
 import click
 
-from inspkg.cli import gating, packages, records, setup, sites, thresholds
+from inspkg.cli import datasets, gating, measuring, packages, records, setup, sites, thresholds
 from inspkg.cli.base import Main
 
 SECTIONS: dict[str, list[click.Command]] = {
@@ -17,6 +17,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         setup.people,
     ],
     "Check": [gating.gate, packages.run, packages.verify, packages.show, packages.diff],
+    "Measure": [measuring.evaluate, measuring.tune, measuring.compare, datasets.dataset],
     "Answer for it": [records.history, records.audit],
 }
 

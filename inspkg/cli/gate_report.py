@@ -1,15 +1,20 @@
 """Shows what the gate found, and what to do about it."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from inspkg.cli import output
+from inspkg.reports import wording
 from inspkg_packager.errors import counted
-from inspkg_packager.evidence import Evidence, Outcome, Tally
+from inspkg_packager.evidence import Evidence, Outcome
+from inspkg_packager.figures import Figures
+from inspkg_packager.recipe import GateLimits
 from inspkg_packager.thresholds import Decision, as_text
 
 if TYPE_CHECKING:
     from inspkg.workflows.gate import GateResult
+    from inspkg_packager.package import Package
 
 _EXAMPLES = 5
 
@@ -22,7 +27,9 @@ def as_json(result: "GateResult") -> dict[str, Any]:
         "changed": [change_json(outcome) for outcome in evidence.changed],
         "refusals": evidence.refusals,
         "thresholds": evidence.thresholds,
-        "tallies": evidence.tallies,
+        "figures": evidence.figures,
+        "speed": evidence.speed,
+        "caveats": evidence.caveats,
         "scores_checked": evidence.scores_checked,
         "scores_reused": result.reused,
         "score_mismatches": [
@@ -51,7 +58,7 @@ def show(result: "GateResult", name: str) -> None:
     subject = f"{result.inspection} ({as_text(evidence.thresholds)})"
     if result.passed:
         output.say(f"The gate passed {subject}: all {images} are decided as before.", "green")
-        show_figures(evidence)
+        show_figures(evidence, result.recipe.gate)
         return
     output.say(f"The gate refused {subject} on {images}.", "red")
     for refusal in evidence.refusals:
@@ -66,7 +73,7 @@ def show(result: "GateResult", name: str) -> None:
     elif evidence.score_mismatches:
         _show_mismatches(result)
     else:
-        show_figures(evidence)
+        show_figures(evidence, result.recipe.gate)
         _show_way_on(changes, name)
 
 
@@ -84,25 +91,33 @@ def show_changes(changes: Sequence[Outcome]) -> None:
     )
 
 
-def show_figures(evidence: Evidence) -> None:
-    for tally in evidence.tallies:
-        output.say(f"  {_figures(tally)}")
-    if evidence.scores_checked:
-        output.say(f"  {counted(evidence.scores_checked, 'score')} match the training tool's.")
-    else:
-        output.say("  Only decisions were checked: there are no reference scores for this model.")
+def show_figures(evidence: Evidence, limits: GateLimits) -> None:
+    for figures in evidence.figures:
+        output.say(f"  {_in_brief(figures)}")
+    for caveat in evidence.caveats:
+        output.say(f"  {caveat}", "yellow")
+    output.say(f"  {wording.scores_checked(evidence, limits)}")
     if unseen := max(outcome.score.unseen for outcome in evidence.outcomes):
         output.say(f"  The model never sees up to {unseen:.0%} of an image: the recipe crops it.")
-    if evidence.slowest_ms:
-        unit = evidence.tallies[0].unit
-        output.say(f"  The slowest timed {unit} took {evidence.slowest_ms:.1f} ms on this machine.")
+    if evidence.speed:
+        output.say(f"  {wording.takt(evidence.speed)}")
 
 
-def _figures(tally: Tally) -> str:
-    reviews = f", {tally.reviews} to review" if tally.reviews else ""
+def write(path: Path | None, result: "GateResult", package: "Package | None" = None) -> None:
+    """Write the HTML report, if one was asked for."""
+    if path:
+        from inspkg.reports.report import write_gate_report
+
+        write_gate_report(path, result.recipe, result.evidence, result.pictures, package)
+        output.say(f"Wrote {path}.", "green")
+
+
+def _in_brief(figures: Figures) -> str:
+    escapes, rejects = figures.escapes, figures.false_rejects
+    reviews = f", {figures.reviews.count} to review" if figures.reviews.count else ""
     return (
-        f"Per {tally.unit + ':':6} {tally.escapes} of {tally.defective} defective escape, "
-        f"{tally.false_rejects} of {tally.good} good are rejected{reviews}."
+        f"Per {figures.unit + ':':6} {escapes.count} of {escapes.of} defective escape, "
+        f"{rejects.count} of {rejects.of} good are rejected{reviews}."
     )
 
 

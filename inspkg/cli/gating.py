@@ -1,7 +1,7 @@
 """golden set, golden accept, gate and export."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,9 @@ from inspkg.cli import gate_report, options, output
 from inspkg.cli.base import Command, Group, open_workspace, refuse
 from inspkg_packager.errors import counted
 from inspkg_packager.thresholds import as_text
+
+if TYPE_CHECKING:
+    from inspkg_gates.words import TableOptions
 
 
 @click.group(cls=Group)
@@ -21,11 +24,9 @@ def golden() -> None:
 @click.argument("source", type=options.PATH)
 @click.argument("give_up", metavar="[IMAGE]...", nargs=-1)
 @options.escapes
-@click.option("--good", multiple=True, metavar="WORD", help="A label that means good.")
-@click.option("--defective", multiple=True, metavar="WORD", help="A label that means defective.")
-@click.option("--encoding", help="The table's encoding, such as cp949. Default: detected.")
+@options.table_options
 @options.reason
-def set_golden(name: str, source: Path, **given: Any) -> None:
+def set_golden(name: str, source: Path, table: "TableOptions", **given: Any) -> None:
     """Freeze the images that every export must decide as before.
 
     SOURCE is a table with the columns image and label (and, best of all, the training tool's
@@ -39,7 +40,7 @@ def set_golden(name: str, source: Path, **given: Any) -> None:
     from inspkg.workflows import golden, lookup
 
     workspace = open_workspace()
-    made = golden.set_golden(workspace, name, source, **given)
+    made = golden.set_golden(workspace, name, source, options=table, **given)
     output.result(made)
     parts = f", in {counted(made.parts, 'part')}" if made.parts else ""
     output.say(
@@ -95,7 +96,8 @@ def accept(name: str, images: tuple[str, ...], **given: Any) -> None:
 
 @click.command(cls=Command)
 @click.argument("name")
-def gate(name: str) -> None:
+@options.report
+def gate(name: str, report: Path | None) -> None:
     """Run the golden gate without exporting.
 
     \b
@@ -104,9 +106,10 @@ def gate(name: str) -> None:
     """
     from inspkg.workflows.gate import gate
 
-    result = gate(open_workspace(), name)
+    result = gate(open_workspace(), name, pictures=bool(report))
     output.result(gate_report.as_json(result))
     gate_report.show(result, name)
+    gate_report.write(report, result)
     if not result.passed:
         refuse()
 
@@ -115,8 +118,9 @@ def gate(name: str) -> None:
 @click.argument("name")
 @click.option("-o", "--output", metavar="FILE", help="Default: NAME-VERSION.inspkg.")
 @click.option("--new-model", is_flag=True, help="Ship a model or pipeline that has changed.")
+@options.report
 @options.reason
-def export(name: str, **given: Any) -> None:
+def export(name: str, report: Path | None, **given: Any) -> None:
     """Gate, sign and record the next version of an inspection.
 
     \b
@@ -127,13 +131,15 @@ def export(name: str, **given: Any) -> None:
     from inspkg.workflows.gate import GateRefused
 
     try:
-        made = export(open_workspace(), name, **given)
+        made = export(open_workspace(), name, pictures=bool(report), **given)
     except GateRefused as refusal:
         output.result({"error": refusal.cause, **gate_report.as_json(refusal.result)})
         gate_report.show(refusal.result, name)
+        gate_report.write(report, refusal.result)
         click.echo("Refused: no package was written. The refusal is on record.", err=True)
         return refuse()
-    output.result({**vars(made), "gate": gate_report.as_json(made.gate)})
+    keys = ("path", "version", "sha256", "new_model", "recipe_changes")
+    output.result({**{k: getattr(made, k) for k in keys}, "gate": gate_report.as_json(made.gate)})
     gate_report.show(made.gate, name)
     evidence = made.gate.evidence
     if made.new_model:
@@ -147,4 +153,5 @@ def export(name: str, **given: Any) -> None:
     release = f"{made.gate.inspection}@{made.version}"
     output.say(f"Exported {release} to {made.path}", "green")
     output.say(f"SHA-256 {made.sha256}")
+    gate_report.write(report, made.gate, made.package)
     return output.next_step("apply", release, "--site", "SITE", reason=True)

@@ -1,14 +1,19 @@
 """Options and value types that several commands take."""
 
+import math
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from functools import wraps
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
+from inspkg.reports.targets import checked_target
 from inspkg_packager.errors import BadInput
 from inspkg_packager.names import checked_reason
 
@@ -17,12 +22,68 @@ F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 
 
-def _reason(context: click.Context, _: click.Parameter, given: str | None) -> str:
-    if context.resilient_parsing:
-        return ""
+def ask_reason(given: str | None) -> str:
     if given is None and not sys.stdin.isatty():
         raise BadInput("This goes on record, so it needs a reason.", 'Add --reason "...".')
     return checked_reason(click.prompt("Reason", err=True) if given is None else given)
+
+
+def _reason(context: click.Context, _: click.Parameter, given: str | None) -> str:
+    return "" if context.resilient_parsing else ask_reason(given)
+
+
+class _Number(click.ParamType[float]):
+    """A finite number in a range. A share may also be written as a percentage."""
+
+    def __init__(self, name: str, holds: Callable[[float], bool], wanted: str) -> None:
+        self.name, self._holds, self._wanted = name, holds, wanted
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        text = str(value).replace("_", " ")
+        with suppress(ValueError, ArithmeticError):
+            is_percent = self is SHARE and text.endswith("%")
+            number = float(Decimal(text[:-1]) / 100 if is_percent else text)
+            if math.isfinite(number) and self._holds(number):
+                return number
+        return self.fail(f"{value!r} is not {self._wanted}.", param, ctx)
+
+
+NUMBER = _Number("number", lambda _: True, "a number such as 0.45")
+AMOUNT = _Number("number", lambda n: n >= 0, "a number from 0 up")
+POSITIVE = _Number("number", lambda n: n > 0, "a number above 0")
+SHARE = _Number("rate", lambda n: 0 <= n <= 1, "a rate such as 0.05 or 5%")
+
+
+def _target(name: str, suffixes: tuple[str, ...], text: str, *flags: str) -> Callable[[F], F]:
+    def check(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
+        return path and checked_target(path, suffixes)
+
+    return click.option(*flags, name, type=PATH, callback=check, metavar="FILE", help=text)
+
+
+report = _target("report", (".html",), "Write an HTML report to sign off.", "--report")
+sheet = _target(
+    "sheet", (".csv", ".xlsx", ".html"), "Write it as .csv, .xlsx or .html.", "-o", "--output"
+)
+
+
+def table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --good, --defective and --encoding, and hands them over as `table`."""
+
+    @click.option("--good", multiple=True, metavar="WORD", help="A label that means good.")
+    @click.option(
+        "--defective", multiple=True, metavar="WORD", help="A label that means defective."
+    )
+    @click.option("--encoding", help="The table's encoding, such as cp949. Default: detected.")
+    @wraps(command)
+    def gathered(good: list[str], defective: list[str], encoding: str | None, **rest: Any) -> None:
+        from inspkg_gates.words import TableOptions
+
+        command(table=TableOptions(good, defective, encoding), **rest)
+
+    return gathered
 
 
 reason = click.option("--reason", callback=_reason, help="Why. Asked for if left out.")
@@ -62,6 +123,7 @@ def time_option(name: str, text: str, *, end: bool) -> Callable[[F], F]:
 
 def history_filters(command: F) -> F:
     for option in (
+        sheet,
         click.option("--by", metavar="PERSON", help="Only what this person did."),
         time_option("--until", "Up to and including this date or time.", end=True),
         time_option("--since", "From this date or time on.", end=False),

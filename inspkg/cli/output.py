@@ -96,11 +96,6 @@ def progress(items: Iterable[T], title: str, total: int) -> Iterable[T]:
     return track(items, title, total, console=Console(stderr=True), transient=True)
 
 
-def when(time: datetime) -> str:
-    local = time.astimezone().isoformat(" ", "seconds")
-    return f"{local[:19]} {local[19:]}"
-
-
 def score(value: float | None) -> str:
     return "" if value is None else f"{value:.4f}"
 

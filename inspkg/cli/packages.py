@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
@@ -48,7 +48,8 @@ def verify(file: str, key: Path | None) -> None:
 @click.option(
     "--extract", type=options.PATH, metavar="DIR", help="Write its recipe and model here."
 )
-def show(reference: str, key: Path | None, extract: Path | None) -> None:
+@options.report
+def show(reference: str, key: Path | None, extract: Path | None, report: Path | None) -> None:
     """Verify a package, and say what is in it.
 
     PACKAGE is a file or NAME@VERSION.
@@ -59,31 +60,40 @@ def show(reference: str, key: Path | None, extract: Path | None) -> None:
     """
     from inspkg import contents
 
-    if extract:
-        with _unpacked(reference, key) as (package, folder):
-            written = contents.extract(package, folder, extract)
-    else:
-        package = _open(reference, key)
-    manifest, recipe = package.manifest, package.manifest.recipe
+    with _unpacked(reference, key) if extract or report else nullcontext() as unpacked:
+        package = unpacked[0] if unpacked else _open(reference, key)
+        written = [contents.extract(*unpacked, extract)] if unpacked and extract else []
+        if unpacked and report:
+            _write_report(report, *unpacked, with_images=key is None)
+            written.append(report)
+    recipe = package.manifest.recipe
     output.result(contents.summary(package))
     output.say(str(package.release), "cyan")
-    rows = [
-        ("SHA-256", package.release.sha256),
-        ("Exported", f"{output.when(manifest.time)} by {manifest.who}"),
-        ("Reason", manifest.reason),
+    settings = [
         ("Thresholds", as_text(package.thresholds)),
+        ("Recipe limits", as_text(recipe.threshold_keys)),
         ("Task", recipe.output.task),
         ("Steps", ", ".join(str(step.__struct_config__.tag) for step in recipe.input.steps)),
-        *(("Model", f"{name} {digest[:12]}") for name, digest in package.model_files.items()),
-        *([("", "new in this version; the thresholds were carried over")] * manifest.new_model),
-        ("Runtime", f"onnxruntime {manifest.runtime.onnxruntime}, {manifest.runtime.provider}"),
-        *recipe.metadata.items(),
     ]
-    output.table(("", ""), rows)
+    output.table(("", ""), [*contents.facts(package), *settings, *recipe.metadata.items()])
     output.say(f"It passed the gate on {counted(len(package.evidence.outcomes), 'golden image')}:")
-    gate_report.show_figures(package.evidence)
-    if extract:
-        output.say(f"Wrote {written} and its model.", "green")
+    gate_report.show_figures(package.evidence, recipe.gate)
+    for path in written:
+        output.say(f"Wrote {path}.", "green")
+
+
+def _write_report(path: Path, package: "Package", folder: Path, *, with_images: bool) -> None:
+    from inspkg.reports.pictures import notable, pictures_of
+    from inspkg.reports.report import write_gate_report
+
+    evidence = package.evidence
+    pictures = notable(evidence.outcomes)
+    if with_images:  # The golden images are in the registry, not in the package.
+        from inspkg.workflows.subjects import Subject
+
+        subject, read = Subject.of_package(package, folder), open_workspace().store.read
+        pictures = pictures_of(subject, evidence.outcomes, read, output.progress)
+    write_gate_report(path, package.manifest.recipe, evidence, pictures, package)
 
 
 @click.command(cls=Command)

@@ -1,31 +1,42 @@
 """history and audit."""
 
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 import msgspec
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, open_workspace, refuse, registry_option
+from inspkg.reports.wording import when
 from inspkg_packager.errors import counted
+
+if TYPE_CHECKING:
+    from inspkg.reports.sheets import Sheet
+    from inspkg.workspace import Workspace
 
 
 @click.command(cls=Command)
 @options.history_filters
-def history(name: str | None, **filters: Any) -> None:
+def history(name: str | None, sheet: Path | None, **filters: Any) -> None:
     """List all that happened: who, when and why.
 
     \b
     Example:
       inspkg history --site ulsan/line2/cam1 --since 2026-03-14
     """
+    from inspkg.reports import sheets
     from inspkg.workflows.records import history
 
-    happenings = history(open_workspace(), name, **filters)
+    workspace = open_workspace()
+    happenings = history(workspace, name, **filters)
     output.result(msgspec.json.decode(msgspec.json.encode(happenings)))  # opens signed payloads
+    if sheet:
+        save_sheet(sheet, sheets.history_sheet(happenings), workspace, {"name": name, **filters})
+        return
     for each in happenings:
         alarming = each.kind in ("rollback", "export-refused", "apply-refused")
-        output.say(f"{output.when(each.time)}  {each.who}", "cyan")
+        output.say(f"{when(each.time)}  {each.who}", "cyan")
         output.say(f"    {each.what}", "yellow" if alarming else None)
         if each.reason:
             output.say(f'    "{each.reason}"')
@@ -64,3 +75,12 @@ def audit(rebuild_index: bool) -> None:
         output.say(f"Not checked: {unchecked}", "yellow")
     if not found.passed:
         refuse()
+
+
+def save_sheet(path: Path, sheet: "Sheet", workspace: "Workspace", filters: dict[str, Any]) -> None:
+    from inspkg.reports.sheets import write_sheet
+
+    head, chosen = workspace.head, [f"{key} {value}" for key, value in filters.items() if value]
+    scope = f"Registry {workspace.id[:12]}, up to entry {head.number} ({head.hash[:12]})."
+    write_sheet(path, sheet, f"{scope} Only: {', '.join(chosen)}." if chosen else scope)
+    output.say(f"Wrote {counted(len(sheet.rows), 'row')} to {path}.", "green")

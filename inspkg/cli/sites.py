@@ -9,6 +9,7 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, Group, one_of, open_workspace
+from inspkg.reports.wording import when
 from inspkg_packager.errors import listing
 
 if TYPE_CHECKING:
@@ -153,7 +154,7 @@ def status(site: str | None, station: Path | None, at: datetime | None) -> None:
         rows, notes = report.rows, report.notes
     output.result(rows)
     if at:
-        output.say(f"At {output.when(at)}:")
+        output.say(f"At {when(at)}:")
     _show_status(rows)
     for note in notes:
         output.note(note)
@@ -169,7 +170,7 @@ def _show_status(rows: Sequence["SiteStatus"]) -> None:
         (
             (
                 *(row.site, f"{row.inspection}@{row.version}", row.sha256[:12]),
-                *(output.when(row.since), listing(f"{row.inspection}@{v}" for v in row.running)),
+                *(when(row.since), listing(f"{row.inspection}@{v}" for v in row.running)),
             )
             for row in rows
         ),

@@ -1,14 +1,20 @@
 """threshold set and threshold history."""
 
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from inspkg.cli import gate_report, options, output
 from inspkg.cli.base import Group, open_workspace
+from inspkg.cli.records import save_sheet
+from inspkg.reports.wording import when
 from inspkg_packager.errors import BadInput, counted, listing
 from inspkg_packager.thresholds import as_text, changes_as_text
+
+if TYPE_CHECKING:
+    from inspkg.workflows.thresholds import ThresholdsChanged
 
 
 @click.group(cls=Group)
@@ -34,6 +40,10 @@ def set_thresholds(name: str, settings: tuple[str, ...], reason: str) -> None:
 
     done = set_thresholds(open_workspace(), name, _parse(settings), reason=reason)
     output.result({**vars(done), "moved": [*map(gate_report.change_json, done.moved)]})
+    show_change(done, name)
+
+
+def show_change(done: "ThresholdsChanged", name: str) -> None:
     if done.old == done.new:
         output.say(f"{done.inspection} already has {as_text(done.new)}; nothing was recorded.")
         return
@@ -50,23 +60,30 @@ def set_thresholds(name: str, settings: tuple[str, ...], reason: str) -> None:
 
 @threshold.command()
 @options.history_filters
-def history(name: str | None, **filters: Any) -> None:
+def history(name: str | None, sheet: Path | None, **filters: Any) -> None:
     """List each threshold change: who, when, why, and where it went.
 
     \b
     Example:
       inspkg threshold history cap-top --site ulsan/line2/cam1 --since 2026-03-01
     """
+    from inspkg.reports import sheets
     from inspkg.workflows.records import threshold_history
 
-    changes = threshold_history(open_workspace(), name, **filters)
+    workspace = open_workspace()
+    changes = threshold_history(workspace, name, **filters)
     output.result(changes)
+    if sheet:
+        save_sheet(sheet, sheets.threshold_sheet(changes), workspace, {"name": name, **filters})
+        return
     for change in changes:
         versions = listing(f"@{version}" for version in change.versions)
         applied = f"applied to {listing(change.sites)}" if change.sites else "never applied"
         moved = changes_as_text(change.old, change.new)
-        output.say(f"{output.when(change.time)}  {change.inspection}  {moved}", "cyan")
-        output.say(f'    {change.who}: "{change.reason}"')
+        output.say(f"{when(change.time)}  {change.inspection}  {moved}", "cyan")
+        output.say(
+            f'    {change.who}: "{change.reason}"' + (f", {change.tuning}" if change.tuning else "")
+        )
         output.say(
             f"    In {change.inspection}{versions}; {applied}" if versions else "    Not exported"
         )

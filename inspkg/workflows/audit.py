@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from inspkg.workflows import lookup
 from inspkg.workflows.receipts import hear_from
 from inspkg.workspace import Workspace
+from inspkg_gates.golden import GoldenSet
+from inspkg_gates.samples import SampleSet
+from inspkg_packager.documents import decode
 from inspkg_packager.errors import Refused
 from inspkg_packager.manifest import Head
 from inspkg_packager.station.folder import Station, is_station
@@ -50,9 +52,14 @@ def audit(workspace: Workspace) -> Audit:
 
 def _check_files(workspace: Workspace, ledger: LedgerAudit) -> list[str]:
     store, files = workspace.store, ledger.files
-    for digest in filter(store.holds, ledger.golden_sets):
-        for sample in lookup.read_golden(workspace, digest).samples:
-            files[sample.sha256] = f"the golden image {sample.image}"
+    for digest in filter(
+        store.holds, {*ledger.golden_sets, *ledger.datasets, *ledger.borrowed_sets}
+    ):
+        kind = GoldenSet if digest in ledger.golden_sets else SampleSet
+        content = decode(store.read(digest), kind, files[digest])
+        files[content.thumbnails] = f"the thumbnails of {files[digest]}"
+        for sample in content.samples if digest in ledger.golden_sets | ledger.datasets else ():
+            files[sample.sha256] = f"the image {sample.image}"
             if sample.mask:
                 files[sample.mask] = f"the mask of {sample.image}"
     return [

@@ -1,6 +1,6 @@
 """Gates a model, then packs, signs and records it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
@@ -27,6 +27,7 @@ class Export:
     new_model: bool
     recipe_changes: str  # to keys that act as thresholds, since the last export
     gate: GateResult
+    package: Package = field(repr=False)
 
 
 def export(
@@ -36,6 +37,7 @@ def export(
     reason: str,
     output: str | Path | None = None,
     new_model: bool = False,
+    pictures: bool = False,
 ) -> Export:
     """Write the next version of an inspection, or raise GateRefused."""
     reason = checked_reason(reason)
@@ -49,7 +51,7 @@ def export(
     with workspace.scratch() as scratch:
         candidate = stage(source, scratch / "staged")
         is_new = _check_same_model(workspace, candidate, last, new_model, reason)
-        result = run_gate(workspace, candidate)
+        result = run_gate(workspace, candidate, pictures)
         if not result.passed:
             workspace.record(
                 ExportRefused(inspection, result.run, result.evidence.refusals, reason)
@@ -63,7 +65,7 @@ def export(
             workspace.store.put_file(draft, package.release.sha256)
             _record(workspace, package, result, last)
     changes = changes_as_text(last.recipe_keys, keys) if last else ""
-    return Export(path, version, package.release.sha256, is_new, changes, result)
+    return Export(path, version, package.release.sha256, is_new, changes, result, package)
 
 
 def _free_path(output: str | Path | None, usual_name: str) -> Path:

@@ -1,34 +1,46 @@
 """Runs the gate: scores the golden set with a staged model, and records what it found."""
 
-import time
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspkg.workflows import lookup
+from inspkg.reports.pictures import Picture, pictures_of
+from inspkg.workflows import datasets, lookup
+from inspkg.workflows.subjects import Subject, scores_of
 from inspkg.workspace import Workspace
 from inspkg_gates import gate as verdict
 from inspkg_gates.diagnosis import Remedy, find_remedy
-from inspkg_gates.golden import GoldenSet, Sample
-from inspkg_gates.pipeline import Pipeline, on_all_cores
+from inspkg_gates.golden import GoldenSet
+from inspkg_gates.metrics.figures import figures_by_unit
+from inspkg_gates.metrics.items import by_unit
+from inspkg_gates.pixels import NoResult
 from inspkg_gates.runtime import environment
+from inspkg_gates.samples import Sample
+from inspkg_gates.speed import Stopwatch
 from inspkg_gates.staging import Candidate, stage
 from inspkg_packager.documents import encode, fingerprint
 from inspkg_packager.errors import Refused
-from inspkg_packager.evidence import Evidence, Score
+from inspkg_packager.evidence import Evidence
+from inspkg_packager.figures import Speed
+from inspkg_packager.recipe import Recipe
 from inspkg_packager.thresholds import check_thresholds
-from inspkg_registry.entries import Gated, GateRun
+from inspkg_registry.entries import Exported, Gated, GateRun
 
-_TIMED_UNITS = 5
+_TIMED_ITEMS = 5
 
 
 @dataclass(frozen=True)
 class GateResult:
-    inspection: str
+    recipe: Recipe
     evidence: Evidence
     reused: int  # scores that came from an earlier run's signed evidence
     remedy: Remedy | None  # a recipe change that would reproduce mismatched scores
     run: GateRun
+    pictures: list[Picture]
+
+    @property
+    def inspection(self) -> str:
+        return self.recipe.name
 
     @property
     def passed(self) -> bool:
@@ -45,100 +57,77 @@ class GateRefused(Refused):
         self.result = result
 
 
-def gate(workspace: Workspace, name: str | Path) -> GateResult:
+def gate(workspace: Workspace, name: str | Path, *, pictures: bool = False) -> GateResult:
     """Run the gate alone. A refusal is a result here, not an exception."""
     workspace.me("engineer")
     with workspace.scratch() as folder:
-        result = run_gate(workspace, stage(lookup.recipe_named(workspace, name), folder))
+        result = run_gate(workspace, stage(lookup.recipe_named(workspace, name), folder), pictures)
     workspace.record(Gated(result.inspection, result.run, result.evidence.refusals))
     return result
 
 
-def run_gate(workspace: Workspace, candidate: Candidate) -> GateResult:
-    recipe = candidate.recipe
-    thresholds = lookup.thresholds_of(workspace, recipe.name)
-    golden_id = lookup.golden_id(workspace, recipe.name)
-    if golden_id is None:
-        raise Refused(
-            f"{recipe.name} has no golden set.",
-            f"Give it one: inspkg golden set {recipe.name} TABLE_OR_FOLDER",
-        )
-    check_thresholds(thresholds, recipe)
-    golden = lookup.read_golden(workspace, golden_id)
-    scoring = fingerprint(candidate.model_files, recipe.pipeline, recipe.score_keys, environment())
-    known = _earlier_scores(workspace, recipe.name, scoring)
-    unscored = [sample for sample in golden.samples if sample.sha256 not in known]
-    scores = known | _score(workspace, candidate, unscored)
+def run_gate(workspace: Workspace, candidate: Candidate, pictures: bool = False) -> GateResult:
+    subject, recipe = Subject.of_candidate(workspace, candidate), candidate.recipe
+    golden_id, golden = lookup.required_golden(workspace, recipe.name)
+    check_thresholds(subject.thresholds, recipe)
+    data = datasets.stored_golden(workspace, golden)
+    scores, reused = scores_of(workspace, subject, golden.samples, data.read)
     check_scores = _scores_belong(workspace, golden, candidate)
-    outcomes = verdict.outcomes_of(golden.samples, scores, thresholds, check_scores)
-    tallies = verdict.tallies(outcomes, recipe.part)
-    slowest_ms = _slowest_ms(workspace, candidate, golden) if recipe.gate.takt_ms else None
+    outcomes = verdict.outcomes_of(
+        golden.samples, scores, subject.thresholds, recipe.part, check_scores=check_scores
+    )
+    figures = figures_by_unit(by_unit(verdict.items_of(outcomes), recipe.part))
+    speed = _time_a_sample(workspace, subject, golden) if recipe.gate.takt_ms else None
     mismatches = verdict.score_mismatches(outcomes, recipe.gate)
     evidence = Evidence(
-        scoring=scoring,
+        scoring=subject.scoring,
         environment=environment(),
         golden_set=golden_id,
-        thresholds=thresholds,
-        tallies=tallies,
-        slowest_ms=slowest_ms,
+        thresholds=subject.thresholds,
+        figures=figures,
+        speed=speed,
+        caveats=datasets.caveats(workspace, recipe.name, data),
+        earlier_uses=datasets.uses_of(workspace, recipe.name, data),
         score_mismatches=tuple(outcome.image for outcome in mismatches),
-        refusals=tuple(verdict.refusals(outcomes, tallies[0], recipe.gate, slowest_ms)),
+        refusals=tuple(verdict.refusals(outcomes, figures[0], recipe.gate, speed)),
         outcomes=outcomes,
     )
-    remedy = find_remedy(candidate, mismatches, workspace.store.read) if mismatches else None
-    run = GateRun(workspace.store.put(encode(evidence)), scoring)
-    return GateResult(recipe.name, evidence, len(outcomes) - len(unscored), remedy, run)
-
-
-def _earlier_scores(workspace: Workspace, inspection: str, scoring: str) -> dict[str, Score]:
-    for _, run in lookup.gate_runs(workspace, inspection):
-        if run.scoring == scoring:
-            outcomes = lookup.read_evidence(workspace, run).outcomes
-            return {o.sha256: o.score for o in outcomes if o.score.error is None}
-    return {}
-
-
-def _score(
-    workspace: Workspace, candidate: Candidate, samples: Sequence[Sample]
-) -> dict[str, Score]:
-    if not samples:
-        return {}
-    pipeline = Pipeline.load(candidate.folder, candidate.recipe, for_batches=True)
-
-    def score(sample: Sample) -> tuple[str, Score]:
-        try:
-            return sample.sha256, pipeline.score(workspace.store.read(sample.sha256))
-        except Refused as error:
-            return sample.sha256, Score(error=str(error))
-
-    return dict(workspace.progress(on_all_cores(score, samples), "Scoring", len(samples)))
+    return GateResult(
+        recipe,
+        evidence,
+        reused,
+        remedy=find_remedy(candidate, mismatches, data.read) if mismatches else None,
+        run=GateRun(workspace.store.put(encode(evidence)), subject.scoring, golden.identity),
+        pictures=pictures_of(subject, outcomes, data.read, workspace.progress) if pictures else [],
+    )
 
 
 def _scores_belong(workspace: Workspace, golden: GoldenSet, candidate: Candidate) -> bool:
     """Whether the training tool's scores are scores of this model."""
     recipe, model = candidate.recipe, fingerprint(candidate.model_files)
-    if golden.model != model:
-        return False
-    # A new min_pixels makes the score another quantity. That excuses only a proven pipeline.
-    last = lookup.last_export(workspace, recipe.name)
-    proven = last and (last.model, last.pipeline) == (model, fingerprint(recipe.pipeline))
-    return golden.score_keys == recipe.score_keys or not proven
+    if golden.model != model or golden.score_keys == recipe.quantity_keys:
+        return golden.model == model
+    # A new min_pixels makes the score another quantity. That excuses only a pipeline which was
+    # exported after matching these very scores.
+    scores = {(s.sha256, s.score) for s in golden.samples if s.score is not None}
+    for found in workspace.ledger.find(Exported, inspection=recipe.name):
+        if (found.event.model, found.event.pipeline) == (model, fingerprint(recipe.pipeline)):
+            outcomes = lookup.read_evidence(workspace, found.event.run).outcomes
+            if scores <= {(o.sha256, o.reference_score) for o in outcomes}:
+                return False
+    return True
 
 
-def _slowest_ms(workspace: Workspace, candidate: Candidate, golden: GoldenSet) -> float:
-    """Of the few largest images or parts, run one at a time as on the line."""
-    units: dict[str, list[str]] = {}
+def _time_a_sample(workspace: Workspace, subject: Subject, golden: GoldenSet) -> Speed | None:
+    """The few largest images or parts."""
+    store, pipeline = workspace.store, subject.pipeline()
+    items: dict[str, list[Sample]] = {}
     for sample in golden.samples:
-        units.setdefault(sample.part or sample.sha256, []).append(sample.sha256)
-    store = workspace.store
-    by_size = sorted(units.values(), key=lambda u: sum(store.path(d).stat().st_size for d in u))
-    pipeline = Pipeline.load(candidate.folder, candidate.recipe)
-    pipeline.score(store.read(by_size[-1][0]))  # A line is warm too, after its self-test.
-    seconds = []
-    for unit in by_size[-_TIMED_UNITS:]:
-        images = [store.read(digest) for digest in unit]
-        start = time.perf_counter()
-        for image in images:
-            pipeline.score(image)
-        seconds.append(time.perf_counter() - start)
-    return 1000 * max(seconds)
+        items.setdefault(sample.part or sample.sha256, []).append(sample)
+    by_size = sorted(items.values(), key=lambda views: sum(store.size(s.sha256) for s in views))
+    stopwatch = Stopwatch(pipeline, subject.thresholds)
+    with suppress(NoResult, Refused):  # The gate reports that image as ERROR.
+        pipeline.score(store.read(by_size[-1][0].sha256))  # A line is warm too, from its self-test.
+        for sample in (sample for views in by_size[-_TIMED_ITEMS:] for sample in views):
+            stopwatch.read(store.read(sample.sha256), sample.part)
+    return stopwatch.speed(subject.recipe.gate)

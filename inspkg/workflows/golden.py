@@ -7,6 +7,7 @@ from pathlib import Path
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet, choose_changes, require_consent, resolve_names
+from inspkg_gates.words import PLAIN, TableOptions
 from inspkg_packager.documents import encode, fingerprint
 from inspkg_packager.errors import BadInput, Refused
 from inspkg_packager.evidence import Evidence, Outcome
@@ -42,42 +43,42 @@ def set_golden(
     reason: str,
     give_up: Sequence[str] = (),
     escapes: int | None = None,
-    good: Sequence[str] = (),
-    defective: Sequence[str] = (),
-    encoding: str | None = None,
+    options: TableOptions = PLAIN,
 ) -> GoldenSummary:
     """Replace the golden set. Losing a caught defect takes `give_up` or `escapes`."""
-    from inspkg_gates.intake import take_in
-    from inspkg_gates.sources import read_source
-    from inspkg_gates.words import Vocabulary
+    from inspkg.workflows.datasets import import_source
 
     reason = checked_reason(reason)
     workspace.me("engineer")
     recipe_file = lookup.recipe_named(workspace, name)
     recipe = recipe_file.recipe
-    listed = read_source(Path(source), Vocabulary(good, defective), encoding)
-    scored = any(item.sample.score is not None for item in listed.items)
-    model = _model_fingerprint(workspace, recipe_file) if scored else None
-    samples = take_in(listed, recipe, workspace.store.put, workspace.progress)
-    golden = GoldenSet(samples, model, recipe.score_keys)
+    data = import_source(workspace, recipe, Path(source), options)
+    samples, notes = data.content.samples, list(data.notes)
+    scores = sum(sample.score is not None for sample in samples)
+    model = _model_fingerprint(workspace, recipe_file) if scores else None
+    golden = GoldenSet(samples, workspace.store.put(data.thumbnails), model, recipe.quantity_keys)
     good_count = sum(sample.label == "good" for sample in samples)
     counts = (good_count, len(samples) - good_count)
     digest = workspace.store.put(encode(golden))
     with workspace.writing():
         before = lookup.golden_id(workspace, recipe.name)
-        lost = lookup.read_golden(workspace, before).lost_in(golden) if before else []
+        old = lookup.read_golden(workspace, before) if before else None
+        lost = old.lost_in(golden) if old else []
+        if old and old.model and not scores:
+            notes.append("The set before had a training tool's scores. This one checks no score.")
         named = resolve_names(give_up, lost, "this set gives up")
         require_consent(lost, named, escapes, "would be dropped, relabeled or passed")
-        origin = Path(source).resolve().name
-        workspace.record(GoldenStored(recipe.name, digest, origin, *counts, tuple(lost), reason))
+        workspace.record(
+            GoldenStored(recipe.name, digest, data.name, *counts, scores, tuple(lost), reason)
+        )
     return GoldenSummary(
         recipe.name,
         len(samples),
         *counts,
         parts=len({sample.part for sample in samples} - {None}),
-        scores=sum(sample.score is not None for sample in samples),
+        scores=scores,
         escapes=sum(sample.escape for sample in samples),
-        notes=listed.notes,
+        notes=notes,
     )
 
 
@@ -98,7 +99,7 @@ def accept_golden(
     with workspace.writing():
         workspace.me("engineer")
         entry, evidence = _last_run_shown(workspace, inspection)
-        golden = lookup.read_golden(workspace, lookup.golden_id(workspace, inspection) or "")
+        golden = lookup.required_golden(workspace, inspection)[1]
         changes = golden.unaccepted(evidence)
         if not changes:
             raise Refused(f"Your last gate run of {inspection} has no changed decision left.")

@@ -8,6 +8,7 @@ from inspkg_packager.documents import decode
 from inspkg_packager.errors import BadInput, Refused, suggestion
 from inspkg_packager.evidence import Evidence
 from inspkg_packager.package import Package, verify_file
+from inspkg_packager.recipe import Recipe
 from inspkg_packager.recipe_file import RecipeFile, read_recipe
 from inspkg_registry import entries
 from inspkg_registry.ledger import Found
@@ -20,6 +21,10 @@ GOLDEN_EVENTS: tuple[type[GoldenEvent], ...] = (entries.GoldenStored, entries.Go
 
 def is_recipe_path(name: str | Path) -> bool:
     return str(name).lower().endswith(".toml")
+
+
+def is_package_reference(name: str | Path) -> bool:
+    return not is_recipe_path(name) and ("@" in str(name) or str(name).lower().endswith(".inspkg"))
 
 
 def find_recipe(workspace: Workspace, name: str | Path) -> RecipeFile | None:
@@ -48,6 +53,15 @@ def recipe_named(workspace: Workspace, name: str | Path) -> RecipeFile:
     raise BadInput(f"There is no recipe {name}.toml here.", advice)
 
 
+def current_recipe(workspace: Workspace, name: str | Path) -> Recipe:
+    """The recipe on disk, else that of the last export."""
+    if source := find_recipe(workspace, name):
+        return source.recipe
+    if last := last_export(workspace, str(name)):
+        return open_package(workspace, str(last.release))[0].manifest.recipe
+    return recipe_named(workspace, name).recipe
+
+
 def inspection_named(workspace: Workspace, name: str | Path) -> str:
     """The name of an inspection that the registry knows, or that has a recipe here."""
     if not is_recipe_path(name) and workspace.ledger.find(inspection=str(name), last=1):
@@ -66,6 +80,15 @@ def thresholds_of(workspace: Workspace, inspection: str) -> dict[str, float]:
 def golden_id(workspace: Workspace, inspection: str) -> str | None:
     found = workspace.ledger.latest(*GOLDEN_EVENTS, inspection=inspection)
     return found.event.golden_set if found else None
+
+
+def required_golden(workspace: Workspace, inspection: str) -> tuple[str, GoldenSet]:
+    if (digest := golden_id(workspace, inspection)) is None:
+        raise Refused(
+            f"{inspection} has no golden set.",
+            f"Give it one: inspkg golden set {inspection} TABLE_OR_FOLDER",
+        )
+    return digest, read_golden(workspace, digest)
 
 
 def read_golden(workspace: Workspace, digest: str) -> GoldenSet:

@@ -1,19 +1,19 @@
 """Changes thresholds, and shows what the change would do to the golden set."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import BadInput
+from inspkg_gates.gate import outcomes_of
+from inspkg_packager.errors import BadInput, Refused
 from inspkg_packager.evidence import Outcome, Score
 from inspkg_packager.names import checked_reason
-from inspkg_packager.recipe import Recipe
-from inspkg_packager.thresholds import Thresholds, as_text, check_thresholds, decide
-from inspkg_registry.entries import ThresholdsSet
+from inspkg_packager.recipe import PartSpec
+from inspkg_packager.thresholds import Thresholds, as_text, check_thresholds, per_class
+from inspkg_registry.entries import ThresholdsSet, Tuning
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,16 @@ class ThresholdsChanged:
 
 
 def set_thresholds(
-    workspace: Workspace, name: str | Path, values: Mapping[str, float | None], *, reason: str
+    workspace: Workspace,
+    name: str | Path,
+    values: Mapping[str, float | None],
+    *,
+    reason: str,
+    tuning: Tuning | None = None,
 ) -> ThresholdsChanged:
     """Set the named thresholds and keep the others. None removes one."""
     reason = checked_reason(reason)
-    recipe = _recipe(workspace, name)
+    recipe = lookup.current_recipe(workspace, name)
     with workspace.writing():
         workspace.me("engineer")
         old = lookup.thresholds_of(workspace, recipe.name)
@@ -40,17 +45,8 @@ def set_thresholds(
         check_thresholds(new, recipe)
         known = _known_outcomes(workspace, recipe.name, new)
         if new != old:
-            workspace.record(ThresholdsSet(recipe.name, old, new, reason))
+            workspace.record(ThresholdsSet(recipe.name, old, new, reason, tuning))
     return ThresholdsChanged(recipe.name, old, new, len(known), [o for o in known if o.changed])
-
-
-def _recipe(workspace: Workspace, name: str | Path) -> Recipe:
-    """The recipe on disk, else that of the last export."""
-    if source := lookup.find_recipe(workspace, name):
-        return source.recipe
-    if last := lookup.last_export(workspace, str(name)):
-        return lookup.open_package(workspace, str(last.release))[0].manifest.recipe
-    return lookup.recipe_named(workspace, name).recipe
 
 
 def _known_outcomes(workspace: Workspace, inspection: str, thresholds: Thresholds) -> list[Outcome]:
@@ -59,16 +55,12 @@ def _known_outcomes(workspace: Workspace, inspection: str, thresholds: Threshold
     samples = lookup.read_golden(workspace, digest).samples if digest else ()
     scores = {s.sha256: Score(s.score) for s in samples if s.score is not None}
     for _, run in lookup.gate_runs(workspace, inspection):
-        evidence = lookup.read_evidence(workspace, run)
-        if not evidence.score_mismatches:
-            scores |= {o.sha256: o.score for o in evidence.outcomes if o.score.value is not None}
-            break
-    per_class = any("." in name for name in thresholds)
-    outcomes = []
-    for s in samples:
-        if (score := scores.get(s.sha256)) and (score.classes or not per_class):
-            kept = Outcome(
-                s.image, s.sha256, s.label, s.part, s.view, s.decision, None, s.decision, score
-            )
-            outcomes.append(replace(kept, decision=decide(thresholds, score.value, score.classes)))
-    return outcomes
+        with suppress(Refused):  # This is only a preview; `audit` reports a damaged file.
+            evidence = lookup.read_evidence(workspace, run)
+            if not evidence.score_mismatches:
+                scores |= {o.sha256: o.score for o in evidence.outcomes if not o.score.error}
+                break
+    known = {key for key, score in scores.items() if score.classes or not per_class(thresholds)}
+    return list(
+        outcomes_of([s for s in samples if s.sha256 in known], scores, thresholds, PartSpec())
+    )

@@ -1,11 +1,8 @@
 """What the gate saw. It is recorded for every run, and travels inside the package."""
 
-from typing import Literal
-
 from inspkg_packager.documents import Document
+from inspkg_packager.figures import Figures, Label, Speed
 from inspkg_packager.thresholds import Decision
-
-Label = Literal["good", "defective"]
 
 
 class Environment(Document, frozen=True):
@@ -33,6 +30,7 @@ class Outcome(Document, frozen=True):
     label: Label
     part: str | None
     view: str | None
+    groups: frozenset[tuple[str, str]]
     reference: Decision
     reference_score: float | None  # None where there is none for this model
     decision: Decision
@@ -53,23 +51,15 @@ class Outcome(Document, frozen=True):
         return self.changed and self.label == "defective" and self.decision == Decision.OK
 
 
-class Tally(Document, frozen=True):
-    unit: Literal["image", "part"]
-    good: int
-    defective: int
-    escapes: int
-    false_rejects: int
-    reviews: int
-    errors: int
-
-
 class Evidence(Document, frozen=True):
     scoring: str  # fingerprint of model files, pipeline and environment: the key for reuse
     environment: Environment
     golden_set: str
     thresholds: dict[str, float]
-    tallies: tuple[Tally, ...]  # the first is the unit that the limits apply to
-    slowest_ms: float | None
+    figures: tuple[Figures, ...]  # the first has the unit that the limits apply to
+    speed: Speed | None  # of a small sample, where the recipe has a takt time
+    caveats: tuple[str, ...]  # why the figures may flatter
+    earlier_uses: int  # of these images, by any gate run, evaluation, tuning or comparison
     score_mismatches: tuple[str, ...]
     refusals: tuple[str, ...]
     outcomes: tuple[Outcome, ...]

@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from inspkg_packager.documents import Document
-from inspkg_packager.evidence import Label
+from inspkg_packager.figures import Label
 from inspkg_packager.recipe import Recipe
 from inspkg_packager.thresholds import Decision
 

@@ -13,9 +13,11 @@ _NAME_RULE = "Use up to 64 letters, digits and underscores, with dots and hyphen
 
 
 def inspection_name(name: str) -> str:
-    if not _fits(_NAME, name):
-        raise BadInput(f"{name!r} cannot be the name of an inspection.", _NAME_RULE)
-    return name
+    return _plain_name(name, "an inspection")
+
+
+def dataset_name(name: str) -> str:
+    return _plain_name(name, "a set")
 
 
 def site_name(name: str) -> str:
@@ -38,6 +40,12 @@ def person_name(name: str) -> str:
 
 def checked_reason(reason: str) -> str:
     return _one_line(reason, "reason", limits.REASON_CHARACTERS)
+
+
+def _plain_name(name: str, what: str) -> str:
+    if not _fits(_NAME, name):
+        raise BadInput(f"{name!r} cannot be the name of {what}.", _NAME_RULE)
+    return name
 
 
 def _fits(pattern: re.Pattern[str], name: str) -> bool:

@@ -175,6 +175,7 @@ class GateLimits(Document, frozen=True):
     max_review_rate: Share | None = None
     min_defects: Annotated[int, Meta(ge=1)] | None = None
     takt_ms: Positive | None = None
+    allowance_ms: Annotated[float, Meta(ge=0, le=1e12)] | None = None
 
     def reproduces(self, reference: float, score: float) -> bool:
         return abs(score - reference) <= self.score_tolerance * max(1.0, abs(reference))
@@ -249,6 +250,11 @@ class Recipe(Document, frozen=True):
     @property
     def score_keys(self) -> dict[str, float]:
         return {key: getattr(self.output, key) for key in SCORE_KEYS if hasattr(self.output, key)}
+
+    @property
+    def quantity_keys(self) -> dict[str, float]:
+        """The score keys that change what the score is. Suppression never drops the best box."""
+        return {key: value for key, value in self.score_keys.items() if key != "nms_iou"}
 
     @property
     def threshold_keys(self) -> dict[str, float]:

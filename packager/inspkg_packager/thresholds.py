@@ -31,9 +31,13 @@ def decide(
 ) -> Decision:
     if score is None or not math.isfinite(score):
         return Decision.ERROR
-    if any("." in name for name in thresholds):
+    if per_class(thresholds):
         return worst(_judge(thresholds, value, name) for name, value in class_scores.items())
     return _judge(thresholds, score, "")
+
+
+def per_class(thresholds: Thresholds) -> bool:
+    return any("." in name for name in thresholds)
 
 
 def levels(thresholds: Thresholds, defect_class: str = "") -> tuple[float, float]:

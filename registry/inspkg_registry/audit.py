@@ -23,6 +23,8 @@ class LedgerAudit:
     head: Head | None = None
     problems: list[str] = field(default_factory=list)
     golden_sets: set[str] = field(default_factory=set)
+    datasets: set[str] = field(default_factory=set)
+    borrowed_sets: set[str] = field(default_factory=set)  # measured on, but its images not kept
     files: dict[str, str] = field(default_factory=dict)  # SHA-256: what it is
 
 
@@ -74,6 +76,12 @@ class _Story:
             case entries.GoldenStored() | entries.GoldenAccepted():
                 self._audit.files[event.golden_set] = f"a golden set of {event.inspection}"
                 self._audit.golden_sets.add(event.golden_set)
+            case entries.DatasetAdded():
+                self._audit.files[event.samples] = f"the data set {event.name}"
+                self._audit.datasets.add(event.samples)
+            case entries.DatasetUsed():
+                self._audit.files.setdefault(event.samples, f"the data set {event.name}")
+                self._audit.borrowed_sets.add(event.samples)
             case entries.ThresholdsSet():
                 before = self._thresholds.get(event.inspection, {})
                 self._thresholds[event.inspection] = event.new

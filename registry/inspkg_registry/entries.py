@@ -1,9 +1,10 @@
 """The ledger's entries: one for each thing that can happen."""
 
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from inspkg_packager.documents import Document
+from inspkg_packager.figures import Unit
 from inspkg_packager.manifest import Head, Release, Sha256, Time
 from inspkg_packager.people import Grant, Person, Role
 from inspkg_packager.signed import Signable, Signed
@@ -11,6 +12,8 @@ from inspkg_packager.station.records import Order, Record
 from inspkg_packager.thresholds import Decision
 
 FORMAT = 1
+
+DatasetRole = Literal["training", "tuning", "evaluation"]
 
 
 class _Event(Document, frozen=True, tag_field="kind"):
@@ -43,6 +46,7 @@ class GoldenStored(_Event, frozen=True, tag="golden-set"):
     source: str
     good: int
     defective: int
+    scores: int  # how many of its images have a training tool's score
     given_up: tuple[str, ...]  # defects that the set before it caught
     reason: str
 
@@ -62,16 +66,50 @@ class GoldenAccepted(_Event, frozen=True, tag="golden-accept"):
     reason: str
 
 
+class DatasetAdded(_Event, frozen=True, tag="dataset-add"):
+    inspection: str
+    name: str
+    role: DatasetRole
+    samples: Sha256
+    good: int
+    defective: int
+    reason: str
+
+
+class DatasetUsed(_Event, frozen=True, tag="dataset-use"):
+    """Each look at a set wears it out a little, and tuning on it spoils it for testing."""
+
+    ROLE: ClassVar[Role] = "operator"
+    inspection: str
+    purpose: Literal["evaluate", "compare", "tune"]
+    name: str
+    samples: Sha256
+    identity: Sha256
+
+
+class Tuning(Document, frozen=True):
+    policy: str
+    goal: str
+    unit: Unit
+    dataset: str
+    samples: Sha256
+
+    def __str__(self) -> str:
+        return f"tuned on {self.dataset} for {self.goal}, per {self.unit}"
+
+
 class ThresholdsSet(_Event, frozen=True, tag="threshold-set"):
     inspection: str
     old: dict[str, float]
     new: dict[str, float]
     reason: str
+    tuning: Tuning | None
 
 
 class GateRun(Document, frozen=True):
     evidence: Sha256
     scoring: Sha256
+    identity: Sha256  # of the images
 
 
 class Gated(_Event, frozen=True, tag="gate"):
@@ -135,6 +173,8 @@ Event = (
     | PersonAdded
     | GoldenStored
     | GoldenAccepted
+    | DatasetAdded
+    | DatasetUsed
     | ThresholdsSet
     | Gated
     | ExportRefused

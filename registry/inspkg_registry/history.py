@@ -52,14 +52,21 @@ def _what(event: entries.Event) -> str:
         case entries.GoldenStored():
             lost = f", giving up the caught {listing(event.given_up)}" if event.given_up else ""
             counts = f"{event.good} good and {event.defective} defective images"
-            return f"set the golden set of {event.inspection}: {counts}{lost}"
+            scores = counted(event.scores, "reference score")
+            return f"set the golden set of {event.inspection}: {counts}, with {scores}{lost}"
         case entries.GoldenAccepted(accepted=accepted):
             changes = counted(len(accepted), "changed decision")
             escapes = counted(sum(change.escape for change in accepted), "new escape")
             images = listing((f"{c.image} {c.old} -> {c.new}" for c in accepted), 3)
             return f"accepted {changes} of {event.inspection}, with {escapes}: {images}"
-        case entries.ThresholdsSet():
-            return f"set {event.inspection} {changes_as_text(event.old, event.new)}"
+        case entries.DatasetAdded():
+            counts = f"{event.good} good and {event.defective} defective images"
+            return f"registered {event.name} for the {event.role} of {event.inspection}: {counts}"
+        case entries.DatasetUsed():
+            return f"used {event.name} to {event.purpose} {event.inspection}"
+        case entries.ThresholdsSet(tuning=tuning):
+            how = f", {tuning}" if tuning else ""
+            return f"set {event.inspection} {changes_as_text(event.old, event.new)}{how}"
         case entries.Gated():
             return f"ran the gate of {event.inspection}: {' '.join(event.refusals) or 'passed'}"
         case entries.ExportRefused():

@@ -27,6 +27,10 @@ class Store:
                 raise Refused(f"{source} changed while it was being stored.")
         disk.sync_folder(self.folder)
 
+    def size(self, digest: str) -> int:
+        path = self.path(digest)
+        return path.stat().st_size if path.is_file() else 0
+
     def holds(self, digest: str) -> bool:
         path = self.path(digest)
         return path.is_file() and disk.file_sha256(path) == digest

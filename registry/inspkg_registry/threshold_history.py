@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from inspkg_packager.station.records import Applied
-from inspkg_registry.entries import Exported, Receipt, ThresholdsSet
+from inspkg_registry.entries import Exported, Receipt, ThresholdsSet, Tuning
 from inspkg_registry.ledger import Found, Ledger
 
 
@@ -18,6 +18,7 @@ class ThresholdChange:
     reason: str
     old: dict[str, float]
     new: dict[str, float]
+    tuning: Tuning | None
     versions: list[int] = field(default_factory=list)  # that carried a value which it set
     sites: list[str] = field(default_factory=list)  # that those versions were applied to
 
@@ -38,7 +39,10 @@ def threshold_changes(ledger: Ledger, inspection: str | None) -> list[ThresholdC
         found: Found[ThresholdsSet | Exported], old: dict[str, float], new: dict[str, float]
     ) -> None:
         name, who, reason = found.event.inspection, people[found.signer].name, found.event.reason
-        changes.append(ThresholdChange(found.number, found.time, name, who, reason, old, new))
+        tuning = getattr(found.event, "tuning", None)
+        changes.append(
+            ThresholdChange(found.number, found.time, name, who, reason, old, new, tuning)
+        )
         in_force[name] |= dict.fromkeys(changes[-1].names, changes[-1])
 
     kinds: tuple[type[ThresholdsSet | Exported], ...] = (ThresholdsSet, Exported)

@@ -9,8 +9,9 @@ import numpy as np
 from inspkg_gates.fit import fits, shape_text
 from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.steps import Geometry
+from inspkg_packager.evidence import Score
 from inspkg_packager.recipe import Values
-from inspkg_packager.thresholds import Thresholds
+from inspkg_packager.thresholds import Thresholds, levels
 
 _ROUNDING = 0.02  # what float16 or int8 arithmetic may add to a probability
 
@@ -34,6 +35,15 @@ class Reading:
     heat: Array | None = None  # rows x columns, covering the model's input
     boxes: Callable[[Thresholds], list[Box]] = lambda _: []  # lazy, as the gate needs none
 
+    def flagged_boxes(self, thresholds: Thresholds) -> list[Box]:
+        """Those that reach a threshold, and so had a part in the decision."""
+        return [
+            b for b in self.boxes(thresholds) if b.confidence >= levels(thresholds, b.defect)[0]
+        ]
+
+    def as_score(self) -> Score:
+        return Score(self.score, self.classes, self.geometry.unseen)
+
     @property
     def peak(self) -> tuple[float, float] | None:
         """The center of the hottest spot, in the original image's pixels."""
@@ -42,6 +52,26 @@ class Reading:
         rows, columns = self.heat.shape
         row, column = divmod(int(self.heat.argmax()), columns)
         return self.geometry.resized(columns, rows).original(column + 0.5, row + 0.5)
+
+    def heat_on_image(self, zoom: float = 1.0) -> Array:
+        """The heat map laid over the original image, with -inf where the model does not look."""
+        import cv2
+
+        assert self.heat is not None
+        placed = self.geometry.resized(self.heat.shape[1], self.heat.shape[0])
+        x, y = placed.x, placed.y
+        size = (max(1, round(x.full * zoom)), max(1, round(y.full * zoom)))
+        # From the center of each output pixel to a position in the map.
+        columns, rows = (
+            ((np.arange(length) + 0.5) / zoom * axis.scale + axis.shift).astype(np.float32)
+            for length, axis in zip(size, (x, y), strict=True)
+        )
+        step = np.array([[x.scale / zoom, 0, columns[0] - 0.5], [0, y.scale / zoom, rows[0] - 0.5]])
+        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        heat = self.heat.astype(np.float32)
+        laid = cv2.warpAffine(heat, step, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        seen = ((rows >= 0) & (rows <= y.length))[:, None] & (columns >= 0) & (columns <= x.length)
+        return np.where(seen, laid, -np.inf)
 
 
 def require_shape(output: Array, name: str, wanted: Sequence[int | None], because: str) -> None:

@@ -7,7 +7,7 @@ from inspkg_gates.steps import Geometry
 from inspkg_gates.tasks.detection import MOST_BOXES
 from inspkg_gates.tasks.reading import Box, Reading, probabilities, require_shape
 from inspkg_packager.recipe import Layout, Segmentation
-from inspkg_packager.thresholds import Thresholds, levels
+from inspkg_packager.thresholds import Thresholds, levels, per_class
 
 
 def read(spec: Segmentation, output: Array, layout: Layout, geometry: Geometry) -> Reading:
@@ -21,7 +21,7 @@ def read(spec: Segmentation, output: Array, layout: Layout, geometry: Geometry) 
 
     def boxes(thresholds: Thresholds) -> list[Box]:
         on_mask = geometry.resized(heat.shape[1], heat.shape[0])
-        if any("." in name for name in thresholds):
+        if per_class(thresholds):
             judged = [(plane, levels(thresholds, n)[0], {n: plane}) for n, plane in defects.items()]
         else:
             judged = [(heat, levels(thresholds)[0], defects)]

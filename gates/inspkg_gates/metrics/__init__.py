@@ -1,0 +1,1 @@
+"""Figures from labels, decisions and scores. Nothing here reads a file."""

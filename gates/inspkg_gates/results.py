@@ -1,0 +1,76 @@
+"""Reads a table of any system's results."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspkg_gates.metrics.items import Item, groups_of
+from inspkg_gates.sources import check_spelling
+from inspkg_gates.tables import Row, Table, read_table
+from inspkg_gates.words import TableOptions, Vocabulary
+from inspkg_packager.errors import BadInput, listing
+from inspkg_packager.thresholds import Decision, Thresholds, decide
+
+_COLUMNS = ("image", "label", "decision", "score", "part", "view", "defect", "mask")
+_ANGLES = ("true_angle", "angle")
+
+
+@dataclass(frozen=True)
+class Results:
+    items: list[Item]
+    angles: list[tuple[float, float]]  # true, and measured
+
+
+def read_results(path: Path, options: TableOptions, thresholds: Thresholds | None) -> Results:
+    """With `thresholds`, the scores decide. Without, the decision column does."""
+    table, words = read_table(path, ("label",), options.encoding), options.words
+    groups = [column for column in table.columns if column not in (*_COLUMNS, *_ANGLES)]
+    check_spelling(table, groups, ("decision", "score", "part"))
+    if thresholds and "score" not in table.columns:
+        raise BadInput(f"{path} has no score column, so no threshold can be applied to it.")
+    if not thresholds and "decision" not in table.columns:
+        advice = "Give --reject to decide by its scores." if "score" in table.columns else ""
+        raise BadInput(f"{path} has no decision column.", advice)
+    items = [
+        Item(
+            row["image"] or row.place,
+            words.label(row["label"], row.place),
+            _decision(row, score, words, thresholds),
+            score,
+            row["part"] or None,
+            row["view"] or None,
+            groups_of({name: row[name] for name in groups if row[name]}, row["defect"]),
+        )
+        for row, score in zip(table.rows, table.numbers("score"), strict=True)
+    ]
+    _check_counted_once(table, items)
+    pairs = zip(*(table.numbers(column) for column in _ANGLES), strict=True)
+    return Results(items, [(a, b) for a, b in pairs if a is not None and b is not None])
+
+
+def _decision(
+    row: Row, score: float | None, words: Vocabulary, thresholds: Thresholds | None
+) -> Decision:
+    if not thresholds:
+        return words.decision(row["decision"], row.place)
+    if row["decision"].upper() == Decision.ERROR:
+        return Decision.ERROR
+    if score is None:
+        raise BadInput(
+            f"{row.place}: the score is blank, or a spreadsheet error.",
+            "If the system gave no result, put ERROR in a decision column.",
+        )
+    return decide(thresholds, score, {})
+
+
+def _check_counted_once(table: Table, items: list[Item]) -> None:
+    seen = Counter((item.name, item.part, item.view) for item in items)
+    if twice := [name for (name, _, _), count in seen.items() if count > 1]:
+        raise BadInput(
+            f"{table.path} lists these more than once: {listing(twice)}.",
+            "Repeats are not new evidence, and would narrow the limits. Keep one row for each.",
+        )
+    if any(item.part for item in items):
+        for row in table.rows:
+            if not row["part"]:
+                raise BadInput(f"{row.place} names no part, though other rows do.")

@@ -1,0 +1,71 @@
+"""Times images one at a time, stage by stage, as a line runs them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+from time import perf_counter
+
+from inspkg_gates.metrics.spread import percentile
+from inspkg_gates.pipeline import Pipeline
+from inspkg_gates.runtime import RUNTIME, processor
+from inspkg_gates.tasks import read_outputs
+from inspkg_gates.tasks.reading import Reading
+from inspkg_packager.figures import Speed, Timing
+from inspkg_packager.recipe import GateLimits
+from inspkg_packager.thresholds import Thresholds, decide
+
+STAGES = ("decode", "preprocess", "inference", "decision")
+
+
+class Stopwatch:
+    def __init__(self, pipeline: Pipeline, thresholds: Thresholds) -> None:
+        self._pipeline, self._thresholds = pipeline, thresholds
+        self._stages: list[list[float]] = []
+        self._parts: dict[str, float] = defaultdict(float)
+        self._sizes: list[tuple[int, int]] = []
+
+    def read(self, data: bytes, part: str | None) -> Reading:
+        pipeline, marks = self._pipeline, [perf_counter()]
+        pixels = pipeline.decode(data)
+        marks.append(perf_counter())
+        tensor, geometry = pipeline.prepare(pixels)
+        marks.append(perf_counter())
+        outputs = pipeline.infer(tensor)
+        marks.append(perf_counter())
+        reading = read_outputs(pipeline.recipe, outputs, geometry)
+        decide(self._thresholds, reading.score, reading.classes)
+        reading.boxes(self._thresholds)
+        marks.append(perf_counter())
+        self._stages.append([1000 * (end - start) for start, end in pairwise(marks)])
+        self._sizes.append((geometry.x.full, geometry.y.full))
+        if part:
+            self._parts[part] += sum(self._stages[-1])
+        return reading
+
+    def speed(self, limits: GateLimits) -> Speed | None:
+        if not self._stages:
+            return None
+        per_image = _timing([sum(stages) for stages in self._stages])
+        per_part = _timing(list(self._parts.values())) if self._parts else None
+        allowance = limits.allowance_ms or 0.0
+        cycle = (per_part or per_image).slowest + allowance
+        by_stage = zip(STAGES, zip(*self._stages, strict=True), strict=True)
+        return Speed(
+            images=len(self._stages),
+            largest=max(self._sizes, key=lambda size: size[0] * size[1]),
+            machine=f"{os.cpu_count()} cores of {processor()}, onnxruntime {RUNTIME.onnxruntime}",
+            stages={stage: _timing(times) for stage, times in by_stage},
+            per_image=per_image,
+            per_part=per_part,
+            allowance_ms=allowance,
+            takt_ms=limits.takt_ms,
+            cycle_ms=cycle,
+            per_minute=60_000 / cycle,
+            within_takt=cycle <= limits.takt_ms if limits.takt_ms else None,
+        )
+
+
+def _timing(times: Sequence[float]) -> Timing:
+    return Timing(median(times), percentile(times, 99), max(times))

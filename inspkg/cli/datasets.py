@@ -1,0 +1,107 @@
+"""dataset add, dataset list and dataset check."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from inspkg.cli import options, output
+from inspkg.cli.base import Group, open_workspace, refuse
+from inspkg_packager.errors import counted, listing
+
+if TYPE_CHECKING:
+    from inspkg.workflows.datasets import Shared
+    from inspkg_gates.words import TableOptions
+
+
+@click.group(cls=Group)
+def dataset() -> None:
+    """Register training, tuning and evaluation sets, and keep them apart."""
+
+
+@dataset.command()
+@click.argument("name")
+@click.argument("set_name", metavar="SET")
+@click.argument("source", type=options.PATH)
+@click.option("--role", type=click.Choice(["training", "tuning", "evaluation"]), required=True)
+@options.table_options
+@options.reason
+def add(name: str, set_name: str, source: Path, table: "TableOptions", **given: Any) -> None:
+    """Register a table or folder of labeled images under a new name.
+
+    \b
+    Example:
+      inspkg dataset add cap-top march-trial trial.xlsx --role evaluation --reason "Line trial"
+    """
+    from inspkg.workflows import datasets
+
+    workspace = open_workspace()
+    added = datasets.add_dataset(workspace, name, set_name, source, options=table, **given)
+    shared = [s for s in datasets.check_independence(workspace, name) if set_name in (s.a, s.b)]
+    images = len(added.content.samples)
+    output.result({"set": set_name, "role": added.role, "images": images, "shared": shared})
+    output.say(f"Registered {set_name} for {added.role}, with {counted(images, 'image')}.", "green")
+    for note in added.notes:
+        output.say(note)
+    _show_shared(shared)
+
+
+@dataset.command("list")
+@click.argument("name")
+def list_datasets(name: str) -> None:
+    """List an inspection's sets, and how often each has been used.
+
+    \b
+    Example:
+      inspkg dataset list cap-top
+    """
+    from inspkg.workflows import datasets, lookup
+
+    workspace = open_workspace()
+    inspection = lookup.inspection_named(workspace, name)
+    rows = [
+        {
+            "set": data.name,
+            "role": data.role,
+            "good": sum(sample.label == "good" for sample in data.content.samples),
+            "defective": sum(sample.label == "defective" for sample in data.content.samples),
+            "uses": datasets.uses_of(workspace, inspection, data),
+        }
+        for data in datasets.all_datasets(workspace, inspection)
+    ]
+    output.result(rows)
+    output.table(("Set", "Role", "Good", "Defective", "Uses"), ([*row.values()] for row in rows))
+
+
+@dataset.command()
+@click.argument("name")
+def check(name: str) -> None:
+    """Find the images, near-duplicates, parts and lots that sets share.
+
+    Exits 1 if the golden set or an evaluation set shares any with a training or tuning set.
+
+    \b
+    Example:
+      inspkg dataset check cap-top
+    """
+    from inspkg.workflows.datasets import check_independence
+
+    shared = check_independence(open_workspace(), name)
+    output.result(shared)
+    _show_shared(shared)
+    if not shared:
+        output.say("The registered sets have nothing in common.", "green")
+    if any(each.spoils for each in shared):
+        refuse()
+
+
+def _show_shared(shared: "list[Shared]") -> None:
+    for each in shared:
+        so = f", so figures from {each.a} flatter" if each.spoils else ""
+        output.say(
+            f"{each.a} and {each.b} share {each.overlap}{so}.", "red" if each.spoils else None
+        )
+        for kind, found in vars(each.overlap).items():
+            if found:
+                names = (name if isinstance(name, str) else " = ".join(name) for name in found)
+                output.say(f"  {kind.replace('_', '-')}: {listing(names, 5)}")

@@ -1,0 +1,109 @@
+"""All that is known about how well something decides on one set, wherever it was measured."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from inspkg_gates.gate import items_of
+from inspkg_gates.metrics.binomial import samples_needed
+from inspkg_gates.metrics.figures import figures_by_unit
+from inspkg_gates.metrics.items import Item, by_unit
+from inspkg_gates.metrics.limits import LimitCheck, check_limits
+from inspkg_gates.metrics.localization import Localization, angle_error
+from inspkg_gates.metrics.spread import Spread, spread_of
+from inspkg_gates.results import read_results
+from inspkg_gates.words import TableOptions
+from inspkg_packager.evidence import Evidence, Outcome
+from inspkg_packager.figures import Figures, Speed, Unit
+from inspkg_packager.recipe import PartSpec, Recipe
+from inspkg_packager.thresholds import Thresholds
+
+if TYPE_CHECKING:
+    from inspkg.reports.pictures import Picture
+
+USUAL_TARGET = 0.01
+
+
+@dataclass(frozen=True)
+class SampleSize:
+    """How many defective items it takes for the upper limit of escapes to reach a target."""
+
+    target: float
+    shown: bool
+    with_no_escape: int | None
+    with_these_escapes: int | None
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    subject: str
+    dataset: str
+    items: Mapping[Unit, Sequence[Item]]  # the headline unit comes first
+    thresholds: Thresholds
+    recipe: Recipe | None = None
+    outcomes: Sequence[Outcome] = ()
+    speed: Speed | None = None
+    localization: Localization | None = None
+    angle_error: Spread | None = None
+    caveats: Sequence[str] = ()
+    earlier_uses: int | None = None
+    pictures: Sequence["Picture"] = field(default=(), repr=False)
+
+    @classmethod
+    def of_evidence(
+        cls, subject: str, recipe: Recipe, evidence: Evidence, pictures: Sequence["Picture"]
+    ) -> Self:
+        return cls(
+            subject,
+            "golden",
+            by_unit(items_of(evidence.outcomes), recipe.part),
+            evidence.thresholds,
+            recipe,
+            evidence.outcomes,
+            evidence.speed,
+            caveats=evidence.caveats,
+            earlier_uses=evidence.earlier_uses,
+            pictures=pictures,
+        )
+
+    @classmethod
+    def of_results(
+        cls,
+        table: Path,
+        options: TableOptions,
+        *,
+        unit: Unit | None = None,
+        thresholds: Thresholds | None = None,
+        angle_period: float = 360,
+    ) -> Self:
+        results = read_results(table, options, thresholds)
+        return cls(
+            "The results",
+            table.name,
+            by_unit(results.items, PartSpec(), unit),
+            thresholds or {},
+            angle_error=spread_of([angle_error(*pair, angle_period) for pair in results.angles]),
+        )
+
+    @cached_property
+    def figures(self) -> tuple[Figures, ...]:
+        return figures_by_unit(self.items)
+
+    @property
+    def shipped(self) -> Figures:
+        """In the unit that ships, whichever is the headline."""
+        return next((f for f in self.figures if f.unit == "part"), self.figures[0])
+
+    @property
+    def limits(self) -> list[LimitCheck]:
+        return check_limits(self.shipped, self.recipe.gate, self.speed) if self.recipe else []
+
+    def sample_size(self, target: float | None = None) -> SampleSize:
+        target = target or (self.recipe and self.recipe.gate.max_escape_rate) or USUAL_TARGET
+        escapes = self.figures[0].escapes
+        shown = escapes.upper is not None and escapes.upper <= target
+        return SampleSize(
+            target, shown, samples_needed(target), samples_needed(target, escapes.count)
+        )

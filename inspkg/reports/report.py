@@ -1,0 +1,88 @@
+"""The report that someone signs: for a gate run, an evaluation or a package."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from inspkg.contents import facts
+from inspkg.evaluation import Evaluation
+from inspkg.reports import charts
+from inspkg.reports.pages import write_page
+from inspkg.reports.pictures import Picture
+from inspkg_gates.metrics.projection import Projection
+from inspkg_packager.errors import counted, listing
+from inspkg_packager.evidence import Evidence
+from inspkg_packager.package import Package
+from inspkg_packager.recipe import Recipe
+from inspkg_packager.thresholds import as_text, per_class
+
+
+def write_report(
+    path: Path,
+    evaluation: Evaluation,
+    *,
+    kind: str,
+    gate: Evidence | None = None,
+    known: Sequence[tuple[str, str]] = (),
+    target: float | None = None,
+    projection: Projection | None = None,
+) -> None:
+    headline, thresholds = evaluation.figures[0], evaluation.thresholds
+    items = evaluation.items[headline.unit]
+    metadata = evaluation.recipe.metadata.items() if evaluation.recipe else ()
+    write_page(
+        path,
+        "report.html",
+        title=f"{kind}: {evaluation.subject}",
+        kind=kind,
+        e=evaluation,
+        gate=gate,
+        facts=[*known, *metadata],
+        thresholds=as_text(thresholds),
+        per_class=per_class(thresholds),
+        sample_size=evaluation.sample_size(target),
+        projection=projection,
+        not_covered=list(_not_covered(evaluation, gate)),
+        histograms=charts.histograms(items, headline.unit, thresholds),
+        curves=charts.curves(items, headline, thresholds),
+    )
+
+
+def write_gate_report(
+    path: Path,
+    recipe: Recipe,
+    evidence: Evidence,
+    pictures: Sequence[Picture],
+    package: Package | None,
+) -> None:
+    """For a package, or else for the gate run of a candidate."""
+    title = str(package.release) if package else f"{recipe.name} (candidate)"
+    evaluation = Evaluation.of_evidence(title, recipe, evidence, pictures)
+    known = [*(facts(package) if package else ()), ("Gated on", evidence.environment.processor)]
+    write_report(
+        path, evaluation, kind="Package" if package else "Gate run", gate=evidence, known=known
+    )
+
+
+def _not_covered(evaluation: Evaluation, gate: Evidence | None) -> Iterator[str]:
+    recipe, images = evaluation.recipe, evaluation.items["image"]
+    kinds = sorted(
+        {value for item in images for column, value in item.groups if column == "defect"}
+    )
+    named = f" (the set has {listing(kinds, 20)})" if kinds else ""
+    yield f"Kinds of defect, lots, lighting and cameras that are not in this set{named}."
+    if recipe and kinds and len(recipe.defect_classes) > 1:
+        absent = [name for name in recipe.defect_classes if name not in kinds]
+        if absent:
+            yield f"The model's classes {listing(absent)}, which no image is labeled with."
+    if unseen := max((outcome.score.unseen for outcome in evaluation.outcomes), default=0):
+        yield f"Up to {100 * unseen:.0f} % of each image, which the recipe crops away."
+    if gate and not gate.scores_checked:
+        yield "Whether the recipe does what training did: no training tool's scores checked it."
+    if reviews := evaluation.figures[0].reviews.count:
+        items = counted(reviews, evaluation.figures[0].unit)
+        yield f"What people decide about the {items} sent to review."
+    if evaluation.localization is None:
+        yield "Whether defects are found in the right place."
+    yield "Speed on the line PC." if evaluation.speed else "Speed."
+    if evaluation.earlier_uses is None:
+        yield "Whether these items were trained or tuned on, which a table of results cannot show."

@@ -1,0 +1,89 @@
+"""Histories as CSV, xlsx or HTML. A reason or a file name stays text: never a formula or markup."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspkg.reports.wording import when
+from inspkg_packager import disk
+from inspkg_registry.history import Happening
+from inspkg_registry.threshold_history import ThresholdChange
+
+# Where the list separator is a semicolon, Excel starts a new cell after each one.
+_FORMULA_START = re.compile(r"(^|;)(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
+
+Cell = str | float | None
+
+
+@dataclass(frozen=True)
+class Sheet:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def threshold_sheet(changes: Sequence[ThresholdChange]) -> Sheet:
+    header = ("Entry", "Time", "Inspection", "Threshold", "Old", "New", "Who", "Reason")
+    rows = [
+        (
+            *(c.entry, when(c.time), c.inspection, name, c.old.get(name), c.new.get(name)),
+            *(c.who, c.reason, str(c.tuning or "")),
+            *(", ".join(f"{c.inspection}@{v}" for v in c.versions), ", ".join(c.sites)),
+        )
+        for c in changes
+        for name in c.names
+    ]
+    return Sheet("Threshold history", (*header, "Method", "Packages", "Sites"), rows)
+
+
+def history_sheet(happenings: Sequence[Happening]) -> Sheet:
+    header = ("Entry", "Time", "Kind", "Inspection", "Site", "Who", "What", "Reason")
+    rows = [
+        (h.entry, when(h.time), h.kind, h.inspection, h.site, h.who, h.what, h.reason)
+        for h in happenings
+    ]
+    return Sheet("History", header, rows)
+
+
+def write_sheet(path: Path, sheet: Sheet, scope: str) -> None:
+    """`scope` says which registry and filters the rows come from."""
+    match path.suffix.lower():
+        case ".csv":
+            disk.write(path, _csv(sheet))
+        case ".xlsx":
+            disk.write(path, _xlsx(sheet, scope))
+        case _:
+            from inspkg.reports.pages import write_page
+
+            write_page(path, "sheet.html", title=sheet.title, sheet=sheet, scope=scope)
+
+
+def _csv(sheet: Sheet) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows(
+        [_FORMULA_START.sub(r"\1'", cell) if isinstance(cell, str) else cell for cell in row]
+        for row in (sheet.header, *sheet.rows)
+    )
+    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel assumes a code page.
+
+
+def _xlsx(sheet: Sheet, scope: str) -> bytes:
+    from xlsxwriter import Workbook
+
+    buffer = io.BytesIO()
+    with Workbook(buffer, {"in_memory": True}) as book:
+        book.set_properties({"title": sheet.title, "comments": scope})
+        page = book.add_worksheet(sheet.title)
+        page.write_row(0, 0, sheet.header, book.add_format({"bold": True}))
+        for row, cells in enumerate(sheet.rows, start=1):
+            for column, cell in enumerate(cells):
+                if cell is not None:
+                    write = page.write_string if isinstance(cell, str) else page.write_number
+                    write(row, column, cell)
+        page.freeze_panes(1, 0)
+        page.autofilter(0, 0, len(sheet.rows), len(sheet.header) - 1)
+        page.autofit(500)
+    return buffer.getvalue()

@@ -1,0 +1,100 @@
+"""Two versions, or a candidate and what a site runs, on the same images."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspkg.workflows import datasets, lookup
+from inspkg.workflows.datasets import Dataset
+from inspkg.workflows.status import status
+from inspkg.workflows.subjects import Subject, open_subject, scores_of
+from inspkg.workspace import Workspace
+from inspkg_gates.gate import items_of, outcomes_of
+from inspkg_gates.metrics.figures import figures_of
+from inspkg_gates.metrics.items import Item, by_unit
+from inspkg_gates.metrics.paired import PairedTest, paired_tests
+from inspkg_gates.words import PLAIN, TableOptions
+from inspkg_packager.errors import BadInput, listing
+from inspkg_packager.figures import Figures, Label, Unit
+from inspkg_packager.recipe import PartSpec
+from inspkg_packager.thresholds import Decision, check_thresholds
+
+
+@dataclass(frozen=True)
+class Moved:
+    item: str
+    label: Label
+    a: Decision
+    b: Decision
+
+
+@dataclass(frozen=True)
+class Comparison:
+    a: str
+    b: str
+    dataset: str
+    unit: Unit
+    figures_a: Figures
+    figures_b: Figures
+    changed: list[Moved]
+    tests: dict[str, PairedTest]
+    caveats: Sequence[str]
+    earlier_uses: int
+
+
+def compare(
+    workspace: Workspace,
+    a: str | Path,
+    b: str | Path,
+    *,
+    dataset: str | Path | None = None,
+    unit: Unit | None = None,
+    options: TableOptions = PLAIN,
+) -> Comparison:
+    """Each of `a` and `b` is a package, or an inspection's name for its candidate on disk."""
+    workspace.me("operator")
+    with open_subject(workspace, a) as first, open_subject(workspace, b) as second:
+        recipe = second.recipe
+        data = datasets.open_dataset(workspace, recipe, dataset, options)
+        (unit, old), (_, new) = (
+            _items(workspace, subject, data, recipe.part, unit) for subject in (first, second)
+        )
+    comparison = Comparison(
+        first.title,
+        second.title,
+        data.name,
+        unit,
+        figures_of(old, unit),
+        figures_of(new, unit),
+        changed=[
+            Moved(x.name, x.label, x.decision, y.decision)
+            for x, y in zip(old, new, strict=True)
+            if x.decision != y.decision
+        ],
+        tests=paired_tests(old, new),
+        caveats=datasets.caveats(workspace, recipe.name, data),
+        earlier_uses=datasets.uses_of(workspace, recipe.name, data),
+    )
+    datasets.record_use(workspace, recipe.name, data, "compare")
+    return comparison
+
+
+def running_at(workspace: Workspace, site: str, reference: str | Path) -> str:
+    """NAME@VERSION of what the site runs of the same inspection as `reference`."""
+    if lookup.is_package_reference(reference):
+        inspection = lookup.open_package(workspace, reference)[0].release.inspection
+    else:
+        inspection = lookup.inspection_named(workspace, reference)
+    running = {row.inspection: row.version for row in status(workspace, site).rows}
+    if inspection not in running:
+        raise BadInput(f"{site} does not run {inspection}, but {listing(running) or 'nothing'}.")
+    return f"{inspection}@{running[inspection]}"
+
+
+def _items(
+    workspace: Workspace, subject: Subject, data: Dataset, spec: PartSpec, unit: Unit | None
+) -> tuple[Unit, Sequence[Item]]:
+    check_thresholds(subject.thresholds, subject.recipe)
+    scores, _ = scores_of(workspace, subject, data.content.samples, data.read)
+    outcomes = outcomes_of(data.content.samples, scores, subject.thresholds, spec)
+    return next(iter(by_unit(items_of(outcomes), spec, unit).items()))

@@ -1,0 +1,109 @@
+"""Measures an inspection on labeled images, one at a time as on the line."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from inspkg.evaluation import Evaluation
+from inspkg.reports.pictures import pictures_of
+from inspkg.workflows import datasets
+from inspkg.workflows.datasets import Dataset
+from inspkg.workflows.subjects import Subject, open_subject
+from inspkg.workspace import Workspace
+from inspkg_gates.gate import items_of, outcomes_of
+from inspkg_gates.metrics import localization
+from inspkg_gates.metrics.items import by_unit
+from inspkg_gates.pixels import NoResult
+from inspkg_gates.samples import Sample
+from inspkg_gates.speed import Stopwatch
+from inspkg_gates.tasks.reading import Box, Reading
+from inspkg_gates.truth import decode_mask
+from inspkg_gates.words import PLAIN, TableOptions
+from inspkg_packager.evidence import Score
+from inspkg_packager.figures import Unit
+from inspkg_packager.recipe import Detection
+from inspkg_packager.thresholds import Thresholds, check_thresholds, levels
+
+
+def evaluate(
+    workspace: Workspace,
+    name: str | Path,
+    *,
+    dataset: str | Path | None = None,
+    unit: Unit | None = None,
+    thresholds: Thresholds | None = None,
+    allowance_ms: float | None = None,
+    pictures: bool = False,
+    options: TableOptions = PLAIN,
+) -> Evaluation:
+    """`name` is an inspection or a package. `thresholds` are tried in place of its own."""
+    workspace.me("operator")
+    with open_subject(workspace, name) as found:
+        subject = found.trying(thresholds) if thresholds else found
+        recipe = subject.recipe
+        check_thresholds(subject.thresholds, recipe)
+        data = datasets.open_dataset(workspace, recipe, dataset, options)
+        scores, stopwatch, matches = _one_at_a_time(workspace, subject, data)
+        outcomes = outcomes_of(data.content.samples, scores, subject.thresholds, recipe.part)
+        limits = (
+            recipe.gate if allowance_ms is None else replace(recipe.gate, allowance_ms=allowance_ms)
+        )
+        by_boxes = isinstance(recipe.output, Detection)
+        rule = localization.BOX_RULE if by_boxes else localization.MASK_RULE
+        shown = [replace(outcome, reference=outcome.decision) for outcome in outcomes]
+        evaluation = Evaluation(
+            subject=subject.title,
+            dataset=data.name,
+            items=by_unit(items_of(outcomes), recipe.part, unit),
+            thresholds=subject.thresholds,
+            recipe=recipe,
+            outcomes=outcomes,
+            speed=stopwatch.speed(limits),
+            localization=localization.localization_of(matches, rule),
+            caveats=datasets.caveats(workspace, recipe.name, data),
+            earlier_uses=datasets.uses_of(workspace, recipe.name, data),
+            pictures=pictures_of(subject, shown, data.read, workspace.progress) if pictures else [],
+        )
+    datasets.record_use(workspace, recipe.name, data, "evaluate")
+    return evaluation
+
+
+def _one_at_a_time(
+    workspace: Workspace, subject: Subject, data: Dataset
+) -> tuple[dict[str, Score], Stopwatch, list[localization.Matches]]:
+    pipeline, samples = subject.pipeline(), data.content.samples
+    pipeline.score(data.read(samples[0].sha256))  # A line is warm too, from its self-test.
+    stopwatch, scores, matches = Stopwatch(pipeline, subject.thresholds), {}, []
+    has_truth = any(sample.mask or sample.boxes for sample in samples)
+    for sample in workspace.progress(samples, "Inspecting one at a time", len(samples)):
+        try:
+            reading = stopwatch.read(data.read(sample.sha256), sample.part)
+        except NoResult as error:
+            scores[sample.sha256] = Score(error=str(error))
+            continue
+        scores[sample.sha256] = reading.as_score()
+        if has_truth and (found := _match(subject, sample, reading, data)):
+            matches.append(found)
+    return scores, stopwatch, matches
+
+
+def _match(
+    subject: Subject, sample: Sample, reading: Reading, data: Dataset
+) -> localization.Matches | None:
+    """A good image has nothing to find. A defective one counts only if its truth is known."""
+    thresholds, good = subject.thresholds, sample.label == "good"
+    width, height = reading.geometry.x.full, reading.geometry.y.full
+    if isinstance(subject.recipe.output, Detection) and (sample.boxes or good):
+        true = [
+            Box(name, 1, x1 * width, y1 * height, x2 * width, y2 * height)
+            for name, x1, y1, x2, y2 in sample.boxes or ()
+        ]
+        return localization.match_boxes(true, reading.flagged_boxes(thresholds))
+    if reading.heat is not None and (sample.mask or good):
+        lowest = min(levels(thresholds, name)[0] for name in reading.classes or [""])
+        flagged = reading.heat_on_image() >= lowest
+        mask = (
+            decode_mask(data.read(sample.mask), width, height) if sample.mask else flagged & False
+        )
+        return localization.match_masks(mask, flagged)
+    return None

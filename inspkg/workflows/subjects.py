@@ -1,0 +1,94 @@
+"""What is being judged, a candidate on disk or a package, and its scores on a set."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from inspkg.workflows import lookup
+from inspkg.workspace import Workspace
+from inspkg_gates.pipeline import Pipeline, on_all_cores
+from inspkg_gates.runtime import RUNTIME, environment
+from inspkg_gates.samples import Sample
+from inspkg_gates.staging import Candidate, stage
+from inspkg_packager.documents import fingerprint
+from inspkg_packager.errors import Refused
+from inspkg_packager.evidence import Score
+from inspkg_packager.manifest import Runtime
+from inspkg_packager.package import Package
+from inspkg_packager.recipe import Recipe
+from inspkg_packager.thresholds import Thresholds
+
+
+@dataclass(frozen=True)
+class Subject:
+    title: str
+    folder: Path
+    recipe: Recipe
+    runtime: Runtime
+    model_files: dict[str, str]
+    thresholds: dict[str, float]
+
+    @classmethod
+    def of_candidate(cls, workspace: Workspace, staged: Candidate) -> Self:
+        name = staged.recipe.name
+        parts = (staged.folder, staged.recipe, RUNTIME, staged.model_files)
+        return cls(f"{name} (candidate)", *parts, lookup.thresholds_of(workspace, name))
+
+    @classmethod
+    def of_package(cls, package: Package, folder: Path) -> Self:
+        parts = (package.manifest.recipe, package.manifest.runtime, package.model_files)
+        return cls(str(package.release), folder, *parts, package.thresholds)
+
+    @property
+    def scoring(self) -> str:
+        """Equal only where every score is bound to be."""
+        settings = (self.recipe.pipeline, self.recipe.score_keys, self.runtime.session_options)
+        return fingerprint(self.model_files, settings, environment())
+
+    def trying(self, thresholds: Thresholds) -> Self:
+        return replace(self, thresholds=dict(thresholds))
+
+    def pipeline(self, *, for_batches: bool = False) -> Pipeline:
+        return Pipeline.load(self.folder, self.recipe, self.runtime, for_batches=for_batches)
+
+
+@contextmanager
+def open_subject(workspace: Workspace, reference: str | Path) -> Iterator[Subject]:
+    """A package, or for NAME the recipe on disk with the registry's thresholds."""
+    with workspace.scratch() as folder:
+        if lookup.is_package_reference(reference):
+            yield Subject.of_package(lookup.open_package(workspace, reference, folder)[0], folder)
+        else:
+            staged = stage(lookup.recipe_named(workspace, reference), folder)
+            yield Subject.of_candidate(workspace, staged)
+
+
+def scores_of(
+    workspace: Workspace, subject: Subject, samples: Sequence[Sample], read: Callable[[str], bytes]
+) -> tuple[dict[str, Score], int]:
+    """Each sample's score by its hash, and how many came from an earlier run's signed evidence."""
+    scores = _earlier_scores(workspace, subject)
+    unscored = [sample.sha256 for sample in samples if sample.sha256 not in scores]
+    if unscored:
+        pipeline = subject.pipeline(for_batches=True)
+
+        def score(digest: str) -> tuple[str, Score]:
+            try:
+                return digest, pipeline.score(read(digest))
+            except Refused as error:
+                return digest, Score(error=str(error))
+
+        scores.update(workspace.progress(on_all_cores(score, unscored), "Scoring", len(unscored)))
+    return scores, len(samples) - len(unscored)
+
+
+def _earlier_scores(workspace: Workspace, subject: Subject) -> dict[str, Score]:
+    scoring = subject.scoring
+    for _, run in lookup.gate_runs(workspace, subject.recipe.name):
+        if run.scoring == scoring:
+            with suppress(Refused):  # Here it only saves time; `audit` reports a damaged file.
+                outcomes = lookup.read_evidence(workspace, run).outcomes
+                return {o.sha256: o.score for o in outcomes if o.score.error is None}
+    return {}

@@ -1,0 +1,64 @@
+"""Proposes thresholds for an inspection from a labeled set, and can record the choice."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from inspkg.proposals import Proposals, proposals_for
+from inspkg.workflows import datasets, lookup
+from inspkg.workflows.subjects import open_subject, scores_of
+from inspkg.workflows.thresholds import ThresholdsChanged, set_thresholds
+from inspkg.workspace import Workspace
+from inspkg_gates.gate import items_of, outcomes_of
+from inspkg_gates.metrics.items import by_unit
+from inspkg_gates.metrics.tuning import Policy, Targets
+from inspkg_gates.words import PLAIN, TableOptions
+from inspkg_packager.errors import Refused
+from inspkg_packager.figures import Unit
+from inspkg_packager.thresholds import per_class
+from inspkg_registry.entries import Tuning
+
+
+def tune(
+    workspace: Workspace,
+    name: str | Path,
+    policies: Sequence[Policy],
+    targets: Targets,
+    *,
+    dataset: str | Path | None = None,
+    unit: Unit | None = None,
+    options: TableOptions = PLAIN,
+) -> Proposals:
+    """The set counts as tuned on from here on, even if someone then types the value by hand."""
+    workspace.me("engineer")
+    with open_subject(workspace, name) as subject:
+        recipe = subject.recipe
+        data = datasets.open_dataset(workspace, recipe, dataset, options)
+        scores, _ = scores_of(workspace, subject, data.content.samples, data.read)
+    if per_class(subject.thresholds):
+        raise Refused(
+            f"{subject.title} has thresholds per class, and tuning moves only the general one.",
+            "Remove them first, with: inspkg threshold set NAME reject.CLASS=none",
+        )
+    outcomes = outcomes_of(data.content.samples, scores, {"reject": 0.0}, recipe.part)
+    lowest = recipe.score_keys.get("min_confidence")
+    found = proposals_for(
+        data.name, by_unit(items_of(outcomes), recipe.part, unit), policies, targets, lowest
+    )
+    return replace(found, samples=datasets.record_use(workspace, recipe.name, data, "tune"))
+
+
+def adopt(
+    workspace: Workspace, name: str | Path, found: Proposals, *, reason: str
+) -> ThresholdsChanged:
+    """Record the one proposal as a threshold change, with its policy and data set."""
+    (choice,) = found.proposals
+    assert found.samples is not None
+    tuning = Tuning(choice.policy, choice.goal, found.unit, found.dataset, found.samples)
+    values: dict[str, float | None] = {"reject": choice.threshold}
+    old = lookup.thresholds_of(workspace, lookup.inspection_named(workspace, name))
+    # A gray zone that someone set stays, where it still fits under the new threshold.
+    outdated = "review" in old and (choice.policy == "zone" or old["review"] > choice.threshold)
+    if choice.review is not None or outdated:
+        values["review"] = choice.review
+    return set_thresholds(workspace, name, values, reason=reason, tuning=tuning)
