@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from inspkg_packager.errors import BadInput, EnvironmentFailure, InspkgError, Refused
 
 if TYPE_CHECKING:
-    from inspkg.inspector import Inspector, PartResult, Result
+    from inspkg.inspector import Inspector
+    from inspkg.loaded import PartResult, Result
     from inspkg.workflows.deploy import add_site, apply, remove_site, rollback
     from inspkg.workflows.export import export
     from inspkg.workflows.gate import GateRefused, gate
@@ -16,12 +17,15 @@ if TYPE_CHECKING:
     from inspkg.workflows.thresholds import set_thresholds
     from inspkg.workspace import Workspace
     from inspkg_gates.tasks.reading import Box
+    from inspkg_gates.words import TableOptions
     from inspkg_packager.station.rollback import rollback_station
     from inspkg_packager.thresholds import Decision
 
 # Loaded on first use, so that a line program imports no SQL, and a rollback no inference library.
 _HOMES = {
-    "inspkg.inspector": ("Inspector", "PartResult", "Result"),
+    "inspkg.inspector": ("Inspector",),
+    "inspkg.loaded": ("PartResult", "Result"),
+    "inspkg_gates.words": ("TableOptions",),
     "inspkg.workflows.deploy": ("add_site", "apply", "remove_site", "rollback"),
     "inspkg.workflows.export": ("export",),
     "inspkg.workflows.gate": ("GateRefused", "gate"),
@@ -46,6 +50,7 @@ __all__ = [
     "PartResult",
     "Refused",
     "Result",
+    "TableOptions",
     "Workspace",
     "accept_golden",
     "add_site",

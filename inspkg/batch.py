@@ -1,10 +1,11 @@
 """Inspects many files with one release, and merges their views into parts."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inspkg.inspector import Loaded, Result
+from inspkg.loaded import Loaded, Result
 from inspkg_gates.image_files import images_under
 from inspkg_gates.parts import part_and_view
 from inspkg_gates.pipeline import on_all_cores
@@ -26,7 +27,6 @@ class Line:
 def expand(paths: Iterable[Path]) -> list[Path]:
     images = []
     for path in paths:
-        # Windows shells leave wildcards to the program; click has expanded those that match.
         if not (found := images_under(path) if path.is_dir() else [path]):
             raise BadInput(f"{path} holds no images.")
         images += found
@@ -53,13 +53,20 @@ def inspect_files(loaded: Loaded, images: list[Path], progress: Progress) -> lis
 
 
 def _by_part(loaded: Loaded, lines: list[Line]) -> list[Line]:
-    parts: dict[str | None, list[Line]] = {}
+    """Part 7 of one lot's folder is not part 7 of another's. A folder for each view is fine."""
+    parts: dict[tuple[Path, str], list[Line]] = {}
+    merged = [line for line in lines if line.part is None]
     for line in lines:
-        parts.setdefault(line.part, []).append(line)
-    merged = parts.pop(None, [])
-    for name, views in parts.items():
+        if line.image and line.part:
+            folder = line.image.parent
+            parts.setdefault(
+                (folder.parent if folder.name == line.view else folder, line.part), []
+            ).append(line)
+    names = Counter(name for _, name in parts)
+    for (folder, name), views in parts.items():
         part = loaded.merge([(line.view or "", line.result) for line in views])
         if part.error:
-            views.append(Line(None, loaded.failed(part.error), name))
-        merged += [replace(line, part_decision=part.decision) for line in views]
+            views.append(Line(None, loaded.failed(part.error)))
+        shown = name if names[name] == 1 else (folder / name).as_posix()
+        merged += [replace(line, part=shown, part_decision=part.decision) for line in views]
     return merged

@@ -1,11 +1,15 @@
 """What a station runs, from its folder alone."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from inspkg.reports.wording import when
+from inspkg_packager.errors import Refused, listing
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.presence import running
-from inspkg_packager.station.records import Declined, Order, Record
+from inspkg_packager.station.records import Declined, Order, Record, Restored, RolledBack
+from inspkg_packager.thresholds import as_text
 
 
 @dataclass(frozen=True)
@@ -16,7 +20,6 @@ class SiteStatus:
     sha256: str
     since: datetime
     running: list[int] = field(default_factory=list)  # versions that line programs have loaded
-    backed_out: list[int] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
@@ -36,17 +39,31 @@ def station_rows(station: Station) -> list[SiteStatus]:
     for row in rows:
         own = [p.release for p in programs if p.release.inspection == row.inspection]
         row.running.extend(sorted({release.version for release in own}))
-        marked = (r for r in station.state.backed_out if r.inspection == row.inspection)
-        row.backed_out.extend(sorted(release.version for release in marked))
         row.notes.extend(
             f"A line program (process {p.pid} on {p.host}) still has {p.release} loaded; "
             "it switches at its next part."
             for p in programs
             if p.release.sha256 not in active
         )
-        if station.pointer_restored:
-            row.notes.append("active.json did not match the journal, and was put right.")
+        if isinstance(last.act, Restored):
+            row.notes.append(f"active.json did not match the journal until {when(last.time)}.")
         if isinstance(last.act, Declined):
             refused = last.act.order.unverified(Order).release
             row.notes.append(f"The station refused {refused}: {last.act.cause}")
     return rows
+
+
+def for_the_next_shift(station: Station) -> Iterator[str]:
+    """The thresholds in force, where a rollback would lead, and the last one that was made."""
+    state = station.state
+    for name, slot in state.active.items():
+        try:
+            yield f"{slot.release} has {as_text(station.verify(slot.release).thresholds)}."
+        except Refused as error:
+            yield error.cause
+        if earlier := state.restorable(name):
+            yield f"A rollback of {name} would bring back {listing(earlier)}."
+    if state.last_rollback:
+        record = station.journal.records[state.last_rollback - 1]
+        assert isinstance(record.act, RolledBack)
+        yield f'{record.who} rolled back on {when(record.time)}: "{record.act.reason}"'

@@ -40,6 +40,7 @@ class Workspace:
     ) -> Self:
         """Open `registry`, else INSPKG_REGISTRY, else the nearest .inspkg folder upward."""
         workspace = cls(find_registry(registry), Home.find(home), progress)
+        workspace.ledger.check_links()
         workspace.check_tail()
         workspace.remember_head()
         return workspace

@@ -105,6 +105,19 @@ def test_a_changeover_stops_a_named_inspection_and_moves_an_unnamed_one(running)
         assert any_.inspect(BORDERLINE).inspection == "lid"
 
 
+def test_it_never_moves_to_an_inspection_that_ran_beside_its_own(running):
+    with Inspector.from_station("station") as inspector:
+        prepare("lid")
+        does("export lid")
+        does(f"apply lid@1 --site {SITE} --add")
+        Path("station/journal").rename("unplugged")
+        assert inspector.inspect(BORDERLINE).decision == "ERROR"
+        Path("unplugged").rename("station/journal")
+        assert inspector.inspect(BORDERLINE).inspection == "cap"
+        does(f"apply lid@1 --site {SITE} --replace")
+        assert "does not run cap" in inspector.inspect(BORDERLINE).error
+
+
 def test_the_self_test_is_repeated_where_the_release_is_loaded(running, monkeypatch):
     monkeypatch.setattr(Pipeline, "score", lambda *_: Score(0.0))  # a processor that miscomputes
     with pytest.raises(inspkg.Refused, match="failed its self-test"):

@@ -70,9 +70,10 @@ def test_run_reports_every_image_and_any_error_exits_1(exported):
     Path("images/cut.png").write_bytes(Path("images/g10.png").read_bytes()[:-20])
     Path("images/Thumbs.db").write_text("x")
     Path("images/odd.webp").write_text("x")
+    Path("images/g60.png").rename("images/g60")
     rows = ask(f"run --package {exported} images gone.png", code=1)
     assert {Path(row["image"]).name: row["decision"] for row in rows} == {
-        **dict.fromkeys(("g10.png", "g60.png", "g110.png"), "OK"),
+        **dict.fromkeys(("g10.png", "g60", "g110.png"), "OK"),
         **dict.fromkeys(("d140.png", "d160.png", "d240.png"), "NG"),
         **dict.fromkeys(("cut.png", "odd.webp", "gone.png"), "ERROR"),
     }

@@ -171,6 +171,28 @@ def test_a_loosened_limit_shows_in_threshold_history(exported):
     )
 
 
+def test_a_first_export_with_a_loose_tolerance_shows_too(prepared):
+    append("cap.toml", "[gate]\nscore_tolerance = 0.9\n")
+    assert "tolerance 0.9" in does("export cap")
+    assert "score_tolerance 0.01 -> 0.9" in says("threshold history")
+
+
+def test_losing_the_scores_or_accepted_changes_is_said(prepared):
+    does("threshold set cap reject=0.4")
+    says("gate cap", code=1)
+    does("golden accept cap --all")
+    edit("golden.csv", ",score", ",confidence")
+    notes = does("golden set cap golden.csv")
+    assert "This one checks no score" in notes
+    assert "do not carry over: images/g110.png" in notes
+
+
+def test_scores_that_mean_something_else_get_no_false_remedy(prepared):
+    edit("golden.csv", "OK,0.0392156862745098", "OK,0.96")
+    does("golden set cap golden.csv")
+    assert "suspect the table" in says("gate cap", code=1)
+
+
 def test_a_change_made_while_the_gate_runs_stops_the_export(prepared, monkeypatch):
     seal = export_workflow.seal
 

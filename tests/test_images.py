@@ -90,6 +90,15 @@ def test_a_truncated_file_is_an_error(kind):
             decode_image(data[:length], RGB)
 
 
+def test_damage_inside_a_compressed_tiff_is_an_error():
+    data = bytearray(encoded(NOISE, "TIFF", compression="tiff_adobe_deflate"))
+    assert (decode_image(bytes(data), RGB) == NOISE).all()
+    data[2000:2100] = bytes(100)
+    for damaged in (bytes(data), encoded(NOISE, "TIFF", compression="jpeg")):
+        with pytest.raises(NoResult, match="damage"):
+            decode_image(damaged, RGB)
+
+
 def huge_png():
     header = b"IHDR" + struct.pack(">IIBBBBB", 30_000, 30_000, 8, 0, 0, 0, 0)
     data = encoded(Image.new("L", (1, 1)))

@@ -55,6 +55,19 @@ def test_run_merges_views_and_a_missing_view_is_an_error():
     assert errors[1:] == ["The part lacks its view side."]
 
 
+def test_views_of_different_lots_do_not_make_a_part():
+    does("export cap")
+    for name in ("lots/a/7_top", "lots/b/7_side", "cameras/top/7_top", "cameras/side/7_side"):
+        save_gray(f"{name}.png", 5)
+    assert {row["part_decision"] for row in ask("run --package cap@1 lots", code=1)} == {"ERROR"}
+    assert {row["part_decision"] for row in ask("run --package cap@1 cameras")} == {"OK"}
+
+
+def test_the_gate_tests_a_changed_pattern():
+    edit("cap.toml", ".+)_(", ".+)-(")
+    assert "does not match" in does("export cap", code=2)
+
+
 def test_the_inspector_takes_a_parts_views():
     does("export cap")
     with Inspector.from_package("cap-1.inspkg", "key.pem") as inspector:

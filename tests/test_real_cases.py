@@ -90,6 +90,13 @@ def test_a_wrong_resize_method_is_diagnosed(data):
     assert 'use method = "pillow-bilinear"' in says("gate cell-classifier", code=1)
 
 
+def test_a_missing_center_crop_is_diagnosed(data):
+    start(data, "cell-classifier")
+    edit("cell-classifier.toml", "shorter = 256", "width = 224, height = 224")
+    edit("cell-classifier.toml", '{ op = "center-crop"', "#")
+    assert "shorter = 256, then center-crop to 224" in says("gate cell-classifier", code=1)
+
+
 @pytest.mark.parametrize("name", ["tile-anomaly", "pcb-detector"])
 def test_a_drafted_recipe_passes_unedited(data, name):
     start(data, name, drafted=True)

@@ -96,6 +96,7 @@ def test_rollback_verifies_the_earlier_release(updated):
     second = release_folder()
     release(0.53)
     edit(second / "thresholds.json", "0.52", "0.99")
+    assert "thresholds.json was changed" in says("audit", code=1)
     assert "thresholds.json was changed" in does("rollback --station station", code=1)
     assert active() == {"cap": 3}
     does("rollback --station station --to 1")
@@ -176,6 +177,67 @@ def test_an_edited_pointer_is_put_right_and_reported(updated):
     edit("station/active.json", '"version": 2', '"version": 1')
     assert "changed by hand" in says("audit", code=1)
     assert active() == {"cap": 2}
+
+
+def test_every_repair_of_the_pointer_is_on_record(updated):
+    Path("station/active.json").write_text("{}")
+    says("run --station station images")
+    assert "had been edited" in ask("history")[-1]["what"]
+    assert ask("history --station station")[-1]["kind"] == "restored"
+
+
+@pytest.mark.parametrize("command", ["status", "status --station station", "audit", "history"])
+def test_a_journal_that_lost_its_tail_does_not_bring_back_what_was_backed_out(updated, command):
+    does(f"rollback --site {SITE}")
+    Path("station/journal/000004.json").unlink()
+    says(command, code=int(command in ("audit", "status --station station")))
+    assert active() == {"cap": 1}
+
+
+def test_the_mark_outlives_the_station(updated):
+    does(f"rollback --site {SITE}")
+    Path("station").rename("lost")
+    assert "backed out here" in says("status")
+    does(f"site remove {SITE}")
+    assert "may be missing" in ask("history")[-1]["what"]
+    does(f"site add {SITE} --dir fresh")
+    assert "--again" in does(f"apply cap@2 --site {SITE}", code=1)
+
+
+def test_rollback_stops_an_inspection_only_to_undo_its_own_changeover(running):
+    prepare("lid")
+    does("export lid")
+    does(f"apply lid@1 --site {SITE} --add")
+    assert "nothing before cap@1" in does("rollback cap --station station", code=1)
+    assert "lid is no longer inspected" in does(f"apply cap@1 --site {SITE} --replace")
+    assert "no longer inspects lid" in ask("history lid")[-1]["what"]
+    does("rollback --station station")
+    assert active() == {"cap": 1, "lid": 1}
+    does(f"apply cap@1 --site {SITE}")
+
+
+def test_rolling_back_to_the_same_behavior_is_said(running, caplog):
+    does("export cap")
+    does(f"apply cap@2 --site {SITE}")
+    does("rollback --station station")
+    assert "cap@1 decides just as cap@2" in caplog.text
+
+
+def test_explorers_litter_does_not_block_a_rollback(running):
+    (release_folder() / "self-test/Thumbs.db").write_text("x")
+    release(0.52)
+    assert "would bring back cap@1" in says("status --station station")
+    does("rollback --station station")
+    assert "cap@1 has reject=0.5" in says("status --station station")
+
+
+def test_a_registry_restored_from_an_old_copy_is_noticed(running):
+    shutil.copytree(".inspkg", "../backup")
+    release(0.52)
+    shutil.rmtree("../home/heads")
+    assert "restored from an old copy" in does(
+        f"apply cap@1 --site {SITE} --registry ../backup", code=1
+    )
 
 
 def test_a_pointer_that_cannot_be_replaced_is_an_honest_not_switched(updated, monkeypatch):

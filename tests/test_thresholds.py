@@ -91,8 +91,11 @@ def test_history_says_who_why_and_where_it_went(running):
     assert ask("threshold history --by Colleague") == [change]
     assert ask(f"threshold history --since {change['time']} --until {change['time']}") == [change]
     assert ask(f"threshold history --site {SITE}") == [history[0], *history[2:4]]
+    does("rollback --station station")
+    assert f"cap@2 rolled back at {SITE}" in says("threshold history --by colleague")
 
 
 @pytest.mark.parametrize("typo", ["capp", "--site ulsan/line2/cam2", "--by admn", "--since 1/2/26"])
 def test_a_mistyped_filter_is_not_an_empty_history(running, typo):
     says(f"threshold history {typo}", code=2)
+    says(f"history {typo}", code=2)

@@ -26,7 +26,7 @@ from inspkg_packager.recipe import (
     Step,
 )
 
-IMAGES = 6
+IMAGES = 8
 _USUAL_METHODS: tuple[Method, ...] = (
     *("pillow-bilinear", "opencv-linear", "pillow-bicubic", "opencv-area", "opencv-cubic"),
 )
@@ -43,13 +43,15 @@ class Remedy:
 
 
 def find_remedy(
-    candidate: Candidate, mismatches: Sequence[Outcome], read: Callable[[str], bytes]
+    candidate: Candidate, outcomes: Sequence[Outcome], read: Callable[[str], bytes]
 ) -> Remedy | None:
-    """The change that best reproduces the scores that are furthest off, if any does."""
+    """The change that best reproduces the scores, from the furthest off to the nearest."""
     recipe = candidate.recipe
     session = Pipeline.load(candidate.folder, recipe, for_batches=True).session
-    worst = sorted(mismatches, key=lambda o: -o.score_gap)
-    tests = [(read(o.sha256), o.reference_score or 0.0) for o in worst[:IMAGES]]
+    checked = (o for o in outcomes if o.reference_score is not None and not o.score.error)
+    ranked = sorted(checked, key=lambda o: -o.score_gap)
+    ranks = sorted({n * (len(ranked) - 1) // (IMAGES - 1) for n in range(IMAGES)})
+    tests = [(read(ranked[n].sha256), ranked[n].reference_score or 0.0) for n in ranks]
 
     def attempt(change: Change) -> Remedy:
         largest = 0.0
@@ -134,6 +136,11 @@ def _step_changes(
         if isinstance(step, Scale):
             for divide in (white, 1):
                 yield f"set divide = {divide}", (*before, Scale(divide), *after)
+        if isinstance(step, Resize) and step.width and step.width == step.height:
+            crop = CenterCrop(step.width, step.width)
+            for shorter in (int(step.width / 0.875), step.width):  # as torchvision's usual recipes
+                text = f"resize with shorter = {shorter}, then center-crop to {step.width}"
+                yield text, (*before, Resize(step.method, shorter=shorter), crop, *after)
         if isinstance(step, Letterbox):
             stretch = Resize(step.method, step.width, step.height)
             yield "use `resize` in place of `letterbox`", (*before, stretch, *after)

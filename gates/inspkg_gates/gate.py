@@ -27,7 +27,7 @@ def outcomes_of(
 ) -> tuple[Outcome, ...]:
     def outcome(sample: Sample) -> Outcome:
         part, view, score = sample.part, sample.view, scores[sample.sha256]
-        if part is None and spec.pattern:  # The recipe got its pattern after the set was made.
+        if spec.pattern and (sample.by_pattern or part is None):  # It may have changed since.
             part, view = part_and_view(spec.pattern, sample.image.rpartition("/")[2])
         return Outcome(
             image=sample.image,
@@ -79,5 +79,6 @@ def refusals(
         )
     if changed := [o for o in outcomes if o.changed and o.decision != Decision.ERROR]:
         escapes = sum(o.new_escape for o in changed)
-        yield f"{counted(len(changed), 'decision')} changed, with {counted(escapes, 'new escape')}."
+        decisions = counted(len(changed), "decision")
+        yield f"{decisions} changed from the reference, with {counted(escapes, 'new escape')}."
     yield from (str(check) for check in check_limits(figures, limits, speed) if not check.met)

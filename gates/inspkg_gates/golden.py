@@ -19,6 +19,11 @@ class GoldenSet(SampleSet, frozen=True):
         still_caught = {sample.sha256 for sample in new.samples if sample.caught}
         return [s.image for s in self.samples if s.caught and s.sha256 not in still_caught]
 
+    def redecided_in(self, new: "GoldenSet") -> list[str]:
+        """Images whose reference the new set changes, as when it forgets what was accepted."""
+        references = {sample.sha256: sample.decision for sample in self.samples}
+        return [s.image for s in new.samples if references.get(s.sha256, s.decision) != s.decision]
+
     def unaccepted(self, evidence: Evidence) -> list[Outcome]:
         """The gate run's decisions that differ from today's references."""
         references = {sample.sha256: sample.decision for sample in self.samples}
@@ -51,7 +56,7 @@ def require_consent(
     if not escapes:
         raise Refused(f"--escapes says {count}, but there are none.", "Leave it out.")
     raise Refused(
-        f"{counted(len(escapes), 'defective image')} that used to be caught {fate}: "
+        f"{counted(len(escapes), 'defective image')} that the reference catches {fate}: "
         f"{listing(escapes, 30)}.",
         f"If you mean it, name each of them, or give --escapes {len(escapes)}.",
     )

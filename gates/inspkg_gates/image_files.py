@@ -7,7 +7,9 @@ from pathlib import Path
 _SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".dib", ".tif", ".tiff"),
     *(".gif", ".webp", ".heic", ".avif", ".jp2", ".jxl", ".pgm", ".ppm", ".raw", ".dng"),
+    *(".pnm", ".pbm", ".exr", ".hdr", ".dcm", ".tga", ".heif"),
 )
+_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 
 
 def is_litter(name: str) -> bool:
@@ -21,9 +23,18 @@ def images_under(folder: Path) -> list[Path]:
         found += [
             Path(parent, name)
             for name in files
-            if name.lower().endswith(_SUFFIXES) and not is_litter(name)
+            if not is_litter(name) and _is_image(Path(parent, name))
         ]
     return sorted(found)
+
+
+def _is_image(path: Path) -> bool:
+    if path.suffix.lower() in _SUFFIXES:
+        return True
+    if path.suffix.lower() == ".db" or not path.is_file():  # Explorer keeps Thumbs.db locked.
+        return False
+    with path.open("rb") as file:
+        return file.read(4).startswith(_STARTS)
 
 
 def _raise(error: OSError) -> None:

@@ -1,6 +1,7 @@
 """Decodes an image to exactly the pixel values in its file, or says why it cannot."""
 
 import io
+import zlib
 from pathlib import Path
 from typing import Literal
 
@@ -61,14 +62,14 @@ def decode_image(data: bytes, spec: ImageSpec) -> Array:
 def adopt_array(array: Array, color: Color | None, spec: ImageSpec) -> Array:
     """A camera's frame, under the same rules as a file."""
     if not isinstance(array, np.ndarray):  # A camera that timed out often gives None.
-        raise NoResult(f"The image is {type(array).__name__}, not a path, bytes or an array.")
+        raise NoResult(f"The image is {type(array).__name__}, not a path, bytes or a NumPy array.")
     pixels = array[..., None] if array.ndim == 2 else array
     if pixels.ndim != 3 or pixels.shape[2] not in (1, 3) or not pixels.size:
         raise NoResult(f"The array's shape is {array.shape}, not height x width (x 1 or 3).")
     if pixels.dtype not in (np.uint8, np.uint16):
         raise NoResult(f"The array holds {pixels.dtype}, not a camera's uint8 or uint16.")
     if pixels.shape[2] == 3 and color not in ("rgb", "bgr"):
-        raise NoResult('A color array needs its channel order: color="rgb" or color="bgr".')
+        raise NoResult(f'A color array needs its channel order as "rgb" or "bgr", not {color=}.')
     _check_size(*pixels.shape[:2])
     _check_depth(8 * pixels.itemsize, spec)
     return _in_color(pixels[..., ::-1] if color == "bgr" else pixels, spec)
@@ -91,10 +92,27 @@ def _decode(data: bytes, spec: ImageSpec) -> Array:
         raise NoResult("The file holds several pages or frames, and only one would be inspected.")
     if image.format == "PNG":
         Image.open(io.BytesIO(data)).verify()  # Decoding alone skips the checksums.
+    if isinstance(image, TiffImagePlugin.TiffImageFile):
+        _check_tiff_data(image.tag_v2, data)
     image.load()
     pixels = _deep_pixels(image, data) if depth > 8 else _shallow_pixels(image)
     # Both Pillow and OpenCV turn a TIFF upright as they read it.
     return pixels if image.format == "TIFF" else _oriented(pixels, image, spec)
+
+
+def _check_tiff_data(tags: TiffImagePlugin.ImageFileDirectory_v2, data: bytes) -> None:
+    """libtiff stops when it has enough pixels, without looking at checksums or warnings."""
+    compression = tags.get(TiffImagePlugin.COMPRESSION)
+    if compression in (6, 7):
+        raise NoResult("The TIFF holds JPEG data, in which damage would go unnoticed.")
+    if compression in (8, 32946):
+        starts = tags.get(TiffImagePlugin.STRIPOFFSETS) or tags[TiffImagePlugin.TILEOFFSETS]
+        sizes = tags.get(TiffImagePlugin.STRIPBYTECOUNTS) or tags[TiffImagePlugin.TILEBYTECOUNTS]
+        for start, size in zip(starts, sizes, strict=True):
+            stream = zlib.decompressobj()
+            stream.decompress(data[start : start + size], limits.IMAGE_BYTES)
+            if not stream.eof:
+                raise NoResult("The image is damaged or cut short.")
 
 
 def _stored_depth(image: Image.Image, data: bytes) -> int:

@@ -60,7 +60,7 @@ def _take(item: Listed, recipe: Recipe, keep: Keep) -> tuple[Sample, bytes]:
     pixels = decode_image(data, recipe.image)
     if recipe.part.pattern and not sample.part:
         part, view = part_and_view(recipe.part.pattern, item.path.name)
-        sample = replace(sample, part=part, view=view)
+        sample = replace(sample, part=part, view=view, by_pattern=True)
     if item.mask:
         mask = read_image_file(item.mask)
         decode_mask(mask, pixels.shape[1], pixels.shape[0])

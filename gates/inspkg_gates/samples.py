@@ -16,6 +16,7 @@ class Sample(Document, frozen=True, omit_defaults=True):
     score: float | None = None
     part: str | None = None
     view: str | None = None
+    by_pattern: bool = False  # part and view were read from the file name
     defect: str | None = None
     mask: str | None = None  # its SHA-256
     boxes: tuple[TrueBox, ...] | None = None  # None where they are not known

@@ -74,7 +74,7 @@ class Table:
         if "\0" not in str(typed) and (found := self._spelled_on_disk(typed)) and found.is_file():
             return found
         raise BadInput(
-            f"{row.place}: the {column} {row[column]!r} does not exist.",
+            f"{row.place}: the {column} '{row[column]}' does not exist.",
             f"Paths are relative to the table's folder, {self.path.parent.resolve()}.",
         )
 

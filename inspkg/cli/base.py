@@ -75,6 +75,9 @@ class Main(Group):
             raise
         except OSError as error:
             failure = _from_system(error)
+        except UnicodeEncodeError as error:
+            name = error.object[max(0, error.start - 30) : error.end + 30]
+            failure = BadInput(f"The name {name!a} is not valid text.", "Rename it in UTF-8.")
         except MemoryError:
             failure = EnvironmentFailure("This machine ran out of memory.")
         output.failure(failure)

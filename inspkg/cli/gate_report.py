@@ -57,7 +57,7 @@ def show(result: "GateResult", name: str) -> None:
     images = counted(len(evidence.outcomes), "golden image")
     subject = f"{result.inspection} ({as_text(evidence.thresholds)})"
     if result.passed:
-        output.say(f"The gate passed {subject}: all {images} are decided as before.", "green")
+        output.say(f"The gate passed {subject}: all {images} match their reference.", "green")
         show_figures(evidence, result.recipe.gate)
         return
     output.say(f"The gate refused {subject} on {images}.", "red")
@@ -138,17 +138,19 @@ def _show_mismatches(result: "GateResult") -> None:
         ),
     )
     output.say()
-    output.say("The recipe does not do what training did. That cannot be accepted, only mended.")
+    output.say("The recipe and the training tool disagree. That cannot be accepted, only mended.")
     if remedy := result.remedy:
         output.note(
-            f"Try this in the recipe: {remedy.change}. That matched the "
-            f"{counted(remedy.images, 'score')} furthest off to {remedy.largest_difference:.1g}."
+            f"Try this in the recipe: {remedy.change}. That matched a sample of "
+            f"{counted(remedy.images, 'score')} to {remedy.largest_difference:.1g}."
         )
     else:
         output.say(
             "None of the usual mistakes explains it. Compare the steps with the training code,"
         )
-        output.say("and check that the table's scores are from this model, on the same scale.")
+        output.say("and check that the table's scores are this model's, and are higher for worse.")
+        if not result.evidence.changed:
+            output.note("Every decision matches, so suspect the table's score column first.")
 
 
 def _show_way_on(changes: Sequence[Outcome], name: str) -> None:

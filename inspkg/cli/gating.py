@@ -54,6 +54,8 @@ def set_golden(name: str, source: Path, table: "TableOptions", **given: Any) -> 
         output.say(
             f"The model must also match {counted(made.scores, 'score')} of the training tool."
         )
+    else:
+        output.say("It has no score column, so the gate can check only decisions.")
     if made.escapes:
         output.note(
             f"The reference itself passes {counted(made.escapes, 'defective image')} as OK."

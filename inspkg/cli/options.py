@@ -93,6 +93,9 @@ escapes = click.option(
     metavar="N",
     help="The exact number of caught defects that you give up, in place of their names.",
 )
+station = click.option(
+    "--station", type=PATH, metavar="DIR", help="A station's folder; needs no registry."
+)
 key = click.option(
     "--key", type=PATH, metavar="PEM", help="Trust this public key, and use no registry."
 )

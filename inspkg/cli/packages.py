@@ -14,7 +14,7 @@ from inspkg.cli import gate_report, options, output
 from inspkg.cli.base import Command, one_of, open_workspace, refuse
 from inspkg_packager.errors import counted
 from inspkg_packager.keys import PublicKey
-from inspkg_packager.thresholds import Decision, as_text
+from inspkg_packager.thresholds import Decision, Thresholds, as_text, decide
 
 if TYPE_CHECKING:
     from inspkg.batch import Line
@@ -117,10 +117,7 @@ def diff(a: str, b: str, key: Path | None) -> None:
         return
     output.table(
         ("", str(first.release), str(second.release)),
-        (
-            (d.key, *(v[:12] if v and d.key.startswith("files.") else v for v in (d.a, d.b)))
-            for d in found
-        ),
+        ((d.key, *(_brief(value, d.key) for value in (d.a, d.b))) for d in found),
     )
 
 
@@ -144,7 +141,7 @@ def run(
       inspkg run --package cap-top@3 captures/
     """
     from inspkg.batch import expand, inspect_files
-    from inspkg.inspector import Loaded
+    from inspkg.loaded import Loaded
 
     one_of(package=package, station=station)
     if (name and package) or (key and station):
@@ -165,17 +162,26 @@ def run(
             for line in lines
         ]
     )
-    _show_lines(lines)
+    _show_lines(lines, verified.thresholds)
     output.say(f"By {verified.release} ({as_text(verified.thresholds)}).")
     if any(line.result.decision == Decision.ERROR for line in lines):
         refuse()
 
 
-def _show_lines(lines: Sequence["Line"]) -> None:
+def _brief(value: object, key: str) -> str:
+    return "none" if value is None else str(value)[: 12 if key.startswith("files.") else None]
+
+
+def _show_lines(lines: Sequence["Line"], thresholds: Thresholds) -> None:
     def detail(line: "Line") -> str:
         if line.result.decision == Decision.OK:
             return ""
-        spots = (f"{b.defect} at ({b.x1:.0f}, {b.y1:.0f})" for b in line.result.boxes[:1])
+        spots = (
+            f"{box.defect} {box.confidence:.2f} at ({box.x1:.0f}, {box.y1:.0f})"
+            for box in line.result.boxes
+            if decide(thresholds, box.confidence, {box.defect: box.confidence})
+            == line.result.decision
+        )
         peak = line.result.peak and "at ({:.0f}, {:.0f})".format(*line.result.peak)
         return line.result.error or next(spots, peak or "")
 

@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 @click.command(cls=Command)
 @options.history_filters
-def history(name: str | None, sheet: Path | None, **filters: Any) -> None:
+@options.station
+def history(name: str | None, sheet: Path | None, station: Path | None, **filters: Any) -> None:
     """List all that happened: who, when and why.
 
     \b
@@ -26,12 +27,16 @@ def history(name: str | None, sheet: Path | None, **filters: Any) -> None:
       inspkg history --site ulsan/line2/cam1 --since 2026-03-14
     """
     from inspkg.reports import sheets
-    from inspkg.workflows.records import history
+    from inspkg.workflows.records import history, station_history
 
-    workspace = open_workspace()
-    happenings = history(workspace, name, **filters)
+    if station and (name or sheet or any(filters.values())):
+        raise click.UsageError("--station lists that station's whole journal; give it alone.")
+    workspace = None if station else open_workspace()
+    happenings = (
+        history(workspace, name, **filters) if workspace else station_history(Path(str(station)))
+    )
     output.result(msgspec.json.decode(msgspec.json.encode(happenings)))  # opens signed payloads
-    if sheet:
+    if sheet and workspace:
         save_sheet(sheet, sheets.history_sheet(happenings), workspace, {"name": name, **filters})
         return
     for each in happenings:
@@ -65,7 +70,8 @@ def audit(rebuild_index: bool) -> None:
     scope = f"{found.entries:,} ledger entries, {counted(found.files, 'stored file')}"
     scope += f" and {counted(found.stations, 'station')}"
     if found.passed and found.head:
-        output.say(f"The audit passed: {scope} are sound.", "green")
+        partly = " Not everything could be checked." if found.unchecked else ""
+        output.say(f"The audit passed: {scope} are sound.{partly}", "yellow" if partly else "green")
         output.say(f"The newest entry is {found.head.number}, with hash {found.head.hash}")
     else:
         output.say(f"The audit found {counted(len(found.problems), 'problem')} in {scope}:", "red")

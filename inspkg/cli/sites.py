@@ -8,17 +8,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inspkg.cli import options, output
-from inspkg.cli.base import Command, Group, one_of, open_workspace
+from inspkg.cli.base import Command, Group, open_workspace
 from inspkg.reports.wording import when
 from inspkg_packager.errors import listing
 
 if TYPE_CHECKING:
     from inspkg.station_status import SiteStatus
     from inspkg_packager.station.records import Changeover, Record
-
-station_option = click.option(
-    "--station", type=options.PATH, metavar="DIR", help="The station's folder; needs no registry."
-)
 
 
 @click.group(cls=Group)
@@ -63,7 +59,7 @@ def remove_site(name: str, reason: str) -> None:
     output.result({"site": name, "removed": True})
     output.say(f"Removed {name}. Its history stays on record.", "green")
     if last and last.active:
-        output.note(f"Its station still has {_releases(last)} active; this does not stop a line.")
+        output.note(f"When last heard, it ran {_releases(last)}. This does not stop a line.")
 
 
 @click.command(cls=Command)
@@ -92,12 +88,13 @@ def apply(package: str, site: str, replace: bool, add: bool, again: bool, reason
     )
     output.result(_as_json(record))
     output.say(f"Verified and self-tested. {site} now runs {_releases(record)}.", "green")
+    _warn_of_stopped(record)
 
 
 @click.command(cls=Command)
 @click.argument("name", required=False)
 @click.option("--site", help="The site, by way of the registry.")
-@station_option
+@options.station
 @click.option("--to", type=click.IntRange(1), metavar="VERSION", help="Go back this far.")
 @click.option("--by", metavar="PERSON", help="Your name, for the record.")
 @options.reason
@@ -114,7 +111,8 @@ def rollback(name: str | None, site: str | None, station: Path | None, **given: 
     from inspkg_packager.station.records import RolledBack
     from inspkg_packager.station.rollback import rollback_station
 
-    one_of(site=site, station=station)
+    if (site is None) == (station is None):
+        raise click.UsageError("Give either --station DIR (the folder with active.json) or --site.")
     if station:
         record = rollback_station(station, name, **given)
     else:
@@ -123,15 +121,16 @@ def rollback(name: str | None, site: str | None, station: Path | None, **given: 
         record = rollback(open_workspace(), str(site), name, **given)
     assert isinstance(record.act, RolledBack)
     output.result({**_as_json(record), "backed_out": [str(r) for r in record.act.undone]})
-    undone = listing(record.act.undone)
+    undone = listing(record.act.undone) or "the changeover"
     output.say(f"Rolled back from {undone}. {record.site} now runs {_releases(record)}.", "green")
+    _warn_of_stopped(record)
     if station:
         output.say("The station has recorded it; the registry picks it up when it next looks.")
 
 
 @click.command(cls=Command)
 @click.option("--site", help="Only this site.")
-@station_option
+@options.station
 @options.time_option("--at", "What ran at this time; a date alone means that day's end.", end=True)
 def status(site: str | None, station: Path | None, at: datetime | None) -> None:
     """Show what each site runs, and what has yet to reach it.
@@ -143,10 +142,11 @@ def status(site: str | None, station: Path | None, at: datetime | None) -> None:
     if station and (site or at):
         raise click.UsageError("--station shows that station as it is now; give it alone.")
     if station:
-        from inspkg.station_status import station_rows
+        from inspkg.station_status import for_the_next_shift, station_rows
         from inspkg_packager.station.folder import Station
 
-        rows, notes = station_rows(Station.recovered(station)), []
+        opened = Station.recovered(station)
+        rows, notes = station_rows(opened), list(for_the_next_shift(opened))
     else:
         from inspkg.workflows.status import status
 
@@ -179,8 +179,13 @@ def _show_status(rows: Sequence["SiteStatus"]) -> None:
         output.say(f"{site}: {note}", "yellow")
 
 
+def _warn_of_stopped(record: "Record") -> None:
+    if record.stopped:
+        output.note(f"{listing(record.stopped)} is no longer inspected at {record.site}.")
+
+
 def _releases(record: "Record") -> str:
-    return listing(active.release for active in record.active)
+    return listing(record.releases)
 
 
 def _as_json(record: "Record") -> dict[str, object]:
@@ -188,4 +193,4 @@ def _as_json(record: "Record") -> dict[str, object]:
 
     keys = ("inspection", "version", "sha256", "since")
     active = [{key: getattr(row, key) for key in keys} for row in rows_of(record)]
-    return {"site": record.site, "active": active}
+    return {"site": record.site, "active": active, "stopped": record.stopped}

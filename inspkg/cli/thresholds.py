@@ -77,16 +77,18 @@ def history(name: str | None, sheet: Path | None, **filters: Any) -> None:
         save_sheet(sheet, sheets.threshold_sheet(changes), workspace, {"name": name, **filters})
         return
     for change in changes:
-        versions = listing(f"@{version}" for version in change.versions)
-        applied = f"applied to {listing(change.sites)}" if change.sites else "never applied"
         moved = changes_as_text(change.old, change.new)
+        method = f", {change.tuning}" if change.tuning else ""
         output.say(f"{when(change.time)}  {change.inspection}  {moved}", "cyan")
-        output.say(
-            f'    {change.who}: "{change.reason}"' + (f", {change.tuning}" if change.tuning else "")
-        )
-        output.say(
-            f"    In {change.inspection}{versions}; {applied}" if versions else "    Not exported"
-        )
+        output.say(f'    {change.who}: "{change.reason}"{method}')
+        versions = listing(f"{change.inspection}@{version}" for version in change.versions)
+        fate = f"In {versions}" + ("" if change.sites else "; never applied")
+        output.say(f"    {fate if versions else 'Not exported'}")
+        for rollout in sorted(change.rollouts, key=lambda rollout: rollout.time):
+            what = f"{change.inspection}@{rollout.version} {rollout.kind} at {rollout.site}"
+            output.say(
+                f"    {when(rollout.time)}  {what}", "yellow" if "back" in rollout.kind else None
+            )
     if not changes:
         output.say("No threshold change matches.")
 

@@ -32,11 +32,14 @@ def threshold_sheet(changes: Sequence[ThresholdChange]) -> Sheet:
             *(c.entry, when(c.time), c.inspection, name, c.old.get(name), c.new.get(name)),
             *(c.who, c.reason, str(c.tuning or "")),
             *(", ".join(f"{c.inspection}@{v}" for v in c.versions), ", ".join(c.sites)),
+            ", ".join(sorted({r.site for r in c.rollouts if r.kind == "rolled back"})),
         )
         for c in changes
         for name in c.names
     ]
-    return Sheet("Threshold history", (*header, "Method", "Packages", "Sites"), rows)
+    return Sheet(
+        "Threshold history", (*header, "Method", "Packages", "Sites", "Rolled back at"), rows
+    )
 
 
 def history_sheet(happenings: Sequence[Happening]) -> Sheet:

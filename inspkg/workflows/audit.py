@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 
-from inspkg.workflows.receipts import hear_from
+from inspkg.workflows.receipts import hear_from, station_of
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet
 from inspkg_gates.samples import SampleSet
 from inspkg_packager.documents import decode
-from inspkg_packager.errors import Refused
+from inspkg_packager.errors import InspkgError, Refused
 from inspkg_packager.manifest import Head
-from inspkg_packager.station.folder import Station, is_station
+from inspkg_packager.station.folder import is_station
 from inspkg_registry.audit import LedgerAudit, audit_ledger
-from inspkg_registry.entries import Ordered
 from inspkg_registry.sites import Site, sites
 
 
@@ -70,17 +69,16 @@ def _check_files(workspace: Workspace, ledger: LedgerAudit) -> list[str]:
 
 
 def _check_station(workspace: Workspace, site: Site) -> list[str]:
+    """Its journal, what it runs, and what a rollback would need."""
     try:
-        station = Station(site.folder)
-        if order := station.state.last_order:
-            recorded = workspace.ledger.find(Ordered, station=station.state.station)
-            if order not in (found.event.order for found in recorded):
-                cut = order.ledger_head.number + 1
-                return [f"It has an order that the ledger lacks: entry {cut} was cut off."]
-        edited = not station.switched and not station.cut_short
+        pointer = station_of(site).pointer
         station = hear_from(workspace, site)
-        for slot in station.state.active.values():
-            station.verify(slot.release)
-    except Refused as error:
+        for name, slot in station.state.active.items():
+            for release in (slot.release, *station.state.restorable(name)):
+                station.verify(release)
+    except InspkgError as error:
         return [error.cause]
+    except OSError as error:
+        return [f"{error.filename}: {error.strerror}."]
+    edited = not pointer.current and not pointer.cut_short
     return ["active.json had been changed by hand, and was put right."] if edited else []

@@ -7,17 +7,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from inspkg.workflows import lookup
-from inspkg.workflows.receipts import hear_from, hear_from_all
+from inspkg.workflows.receipts import hear_from, hear_from_all, station_of
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import BadInput, EnvironmentFailure, InspkgError, Refused
+from inspkg_packager.errors import InspkgError, Refused
 from inspkg_packager.names import checked_reason, site_name
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.folder import Station, is_station
 from inspkg_packager.station.install import install
 from inspkg_packager.station.records import Changeover, Order, Record
 from inspkg_packager.station.rollback import rollback_station
+from inspkg_packager.station.state import check_marks
 from inspkg_registry.entries import Ordered, SiteAdded, SiteRemoved
-from inspkg_registry.sites import Site, last_record, site_named, sites
+from inspkg_registry.sites import Site, backed_out_at, last_record, site_named, sites
 
 log = logging.getLogger("inspkg")
 
@@ -53,10 +54,12 @@ def add_site(workspace: Workspace, site: str, folder: str | Path, *, reason: str
 def remove_site(workspace: Workspace, site: str, *, reason: str) -> Record | None:
     """Stop tracking a site. Its station is left as it is; returns the last that was heard."""
     reason = checked_reason(reason)
-    hear_from_all(workspace, site)
+    heard = hear_from_all(workspace, site).get(site)
     with workspace.writing():
         record = last_record(workspace.ledger, site_named(workspace.ledger, site))
-        workspace.record(SiteRemoved(site, reason))
+        workspace.record(SiteRemoved(site, isinstance(heard, Station), reason))
+    if isinstance(heard, str):
+        log.warning("Its newest records may be missing, and the ledger says so. %s", heard)
     return record
 
 
@@ -74,10 +77,9 @@ def apply(
 
     reason = checked_reason(reason)
     workspace.me("operator")
-    workspace.ledger.check_links()
     target = site_named(workspace.ledger, site)
     verified, file = lookup.open_package(workspace, package)
-    station = _reach(workspace, target)
+    station = hear_from(workspace, target)
     with workspace.writing():
         last = workspace.ledger.latest(Ordered, station=target.key.id)
         order = Order(
@@ -94,6 +96,7 @@ def apply(
             reason=reason,
         )
         station.state.admit(order)  # The station checks again; this keeps a slip off the record.
+        check_marks(backed_out_at(workspace.ledger, site), order)
         signed = Signed.by(workspace.key, order)
         workspace.record(Ordered(signed))
     with _then_hearing(workspace, target):
@@ -111,30 +114,25 @@ def rollback(
 ) -> Record:
     """Roll a site back. Your key, if you have one, proves who did it."""
     target = site_named(workspace.ledger, site)
-    if not is_station(target.folder) or Station(target.folder).state.station != target.key.id:
-        _reach(workspace, target)  # says what is wrong
+    station_of(target)
     key = workspace.key if workspace.home.key_path.exists() else None
     with _then_hearing(workspace, target):
         return rollback_station(target.folder, name, reason=reason, to=to, by=by, key=key)
 
 
-def _reach(workspace: Workspace, site: Site) -> Station:
-    try:
-        return hear_from(workspace, site)
-    except BadInput as error:
-        raise EnvironmentFailure(
-            f"The station of {site.name} cannot be reached at {site.folder}.",
-            "Check the share. At the line PC itself, `inspkg rollback --station DIR` still works.",
-        ) from error
-
-
 @contextmanager
 def _then_hearing(workspace: Workspace, site: Site) -> Iterator[None]:
-    """What the station did stands, whether or not the registry can be told right now."""
-    try:
-        yield
-    finally:
+    """What the station did or declined stands, whether or not the registry can be told now."""
+
+    def hear() -> None:
         try:
             hear_from(workspace, site)
         except (InspkgError, OSError) as error:
             log.warning("The registry has yet to hear from %s: %s", site.name, error)
+
+    try:
+        yield
+    except Refused:
+        hear()
+        raise
+    hear()

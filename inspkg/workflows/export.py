@@ -15,6 +15,7 @@ from inspkg_packager.documents import fingerprint, readable, sha256
 from inspkg_packager.errors import BadInput, Refused
 from inspkg_packager.names import checked_reason, is_member_name
 from inspkg_packager.package import Package, seal
+from inspkg_packager.recipe import Recipe
 from inspkg_packager.thresholds import changes_as_text
 from inspkg_registry.entries import Exported, ExportRefused
 
@@ -42,7 +43,6 @@ def export(
     """Write the next version of an inspection, or raise GateRefused."""
     reason = checked_reason(reason)
     workspace.me("engineer")
-    workspace.ledger.check_links()
     source = lookup.recipe_named(workspace, name)
     inspection, keys = source.recipe.name, source.recipe.threshold_keys
     last = lookup.last_export(workspace, inspection)
@@ -64,8 +64,12 @@ def export(
             self_test(package, candidate.folder)
             workspace.store.put_file(draft, package.release.sha256)
             _record(workspace, package, result, last)
-    changes = changes_as_text(last.recipe_keys, keys) if last else ""
+    changes = changes_as_text(_old_keys(source.recipe, last), keys)
     return Export(path, version, package.release.sha256, is_new, changes, result, package)
+
+
+def _old_keys(recipe: Recipe, last: Exported | None) -> dict[str, float]:
+    return last.recipe_keys if last else recipe.default_threshold_keys
 
 
 def _free_path(output: str | Path | None, usual_name: str) -> Path:
@@ -165,6 +169,7 @@ def _record(
                 pipeline=fingerprint(recipe.pipeline),
                 new_model=package.manifest.new_model,
                 thresholds=package.thresholds,
+                old_recipe_keys=_old_keys(recipe, last),
                 recipe_keys=recipe.threshold_keys,
                 reason=package.manifest.reason,
             )

@@ -96,7 +96,7 @@ def run_gate(workspace: Workspace, candidate: Candidate, pictures: bool = False)
         recipe,
         evidence,
         reused,
-        remedy=find_remedy(candidate, mismatches, data.read) if mismatches else None,
+        remedy=find_remedy(candidate, outcomes, data.read) if mismatches else None,
         run=GateRun(workspace.store.put(encode(evidence)), subject.scoring, golden.identity),
         pictures=pictures_of(subject, outcomes, data.read, workspace.progress) if pictures else [],
     )

@@ -9,7 +9,7 @@ from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet, choose_changes, require_consent, resolve_names
 from inspkg_gates.words import PLAIN, TableOptions
 from inspkg_packager.documents import encode, fingerprint
-from inspkg_packager.errors import BadInput, Refused
+from inspkg_packager.errors import BadInput, Refused, counted, listing
 from inspkg_packager.evidence import Evidence, Outcome
 from inspkg_packager.names import checked_reason
 from inspkg_packager.recipe_file import RecipeFile
@@ -64,6 +64,11 @@ def set_golden(
         before = lookup.golden_id(workspace, recipe.name)
         old = lookup.read_golden(workspace, before) if before else None
         lost = old.lost_in(golden) if old else []
+        if redecided := old.redecided_in(golden) if old else []:
+            notes.append(
+                f"The reference of {counted(len(redecided), 'image')} differs from the set before, "
+                f"whose accepted changes do not carry over: {listing(redecided, 5)}."
+            )
         if old and old.model and not scores:
             notes.append("The set before had a training tool's scores. This one checks no score.")
         named = resolve_names(give_up, lost, "this set gives up")
@@ -113,7 +118,7 @@ def accept_golden(
 
 def _last_run_shown(workspace: Workspace, inspection: str) -> tuple[int, Evidence]:
     """Your own last run: nobody accepts what only a colleague has seen."""
-    rerun = f"Run the gate, and look at what it finds: inspkg gate {inspection}"
+    rerun = f"Run it yourself, as a colleague's run does not count: inspkg gate {inspection}"
     runs = lookup.gate_runs(workspace, inspection, workspace.key.public.id)
     if not runs:
         raise Refused(f"You have not run the gate of {inspection}.", rerun)

@@ -1,5 +1,6 @@
 """Finds what a name on the command line stands for."""
 
+from difflib import get_close_matches
 from pathlib import Path
 
 from inspkg.workspace import Workspace
@@ -48,6 +49,8 @@ def recipe_named(workspace: Workspace, name: str | Path) -> RecipeFile:
         return source
     if last := last_export(workspace, str(name)):
         advice = f"Give its path, or get it back: inspkg show {last.release} --extract DIR"
+    elif close := get_close_matches(str(name), [path.stem for path in Path().glob("*.toml")]):
+        advice = f"Did you mean {close[0]}?"
     else:
         advice = f"Give its path, or draft one: inspkg new {name} --model FILE"
     raise BadInput(f"There is no recipe {name}.toml here.", advice)

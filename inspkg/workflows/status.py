@@ -10,7 +10,7 @@ from inspkg.workspace import Workspace
 from inspkg_packager.station.folder import Station
 from inspkg_packager.thresholds import changes_as_text
 from inspkg_registry.entries import Exported, Ordered, ThresholdsSet
-from inspkg_registry.sites import Site, last_record, require_known, sites
+from inspkg_registry.sites import Site, backed_out_at, last_record, records_of, require_known, sites
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,8 @@ def status(workspace: Workspace, site: str | None = None, at: datetime | None = 
             rows = rows_of(last_record(workspace.ledger, each, at))
         if isinstance(station, str):
             notes.append(f"This is the last that was heard from it. {station}")
+        if at and any(record.clock_is_off for record in records_of(workspace.ledger, each.name)):
+            notes.append("Its clock has been wrong, so times are in doubt; history has the order.")
         for row in rows:
             row.notes.extend(notes + ([] if at else _yet_to_arrive(workspace, row)))
         report.rows.extend(rows)
@@ -60,7 +62,8 @@ def _yet_to_arrive(workspace: Workspace, row: SiteStatus) -> list[str]:
     notes = []
     if last and running and last.release.version > row.version:
         changes = changes_as_text(running.event.thresholds, last.thresholds)
-        fate = "was backed out here" if last.release.version in row.backed_out else "is not applied"
+        marked = last.release in backed_out_at(workspace.ledger, row.site)
+        fate = "was backed out here" if marked else "is not applied"
         notes.append(f"{last.release}{f' ({changes})' if changes else ''} {fate}.")
     return notes + _unexported(workspace, row.inspection, last)
 

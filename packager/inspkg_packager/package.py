@@ -32,6 +32,11 @@ from inspkg_packager.model_signature import Trust, only, sign_files, signed_file
 from inspkg_packager.thresholds import check_thresholds
 
 _DOCUMENTS = (MANIFEST, THRESHOLDS, EVIDENCE)
+_LITTER = (
+    "Thumbs.db",
+    "desktop.ini",
+    ".DS_Store",
+)  # Looking at a folder must not block a rollback.
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,8 @@ def verify_file(path: Path, trust: Trust, unpack_to: Path | None = None) -> Pack
 def verify_folder(folder: Path, trust: Trust, release: Release) -> Package:
     """Verify that a folder holds exactly the unpacked `release`."""
     with _naming(f"{release} in {folder}", "Apply it again to repair it, or roll back."):
-        paths = {p.relative_to(folder).as_posix(): p for p in folder.rglob("*") if not p.is_dir()}
+        files = (p for p in folder.rglob("*") if not p.is_dir() and p.name not in _LITTER)
+        paths = {path.relative_to(folder).as_posix(): path for path in files}
         _check_sizes({name: path.stat().st_size for name, path in paths.items()})
         digests, signer = _check_signature(paths[SIGNATURE].read_bytes(), trust, paths)
         documents = {

@@ -54,7 +54,10 @@ class Roster:
             raise Refused(f"The enrollment of {grant.person.name} is out of place.")
         for other in self.people.values():
             if other.key.id == grant.person.key.id:
-                raise Refused(f"That key is already enrolled, as {other.name}.")
+                raise Refused(
+                    f"That key is already enrolled, as {other.name}.",
+                    "A role cannot be changed; enroll a new key under a new name.",
+                )
             if other.name.casefold() == grant.person.name.casefold():
                 raise Refused(f"{other.name} is already enrolled.", "Choose another name.")
         self.people[grant.person.key.id] = grant.person

@@ -190,7 +190,7 @@ class PartSpec(Document, frozen=True):
         if self.pattern is not None:
             try:
                 groups = re.compile(self.pattern).groupindex
-            except re.error as error:
+            except (re.error, OverflowError, RecursionError) as error:
                 raise ValueError(f"`pattern` is not a regular expression: {error}") from error
             _require(
                 "part" in groups and "view" in groups,
@@ -260,6 +260,12 @@ class Recipe(Document, frozen=True):
     def threshold_keys(self) -> dict[str, float]:
         gate = msgspec.structs.asdict(self.gate)
         return self.score_keys | {key: value for key, value in gate.items() if value is not None}
+
+    @property
+    def default_threshold_keys(self) -> dict[str, float]:
+        fields = (*msgspec.structs.fields(self.output), *msgspec.structs.fields(self.gate))
+        keys = self.threshold_keys
+        return {f.name: f.default for f in fields if f.name in keys and f.default is not None}
 
 
 def _check_classes(classes: tuple[str, ...], good: tuple[str, ...]) -> None:

@@ -1,5 +1,6 @@
 """Reads and writes NAME.toml, with errors in the words of the person who typed it."""
 
+import json
 import re
 import tomllib
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ from typing import Any
 import msgspec
 
 from inspkg_packager import limits
-from inspkg_packager.documents import encode
 from inspkg_packager.errors import BadInput, listing, suggestion
 from inspkg_packager.names import inspection_name
 from inspkg_packager.recipe import Recipe
@@ -33,15 +33,17 @@ def read_recipe(path: Path) -> RecipeFile:
     tables = _read_toml(path)
     if blanks := left_to_fill_in(tables):
         raise BadInput(
-            f"{path} is still a draft.", f"Replace {FILL_IN!r} at: {listing(blanks, 20)}."
+            f"{path} is still a draft.",
+            f"Replace {FILL_IN!r}, or remove the unused key, at: {listing(blanks, 20)}.",
         )
     try:
         recipe = msgspec.convert(tables, Recipe)
     except msgspec.ValidationError as error:
         raise _explained(path, str(error)) from error
     inspection_name(recipe.name)
-    # As a package will hold it: a TOML date in [metadata] is text from here on.
-    return RecipeFile(path, msgspec.json.decode(encode(recipe), type=Recipe))
+    # As a package will hold it: a date or a NaN in [metadata] is text from here on.
+    metadata = json.loads(json.dumps(recipe.metadata, default=str), parse_constant=str)
+    return RecipeFile(path, msgspec.structs.replace(recipe, metadata=metadata))
 
 
 def left_to_fill_in(tables: dict[str, Any]) -> list[str]:

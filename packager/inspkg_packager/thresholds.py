@@ -68,7 +68,8 @@ def check_thresholds(thresholds: Thresholds, recipe: Recipe) -> None:
         if name not in known:
             raise BadInput(
                 f"{recipe.name} has no threshold called {name}.",
-                f"{suggestion(name, known)} To remove one that is set, use {name}=none.",
+                suggestion(name, known)
+                + (f" If it is set, remove it with {name}=none." if "." in name else ""),
             )
         _check_range(name, value, recipe)
     if "reject" not in thresholds:

@@ -133,6 +133,7 @@ class Exported(_Event, frozen=True, tag="export"):
     pipeline: Sha256
     new_model: bool
     thresholds: dict[str, float]
+    old_recipe_keys: dict[str, float]  # of the version before, or the defaults
     recipe_keys: dict[str, float]  # those that act as thresholds
     reason: str
 
@@ -146,6 +147,7 @@ class SiteAdded(_Event, frozen=True, tag="site-add"):
 
 class SiteRemoved(_Event, frozen=True, tag="site-remove"):
     site: str
+    heard: bool  # False if its station was out of reach, and may have had more to tell
     reason: str
 
 

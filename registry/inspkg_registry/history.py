@@ -1,7 +1,7 @@
 """The ledger in plain words."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from inspkg_packager.errors import Refused, counted, listing
 from inspkg_packager.people import Roster
@@ -23,6 +23,11 @@ class Happening:
     reason: str
     details: entries.Event | records.Record | records.Order
 
+    def concerns(self, inspection: str) -> bool:
+        """Another inspection's changeover concerns the one that it stops or starts."""
+        record = self.details if isinstance(self.details, records.Record) else None
+        return inspection in (self.inspection, *(record.stopped + record.started if record else ()))
+
     @property
     def names(self) -> set[str]:
         """Who did it, as proven or as claimed."""
@@ -34,7 +39,7 @@ class Happening:
 def happening(found: Found[entries.Event], roster: Roster) -> Happening:
     event = found.event
     if isinstance(event, entries.Receipt):
-        return _at_station(found, event.record, roster)
+        return at_station(found.number, event.record, roster)
     head = (found.number, found.time, event.kind(), roster.people[found.signer].name)
     if isinstance(event, entries.Ordered):
         order = event.order
@@ -50,14 +55,20 @@ def _what(event: entries.Event) -> str:
         case entries.PersonAdded(person=person):
             return f"enrolled {person.name} as {person.role}, with key {person.key.id[:12]}"
         case entries.GoldenStored():
-            lost = f", giving up the caught {listing(event.given_up)}" if event.given_up else ""
+            lost = (
+                f", giving up the caught {listing(event.given_up, 1000)}" if event.given_up else ""
+            )
             counts = f"{event.good} good and {event.defective} defective images"
             scores = counted(event.scores, "reference score")
             return f"set the golden set of {event.inspection}: {counts}, with {scores}{lost}"
         case entries.GoldenAccepted(accepted=accepted):
             changes = counted(len(accepted), "changed decision")
-            escapes = counted(sum(change.escape for change in accepted), "new escape")
-            images = listing((f"{c.image} {c.old} -> {c.new}" for c in accepted), 3)
+            count = sum(change.escape for change in accepted)
+            escapes, gravest = (
+                counted(count, "new escape"),
+                sorted(accepted, key=lambda c: not c.escape),
+            )
+            images = listing((f"{c.image} {c.old} -> {c.new}" for c in gravest), max(count, 3))
             return f"accepted {changes} of {event.inspection}, with {escapes}: {images}"
         case entries.DatasetAdded():
             counts = f"{event.good} good and {event.defective} defective images"
@@ -77,39 +88,36 @@ def _what(event: entries.Event) -> str:
         case entries.SiteAdded():
             return f"added the site {event.site}, at {event.folder}"
         case entries.SiteRemoved():
-            return f"removed the site {event.site}"
+            unheard = "" if event.heard else ", out of reach: its newest records may be missing"
+            return f"removed the site {event.site}{unheard}"
     return "created the registry"
 
 
-def _at_station(found: Found[entries.Event], record: records.Record, roster: Roster) -> Happening:
-    who, inspection, reason = record.who, None, ""
+def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
+    who, inspection, reason, site = record.who, None, "", record.site
     match act := record.act:
         case records.Enrolled():
-            kind, what = "station", f"{record.site} made its station key"
+            kind, what = "station", f"{site} made its station key"
+        case records.Restored():
+            fault = "still showed the state before" if act.cut_short else "had been edited"
+            kind, what = "restored", f"active.json at {site} {fault}, and was put right"
         case records.Applied() | records.Declined():
             order = act.order.unverified(records.Order)
             who = roster.person(act.order.key).name
             inspection, reason = order.release.inspection, order.reason
             if isinstance(act, records.Applied):
-                kind, what = "apply", f"applied {order.release} to {record.site}"
+                kind, what = "apply", f"applied {order.release} to {site}"
             else:
-                kind, what = "apply-refused", f"{record.site} refused {order.release}: {act.cause}"
+                kind, what = "apply-refused", f"{site} refused {order.release}: {act.cause}"
         case records.RolledBack():
-            running = listing(active.release for active in record.active)
-            kind = "rollback"
-            what = f"rolled {record.site} back from {listing(act.undone)} to {running}"
-            who, inspection, reason = (
-                _roller(record, act, roster),
-                act.undone[0].inspection,
-                act.reason,
-            )
-    if record.time - record.clock > timedelta(minutes=1):
-        what += (
-            f" (at this time or later; the station's clock said {record.clock:%Y-%m-%d %H:%M} UTC)"
-        )
-    return Happening(
-        found.number, found.time, kind, who, inspection, record.site, what, reason, record
-    )
+            who, inspection, reason = _roller(record, act, roster), act.inspection, act.reason
+            undone, running = listing(act.undone) or "a changeover", listing(record.releases)
+            kind, what = "rollback", f"rolled {site} back from {undone}; it runs {running}"
+    if record.stopped:
+        what += f", and no longer inspects {listing(record.stopped)}"
+    if record.clock_is_off:
+        what += f" (the time is in doubt: its clock said {record.clock:%Y-%m-%d %H:%M} UTC)"
+    return Happening(entry, record.time, kind, who, inspection, site, what, reason, record)
 
 
 def _roller(record: records.Record, act: records.RolledBack, roster: Roster) -> str:

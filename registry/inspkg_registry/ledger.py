@@ -207,4 +207,6 @@ def _blaming(number: int) -> Iterator[None]:
         raise
     except Refused as error:
         cause = f"Ledger entry {number} cannot be trusted. {error.cause}"
-        raise LedgerDamaged(cause, "See what else is wrong with: inspkg audit") from error
+        raise LedgerDamaged(
+            cause, "`inspkg audit` says more. Rollback with --station still works."
+        ) from error

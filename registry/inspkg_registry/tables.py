@@ -61,8 +61,8 @@ def index_of(entry: Entry) -> dict[str, Any]:
             site, station = record.site, entry.signer
             if isinstance(record.act, Applied | Declined):
                 release = record.act.order.unverified(Order).release
-            elif isinstance(record.act, RolledBack):
-                release = record.act.undone[0]
+            elif isinstance(act := record.act, RolledBack):
+                release = next(r for r in record.before if r.inspection == act.inspection)
     return {
         "number": entry.number,
         "kind": event.kind(),

@@ -3,10 +3,19 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Literal
 
-from inspkg_packager.station.records import Applied
+from inspkg_packager.station.records import Applied, Order, RolledBack
 from inspkg_registry.entries import Exported, Receipt, ThresholdsSet, Tuning
-from inspkg_registry.ledger import Found, Ledger
+from inspkg_registry.ledger import Ledger
+
+
+@dataclass(frozen=True)
+class Rollout:
+    time: datetime
+    site: str
+    version: int
+    kind: Literal["applied", "rolled back"]
 
 
 @dataclass
@@ -21,51 +30,48 @@ class ThresholdChange:
     tuning: Tuning | None
     versions: list[int] = field(default_factory=list)  # that carried a value which it set
     sites: list[str] = field(default_factory=list)  # that those versions were applied to
+    rollouts: list[Rollout] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
         return sorted(n for n in {*self.old, *self.new} if self.old.get(n) != self.new.get(n))
 
 
-def threshold_changes(ledger: Ledger, inspection: str | None) -> list[ThresholdChange]:
+def threshold_changes(
+    ledger: Ledger, inspection: str | None, site: str | None
+) -> list[ThresholdChange]:
     """Oldest first. An export counts as a change if its recipe moved a key like `min_pixels`."""
-    people = ledger.roster().people
+    people, rollouts = ledger.roster().people, _rollouts(ledger, inspection, site)
     changes: list[ThresholdChange] = []
     in_force: dict[str, dict[str, ThresholdChange]] = defaultdict(dict)
-    recipe_keys: dict[str, dict[str, float]] = {}
-    sites = _sites_by_package(ledger, inspection)
-
-    def note(
-        found: Found[ThresholdsSet | Exported], old: dict[str, float], new: dict[str, float]
-    ) -> None:
-        name, who, reason = found.event.inspection, people[found.signer].name, found.event.reason
-        tuning = getattr(found.event, "tuning", None)
-        changes.append(
-            ThresholdChange(found.number, found.time, name, who, reason, old, new, tuning)
-        )
-        in_force[name] |= dict.fromkeys(changes[-1].names, changes[-1])
-
     kinds: tuple[type[ThresholdsSet | Exported], ...] = (ThresholdsSet, Exported)
     for found in ledger.find(*kinds, inspection=inspection):
-        event = found.event
+        event, name = found.event, found.event.inspection
         if isinstance(event, ThresholdsSet):
-            note(found, event.old, event.new)
-            continue
-        before = recipe_keys.get(event.inspection, event.recipe_keys)
-        if before != event.recipe_keys:
-            note(found, before, event.recipe_keys)
-        recipe_keys[event.inspection] = event.recipe_keys
-        for change in {c.entry: c for c in in_force[event.inspection].values()}.values():
-            change.versions.append(event.release.version)
-            change.sites = sorted({*change.sites, *sites[event.release.sha256]})
-    return changes
+            values = (event.old, event.new, event.tuning)
+        else:
+            values = (event.old_recipe_keys, event.recipe_keys, None)
+        who = people[found.signer].name
+        change = ThresholdChange(found.number, found.time, name, who, event.reason, *values)
+        if change.names:
+            changes.append(change)
+            in_force[name] |= dict.fromkeys(change.names, change)
+        if isinstance(event, Exported):
+            for carried in {c.entry: c for c in in_force[name].values()}.values():
+                carried.versions.append(event.release.version)
+                carried.rollouts += rollouts[event.release.sha256]
+                carried.sites = sorted({rollout.site for rollout in carried.rollouts})
+    return [change for change in changes if site is None or change.sites]
 
 
-def _sites_by_package(ledger: Ledger, inspection: str | None) -> dict[str, set[str]]:
-    sites = defaultdict(set)
-    for found in ledger.find(Receipt, inspection=inspection):
+def _rollouts(ledger: Ledger, inspection: str | None, site: str | None) -> dict[str, list[Rollout]]:
+    by_package = defaultdict(list)
+    for found in ledger.find(Receipt, inspection=inspection, site=site):
         record = found.event.record
+        place = (record.time, record.site)
         if isinstance(record.act, Applied):
-            for active in record.active:
-                sites[active.release.sha256].add(record.site)
-    return sites
+            release = record.act.order.unverified(Order).release
+            by_package[release.sha256].append(Rollout(*place, release.version, "applied"))
+        for release in record.act.undone if isinstance(record.act, RolledBack) else ():
+            by_package[release.sha256].append(Rollout(*place, release.version, "rolled back"))
+    return by_package

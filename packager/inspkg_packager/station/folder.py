@@ -1,6 +1,7 @@
 """A station's folder, opened: where things are in it, and how a change is committed."""
 
 import getpass
+import logging
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from inspkg_packager import disk
 from inspkg_packager.documents import decode, encode, readable
-from inspkg_packager.errors import BadInput, EnvironmentFailure, Refused
+from inspkg_packager.errors import BadInput, Refused
 from inspkg_packager.keys import PrivateKey
 from inspkg_packager.locks import locked
 from inspkg_packager.manifest import Release
@@ -21,12 +22,23 @@ from inspkg_packager.package import Package, verify_folder
 from inspkg_packager.people import Roster
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.journal import FORMAT, Journal, record_hash, record_path
-from inspkg_packager.station.records import Act, Active, Applied, Declined, Enrolled, Order, Record
+from inspkg_packager.station.pointer import POINTER_FILE, Pointer
+from inspkg_packager.station.records import (
+    Act,
+    Active,
+    Applied,
+    Declined,
+    Enrolled,
+    Order,
+    Record,
+    Restored,
+)
 from inspkg_packager.station.state import State
 
 _KEY = "keys/station.pem"
 _TRUSTED = "keys/trusted.json"
-_POINTER = "active.json"
+
+log = logging.getLogger("inspkg")
 
 
 def is_station(folder: Path) -> bool:
@@ -39,7 +51,6 @@ class Station:
     def __init__(self, folder: Path) -> None:
         self.folder = _existing(folder)
         self.journal = Journal(folder)
-        self.pointer_restored = False
         first = self.journal.records[0]
         empty = State(first.registry, first.site, self.journal.key.id)
         self.state = reduce(State.after, self.journal.records, empty)
@@ -48,15 +59,15 @@ class Station:
 
     @classmethod
     def create(cls, folder: Path, site: str, roster: Roster) -> Self:
-        leftovers = {"keys", "journal", _POINTER}  # of an attempt that was cut short
+        leftovers = {"keys", "journal", POINTER_FILE}  # of an attempt that was cut short
         if is_station(folder) or {path.name for path in folder.glob("*")} - leftovers:
             raise BadInput(f"{folder} is not empty.", "Give the station a folder of its own.")
         key, now = PrivateKey.generate(), datetime.now(UTC)
         key.write(folder / _KEY, 0o640)  # Operators share the group, and must sign a rollback.
         disk.write(folder / _TRUSTED, encode(roster.grants))
-        disk.write(folder / _POINTER, readable({}))
+        disk.write(folder / POINTER_FILE, readable({}))
         act = Enrolled(FORMAT, key.public.pem, roster.founders)
-        record = Record(roster.registry, site, 1, None, now, now, *_login(), act, ())
+        record = Record(roster.registry, site, 1, None, now, now, *_login(), act, (), ())
         disk.write(record_path(folder, 1), encode(Signed.by(key, record)) + b"\n")
         return cls(folder)
 
@@ -70,12 +81,15 @@ class Station:
     def recovered(cls, folder: Path) -> Self:
         """Open a station, first finishing a switch that was cut short."""
         station = cls(folder)
-        if station.switched:
+        if station.pointer.current:
             return station
         with cls.changing(folder) as station:
-            station.pointer_restored = not station.switched
-            station.switch()
+            station.recover()
             return station
+
+    @property
+    def pointer(self) -> Pointer:
+        return Pointer(self.folder, self.journal.records)
 
     @property
     def last_hash(self) -> str:
@@ -96,13 +110,11 @@ class Station:
 
     def draft(self, act: Act) -> Record:
         """The record that `act` would add."""
-        state, last = self.state, self.journal.records[-1]
-        order = act.order.unverified(Order) if isinstance(act, Applied | Declined) else None
-        newest = order or state.last_order
-        clock = datetime.now(UTC)
-        time = max(clock, newest.time) if newest else clock
+        state, last, clock = self.state, self.journal.records[-1], datetime.now(UTC)
+        cause = act.order.unverified(Order) if isinstance(act, Applied | Declined) else last
         place = (state.registry, state.site, last.number + 1, self.last_hash)
-        record = Record(*place, clock, time, *_login(), act, ())
+        times = (clock, max(clock, cause.time))
+        record = Record(*place, *times, *_login(), act, tuple(last.releases), ())
         slots = sorted(state.after(record).active.items())
         return replace(record, active=tuple(Active(s.release, s.since) for _, s in slots))
 
@@ -113,43 +125,16 @@ class Station:
             raise Refused(f"{self.folder / _KEY} is not this station's key.")
         self.journal.append(Signed.by(key, record))
         self.state = self.state.after(record)
-        self.switch()
+        if not (pointer := self.pointer).current:
+            pointer.write()
 
-    @property
-    def switched(self) -> bool:
-        pointer = self.folder / _POINTER
-        return pointer.is_file() and pointer.read_bytes() == pointer_to(self.journal.records[-1])
-
-    def switch(self) -> None:
-        if self.switched:
-            return
-        try:
-            disk.write(self.folder / _POINTER, pointer_to(self.journal.records[-1]))
-        except OSError as error:
-            raise EnvironmentFailure(
-                f"The change is in the journal, but the line is NOT switched: "
-                f"{self.folder / _POINTER} could not be replaced ({error.strerror}).",
-                "Close the program that holds it, or free some disk space, and finish with: "
-                f'inspkg status --station "{self.folder}"',
-            ) from error
-
-    @property
-    def cut_short(self) -> bool:
-        """Whether active.json still shows what ran before the newest record."""
-        pointer, records = self.folder / _POINTER, self.journal.records
-        if self.switched or len(records) < 2 or not pointer.is_file():
-            return False
-        return pointer.read_bytes() == pointer_to(records[-2])
-
-
-def pointer_to(record: Record) -> bytes:
-    releases = (active.release for active in record.active)
-    return readable(
-        {
-            r.inspection: {"version": r.version, "sha256": r.sha256, "path": f"releases/{r.sha256}"}
-            for r in releases
-        }
-    )
+    def recover(self) -> None:
+        """Bring active.json in line with the journal, and put on record that it was not."""
+        if not (pointer := self.pointer).current:
+            pointer.check_not_ahead()
+            pointer.write()
+            self.commit(self.draft(Restored(pointer.cut_short)))
+            log.warning("%s did not match the journal, and was put right.", pointer.path)
 
 
 def _existing(folder: Path) -> Path:

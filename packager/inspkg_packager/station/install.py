@@ -1,10 +1,11 @@
 """Carries out an order: stage, verify, self-test, move into place, commit."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from inspkg_packager import disk
-from inspkg_packager.errors import InspkgError, Refused
+from inspkg_packager.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.manifest import Release
 from inspkg_packager.package import Package, verify_file
 from inspkg_packager.signed import Signed
@@ -19,7 +20,7 @@ def install(
     folder: Path, signed_order: Signed, grants: list[Signed], file: Path, self_test: SelfTest
 ) -> Record:
     with Station.changing(folder) as station:
-        station.switch()
+        station.recover()
         station.learn(grants)
         order = station.roster.verified(signed_order, Order, "operator")
         station.state.admit(order)
@@ -33,9 +34,11 @@ def install(
             _move_into_place(station, staging, order.release)
         except InspkgError as error:
             station.commit(station.draft(Declined(signed_order, error.cause)))
-            raise Refused(f"{error.cause} {order.site} is unchanged.", error.next_step) from error
+            kind = EnvironmentFailure if isinstance(error, EnvironmentFailure) else Refused
+            raise kind(f"{error.cause} {order.site} is unchanged.", error.next_step) from error
         finally:
-            disk.remove_folder(staging)
+            with suppress(OSError):  # Windows holds weights that are mapped; the next apply tidies.
+                disk.remove_folder(staging)
         record = station.draft(Applied(signed_order, tested_on))
         station.commit(record)
         return record

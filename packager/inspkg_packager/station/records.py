@@ -1,5 +1,7 @@
 """What a station is told (orders), and what it writes down (journal records)."""
 
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
 from typing import ClassVar, Literal
 
 from inspkg_packager.documents import Document
@@ -8,6 +10,8 @@ from inspkg_packager.people import Person
 from inspkg_packager.signed import Signable, Signed
 
 Changeover = Literal["replace", "add"]
+
+_SLACK = timedelta(minutes=5)
 
 
 class Order(Signable, frozen=True):
@@ -57,13 +61,20 @@ class Declined(_Act, frozen=True, tag="declined"):
 
 
 class RolledBack(_Act, frozen=True, tag="rolled-back"):
-    undone: tuple[Release, ...]  # newest first; more than one if versions were skipped
+    inspection: str
+    undone: tuple[Release, ...]  # backed out, newest first; none if only a changeover was undone
     by: str | None  # as claimed
     witness: Signed | None
     reason: str
 
 
-Act = Enrolled | Applied | Declined | RolledBack
+class Restored(_Act, frozen=True, tag="restored"):
+    """active.json disagreed with the journal until now, so a line may have run something else."""
+
+    cut_short: bool  # it still showed the state before the last switch; else it was edited
+
+
+Act = Enrolled | Applied | Declined | RolledBack | Restored
 
 
 class Active(Document, frozen=True):
@@ -80,11 +91,29 @@ class Record(Signable, frozen=True):
     number: int
     previous: Sha256 | None
     clock: Time  # what this machine's clock said
-    time: Time  # the same, but never before the newest order: line PCs lose their clocks
+    time: Time  # the same, but never before its order or the record before: clocks get lost
     account: str
     host: str
     act: Act
+    before: tuple[Release, ...]
     active: tuple[Active, ...]  # all that runs from here on
+
+    @property
+    def releases(self) -> list[Release]:
+        return [active.release for active in self.active]
+
+    @property
+    def stopped(self) -> list[str]:
+        """The inspections that no longer run here."""
+        return sorted(_names(self.before) - _names(self.releases))
+
+    @property
+    def started(self) -> list[str]:
+        return sorted(_names(self.releases) - _names(self.before))
+
+    @property
+    def clock_is_off(self) -> bool:
+        return self.time - self.clock > _SLACK or self.time - datetime.now(UTC) > _SLACK
 
     @property
     def who(self) -> str:
@@ -92,3 +121,7 @@ class Record(Signable, frozen=True):
         login = f"{self.account}@{self.host}"
         claimed = self.act.by if isinstance(self.act, RolledBack) else None
         return f"{claimed} ({login})" if claimed else login
+
+
+def _names(releases: Iterable[Release]) -> set[str]:
+    return {release.inspection for release in releases}

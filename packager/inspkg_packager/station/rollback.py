@@ -1,13 +1,18 @@
 """Goes back to the earlier release, with nothing but the station's own folder."""
 
+import logging
 from pathlib import Path
 
-from inspkg_packager.errors import Refused
+from inspkg_packager.errors import BadInput, Refused, listing
 from inspkg_packager.keys import PrivateKey
+from inspkg_packager.manifest import Release
 from inspkg_packager.names import checked_reason, person_name
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.records import Record, RolledBack, Witness
+from inspkg_packager.station.state import twins
+
+log = logging.getLogger("inspkg")
 
 
 def rollback_station(
@@ -21,34 +26,54 @@ def rollback_station(
 ) -> Record:
     """Back out the running release. `by` is taken as claimed; a `key` proves who it was."""
     reason, by = checked_reason(reason), None if by is None else person_name(by)
+    if name and "@" in name:
+        raise BadInput(
+            f"Give the name alone, not {name}.", "To choose a version, add --to VERSION."
+        )
+    seen = Station(Path(folder)).state.last_rollback
     with Station.changing(Path(folder)) as station:
-        last, unfinished = station.journal.records[-1], station.cut_short
-        station.switch()
+        last, unfinished = station.journal.records[-1], station.pointer.cut_short
+        station.recover()
         # Someone who repeats a rollback that did not take effect means that one, not a second.
         if unfinished and _is_same_rollback(last, name, to):
             return last
         state = station.state
-        undone = state.plan_rollback(state.choose(name), to)
+        if state.last_rollback != seen:
+            raise Refused(
+                f"Someone else has just rolled {state.site} back, to {listing(last.releases)}.",
+                "Repeat the command only if you mean to go back further still.",
+            )
+        name = state.choose(
+            name, "Name the one you mean, as in: inspkg rollback NAME --station DIR"
+        )
+        undone = state.plan_rollback(name, to)
         witness = (
             Signed.by(key, Witness(state.registry, station.last_hash, reason)) if key else None
         )
-        record = station.draft(RolledBack(undone, by, witness, reason))
-        for active in record.active:
-            if active not in last.active:
-                try:
-                    station.verify(active.release)
-                except Refused as error:
-                    raise Refused(
-                        f"{error.cause} {undone[0]} keeps running.",
-                        "Go further back with --to VERSION, or have an engineer apply a package.",
-                    ) from error
+        record = station.draft(RolledBack(name, undone, by, witness, reason))
+        restored = [release for release in record.releases if release not in record.before]
+        for release in restored:
+            _verify(station, release)
         station.commit(record)
-        return record
+    for release in restored:
+        if same := twins(station.state.backed_out, release):
+            log.warning("%s decides just as %s, which was backed out here.", release, same[-1])
+    return record
+
+
+def _verify(station: Station, release: Release) -> None:
+    try:
+        station.verify(release)
+    except Refused as error:
+        raise Refused(
+            f"{error.cause} Nothing was switched.",
+            "Take out any file that was added there. Else go further back with --to VERSION, "
+            "or have an engineer apply a package.",
+        ) from error
 
 
 def _is_same_rollback(record: Record, name: str | None, to: int | None) -> bool:
     if not isinstance(record.act, RolledBack):
         return False
-    undone = record.act.undone[0].inspection
-    versions = [a.release.version for a in record.active if a.release.inspection == undone]
-    return name in (None, undone) and to in (None, *versions)
+    versions = [r.version for r in record.releases if r.inspection == record.act.inspection]
+    return name in (None, record.act.inspection) and to in (None, *versions)

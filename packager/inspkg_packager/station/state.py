@@ -5,18 +5,21 @@
 3. What was backed out, or decides just like it, returns only with `again`.
 4. Beside another inspection, an order must say whether to replace it or add to it.
 5. A rollback restores what the apply displaced, passing over what was backed out.
-6. A rollback never leaves a line uninspected.
+6. A rollback stops an inspection only to undo the changeover that started it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from inspkg_packager.errors import BadInput, Refused, listing, suggestion
 from inspkg_packager.manifest import Release
 from inspkg_packager.station.records import Applied, Declined, Order, Record, RolledBack
+
+Marks = Mapping[Release, Record]
+"""What a site has backed out, each with the record of that rollback."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +29,7 @@ class Slot:
     release: Release
     since: datetime
     displaced: tuple[Slot, ...] = field(repr=False)
+    added: bool  # beside other inspections, displacing none
 
 
 @dataclass(frozen=True)
@@ -34,19 +38,20 @@ class State:
     site: str
     station: str
     active: Mapping[str, Slot] = field(default_factory=dict)
-    backed_out: Mapping[Release, Record] = field(default_factory=dict)
+    backed_out: Marks = field(default_factory=dict)
     last_order: Order | None = None
     last_rollback: int = 0
 
     def after(self, record: Record) -> State:
+        state = replace(self, backed_out=marks_after(self.backed_out, record))
         match record.act:
             case Applied(order=order):
-                return self._applied(order.unverified(Order), record.time)
+                return state._applied(order.unverified(Order), record.time)
             case Declined(order=order):
-                return replace(self, last_order=order.unverified(Order))
-            case RolledBack(undone=undone):
-                return self._rolled_back(undone, record)
-        return self
+                return replace(state, last_order=order.unverified(Order))
+            case RolledBack(inspection=name):
+                return state._rolled_back(name, record)
+        return state
 
     def admit(self, order: Order) -> None:
         """Raise Refused unless the station may carry out this order now."""
@@ -59,8 +64,7 @@ class State:
                 f"{self.site} rolled back after this order was made.",
                 f"Find out why before you apply again: inspkg history --site {self.site}",
             )
-        if not order.again and (marked := self._marked(order.release)):
-            raise self._was_backed_out(order.release, marked[-1])
+        check_marks(self.backed_out, order)
         name = order.release.inspection
         if self.active and name not in self.active and order.changeover is None:
             raise Refused(
@@ -68,28 +72,32 @@ class State:
                 "Use --replace to stop that one, or --add to run both.",
             )
 
-    def choose(self, name: str | None) -> str:
+    def choose(self, name: str | None, how: str = "Name the one you mean.") -> str:
         """The running inspection that `name` means. None means the only one."""
         if not self.active:
             raise Refused(f"Nothing has been applied to {self.site} yet.")
         if name is None and len(self.active) > 1:
-            raise BadInput(f"{self.site} runs {listing(self.active)}.", "Name the one you mean.")
+            raise BadInput(f"{self.site} runs {listing(self.active)}.", how)
         if name is not None and name not in self.active:
             raise Refused(f"{self.site} does not run {name}.", suggestion(name, self.active))
         return name or next(iter(self.active))
+
+    def restorable(self, name: str) -> list[Release]:
+        """What one rollback of this inspection would bring back."""
+        slot = self.active[name]
+        return [s.release for s in _restorable(slot, {*self.backed_out, *_undone_with(slot)})]
 
     def plan_rollback(self, name: str, version: int | None) -> tuple[Release, ...]:
         """The releases to back out, newest first, to go one step back or back to `version`."""
         slot = self.active[name]
         if version is None:
-            restored = _restorable(slot, self.backed_out)
-            if not restored and (slot.displaced or len(self.active) == 1):
+            if not self.restorable(name) and not (slot.added and len(self.active) > 1):
                 raise Refused(
                     f"{self.site} has nothing before {slot.release} that it can go back to.",
                     "It keeps running. Releases that were backed out are never gone back to; "
                     "an engineer can apply another package.",
                 )
-            return (slot.release,)
+            return _undone_with(slot)
         line = [slot.release]
         while earlier := [
             s for s in _restorable(slot, {*self.backed_out, *line}) if s.release.inspection == name
@@ -113,37 +121,54 @@ class State:
         active = {name: slot for name, slot in self.active.items() if slot not in stopped}
         # Applying what already runs repairs its files, and is no step to roll back from.
         repair = [slot.release for slot in stopped] == [release]
-        active[release.inspection] = stopped[0] if repair else Slot(release, time, tuple(stopped))
-        cleared = self._marked(release)
-        marks = {old: record for old, record in self.backed_out.items() if old not in cleared}
-        return replace(self, active=active, backed_out=marks, last_order=order)
+        new = Slot(release, time, tuple(stopped), added=bool(active) and not stopped)
+        active[release.inspection] = stopped[0] if repair else new
+        return replace(self, active=active, last_order=order)
 
-    def _rolled_back(self, undone: tuple[Release, ...], record: Record) -> State:
-        marks = {**self.backed_out, **dict.fromkeys(undone, record)}
+    def _rolled_back(self, name: str, record: Record) -> State:
         active = dict(self.active)
-        for slot in _restorable(active.pop(undone[0].inspection), marks):
+        for slot in _restorable(active.pop(name), self.backed_out):
             active.setdefault(slot.release.inspection, replace(slot, since=record.time))
-        return replace(self, active=active, backed_out=marks, last_rollback=record.number)
-
-    def _marked(self, release: Release) -> list[Release]:
-        return [old for old in self.backed_out if old.behavior == release.behavior]
-
-    def _was_backed_out(self, release: Release, old: Release) -> Refused:
-        record = self.backed_out[old]
-        assert isinstance(record.act, RolledBack)
-        twin = "" if old == release else f"{release} has the same model and thresholds as {old}. "
-        return Refused(
-            f"{twin}{record.who} rolled {self.site} back from {old} on "
-            f'{record.time.astimezone():%Y-%m-%d %H:%M %z}: "{record.act.reason}".',
-            "If that is dealt with, apply it with --again.",
-        )
+        return replace(self, active=active, last_rollback=record.number)
 
 
-def _restorable(slot: Slot, barred: Mapping[Release, Record] | set[Release]) -> list[Slot]:
+def marks_after(marks: Marks, record: Record) -> Marks:
+    if isinstance(record.act, RolledBack):
+        return {**marks, **dict.fromkeys(record.act.undone, record)}
+    if isinstance(record.act, Applied):
+        cleared = twins(marks, record.act.order.unverified(Order).release)
+        return {release: mark for release, mark in marks.items() if release not in cleared}
+    return marks
+
+
+def twins(marks: Marks, release: Release) -> list[Release]:
+    """The backed-out releases that decide just as this one does."""
+    return [old for old in marks if old.behavior == release.behavior]
+
+
+def check_marks(marks: Marks, order: Order) -> None:
+    if order.again or not (found := twins(marks, order.release)):
+        return
+    new, old, record = order.release, found[-1], marks[found[-1]]
+    assert isinstance(record.act, RolledBack)
+    twin = "" if old == new else f"{new} has the same model and thresholds as {old}. "
+    raise Refused(
+        f"{twin}{record.who} rolled {record.site} back from {old} on "
+        f'{record.time.astimezone():%Y-%m-%d %H:%M %z}: "{record.act.reason}".',
+        "If that is dealt with, apply it with --again.",
+    )
+
+
+def _undone_with(slot: Slot) -> tuple[Release, ...]:
+    """An apply that kept its release, and only stopped others, has no release to back out."""
+    return () if any(s.release == slot.release for s in slot.displaced) else (slot.release,)
+
+
+def _restorable(slot: Slot, barred: Container[Release]) -> list[Slot]:
     found, waiting = [], list(slot.displaced)
     while waiting:
         earlier = waiting.pop(0)
-        if earlier.release in barred or earlier.release == slot.release:
+        if earlier.release in barred:
             waiting += earlier.displaced
         else:
             found.append(earlier)

@@ -1,0 +1,68 @@
+"""One release in memory, and the results that it gives."""
+
+from pathlib import Path
+
+import msgspec
+
+from inspkg_gates.images import Color, adopt_array, read_image_file
+from inspkg_gates.parts import part_decision, view_fault
+from inspkg_gates.pixels import Array, NoResult
+from inspkg_gates.self_test import load_tested
+from inspkg_gates.tasks.reading import Box
+from inspkg_packager.package import Package
+from inspkg_packager.thresholds import Decision, decide
+
+Image = str | Path | bytes | Array
+
+
+class Result(msgspec.Struct, frozen=True):
+    decision: Decision
+    score: float | None = None
+    boxes: tuple[Box, ...] = ()
+    peak: tuple[float, float] | None = None  # x and y of the hottest spot in a map or mask
+    class_scores: dict[str, float] = {}
+    error: str | None = None
+    inspection: str | None = None  # these three name the package that decided
+    version: int | None = None
+    sha256: str | None = None
+
+
+class PartResult(msgspec.Struct, frozen=True):
+    decision: Decision
+    views: dict[str, Result]
+    error: str | None = None
+
+
+class Loaded:
+    """One release in memory."""
+
+    def __init__(self, package: Package, folder: Path, *, for_batches: bool = False) -> None:
+        self.package = package
+        self._pipeline = load_tested(package, folder, for_batches=for_batches)
+        self._named = (package.release.inspection, package.release.version, package.release.sha256)
+
+    def inspect(self, image: Image, color: Color | None = None) -> Result:
+        thresholds = self.package.thresholds
+        try:
+            reading = self._pipeline.read(self._pixels(image, color))
+        except NoResult as error:
+            return self.failed(str(error))
+        decision = decide(thresholds, reading.score, reading.classes)
+        found = (tuple(reading.boxes(thresholds)), reading.peak, reading.classes)
+        return Result(decision, reading.score, *found, None, *self._named)
+
+    def failed(self, why: str) -> Result:
+        return Result(Decision.ERROR, None, (), None, {}, why, *self._named)
+
+    def merge(self, views: list[tuple[str, Result]]) -> PartResult:
+        spec = self.package.manifest.recipe.part
+        decision = part_decision(spec, [(view, result.decision) for view, result in views])
+        fault = view_fault(spec, [view for view, _ in views])
+        return PartResult(decision, dict(views), fault if views else "The part has no views.")
+
+    def _pixels(self, image: Image, color: Color | None) -> Array:
+        if isinstance(image, str | Path):
+            return self._pipeline.decode(read_image_file(Path(image)))
+        if isinstance(image, bytes):
+            return self._pipeline.decode(image)
+        return adopt_array(image, color, self._pipeline.recipe.image)
