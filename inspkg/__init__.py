@@ -8,7 +8,9 @@ from inspkg_packager.errors import BadInput, EnvironmentFailure, InspkgError, Re
 if TYPE_CHECKING:
     from inspkg.inspector import Inspector
     from inspkg.loaded import PartResult, Result
+    from inspkg.workflows.compare import compare
     from inspkg.workflows.deploy import add_site, apply, remove_site, rollback
+    from inspkg.workflows.evaluate import evaluate
     from inspkg.workflows.export import export
     from inspkg.workflows.gate import GateRefused, gate
     from inspkg.workflows.golden import accept_golden, set_golden
@@ -27,6 +29,8 @@ _HOMES = {
     "inspkg.loaded": ("PartResult", "Result"),
     "inspkg_gates.words": ("TableOptions",),
     "inspkg.workflows.deploy": ("add_site", "apply", "remove_site", "rollback"),
+    "inspkg.workflows.compare": ("compare",),
+    "inspkg.workflows.evaluate": ("evaluate",),
     "inspkg.workflows.export": ("export",),
     "inspkg.workflows.gate": ("GateRefused", "gate"),
     "inspkg.workflows.golden": ("accept_golden", "set_golden"),
@@ -55,6 +59,8 @@ __all__ = [
     "accept_golden",
     "add_site",
     "apply",
+    "compare",
+    "evaluate",
     "export",
     "gate",
     "history",

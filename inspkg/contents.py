@@ -1,5 +1,6 @@
 """Looks inside verified packages: a summary, the differences of two, the recipe and model."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,9 +48,15 @@ def facts(package: Package) -> list[tuple[str, str]]:
         ("SHA-256", package.release.sha256),
         ("Exported", f"{when(manifest.time)} by {manifest.who}"),
         ("Reason", manifest.reason),
-        *(("Model", f"{name} {digest[:12]}") for name, digest in package.model_files.items()),
+        *model_facts(package.model_files),
         *([("", "new in this version; the thresholds were carried over")] * manifest.new_model),
         ("Runtime", f"onnxruntime {manifest.runtime.onnxruntime}, {manifest.runtime.provider}"),
+    ]
+
+
+def model_facts(files: Mapping[str, str]) -> list[tuple[str, str]]:
+    return [
+        ("Model", f"{name.removeprefix('model/')} {digest[:16]}") for name, digest in files.items()
     ]
 
 

@@ -15,6 +15,7 @@ from inspkg_gates.metrics.localization import Localization, angle_error
 from inspkg_gates.metrics.spread import Spread, spread_of
 from inspkg_gates.results import read_results
 from inspkg_gates.words import TableOptions
+from inspkg_packager.disk import file_sha256
 from inspkg_packager.evidence import Evidence, Outcome
 from inspkg_packager.figures import Figures, Speed, Unit
 from inspkg_packager.recipe import PartSpec, Recipe
@@ -43,6 +44,7 @@ class Evaluation:
     items: Mapping[Unit, Sequence[Item]]  # the headline unit comes first
     thresholds: Thresholds
     recipe: Recipe | None = None
+    fingerprints: Sequence[tuple[str, str]] = ()  # so that a signature is for something definite
     outcomes: Sequence[Outcome] = ()
     speed: Speed | None = None
     localization: Localization | None = None
@@ -61,6 +63,7 @@ class Evaluation:
             by_unit(items_of(evidence.outcomes), recipe.part),
             evidence.thresholds,
             recipe,
+            [("Golden set", evidence.golden_set), ("Gated on", evidence.environment.processor)],
             evidence.outcomes,
             evidence.speed,
             caveats=evidence.caveats,
@@ -84,6 +87,7 @@ class Evaluation:
             table.name,
             by_unit(results.items, PartSpec(), unit),
             thresholds or {},
+            fingerprints=[("Table", f"SHA-256 {file_sha256(table)}")],
             angle_error=spread_of([angle_error(*pair, angle_period) for pair in results.angles]),
         )
 
@@ -101,7 +105,8 @@ class Evaluation:
         return check_limits(self.shipped, self.recipe.gate, self.speed) if self.recipe else []
 
     def sample_size(self, target: float | None = None) -> SampleSize:
-        target = target or (self.recipe and self.recipe.gate.max_escape_rate) or USUAL_TARGET
+        if target is None:  # No sample can show a rate of 0, so such a limit is no use here.
+            target = (self.recipe and self.recipe.gate.max_escape_rate) or USUAL_TARGET
         escapes = self.figures[0].escapes
         shown = escapes.upper is not None and escapes.upper <= target
         return SampleSize(

@@ -19,10 +19,12 @@ def examples(page, language):
     return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
 
 
-def test_the_walkthrough_and_then_the_python_examples(capsys):
+def test_the_walkthrough_and_then_the_other_examples(capsys):
     build(Path(), reject=0.5)
     filled_in = Path("cap-top.toml").rename("filled-in")
-    for line in "".join(examples("walkthrough.md", "sh")).splitlines():
+    for line in "".join(
+        examples("walkthrough.md", "sh") + examples("measuring.md", "sh")
+    ).splitlines():
         says("", *shlex.split(line, comments=True)[1:], code=int("exits 1" in line))
         if line.startswith("inspkg new"):
             filled_in.replace("cap-top.toml")

@@ -3,9 +3,11 @@
 import csv
 import re
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 from plant import SITE, active, ask, does, edit, says
 
@@ -59,6 +61,52 @@ def test_the_whole_path(data, name):
     kinds = [happening["kind"] for happening in ask(f"history {name}")]
     assert kinds[-6:] == ["export-refused", "golden-accept", "export", "order", "apply", "rollback"]
     assert ask("audit")["passed"]
+
+
+@pytest.mark.parametrize("name", REJECT)
+def test_the_evaluation_and_its_report(data, name, open_page):
+    golden = rows(start(data, name) / "golden.csv")
+    found = ask(f"evaluate {name} --report report.html")
+    wrong = Counter((row["label"], row["decision"]) for row in golden)
+    escapes, false_rejects = wrong["defective", "OK"], wrong["good", "NG"]
+    images = found.get("per_image", found)
+    assert (images["escapes"]["count"], images["false_rejects"]["count"]) == (
+        escapes,
+        false_rejects,
+    )
+    assert open_page("report.html").locator(".pictures image").count() == escapes + false_rejects
+    if name == "tile-anomaly":
+        labels = {row["part"]: row["label"] for row in golden}
+        rejected = {row["part"] for row in golden if row["decision"] == "NG"}
+        parts = Counter((label, part in rejected) for part, label in labels.items())
+        assert found["unit"] == "part"
+        assert (found["escapes"]["count"], found["escapes"]["of"]) == (
+            parts["defective", False],
+            15,
+        )
+        assert (found["false_rejects"]["count"], found["false_rejects"]["of"]) == (
+            parts["good", True],
+            24,
+        )
+        assert found["escapes"]["rate"] != images["escapes"]["rate"]
+    if name == "pcb-detector":
+        assert (found["localization"]["found"], found["localization"]["missed"]) == (223, 22)
+    if name == "tile-segmenter":
+        assert found["localization"]["center_error"]["median"] < 5
+
+
+def test_reencoded_copies_of_golden_images_are_found_in_a_training_set(data):
+    case = start(data, "tile-anomaly")
+    Path("train/good").mkdir(parents=True)
+    copied = [row["image"] for row in rows(case / "golden.csv")[::20]]
+    for number, name in enumerate(copied):
+        image = Image.open(case / name).reduce(1 + number % 2)
+        image.convert("RGB").save(f"train/good/{number:02}.jpg", quality=50)
+    for stranger in sorted((data / "cases/cell-classifier/images").iterdir())[:20]:
+        shutil.copyfile(stranger, f"train/good/{stranger.name}")
+    does("dataset add tile-anomaly training train --role training")
+    (shared,) = ask("dataset check tile-anomaly", code=1)
+    assert [ours for ours, _ in shared["overlap"]["near_duplicates"]] == copied
 
 
 def check_boxes(case, golden, results):

@@ -79,6 +79,6 @@ def refusals(
         )
     if changed := [o for o in outcomes if o.changed and o.decision != Decision.ERROR]:
         escapes = sum(o.new_escape for o in changed)
-        decisions = counted(len(changed), "decision")
-        yield f"{decisions} changed from the reference, with {counted(escapes, 'new escape')}."
+        count = counted(len(changed), "decision")
+        yield f"{count} changed from the reference, with {counted(escapes, 'new escape')}."
     yield from (str(check) for check in check_limits(figures, limits, speed) if not check.met)

@@ -110,22 +110,31 @@ def proposals_json(found: "Proposals") -> list[dict[str, Any]]:
 
 def show_proposals(found: "Proposals") -> None:
     output.say(f"Per {found.unit}, on {found.dataset}; AUROC {wording.number(found.auroc)}", "cyan")
-    for p in found.proposals:
-        thresholds = as_text(
-            {"reject": p.threshold} | ({} if p.review is None else {"review": p.review})
-        )
-        output.say(f"\n{p.policy}: {p.goal}")
-        output.say(f"  {thresholds}", "green")
-        rates = {"escapes": p.escapes, "false rejects": p.false_rejects}
-        for name, rate in (rates | ({"reviews": p.reviews} if p.reviews.count else {})).items():
-            upper = f", at most {wording.percent(rate.upper)}" if rate.of else ""
-            output.say(f"  {name:14} {wording.rate_text(rate)}{upper}")
-        if p.recall is not None:
-            output.say(
-                f"  recall {wording.percent(p.recall)}, precision {wording.percent(p.precision)}"
+    output.table(
+        ("Policy", "reject", "review", "Escapes", "False rej.", "Reviews", "Recall", "Precision"),
+        (
+            (
+                *(
+                    p.policy,
+                    p.threshold,
+                    p.review,
+                    *map(wording.fraction, (p.escapes, p.false_rejects)),
+                ),
+                *(p.reviews.count, wording.percent(p.recall), wording.percent(p.precision)),
             )
+            for p in found.proposals
+        ),
+    )
+    output.say()
+    for p in found.proposals:
+        upper = (wording.percent(rate.upper) for rate in (p.escapes, p.false_rejects))
+        output.say(
+            "{}: {}.\n  Upper limits: escapes {}, false rejects {}.".format(
+                p.policy, p.goal, *upper
+            )
+        )
     for policy, why in found.unsupported.items():
-        output.say(f"\n{policy}: not supported. {why}")
+        output.say(f"{policy}: not supported. {why}")
     output.say()
     output.note("These figures are from the data that was tuned on, so they flatter.")
 

@@ -14,6 +14,7 @@ from inspkg.demo.workshop import NAME, build
 from inspkg_packager.errors import BadInput, EnvironmentFailure
 
 SITE, STATION, KEYS = "demo/line1/cam1", "line-pc", "throwaway-key"
+REPORT = "refused.html"
 FIRST, RELAXED = 0.5, 0.6
 
 
@@ -27,7 +28,7 @@ def tell(folder: Path | None) -> None:
     with aside, chdir(folder), _own_key_and_registry():
         _story()
     output.result({"path": folder.absolute(), "home": folder.absolute() / KEYS})
-    output.say(f"\nThe workspace is in {folder}. Go there, and try:", "green")
+    output.say(f"\nThe workspace is in {folder}. Go there, open {REPORT}, and try:", "green")
     output.say(f"  inspkg history\n  inspkg diff {NAME}@1 {NAME}@2")
     output.say(f"  inspkg run --station {STATION} golden/scratch")
     output.say(f"To make changes there, set INSPKG_HOME to {folder.absolute() / KEYS}")
@@ -46,7 +47,7 @@ def _story() -> None:
     _run("apply", f"{NAME}@1", "--site", SITE, "--reason", "Start of production")
     _chapter("2. Dusty caps are rejected, so the threshold goes up. The gate objects.")
     _run("threshold", "set", NAME, f"reject={RELAXED}", "--reason", "Dust causes false rejects")
-    _run("export", NAME, "--reason", "Fewer false rejects", refused=True)
+    _run("export", NAME, "--report", REPORT, "--reason", "Fewer false rejects", refused=True)
     _chapter("3. The engineer takes responsibility, on record, and ships it.")
     consent = ("--all", "--escapes", str(escapes))
     _run("golden", "accept", NAME, *consent, "--reason", "Faint marks are cosmetic")

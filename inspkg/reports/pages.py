@@ -17,8 +17,6 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         loader=PackageLoader("inspkg.reports"),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     shared = {
         "words": wording,

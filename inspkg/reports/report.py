@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from inspkg.contents import facts
+from inspkg.contents import facts, model_facts
 from inspkg.evaluation import Evaluation
 from inspkg.reports import charts
 from inspkg.reports.pages import write_page
@@ -36,7 +36,7 @@ def write_report(
         kind=kind,
         e=evaluation,
         gate=gate,
-        facts=[*known, *metadata],
+        facts=[*known, *evaluation.fingerprints, *metadata],
         thresholds=as_text(thresholds),
         per_class=per_class(thresholds),
         sample_size=evaluation.sample_size(target),
@@ -57,7 +57,7 @@ def write_gate_report(
     """For a package, or else for the gate run of a candidate."""
     title = str(package.release) if package else f"{recipe.name} (candidate)"
     evaluation = Evaluation.of_evidence(title, recipe, evidence, pictures)
-    known = [*(facts(package) if package else ()), ("Gated on", evidence.environment.processor)]
+    known = facts(package) if package else model_facts(evidence.model_files)
     write_report(
         path, evaluation, kind="Package" if package else "Gate run", gate=evidence, known=known
     )

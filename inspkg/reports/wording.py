@@ -74,7 +74,7 @@ def sample_size(size: "SampleSize", figures: Figures) -> str:
     if size.with_no_escape is None:
         return f"No set can show an escape rate under {target}."
     more = (
-        f", or {size.with_these_escapes:,} with only these {escapes.count}"
+        f", or {size.with_these_escapes:,} with only {escapes.count} missed"
         if escapes.count and size.with_these_escapes
         else ""
     )
@@ -131,7 +131,15 @@ def localization(found: "Localization") -> str:
 
 def projection_rows(day: "Projection") -> list[tuple[str, str]]:
     def amount(value: float | None) -> str:
-        return UNKNOWN if value is None else f"{value:,.2f}".rstrip("0").rstrip(".")
+        if value is None:
+            return UNKNOWN
+        return (
+            f"{value:,.0f}"
+            if value >= 1000
+            else f"{value:.3g}"
+            if value < 1
+            else f"{round(value, 2):g}"
+        )
 
     upper = f" (at most {amount(day.escapes_upper)})" if day.escapes_upper else ""
     return [

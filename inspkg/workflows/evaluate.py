@@ -4,6 +4,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from inspkg.contents import model_facts
 from inspkg.evaluation import Evaluation
 from inspkg.reports.pictures import pictures_of
 from inspkg.workflows import datasets
@@ -57,6 +58,7 @@ def evaluate(
             items=by_unit(items_of(outcomes), recipe.part, unit),
             thresholds=subject.thresholds,
             recipe=recipe,
+            fingerprints=[*model_facts(subject.model_files), ("Images", data.content.identity)],
             outcomes=outcomes,
             speed=stopwatch.speed(limits),
             localization=localization.localization_of(matches, rule),

@@ -80,6 +80,7 @@ def run_gate(workspace: Workspace, candidate: Candidate, pictures: bool = False)
     speed = _time_a_sample(workspace, subject, golden) if recipe.gate.takt_ms else None
     mismatches = verdict.score_mismatches(outcomes, recipe.gate)
     evidence = Evidence(
+        model_files=subject.model_files,
         scoring=subject.scoring,
         environment=environment(),
         golden_set=golden_id,

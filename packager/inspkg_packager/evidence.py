@@ -52,6 +52,7 @@ class Outcome(Document, frozen=True):
 
 
 class Evidence(Document, frozen=True):
+    model_files: dict[str, str]
     scoring: str  # fingerprint of model files, pipeline and environment: the key for reuse
     environment: Environment
     golden_set: str
