@@ -8,15 +8,18 @@ from inspkg_packager.errors import BadInput, EnvironmentFailure, InspkgError, Re
 if TYPE_CHECKING:
     from inspkg.inspector import Inspector
     from inspkg.loaded import PartResult, Result
+    from inspkg.workflows.backup import backup
     from inspkg.workflows.compare import compare
-    from inspkg.workflows.deploy import add_site, apply, remove_site, rollback
+    from inspkg.workflows.deploy import apply, rollback
     from inspkg.workflows.evaluate import evaluate
     from inspkg.workflows.export import export
     from inspkg.workflows.gate import GateRefused, gate
     from inspkg.workflows.golden import accept_golden, set_golden
     from inspkg.workflows.records import history, threshold_history
-    from inspkg.workflows.status import status
+    from inspkg.workflows.sites import add_site, remove_site
+    from inspkg.workflows.status import status, where
     from inspkg.workflows.thresholds import set_thresholds
+    from inspkg.workflows.trust import approve, revoke
     from inspkg.workspace import Workspace
     from inspkg_gates.tasks.reading import Box
     from inspkg_gates.words import TableOptions
@@ -28,14 +31,17 @@ _HOMES = {
     "inspkg.inspector": ("Inspector",),
     "inspkg.loaded": ("PartResult", "Result"),
     "inspkg_gates.words": ("TableOptions",),
-    "inspkg.workflows.deploy": ("add_site", "apply", "remove_site", "rollback"),
+    "inspkg.workflows.deploy": ("apply", "rollback"),
+    "inspkg.workflows.sites": ("add_site", "remove_site"),
+    "inspkg.workflows.trust": ("approve", "revoke"),
+    "inspkg.workflows.backup": ("backup",),
     "inspkg.workflows.compare": ("compare",),
     "inspkg.workflows.evaluate": ("evaluate",),
     "inspkg.workflows.export": ("export",),
     "inspkg.workflows.gate": ("GateRefused", "gate"),
     "inspkg.workflows.golden": ("accept_golden", "set_golden"),
     "inspkg.workflows.records": ("history", "threshold_history"),
-    "inspkg.workflows.status": ("status",),
+    "inspkg.workflows.status": ("status", "where"),
     "inspkg.workflows.thresholds": ("set_thresholds",),
     "inspkg.workspace": ("Workspace",),
     "inspkg_gates.tasks.reading": ("Box",),
@@ -59,18 +65,22 @@ __all__ = [
     "accept_golden",
     "add_site",
     "apply",
+    "approve",
+    "backup",
     "compare",
     "evaluate",
     "export",
     "gate",
     "history",
     "remove_site",
+    "revoke",
     "rollback",
     "rollback_station",
     "set_golden",
     "set_thresholds",
     "status",
     "threshold_history",
+    "where",
 ]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from inspkg_gates.gate import items_of
-from inspkg_gates.metrics.binomial import samples_needed
+from inspkg_gates.metrics.binomial import rate, samples_needed
 from inspkg_gates.metrics.figures import figures_by_unit
 from inspkg_gates.metrics.items import Item, by_unit
 from inspkg_gates.metrics.limits import LimitCheck, check_limits
@@ -16,10 +16,11 @@ from inspkg_gates.metrics.spread import Spread, spread_of
 from inspkg_gates.results import read_results
 from inspkg_gates.words import TableOptions
 from inspkg_packager.disk import file_sha256
+from inspkg_packager.errors import counted
 from inspkg_packager.evidence import Evidence, Outcome
 from inspkg_packager.figures import Figures, Speed, Unit
 from inspkg_packager.recipe import PartSpec, Recipe
-from inspkg_packager.thresholds import Thresholds
+from inspkg_packager.thresholds import Decision, Thresholds
 
 if TYPE_CHECKING:
     from inspkg.reports.pictures import Picture
@@ -33,6 +34,7 @@ class SampleSize:
 
     target: float
     shown: bool
+    decided: int  # defective items with a valid result
     with_no_escape: int | None
     with_these_escapes: int | None
 
@@ -88,6 +90,11 @@ class Evaluation:
             by_unit(results.items, PartSpec(), unit),
             thresholds or {},
             fingerprints=[("Table", f"SHA-256 {file_sha256(table)}")],
+            caveats=[
+                f"The angle error leaves out {counted(n, 'row')} with no measured angle."
+                for n in [results.unmeasured]
+                if n
+            ],
             angle_error=spread_of([angle_error(*pair, angle_period) for pair in results.angles]),
         )
 
@@ -102,13 +109,36 @@ class Evaluation:
 
     @property
     def limits(self) -> list[LimitCheck]:
-        return check_limits(self.shipped, self.recipe.gate, self.speed) if self.recipe else []
+        """With any ERROR, as at the gate, no limit counts as kept."""
+        checks = check_limits(self.shipped, self.recipe.gate, self.speed) if self.recipe else []
+        if checks and (errors := self.shipped.errors.count):
+            checks.append(LimitCheck("The limit on ERRORs", 0, f"there are {errors}", False))
+        return checks
+
+    @property
+    def warnings(self) -> list[str]:
+        shipped, found = self.shipped, list(self.caveats)
+        if shipped.errors.count:
+            found.append(
+                f"{counted(shipped.errors.count, shipped.unit)} had no valid result. They count as "
+                "neither escapes nor false rejects, and AUROC leaves them out, so those flatter."
+            )
+        if self.figures[0] is not shipped:
+            found.append(
+                "Images of one part are not independent, so limits per image are too narrow."
+            )
+        return found
+
+    @property
+    def wrong(self) -> list[Item]:
+        """Images, escapes first."""
+        return sorted((i for i in self.items["image"] if i.fault), key=lambda i: not i.escape)
 
     def sample_size(self, target: float | None = None) -> SampleSize:
         if target is None:  # No sample can show a rate of 0, so such a limit is no use here.
             target = (self.recipe and self.recipe.gate.max_escape_rate) or USUAL_TARGET
-        escapes = self.figures[0].escapes
-        shown = escapes.upper is not None and escapes.upper <= target
-        return SampleSize(
-            target, shown, samples_needed(target), samples_needed(target, escapes.count)
-        )
+        escapes, errors = self.shipped.escapes, self.shipped.confusion["defective"][Decision.ERROR]
+        decided = rate(escapes.count, escapes.of - errors)
+        shown = decided.upper is not None and decided.upper <= target
+        needed = (samples_needed(target), samples_needed(target, escapes.count))
+        return SampleSize(target, shown, decided.of, *needed)

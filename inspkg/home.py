@@ -1,6 +1,8 @@
 """A person's own folder: their private key, and the newest ledger entry that they have seen."""
 
+import logging
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,21 +11,35 @@ from typing import Self
 from platformdirs import user_config_path
 
 from inspkg_packager import disk
-from inspkg_packager.documents import decode, readable
-from inspkg_packager.errors import Refused
-from inspkg_packager.keys import PrivateKey
+from inspkg_packager.documents import Document, decode, readable
+from inspkg_packager.errors import InspkgError, Refused
+from inspkg_packager.keys import PrivateKey, is_encrypted
 from inspkg_packager.locks import locked
-from inspkg_packager.manifest import Head
+from inspkg_packager.manifest import Head, Time
+
+log = logging.getLogger("inspkg")
+
+AskPassphrase = Callable[[Path], str]
+
+
+class Seen(Document, frozen=True):
+    head: Head
+    resumed: Time | None  # when the registry last carried on after a loss, as of then
+
+
+def no_asking(path: Path) -> str:
+    raise Refused(f"{path} has a passphrase.", "Type it at a terminal, or set INSPKG_PASSPHRASE.")
 
 
 @dataclass(frozen=True)
 class Home:
     folder: Path
+    ask: AskPassphrase = no_asking
 
     @classmethod
-    def find(cls, folder: Path | str | None = None) -> Self:
+    def find(cls, folder: Path | str | None = None, ask: AskPassphrase = no_asking) -> Self:
         chosen = folder or os.environ.get("INSPKG_HOME")
-        return cls(Path(chosen or user_config_path("inspkg", appauthor=False)).absolute())
+        return cls(Path(chosen or user_config_path("inspkg", appauthor=False)).absolute(), ask)
 
     @property
     def key_path(self) -> Path:
@@ -35,7 +51,24 @@ class Home:
                 f"Changes are signed, and you have no key in {self.folder}.",
                 "Make one with `inspkg key show -o key.pem`, and have an admin enroll it.",
             )
-        return PrivateKey.read(self.key_path)
+        if os.name == "posix" and self.key_path.stat().st_mode & 0o077:
+            self.key_path.chmod(0o600)
+            log.warning(
+                "Others could read %s. It is private now; consider a new key.", self.key_path
+            )
+        return self.read_key(self.key_path)
+
+    def read_key(self, path: Path) -> PrivateKey:
+        if not is_encrypted(path):
+            return PrivateKey.read(path)
+        return PrivateKey.read(path, os.environ.get("INSPKG_PASSPHRASE") or self.ask(path))
+
+    def key_at_hand(self) -> PrivateKey | None:
+        """For a rollback, which never waits for a key."""
+        try:
+            return Home(self.folder).key()
+        except (InspkgError, OSError):
+            return None
 
     def ensure_key(self) -> PrivateKey:
         if not self.key_path.exists():
@@ -45,15 +78,21 @@ class Home:
                     PrivateKey.generate().write(self.key_path)
         return self.key()
 
-    def head_path(self, registry: str) -> Path:
+    def set_key_aside(self) -> Path | None:
+        """Keep the old key under another name: it can still sign its own replacement."""
+        if not self.key_path.exists():
+            return None
+        aside = self.folder / f"old-{disk.file_sha256(self.key_path)[:8]}.pem"
+        disk.move(self.key_path, aside)
+        return aside
+
+    def last_seen(self, registry: str) -> Seen | None:
+        path = self._seen_path(registry)
+        return decode(path.read_bytes(), Seen, str(path)) if path.exists() else None
+
+    def remember(self, registry: str, seen: Seen) -> None:
+        with suppress(OSError):  # The entry is committed, so the command has not failed.
+            disk.write(self._seen_path(registry), readable(seen))
+
+    def _seen_path(self, registry: str) -> Path:
         return self.folder / "heads" / f"{registry[:16]}.json"
-
-    def last_seen(self, registry: str) -> Head | None:
-        path = self.head_path(registry)
-        return decode(path.read_bytes(), Head, str(path)) if path.exists() else None
-
-    def remember(self, registry: str, head: Head) -> None:
-        seen = self.last_seen(registry)
-        if seen is None or head.number > seen.number:
-            with suppress(OSError):  # The entry is committed, so the command has not failed.
-                disk.write(self.head_path(registry), readable(head))

@@ -1,6 +1,6 @@
 """What a station runs, from its folder alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -8,8 +8,17 @@ from inspkg.reports.wording import when
 from inspkg_packager.errors import Refused, listing
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.presence import running
-from inspkg_packager.station.records import Declined, Order, Record, Restored, RolledBack
+from inspkg_packager.station.records import (
+    Applied,
+    Checked,
+    Declined,
+    Order,
+    Record,
+    Restored,
+    RolledBack,
+)
 from inspkg_packager.thresholds import as_text
+from inspkg_packager.trust import Roster
 
 
 @dataclass(frozen=True)
@@ -19,22 +28,25 @@ class SiteStatus:
     version: int
     sha256: str
     since: datetime
+    revoked: bool
+    pending: list[str] = field(default_factory=list)  # ordered, with no receipt yet
     running: list[int] = field(default_factory=list)  # versions that line programs have loaded
     notes: list[str] = field(default_factory=list)
 
 
-def rows_of(record: Record | None) -> list[SiteStatus]:
-    if record is None:
-        return []
-    return [
-        SiteStatus(record.site, a.release.inspection, a.release.version, a.release.sha256, a.since)
-        for a in record.active
-    ]
+def rows_of(record: Record | None, roster: Roster) -> list[SiteStatus]:
+    rows = []
+    for active in record.active if record else ():
+        assert record is not None
+        release, revoked = active.release, roster.revoked.get(active.release)
+        notes = [f'{release} is REVOKED: "{revoked.reason}".'] if revoked else []
+        named = (release.inspection, release.version, release.sha256)
+        rows.append(SiteStatus(record.site, *named, active.since, bool(revoked), notes=notes))
+    return rows
 
 
 def station_rows(station: Station) -> list[SiteStatus]:
-    last, programs = station.journal.records[-1], running(station.folder)
-    rows = rows_of(last)
+    rows, programs = rows_of(station.journal.records[-1], station.roster), running(station.folder)
     active = {row.sha256 for row in rows}
     for row in rows:
         own = [p.release for p in programs if p.release.inspection == row.inspection]
@@ -45,17 +57,33 @@ def station_rows(station: Station) -> list[SiteStatus]:
             for p in programs
             if p.release.sha256 not in active
         )
-        if isinstance(last.act, Restored):
-            row.notes.append(f"active.json did not match the journal until {when(last.time)}.")
-        if isinstance(last.act, Declined):
-            refused = last.act.order.unverified(Order).release
-            row.notes.append(f"The station refused {refused}: {last.act.cause}")
     return rows
+
+
+def notes_of(records: Sequence[Record]) -> list[str]:
+    """The newest trouble of each kind since the last switch."""
+    notes: dict[type, str] = {}
+    for record in records:
+        match act := record.act:
+            case Applied() | RolledBack() | Checked(problems=()):
+                notes.clear()
+            case Checked():
+                notes[Checked] = (
+                    f"Its check of {when(record.time)} FAILED: {' '.join(act.problems)}"
+                )
+            case Declined():
+                notes[Declined] = f"It refused {act.order.unverified(Order).release}: {act.cause}"
+            case Restored():
+                notes[Restored] = (
+                    f"active.json did not match the journal until {when(record.time)}."
+                )
+    return list(notes.values())
 
 
 def for_the_next_shift(station: Station) -> Iterator[str]:
     """The thresholds in force, where a rollback would lead, and the last one that was made."""
     state = station.state
+    yield from notes_of(station.journal.records)
     for name, slot in state.active.items():
         try:
             yield f"{slot.release} has {as_text(station.verify(slot.release).thresholds)}."

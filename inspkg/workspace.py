@@ -3,20 +3,21 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Self
 
-from inspkg.home import Home
+from inspkg.home import AskPassphrase, Home, Seen, no_asking
 from inspkg_packager.errors import BadInput, Refused
 from inspkg_packager.keys import PrivateKey
 from inspkg_packager.manifest import Head
 from inspkg_packager.names import person_name
-from inspkg_packager.people import Person, Role
 from inspkg_packager.progress import Progress, silent
+from inspkg_packager.updates import Person, Right
 from inspkg_registry.database import Database
-from inspkg_registry.entries import FORMAT, Event, Founded
+from inspkg_registry.entries import FORMAT, Event, Founded, Resumed
 from inspkg_registry.ledger import Ledger
 from inspkg_registry.store import Store
 
@@ -36,28 +37,41 @@ class Workspace:
 
     @classmethod
     def open(
-        cls, registry: Location = None, *, home: Location = None, progress: Progress = silent
+        cls,
+        registry: Location = None,
+        *,
+        home: Location = None,
+        progress: Progress = silent,
+        ask: AskPassphrase = no_asking,
     ) -> Self:
         """Open `registry`, else INSPKG_REGISTRY, else the nearest .inspkg folder upward."""
-        workspace = cls(find_registry(registry), Home.find(home), progress)
+        workspace = cls(find_registry(registry), Home.find(home, ask), progress)
         workspace.ledger.check_links()
         workspace.check_tail()
         workspace.remember_head()
         return workspace
 
     @classmethod
-    def create(cls, registry: Location = None, *, name: str, home: Location = None) -> Self:
+    def create(
+        cls,
+        registry: Location = None,
+        *,
+        name: str,
+        home: Location = None,
+        ask: AskPassphrase = no_asking,
+    ) -> Self:
         """Found a registry, with you as its first admin."""
-        name, own = person_name(name), Home.find(home)
-        folder = (_chosen(registry) or Path(FOLDER)).absolute()
+        name, own = person_name(name), Home.find(home, ask)
+        folder = new_registry_folder(registry)
         if own.folder.resolve().is_relative_to(folder.resolve()):
             raise BadInput(f"Your keys in {own.folder} would lie inside the shared registry.")
         key, recovery = own.ensure_key(), PrivateKey.generate()
         folder.mkdir(parents=True, exist_ok=True)
         workspace = cls(folder, own)
+        workspace.key = key
         founders = (
             Person(name, "admin", key.public.pem),
-            Person("recovery key", "admin", recovery.public.pem),
+            Person("recovery key", "recovery", recovery.public.pem),
         )
         with workspace.writing():
             if workspace.ledger.head:
@@ -84,9 +98,9 @@ class Workspace:
     def key(self) -> PrivateKey:
         return self.home.key()
 
-    def me(self, at_least: Role) -> Person:
+    def me(self, right: Right) -> Person:
         """Ask before long work, so that a missing right is not found out at its end."""
-        return self.ledger.roster().person(self.key.public.id, at_least)
+        return self.ledger.roster().person(self.key.public.id, right)
 
     def record(self, event: Event) -> None:
         with self.writing():
@@ -108,19 +122,29 @@ class Workspace:
             yield Path(folder)
 
     def check_tail(self) -> None:
-        seen = self.home.last_seen(self.id)
-        if seen and not self.ledger.holds(seen):
+        seen, resumed = self.home.last_seen(self.id), self._last_resumed()
+        excused = seen and resumed and (seen.resumed is None or resumed > seen.resumed)
+        if seen and not excused and not self.ledger.holds(seen.head):
             raise Refused(
-                f"You have seen ledger entry {seen.number}, and this registry no longer holds it: "
-                "it was cut off, or this is an old or diverged copy.",
-                "Use the current registry. If an admin went back to a backup on purpose, delete "
-                f"{self.home.head_path(self.id)}. Rollback with --station still works.",
+                f"You have seen ledger entry {seen.head.number}, and this registry, which ends at "
+                f"{self.head.number}, no longer holds it: it was cut off, or is another copy.",
+                "Use the current registry. After a restore, an admin carries on with "
+                "`inspkg resume`. Rollback with --station still works.",
             )
 
     def remember_head(self) -> None:
-        head = self.head
-        if head != self.home.last_seen(self.id) and self.ledger.find(number=head.number):
-            self.home.remember(self.id, head)
+        seen, now = self.home.last_seen(self.id), Seen(self.head, self._last_resumed())
+        is_newer = not seen or now.head.number > seen.head.number or now.resumed != seen.resumed
+        if is_newer and self.ledger.find(number=now.head.number):  # which checks its signature
+            self.home.remember(self.id, now)
+
+    def _last_resumed(self) -> datetime | None:
+        found = self.ledger.latest(Resumed)
+        return found.time if found else None
+
+
+def new_registry_folder(registry: Location = None) -> Path:
+    return (_chosen(registry) or Path(FOLDER)).absolute()
 
 
 def find_registry(registry: Location = None) -> Path:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-from plant import SITE, does, inspkg, prepare, release
+from plant import SITE, bring_receipts, does, enroll_offline, inspkg, order_file, prepare, release
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -21,21 +21,39 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.delenv("INSPKG_REGISTRY", raising=False)
 
 
-@pytest.fixture
-def registry():
-    inspkg("init --name admin")
-    inspkg("key show -o key.pem")
+@pytest.fixture(scope="session")
+def stages(tmp_path_factory):
+    """Each stage is made once by the real commands, and copied for every test that needs it."""
+    root = tmp_path_factory.mktemp("stages")
+    (root / "plant/work").mkdir(parents=True)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(root / "plant/work")
+        patch.setenv("INSPKG_HOME", str(root / "plant/home"))
+        patch.delenv("INSPKG_REGISTRY", raising=False)
+        for name, make in (
+            ("registry", lambda: [inspkg("init --name admin"), inspkg("key show -o key.pem")]),
+            ("prepared", prepare),
+            ("exported", lambda: does("export cap")),
+        ):
+            make()
+            shutil.copytree(root / "plant", root / name)
+    return lambda name: shutil.copytree(root / name, Path.cwd().parent, dirs_exist_ok=True)
 
 
 @pytest.fixture
-def prepared(registry):
+def registry(stages, own_folder):
+    stages("registry")
+
+
+@pytest.fixture
+def prepared(stages, registry):
     """The inspection `cap` has a golden set and reject=0.5."""
-    prepare()
+    stages("prepared")
 
 
 @pytest.fixture
-def exported(prepared):
-    does("export cap")
+def exported(stages, prepared):
+    stages("exported")
     return Path("cap-1.inspkg")
 
 
@@ -50,6 +68,14 @@ def running(exported):
 def updated(running):
     """The site runs cap@2, with reject=0.52."""
     release(0.52)
+
+
+@pytest.fixture
+def offline(exported):
+    """The site has no network, runs cap@1, and has reported that."""
+    enroll_offline()
+    inspkg(f"station install {order_file('cap@1')} --station station")
+    bring_receipts()
 
 
 @pytest.fixture(scope="session")

@@ -2,8 +2,10 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -81,12 +83,12 @@ def append(path, text):
         file.write(text)
 
 
-def inspkg(line, *words, code=0, why=None, home=None):
+def inspkg(line, *words, code=0, why=None, home=None, typed=None):
     """Run a command in this process. Words that hold spaces go in `words`."""
     arguments = [*line.split(), *map(str, words), *(["--reason", why] if why is not None else [])]
     env = {"INSPKG_HOME": str(home)} if home else None
-    result = CliRunner().invoke(main, arguments, env=env, catch_exceptions=False)
-    assert result.exit_code == code, result.output
+    result = CliRunner().invoke(main, arguments, input=typed, env=env, catch_exceptions=False)
+    assert code in (None, result.exit_code), result.output
     return result
 
 
@@ -151,3 +153,27 @@ def enroll(name, role="engineer"):
     inspkg(f"key show -o {name}.pem", home=home)
     does(f"people add {name} --key {name}.pem --role {role}")
     return home
+
+
+def sql(script, guarded=False):
+    unguard = "" if guarded else "DROP TRIGGER entry_no_update; DROP TRIGGER entry_no_delete;"
+    with closing(sqlite3.connect(".inspkg/ledger.sqlite")) as connection:
+        connection.executescript(unguard + script)
+
+
+def delete(condition):
+    return f"DELETE FROM entry WHERE {condition}; DELETE FROM entry_index WHERE {condition};"
+
+
+def enroll_offline(site=SITE, station="station"):
+    """Files go by way of the folder `stick`."""
+    invitation = ask(f"site add {site} --offline -o stick/", why="no network")["invitation"]
+    says("receipts", ask(f"station enroll {invitation} --station {station}")["receipts"])
+
+
+def order_file(package, options=""):
+    return ask(f"apply {package} --site {SITE} -o stick/ {options}", why="for a test")["path"]
+
+
+def bring_receipts():
+    return ask("receipts", ask("station receipts --station station -o stick")["path"])

@@ -83,7 +83,9 @@ def test_figures_from_data_that_was_tuned_on_say_so_everywhere(exported):
     ):
         assert "were tuned on" in says(line), line
     assert "were tuned on" in says("evaluate cap --set golden.csv --report r.html")
-    assert "were tuned on" in Path("r.html").read_text()
+    says("show cap@1 --report earlier.html")
+    assert all("were tuned on" in Path(f).read_text() for f in ("r.html", "earlier.html"))
+    assert "as it was tuned on" in says("dataset check cap", code=1)
 
 
 def test_each_use_of_a_set_is_counted_under_any_name(trial):
@@ -95,6 +97,8 @@ def test_each_use_of_a_set_is_counted_under_any_name(trial):
     assert "used 2 times" in says("evaluate cap --set march")
     assert {row["set"]: row["uses"] for row in ask("dataset list cap")} == {"golden": 0, "march": 3}
     assert "already has a set" in does("dataset add cap march trial.csv --role training", code=1)
+    edit("trial.csv", "trial/20.png,good,A,t20\n", "")
+    assert ask("evaluate cap --set trial.csv")["earlier_uses"] == 3
     shutil.rmtree("trial")
     assert ask("evaluate cap --set march")["escapes"]["of"] == 13
 
@@ -147,7 +151,7 @@ def test_tuning_refuses_reversed_scores():
 
 
 def test_angle_errors_go_the_short_way_round():
-    Path("t.csv").write_text("label,decision,true_angle,angle\nOK,OK,359,1\nOK,OK,10,185\nNG,NG,,")
+    Path("t.csv").write_text("label,decision,True Angle,angle\nOK,OK,359,1\nOK,OK,10,185\nNG,NG,,")
     assert ask("evaluate --results t.csv")["angle_error"]["worst"] == 175
     assert ask("evaluate --results t.csv --angle-period 180")["angle_error"] == {
         "count": 2,
@@ -164,6 +168,36 @@ def test_an_error_is_never_a_pass_in_a_results_table():
         assert found["confusion"]["defective"] == {"OK": 0, "REVIEW": 0, "NG": 1, "ERROR": 1}
 
 
+def test_errors_and_views_of_one_part_show_no_escape_rate():
+    Path("errors.csv").write_text("label,decision\n" + "NG,ERROR\n" * 300 + "NG,NG")
+    views = (f"NG,NG,p{n % 10},v{n}" for n in range(300))
+    Path("views.csv").write_text("\n".join(["label,decision,part,view", *views]))
+    for options, decided in (("errors.csv", 1), ("views.csv --unit image", 10)):
+        found = ask(f"evaluate --results {options}")
+        assert (found["defects_needed"]["shown"], found["defects_needed"]["decided"]) == (
+            False,
+            decided,
+        )
+        assert found["caveats"]
+
+
+def test_a_part_is_grouped_only_by_what_its_views_share():
+    Path("t.csv").write_text("label,decision,part,light,lot\nOK,NG,1,dim,A\nOK,OK,1,bright,A")
+    assert [group["value"] for group in ask("evaluate --results t.csv")["groups"]] == ["A"]
+
+
+def test_a_trial_threshold_is_called_one(exported):
+    assert "a trial; cap@1 has reject=0.5" in says("evaluate cap@1 --reject 0.4")
+
+
+def test_parts_are_timed_by_todays_pattern(prepared):
+    append(
+        "cap.toml", "[gate]\ntakt_ms = 1e6\n[part]\npattern = '(?P<part>[gd])(?P<view>[0-9]+)'\n"
+    )
+    assert ask("gate cap")["speed"]["per_part"]
+    assert ask("evaluate cap")["speed"]["per_part"]
+
+
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
@@ -172,6 +206,8 @@ def test_an_error_is_never_a_pass_in_a_results_table():
         ("label,score\nOK,\nNG,1", "--reject 1", "score is blank"),
         ("image,label,decision\na,OK,OK\na,OK,OK", "", "more than once: a"),
         ("label,decision,part\nOK,OK,1\nOK,OK,", "", "names no part"),
+        ("label,decision,part,view\nOK,OK,1,a\nOK,OK,1,a", "", "more than once: 1 a"),
+        ("label,decision,score\nOK,OK,\nNG,NG,1", "", "score is blank"),
         ("label,decision\n1,1", "", "ambiguous"),
         ("label,decision\nOK,OK", "--unit part", "No parts"),
         ("label,decision\nOK,OK", "--target 5", "such as 0.05 or 5%"),

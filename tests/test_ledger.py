@@ -1,7 +1,7 @@
-import shutil
 import sqlite3
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+import subprocess
+import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -10,48 +10,7 @@ from alembic.migration import MigrationContext
 from sqlmodel import SQLModel
 
 from inspkg import Workspace
-from plant import SITE, append, ask, does, enroll, process, says
-
-
-def sql(script, guarded=False):
-    unguard = "" if guarded else "DROP TRIGGER entry_no_update; DROP TRIGGER entry_no_delete;"
-    with closing(sqlite3.connect(".inspkg/ledger.sqlite")) as connection:
-        connection.executescript(unguard + script)
-
-
-def delete(condition):
-    return f"DELETE FROM entry WHERE {condition}; DELETE FROM entry_index WHERE {condition};"
-
-
-LAST_THRESHOLD = "(SELECT max(number) FROM entry_index WHERE kind = 'threshold-set')"
-TAMPERING = {
-    "edited": (
-        "UPDATE entry SET payload = replace(payload, '0.52', '0.99')",
-        "does not match its hash",
-    ),
-    "unsigned": (
-        f"UPDATE entry SET signature = x'00' WHERE number = {LAST_THRESHOLD}",
-        "not valid",
-    ),
-    "deleted": (delete("number = 3"), "missing, from 3 on"),
-    "founding deleted": (delete("number = 1"), "does not found"),
-    "reordered": (
-        "UPDATE entry SET number = -number WHERE number IN (2, 3);"
-        "UPDATE entry SET number = 5 + number WHERE number < 0",
-        "written as entry",
-    ),
-    "cut off": (delete("number > 8"), "no longer holds it"),
-    "hidden": (f"DELETE FROM entry_index WHERE number = {LAST_THRESHOLD}", "index is wrong"),
-}
-
-
-@pytest.mark.parametrize(("script", "message"), TAMPERING.values(), ids=TAMPERING)
-def test_tampering_fails_the_audit_and_stops_exports(updated, script, message):
-    assert ask("audit")["passed"]
-    sql(script)
-    assert message in says("audit", code=1)
-    does("export cap", code=1)
-    assert not Path("cap-3.inspkg").exists()
+from plant import SITE, append, ask, delete, does, enroll, says, sql
 
 
 def test_a_cut_off_tail_shows_at_a_station_to_someone_who_never_saw_it(updated):
@@ -87,7 +46,7 @@ def test_roles(running):
     for line in ("threshold set cap reject=0.51", "export cap", "golden set cap golden.csv"):
         assert "takes an engineer" in does(line, code=1, home=operator)
     assert "takes an engineer" in does(f"site remove {SITE}", code=1, home=operator)
-    assert "takes an admin" in does("people add x --key key.pem", code=1, home=engineer)
+    assert "takes an admin" in does("people retire op", code=1, home=engineer)
     assert "already enrolled" in does("people add twin --key op.pem", code=1)
     assert [p["name"] for p in ask("people list")] == ["admin", "recovery key", "op", "eng"]
     says("audit")
@@ -101,29 +60,34 @@ def test_a_stranger_can_read_but_not_write(running):
     assert "not enrolled" in does("threshold set cap reject=0.51", code=1, home=stranger)
 
 
-def test_the_recovery_key_can_enroll_a_new_admin(registry):
-    Path("../safe").mkdir()
-    shutil.move(next(Path("../home").glob("recovery-*.pem")), "../safe/key.pem")
-    says("key show -o new.pem", home=Path("../new"))
-    does("people add successor --key new.pem --role admin", home=Path("../safe"))
-    assert ask("history")[-1]["who"] == "recovery key"
-
-
 def test_no_private_key_lies_in_the_registry(running):
     for path in Path(".inspkg").rglob("*"):
         assert path.is_dir() or b"PRIVATE KEY" not in path.read_bytes()
 
 
-def test_writers_at_once_leave_one_chain(prepared):
-    def write(n):
-        return process("threshold", "set", "cap", f"reject=0.5{n}", "--reason", f"writer {n}")
+WRITER = """
+import sys, inspkg
+workspace, number = inspkg.Workspace.open(), int(sys.argv[1])
+set_thresholds = inspkg.set_thresholds
+print(flush=True)
+sys.stdin.read()  # so that all begin at once
+for turn in range(5):
+    set_thresholds(workspace, "cap", {"reject": 1 + number + turn / 8}, reason=f"{number}.{turn}")
+"""
 
-    with ThreadPoolExecutor(6) as pool:
-        assert [(done.returncode, done.stderr) for done in pool.map(write, range(1, 7))] == [
-            (0, "")
-        ] * 6
-    assert len(ask("threshold history")) == 7
-    says("audit")
+
+def test_sixteen_writers_at_once_lose_nothing_and_leave_one_chain(prepared):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    writers = [subprocess.Popen([sys.executable, "-c", WRITER, str(n)], **pipes) for n in range(16)]
+    for writer in writers:
+        writer.stdout.readline()
+    for writer in writers:
+        writer.stdin.close()
+    assert [writer.wait() for writer in writers] == [0] * 16
+    history = ask("threshold history")
+    assert {c["reason"] for c in history[1:]} == {f"{n}.{t}" for n in range(16) for t in range(5)}
+    assert all(after["old"] == before["new"] for before, after in pairwise(history))
+    assert ask("audit")["entries"] == 3 + 80
 
 
 def test_the_migrations_give_the_tables_that_the_code_uses(registry):

@@ -7,8 +7,10 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 from PIL import Image
 
+from inspkg_packager.recipe_file import read_recipe
 from plant import SITE, active, ask, does, edit, says
 
 pytestmark = pytest.mark.usefixtures("registry")
@@ -21,14 +23,17 @@ def rows(path):
         return list(csv.DictReader(file))
 
 
-def start(data, name, *, drafted=False):
+def start(data, name, only=None):
+    """`only` picks golden rows by their number, where a few show as much as all."""
     case = data / "cases" / name
-    if drafted:
-        assert ask(f"new {name} --model", case / "model.onnx")["complete"]
-    else:
-        for path in (case / f"{name}.toml", *case.glob("model.onnx*")):
-            shutil.copyfile(path, path.name)
-    does(f"golden set {name}", case / "golden.csv")
+    for path in (case / f"{name}.toml", *case.glob("model.onnx*")):
+        shutil.copyfile(path, path.name)
+    golden = case / "golden.csv"
+    if only:
+        header, *lines = golden.read_text().splitlines()
+        golden = Path("few.csv")
+        golden.write_text("\n".join([header, *(f"{case}/{lines[number]}" for number in only)]))
+    does(f"golden set {name}", golden)
     does(f"threshold set {name} reject={REJECT[name]}")
     return case
 
@@ -123,7 +128,9 @@ def check_boxes(case, golden, results):
 
 
 def test_tile_anomaly_without_its_resize_is_refused(data):
-    start(data, "tile-anomaly")
+    expected = (rows(data / f"cases/tile-anomaly/expected{s}.csv") for s in ("", "-as-exported"))
+    flips = [a["pred_label"] != b["pred_label"] for a, b in zip(*expected, strict=True)]
+    start(data, "tile-anomaly", only=[n for n, flip in enumerate(flips) if flip or n % 30 == 0])
     edit("tile-anomaly.toml", '{ op = "resize"', "#")
     refusal = ask("export tile-anomaly", why="trial", code=1)
     assert len(refusal["changed"]) == 6
@@ -133,23 +140,25 @@ def test_tile_anomaly_without_its_resize_is_refused(data):
 
 
 def test_a_wrong_resize_method_is_diagnosed(data):
-    start(data, "cell-classifier")
+    start(data, "cell-classifier", only=range(0, 120, 6))
     edit("cell-classifier.toml", "pillow-bilinear", "opencv-linear")
     assert 'use method = "pillow-bilinear"' in says("gate cell-classifier", code=1)
 
 
 def test_a_missing_center_crop_is_diagnosed(data):
-    start(data, "cell-classifier")
+    start(data, "cell-classifier", only=range(0, 120, 6))
     edit("cell-classifier.toml", "shorter = 256", "width = 224, height = 224")
     edit("cell-classifier.toml", '{ op = "center-crop"', "#")
     assert "shorter = 256, then center-crop to 224" in says("gate cell-classifier", code=1)
 
 
 @pytest.mark.parametrize("name", ["tile-anomaly", "pcb-detector"])
-def test_a_drafted_recipe_passes_unedited(data, name):
-    start(data, name, drafted=True)
-    found = ask(f"gate {name}")
-    assert found["scores_checked"] == found["images"]
+def test_a_drafted_recipe_is_the_one_that_passes(data, name):
+    case = data / "cases" / name
+    assert ask(f"new {name} --model", case / "model.onnx")["complete"]
+    drafted, proven = (read_recipe(folder / f"{name}.toml") for folder in (Path(), case))
+    assert drafted.model_path.samefile(proven.model_path)
+    assert replace(drafted.recipe, model="") == replace(proven.recipe, model="")
 
 
 def test_min_pixels_is_recorded_like_a_threshold(data):

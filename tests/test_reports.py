@@ -48,6 +48,7 @@ def test_a_packages_report_states_what_is_signed_for(prepared, open_page):
     "table",
     [
         "label,decision\nOK,OK",
+        "label,decision,score\nOK,OK,0.9999999999999999\nOK,NG,1",
         "label,decision,score\nOK,OK,0\nNG,OK,0",
         "label,decision,score\nOK,NG,-3e9\nNG,ERROR,",
     ],

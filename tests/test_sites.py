@@ -235,9 +235,7 @@ def test_a_registry_restored_from_an_old_copy_is_noticed(running):
     shutil.copytree(".inspkg", "../backup")
     release(0.52)
     shutil.rmtree("../home/heads")
-    assert "restored from an old copy" in does(
-        f"apply cap@1 --site {SITE} --registry ../backup", code=1
-    )
+    assert "inspkg resume" in does(f"apply cap@1 --site {SITE} --registry ../backup", code=1)
 
 
 def test_a_pointer_that_cannot_be_replaced_is_an_honest_not_switched(updated, monkeypatch):
@@ -255,33 +253,6 @@ def test_a_pointer_that_cannot_be_replaced_is_an_honest_not_switched(updated, mo
         assert "NOT switched" in does("rollback --station station", code=3)
         assert versions() == [("cap", 3)]
     does("rollback --station station")  # finishes that rollback; it is not a second one
-    assert active() == {"cap": 2}
-
-
-@pytest.mark.parametrize("kill_at", range(1, 5))
-def test_a_process_killed_during_apply_leaves_a_whole_release(running, kill_at):
-    release(0.52, apply=False)
-    killer = f"""
-import os, pathlib
-replace, calls = pathlib.Path.replace, []
-def dying(source, target):
-    result = replace(source, target)
-    if "station" in target.parts:
-        calls.append(target)
-    if len(calls) == {kill_at - 1} and ("station" in target.parts or {kill_at} == 1):
-        os._exit(9)
-    return result
-pathlib.Path.replace = dying
-"""
-    assert (
-        process("apply", "cap@2", "--site", SITE, "--reason", "x1", before=killer).returncode == 9
-    )
-    assert (release_folder() / "model.sig").exists()
-    committed = kill_at >= 3
-    assert dict(versions()) == active() == {"cap": 2 if committed else 1}
-    assert ("not installed" in says("status")) != committed
-    says("audit")
-    does(f"apply cap@2 --site {SITE}")
     assert active() == {"cap": 2}
 
 

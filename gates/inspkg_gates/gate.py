@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from inspkg_gates.metrics.items import Item, groups_of
 from inspkg_gates.metrics.limits import check_limits
-from inspkg_gates.parts import part_and_view
+from inspkg_gates.parts import with_parts
 from inspkg_gates.samples import Sample
 from inspkg_packager.errors import counted
 from inspkg_packager.evidence import Outcome, Score
@@ -26,15 +26,13 @@ def outcomes_of(
     check_scores: bool = False,
 ) -> tuple[Outcome, ...]:
     def outcome(sample: Sample) -> Outcome:
-        part, view, score = sample.part, sample.view, scores[sample.sha256]
-        if spec.pattern and (sample.by_pattern or part is None):  # It may have changed since.
-            part, view = part_and_view(spec.pattern, sample.image.rpartition("/")[2])
+        score = scores[sample.sha256]
         return Outcome(
             image=sample.image,
             sha256=sample.sha256,
             label=sample.label,
-            part=part,
-            view=view,
+            part=sample.part,
+            view=sample.view,
             groups=groups_of(sample.groups, sample.defect),
             reference=sample.decision,
             reference_score=sample.score if check_scores else None,
@@ -42,7 +40,7 @@ def outcomes_of(
             score=score,
         )
 
-    return tuple(map(outcome, samples))
+    return tuple(map(outcome, with_parts(samples, spec)))
 
 
 def items_of(outcomes: Sequence[Outcome]) -> list[Item]:

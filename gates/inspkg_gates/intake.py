@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from inspkg_gates.images import decode_image, read_image_file
 from inspkg_gates.overlap import thumbnail
-from inspkg_gates.parts import part_and_view, view_fault
+from inspkg_gates.parts import view_fault, with_parts
 from inspkg_gates.pipeline import on_all_cores
 from inspkg_gates.pixels import NoResult
 from inspkg_gates.samples import Sample
@@ -56,11 +56,8 @@ def check_parts(samples: Sequence[Sample], spec: PartSpec) -> None:
 
 
 def _take(item: Listed, recipe: Recipe, keep: Keep) -> tuple[Sample, bytes]:
-    sample, data = item.sample, read_image_file(item.path)
+    (sample,), data = with_parts([item.sample], recipe.part), read_image_file(item.path)
     pixels = decode_image(data, recipe.image)
-    if recipe.part.pattern and not sample.part:
-        part, view = part_and_view(recipe.part.pattern, item.path.name)
-        sample = replace(sample, part=part, view=view, by_pattern=True)
     if item.mask:
         mask = read_image_file(item.mask)
         decode_mask(mask, pixels.shape[1], pixels.shape[0])

@@ -44,9 +44,9 @@ def overlap_of(
     ours: SampleSet, our_thumbs: bytes, theirs: SampleSet, their_thumbs: bytes
 ) -> Overlap:
     by_hash = {sample.sha256: sample for sample in ours.samples}
-    alike = (
-        (ours.samples[a], theirs.samples[b]) for a, b in _look_alikes(our_thumbs, their_thumbs)
-    )
+    pairs = {*_look_alikes(our_thumbs, their_thumbs)}
+    pairs |= {(a, b) for b, a in _look_alikes(their_thumbs, our_thumbs)}
+    alike = ((ours.samples[a], theirs.samples[b]) for a, b in sorted(pairs))
     return Overlap(
         images=[(by_hash[s.sha256].image, s.image) for s in theirs.samples if s.sha256 in by_hash],
         near_duplicates=[(a.image, b.image) for a, b in alike if b.sha256 not in by_hash],

@@ -4,7 +4,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from inspkg_gates.pixels import NoResult
+from inspkg_gates.samples import Sample
 from inspkg_packager.errors import listing
 from inspkg_packager.recipe import PartSpec
 from inspkg_packager.thresholds import Decision, worst
@@ -15,6 +18,18 @@ def part_and_view(pattern: str, file_name: str) -> tuple[str, str]:
     if not (found and found["part"] and found["view"]):
         raise NoResult(f"The name {file_name} does not match the recipe's [part] pattern.")
     return found["part"], found["view"]
+
+
+def with_parts(samples: Sequence[Sample], spec: PartSpec) -> list[Sample]:
+    """By today's pattern, which may have changed since the set was made. A table's columns win."""
+
+    def named(sample: Sample) -> Sample:
+        if not spec.pattern or (sample.part and not sample.by_pattern):
+            return sample
+        part, view = part_and_view(spec.pattern, sample.image.rpartition("/")[2])
+        return replace(sample, part=part, view=view, by_pattern=True)
+
+    return [named(sample) for sample in samples]
 
 
 def view_fault(spec: PartSpec, views: Sequence[str | None]) -> str | None:

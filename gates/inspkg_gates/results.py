@@ -19,6 +19,7 @@ _ANGLES = ("true_angle", "angle")
 class Results:
     items: list[Item]
     angles: list[tuple[float, float]]  # true, and measured
+    unmeasured: int
 
 
 def read_results(path: Path, options: TableOptions, thresholds: Thresholds | None) -> Results:
@@ -26,6 +27,7 @@ def read_results(path: Path, options: TableOptions, thresholds: Thresholds | Non
     table, words = read_table(path, ("label",), options.encoding), options.words
     groups = [column for column in table.columns if column not in (*_COLUMNS, *_ANGLES)]
     check_spelling(table, groups, ("decision", "score", "part"))
+    scored = any(row["score"] for row in table.rows)
     if thresholds and "score" not in table.columns:
         raise BadInput(f"{path} has no score column, so no threshold can be applied to it.")
     if not thresholds and "decision" not in table.columns:
@@ -33,9 +35,10 @@ def read_results(path: Path, options: TableOptions, thresholds: Thresholds | Non
         raise BadInput(f"{path} has no decision column.", advice)
     items = [
         Item(
-            row["image"] or row.place,
+            row["image"]
+            or (f"{row['part']} {row['view']}" if row["part"] and row["view"] else row.place),
             words.label(row["label"], row.place),
-            _decision(row, score, words, thresholds),
+            _decision(row, score, words, thresholds, scored),
             score,
             row["part"] or None,
             row["view"] or None,
@@ -44,23 +47,24 @@ def read_results(path: Path, options: TableOptions, thresholds: Thresholds | Non
         for row, score in zip(table.rows, table.numbers("score"), strict=True)
     ]
     _check_counted_once(table, items)
-    pairs = zip(*(table.numbers(column) for column in _ANGLES), strict=True)
-    return Results(items, [(a, b) for a, b in pairs if a is not None and b is not None])
+    pairs = list(zip(*(table.numbers(column) for column in _ANGLES), strict=True))
+    angles = [(a, b) for a, b in pairs if a is not None and b is not None]
+    return Results(items, angles, sum(true is not None for true, _ in pairs) - len(angles))
 
 
 def _decision(
-    row: Row, score: float | None, words: Vocabulary, thresholds: Thresholds | None
+    row: Row, score: float | None, words: Vocabulary, thresholds: Thresholds | None, scored: bool
 ) -> Decision:
-    if not thresholds:
-        return words.decision(row["decision"], row.place)
     if row["decision"].upper() == Decision.ERROR:
         return Decision.ERROR
-    if score is None:
+    if score is None and (thresholds or scored):
         raise BadInput(
             f"{row.place}: the score is blank, or a spreadsheet error.",
             "If the system gave no result, put ERROR in a decision column.",
         )
-    return decide(thresholds, score, {})
+    return (
+        decide(thresholds, score, {}) if thresholds else words.decision(row["decision"], row.place)
+    )
 
 
 def _check_counted_once(table: Table, items: list[Item]) -> None:

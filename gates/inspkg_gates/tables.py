@@ -40,7 +40,7 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """Column names are in lower case; cells are text, with no space around it."""
+    """Column names are in lower case, with underscores; cells are text, with no space around it."""
 
     path: Path
     columns: list[str]
@@ -54,7 +54,7 @@ class Table:
         numbers: list[float | None] = []
         for row, text in zip(self.rows, texts, strict=True):
             number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
-            if text and not math.isfinite(number):
+            if text and not abs(number) < 1e100:
                 raise BadInput(
                     f"{row.place}: the {column} {row[column]!r} is not a plain, finite number.",
                     "Write it as 0.25 or 0,25, with no unit, percent sign or thousands separator.",
@@ -167,6 +167,10 @@ def _sheet_lines(sheet: CalamineSheet) -> Lines:
     return enumerate(rows, start=1)
 
 
+def _column(cell: str) -> str:
+    return re.sub("[ -]", "_", folded(cell))
+
+
 def _cell(value: object) -> str:
     # Excel holds part number 7 as 7.0.
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
@@ -180,7 +184,7 @@ def _find_header(
     nearest: list[str] = []
     for reading, lines in readings.items():
         for _, cells in islice(lines, _HEADER_WITHIN):
-            names = [folded(cell) for cell in cells]
+            names = [_column(cell) for cell in cells]
             if set(required) <= set(names):
                 found[reading] = names, lines
                 break
@@ -203,7 +207,7 @@ def _rows(path: Path, header: list[str], lines: Lines, guessed: str | None) -> I
     count = 0
     for number, raw in lines:
         cells = [cell.strip() for cell in raw]
-        if not any(cells) or (folded(cells[0]) == header[0] and [*map(folded, cells)] == header):
+        if not any(cells) or (_column(cells[0]) == header[0] and [*map(_column, cells)] == header):
             continue
         place = f"{path}, row {number}"
         if guessed and not "".join(cells).isascii():

@@ -2,23 +2,31 @@
 
 import click
 
-from inspkg.cli import datasets, gating, measuring, packages, records, setup, sites, thresholds
+from inspkg.cli import (
+    control,
+    datasets,
+    gating,
+    measuring,
+    packages,
+    people,
+    records,
+    safekeeping,
+    setup,
+    sites,
+    station,
+    thresholds,
+)
 from inspkg.cli.base import Main
 
 SECTIONS: dict[str, list[click.Command]] = {
     "Everyday": [thresholds.threshold, gating.export, sites.apply, sites.rollback, sites.status],
-    "Set up": [
-        setup.demo,
-        setup.init,
-        setup.new,
-        gating.golden,
-        sites.site,
-        setup.key,
-        setup.people,
-    ],
+    "Set up": [setup.demo, setup.init, setup.new, gating.golden, sites.site],
     "Check": [gating.gate, packages.run, packages.verify, packages.show, packages.diff],
     "Measure": [measuring.evaluate, measuring.tune, measuring.compare, datasets.dataset],
-    "Answer for it": [records.history, records.audit],
+    "At the line": [station.station, station.receipts],
+    "Control": [people.key, people.people, control.policy, control.approve, control.revoke],
+    "Answer for it": [records.history, control.where, records.audit],
+    "Keep safe": [safekeeping.backup, safekeeping.restore, safekeeping.resume],
 }
 
 

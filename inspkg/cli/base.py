@@ -12,6 +12,7 @@ from inspkg.cli import output
 from inspkg_packager.errors import BadInput, EnvironmentFailure, InspkgError, Refused
 
 if TYPE_CHECKING:
+    from inspkg.home import Home
     from inspkg.workspace import Workspace
 
 EXIT_CODES = {Refused: 1, BadInput: 2, EnvironmentFailure: 3}
@@ -99,7 +100,28 @@ def registry_option() -> str | None:
 def open_workspace() -> "Workspace":
     from inspkg.workspace import Workspace
 
-    return Workspace.open(registry_option(), progress=output.progress)
+    return Workspace.open(registry_option(), progress=output.progress, ask=ask_passphrase)
+
+
+def open_unchecked() -> "Workspace":
+    """For the commands that deal with a damaged or restored registry."""
+    from inspkg.workspace import Workspace, find_registry
+
+    return Workspace(find_registry(registry_option()), own_home(), output.progress)
+
+
+def own_home() -> "Home":
+    from inspkg.home import Home
+
+    return Home.find(ask=ask_passphrase)
+
+
+def ask_passphrase(path: Path) -> str:
+    from inspkg.home import no_asking
+
+    if not sys.stdin.isatty():
+        return no_asking(path)
+    return str(click.prompt(f"Passphrase of {path}", hide_input=True, err=True))
 
 
 def refuse() -> None:

@@ -23,12 +23,16 @@ def evaluation_json(
     found: "Evaluation", target: float | None, day: "Projection | None"
 ) -> dict[str, Any]:
     headline, *beside = found.figures
-    shared = ("subject", "dataset", "thresholds", "caveats", "earlier_uses", "limits")
+    shared = ("subject", "dataset", "thresholds", "earlier_uses", "limits")
     return {
         **asdict(headline),
         **{f"per_{figures.unit}": figures for figures in beside},
         **{key: getattr(found, key) for key in (*shared, "localization", "angle_error", "speed")},
         "defects_needed": found.sample_size(target),
+        "caveats": found.warnings,
+        "wrong": [
+            {"image": item.name, "fault": item.fault, "score": item.score} for item in found.wrong
+        ],
         "projection": day,
     }
 
@@ -36,13 +40,15 @@ def evaluation_json(
 def show_evaluation(found: "Evaluation", target: float | None, day: "Projection | None") -> None:
     at = f" at {as_text(found.thresholds)}" if found.thresholds else ""
     output.say(f"{found.subject}{at}, on {found.dataset}", "cyan")
-    for caveat in found.caveats:
-        output.note(caveat)
+    for warning in found.warnings:
+        output.note(warning)
     for figures in found.figures:
         _show_figures(figures)
     _show_groups(found.figures)
+    if ungrouped := found.figures[-1].ungrouped:
+        output.say(f"Not grouped, as nearly every row differs: {', '.join(ungrouped)}.")
     output.say()
-    output.say(wording.sample_size(found.sample_size(target), found.figures[0]))
+    output.say(wording.sample_size(found.sample_size(target), found.shipped))
     if found.earlier_uses:
         output.say(wording.uses(found.earlier_uses))
     for check in found.limits:
@@ -97,7 +103,7 @@ def _show_groups(by_unit: tuple[Figures, ...]) -> None:
             ),
         )
         if (rest := len(figures.groups) - _GROUPS_SHOWN) > 0:
-            output.say(f"--json and --report have {counted(rest, 'more group')}.")
+            output.say(f"--json has {counted(rest, 'more group')}.")
 
 
 def proposals_json(found: "Proposals") -> list[dict[str, Any]]:
@@ -137,6 +143,8 @@ def show_proposals(found: "Proposals") -> None:
         output.say(f"{policy}: not supported. {why}")
     output.say()
     output.note("These figures are from the data that was tuned on, so they flatter.")
+    if found.samples is None:
+        output.note("No registry knows of this, so later figures from these items will not say so.")
 
 
 def show_comparison(found: "Comparison") -> None:

@@ -108,8 +108,8 @@ def tune(
 ) -> None:
     """Propose thresholds by policy.
 
-    The defaults are no escapes, a cap of 5 % and a cost of 10. The set counts as tuned on from
-    now on, so keep another for evaluation.
+    The defaults are no escapes, a cap of 5 % and a cost of 10. With NAME, the set counts as
+    tuned on from now on, so keep another for evaluation.
 
     \b
     Example:
@@ -127,8 +127,13 @@ def tune(
     if results:
         found = proposals_from_results(results, table, unit, *wanted)
     else:
+        from inspkg.workflows.lookup import is_package_reference
         from inspkg.workflows.tune import adopt, tune
 
+        if record and is_package_reference(str(name)):
+            raise click.UsageError(
+                "--record changes an inspection, so give its name, not a package."
+            )
         workspace = open_workspace()
         found = tune(workspace, str(name), *wanted, dataset=dataset, unit=unit, options=table)
         change = adopt(workspace, str(name), found, reason=reason) if reason else None

@@ -22,10 +22,10 @@ F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 
 
-def ask_reason(given: str | None) -> str:
+def ask_reason(given: str | None, what: str = "reason") -> str:
     if given is None and not sys.stdin.isatty():
-        raise BadInput("This goes on record, so it needs a reason.", 'Add --reason "...".')
-    return checked_reason(click.prompt("Reason", err=True) if given is None else given)
+        raise BadInput(f"This goes on record, so it needs a {what}.", f'Add --{what} "...".')
+    return checked_reason(click.prompt(what.capitalize(), err=True) if given is None else given)
 
 
 def _reason(context: click.Context, _: click.Parameter, given: str | None) -> str:

@@ -35,8 +35,8 @@ def wants_json() -> bool:
 def result(value: object) -> None:
     """The one JSON value of a command. Without --json, `say` and `table` speak instead."""
     if wants_json():
-        plain = msgspec.to_builtins(value, enc_hook=_as_json, builtin_types=[datetime])
-        click.echo(json.dumps(plain, indent=2, default=datetime.isoformat))
+        plain = msgspec.to_builtins(value, enc_hook=_as_json, builtin_types=[datetime, msgspec.Raw])
+        click.echo(json.dumps(plain, indent=2, default=_as_json))
 
 
 def say(text: str = "", color: str | None = None) -> None:
@@ -104,7 +104,11 @@ def _plain(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def _as_json(value: object) -> str:
+def _as_json(value: object) -> object:
+    if isinstance(value, msgspec.Raw):  # a signed payload
+        return msgspec.json.decode(value)
+    if isinstance(value, datetime):
+        return value.isoformat()
     if isinstance(value, Path):
         return str(value)
     raise NotImplementedError

@@ -18,6 +18,7 @@ from inspkg_packager.thresholds import Decision, Thresholds, as_text, decide
 
 if TYPE_CHECKING:
     from inspkg.batch import Line
+    from inspkg.workflows.standing import ReleaseStanding
     from inspkg_packager.package import Package
 
 
@@ -32,6 +33,8 @@ def verify(file: str, key: Path | None) -> None:
       inspkg verify cap-top-3.inspkg --key key.pem
     """
     package = _open(file, key)
+    if not key:
+        _standing(package).check()
     release, who = package.release, package.manifest.who
     named = {"inspection": release.inspection, "version": release.version, "sha256": release.sha256}
     output.result({"verified": True, **named, "who": who, "key": package.signer.id})
@@ -67,7 +70,8 @@ def show(reference: str, key: Path | None, extract: Path | None, report: Path | 
             _write_report(report, *unpacked, with_images=key is None)
             written.append(report)
     recipe = package.manifest.recipe
-    output.result(contents.summary(package))
+    standing = None if key else _standing(package)
+    output.result(contents.summary(package) | {"standing": standing})
     output.say(str(package.release), "cyan")
     settings = [
         ("Thresholds", as_text(package.thresholds)),
@@ -75,7 +79,15 @@ def show(reference: str, key: Path | None, extract: Path | None, report: Path | 
         ("Task", recipe.output.task),
         ("Steps", ", ".join(str(step.__struct_config__.tag) for step in recipe.input.steps)),
     ]
-    output.table(("", ""), [*contents.facts(package), *settings, *recipe.metadata.items()])
+    output.table(
+        ("", ""),
+        [
+            *contents.facts(package),
+            *(standing.facts if standing else ()),
+            *settings,
+            *recipe.metadata.items(),
+        ],
+    )
     output.say(f"It passed the gate on {counted(len(package.evidence.outcomes), 'golden image')}:")
     gate_report.show_figures(package.evidence, recipe.gate)
     for path in written:
@@ -87,13 +99,17 @@ def _write_report(path: Path, package: "Package", folder: Path, *, with_images: 
     from inspkg.reports.report import write_gate_report
 
     evidence = package.evidence
-    pictures = notable(evidence.outcomes)
-    if with_images:  # The golden images are in the registry, not in the package.
-        from inspkg.workflows.subjects import Subject
+    recipe = package.manifest.recipe
+    if not with_images:  # The golden images are in the registry, not in the package.
+        return write_gate_report(path, recipe, evidence, notable(evidence.outcomes), package)
+    from inspkg.workflows import datasets, lookup
+    from inspkg.workflows.subjects import Subject
 
-        subject, read = Subject.of_package(package, folder), open_workspace().store.read
-        pictures = pictures_of(subject, evidence.outcomes, read, output.progress)
-    write_gate_report(path, package.manifest.recipe, evidence, pictures, package)
+    workspace, subject = open_workspace(), Subject.of_package(package, folder)
+    golden = datasets.stored_golden(workspace, lookup.read_golden(workspace, evidence.golden_set))
+    pictures = pictures_of(subject, evidence.outcomes, golden.read, output.progress)
+    since = (_standing(package).facts, datasets.caveats(workspace, recipe.name, golden))
+    return write_gate_report(path, recipe, evidence, pictures, package, *since)
 
 
 @click.command(cls=Command)
@@ -206,6 +222,12 @@ def _show_lines(lines: Sequence["Line"], thresholds: Thresholds) -> None:
         if counts := Counter(decisions):
             totals = ", ".join(f"{counts[d]} {d}" for d in Decision if counts[d])
             output.say(f"{counted(len(decisions), unit)}: {totals}.")
+
+
+def _standing(package: "Package") -> "ReleaseStanding":
+    from inspkg.workflows.standing import standing_of
+
+    return standing_of(open_workspace(), package.release)
 
 
 def _open(reference: str, key: Path | None, unpack_to: Path | None = None) -> "Package":

@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
-import msgspec
 
 from inspkg.cli import options, output
-from inspkg.cli.base import Command, open_workspace, refuse, registry_option
+from inspkg.cli.base import Command, open_unchecked, open_workspace, refuse
 from inspkg.reports.wording import when
 from inspkg_packager.errors import counted
 
@@ -35,13 +34,19 @@ def history(name: str | None, sheet: Path | None, station: Path | None, **filter
     happenings = (
         history(workspace, name, **filters) if workspace else station_history(Path(str(station)))
     )
-    output.result(msgspec.json.decode(msgspec.json.encode(happenings)))  # opens signed payloads
+    output.result(happenings)
     if sheet and workspace:
         save_sheet(sheet, sheets.history_sheet(happenings), workspace, {"name": name, **filters})
         return
     for each in happenings:
-        alarming = each.kind in ("rollback", "export-refused", "apply-refused")
-        output.say(f"{when(each.time)}  {each.who}", "cyan")
+        alarming = each.kind in (
+            "rollback",
+            "export-refused",
+            "apply-refused",
+            "check-failed",
+            "revoke",
+        )
+        output.say(f"{when(each.time)}  {each.who}  [{each.entry}]", "cyan")
         output.say(f"    {each.what}", "yellow" if alarming else None)
         if each.reason:
             output.say(f'    "{each.reason}"')
@@ -51,21 +56,27 @@ def history(name: str | None, sheet: Path | None, station: Path | None, **filter
 
 @click.command(cls=Command)
 @click.option("--rebuild-index", is_flag=True, help="First derive the index from the entries anew.")
-def audit(rebuild_index: bool) -> None:
+@click.option("--ledger", type=options.PATH, metavar="FILE", help="From `backup --ledger-only`.")
+@click.option("--key", type=options.PATH, metavar="PEM", help="With --ledger: the first admin's.")
+def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
     """Check every signature, stored file and reachable station.
 
     \b
     Example:
       inspkg audit
     """
-    from inspkg.home import Home
-    from inspkg.workflows.audit import audit
-    from inspkg.workspace import Workspace, find_registry
+    from inspkg.workflows.audit import audit, audit_exported
+    from inspkg_packager.keys import PublicKey
 
-    workspace = Workspace(find_registry(registry_option()), Home.find(), output.progress)
-    if rebuild_index:
-        workspace.ledger.rebuild_index()
-    found = audit(workspace)
+    if bool(ledger) != bool(key) or (ledger and rebuild_index):
+        raise click.UsageError("--ledger and --key go together, and with nothing else.")
+    if ledger and key:
+        found = audit_exported(ledger, PublicKey.read(key))
+    else:
+        workspace = open_unchecked()
+        if rebuild_index:
+            workspace.ledger.rebuild_index()
+        found = audit(workspace)
     output.result(found)
     scope = f"{found.entries:,} ledger entries, {counted(found.files, 'stored file')}"
     scope += f" and {counted(found.stations, 'station')}"
@@ -77,6 +88,10 @@ def audit(rebuild_index: bool) -> None:
         output.say(f"The audit found {counted(len(found.problems), 'problem')} in {scope}:", "red")
     for problem in found.problems:
         output.say(f"  {problem}")
+    if found.in_doubt:
+        output.say("Signed by a key while it was compromised:", "red")
+    for each in found.in_doubt:
+        output.say(f"  Entry {each.entry}, {when(each.time)}: {each.who} {each.what}")
     for unchecked in found.unchecked:
         output.say(f"Not checked: {unchecked}", "yellow")
     if not found.passed:

@@ -1,4 +1,4 @@
-"""demo, init, new, key and people."""
+"""demo, init and new."""
 
 import getpass
 from pathlib import Path
@@ -6,10 +6,7 @@ from pathlib import Path
 import click
 
 from inspkg.cli import options, output
-from inspkg.cli.base import Command, Group, open_workspace, registry_option
-from inspkg_packager.errors import BadInput
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.people import ROLES, Role
+from inspkg.cli.base import Command, ask_passphrase, registry_option
 
 
 @click.command(cls=Command)
@@ -40,10 +37,10 @@ def init(name: str | None) -> None:
     from inspkg.workspace import Workspace
 
     workspace = Workspace.create(
-        registry_option(), name=getpass.getuser() if name is None else name
+        registry_option(), name=getpass.getuser() if name is None else name, ask=ask_passphrase
     )
     me, key_path, recovery = (
-        workspace.me("admin"),
+        workspace.me("administer"),
         workspace.home.key_path,
         workspace.recovery_key_path,
     )
@@ -80,75 +77,3 @@ def new(name: str, model: Path) -> None:
     if blanks:
         output.say(f"The model does not tell these, so fill them in: {', '.join(blanks)}")
     output.next_step("golden", "set", name, "TABLE_OR_FOLDER", reason=True)
-
-
-@click.group(cls=Group)
-def key() -> None:
-    """Show your public key."""
-
-
-@key.command("show")
-@click.option("-o", "--output", "path", type=options.PATH, metavar="FILE", help="Write it here.")
-def show_key(path: Path | None) -> None:
-    """Print your public key as PEM, making your key pair on first use.
-
-    \b
-    Example:
-      inspkg key show -o key.pem
-    """
-    from inspkg.home import Home
-
-    public = Home.find().ensure_key().public
-    output.result({"id": public.id, "pem": public.pem})
-    if path is None:
-        output.say(public.pem.rstrip())
-    elif path.exists() and path.read_bytes() != public.pem.encode():
-        raise BadInput(f"{path} already exists.", "Name another file.")
-    else:
-        path.write_bytes(public.pem.encode())
-        output.say(f"Wrote your public key, {public.id[:12]}, to {path}.")
-
-
-@click.group(cls=Group)
-def people() -> None:
-    """Enroll and list the people who may sign."""
-
-
-@people.command("add")
-@click.argument("name", metavar="PERSON")
-@click.option("--key", "pem", type=options.PATH, required=True, metavar="PEM", help="Their key.")
-@click.option("--role", type=click.Choice(ROLES), default="engineer", show_default=True)
-@options.reason
-def add_person(name: str, pem: Path, role: Role, reason: str) -> None:
-    """Enroll the public key that a colleague got from `inspkg key show`.
-
-    An operator may apply packages. An engineer may also change thresholds, golden sets and sites,
-    and export. An admin may also enroll people.
-
-    \b
-    Example:
-      inspkg people add "Quality Engineer" --key key.pem --reason "Joined the team"
-    """
-    from inspkg.workflows.people import add_person
-
-    person = add_person(open_workspace(), name, PublicKey.read(pem), role, reason)
-    output.result({"name": person.name, "role": person.role, "key": person.key.id})
-    output.say(f"Enrolled {person.name} as {role}, with key {person.key.id[:12]}.", "green")
-
-
-@people.command("list")
-def list_people() -> None:
-    """List who is enrolled.
-
-    \b
-    Example:
-      inspkg people list
-    """
-    enrolled = open_workspace().ledger.roster().people
-    output.result(
-        [
-            {"name": p.name, "role": p.role, "key": k, "pem": p.public_key}
-            for k, p in enrolled.items()
-        ]
-    )
-    output.table(("Name", "Role", "Key"), ((p.name, p.role, k[:12]) for k, p in enrolled.items()))

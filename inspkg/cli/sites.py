@@ -1,4 +1,4 @@
-"""site add, site remove, apply, rollback and status."""
+"""site, apply, rollback and status."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -17,6 +17,11 @@ if TYPE_CHECKING:
     from inspkg_packager.station.records import Changeover, Record
 
 
+_carry_to = click.option(
+    "-o", "--output", "path", metavar="FILE", help="With no network: the file or folder to write."
+)
+
+
 @click.group(cls=Group)
 def site() -> None:
     """Add or remove a place where packages run."""
@@ -24,23 +29,49 @@ def site() -> None:
 
 @site.command("add")
 @click.argument("name", metavar="SITE")
-@click.option(
-    "--dir", "folder", type=options.PATH, required=True, metavar="DIR", help="Its folder."
-)
+@click.option("--dir", "folder", type=options.PATH, metavar="DIR", help="The station's folder.")
+@click.option("--offline", is_flag=True, help="It has no network; write an invitation to carry.")
+@_carry_to
 @options.reason
-def add_site(name: str, folder: Path, reason: str) -> None:
+def add_site(name: str, folder: Path | None, offline: bool, path: str | None, reason: str) -> None:
     """Make a station in an empty folder of the line PC, or say where one has moved to.
 
     \b
     Example:
       inspkg site add ulsan/line2/cam1 --dir //line2-pc/inspkg/cam1 --reason "New camera"
     """
-    from inspkg.workflows.deploy import add_site
+    from inspkg.workflows.sites import add_site, invite_site
 
-    added = add_site(open_workspace(), name, folder, reason=reason)
+    if bool(folder) == offline or (path and folder):
+        raise click.UsageError("Give either --dir, or --offline and perhaps -o.")
+    workspace = open_workspace()
+    if folder is None:
+        written = invite_site(workspace, name, path, reason=reason)
+        output.result({"site": name, "invitation": written, "registry": workspace.id})
+        output.say(f"Wrote an invitation to registry {workspace.id[:16]}.", "green")
+        _say_carry("enroll", written)
+        return
+    added = add_site(workspace, name, folder, reason=reason)
     output.result({"site": added.name, "dir": added.folder, "key": added.key.id})
     output.say(f"Added {added.name}, with its station at {added.folder}", "green")
     output.next_step("apply", "PACKAGE", "--site", added.name, reason=True)
+
+
+@site.command("update")
+@click.argument("name", metavar="SITE")
+@_carry_to
+def update_site(name: str, path: str | None) -> None:
+    """Write a file that tells a station with no network of key changes and revocations.
+
+    \b
+    Example:
+      inspkg site update ulsan/line2/cam1 -o E:/
+    """
+    from inspkg.workflows.deploy import write_updates
+
+    written = write_updates(open_workspace(), name, path)
+    output.result({"site": name, "path": written})
+    _say_carry("install", written)
 
 
 @site.command("remove")
@@ -53,13 +84,13 @@ def remove_site(name: str, reason: str) -> None:
     Example:
       inspkg site remove ulsan/line2/cam1 --reason "Line dismantled"
     """
-    from inspkg.workflows.deploy import remove_site
+    from inspkg.workflows.sites import remove_site
 
     last = remove_site(open_workspace(), name, reason=reason)
     output.result({"site": name, "removed": True})
     output.say(f"Removed {name}. Its history stays on record.", "green")
     if last and last.active:
-        output.note(f"When last heard, it ran {_releases(last)}. This does not stop a line.")
+        output.note(f"When last heard, it ran {listing(last.releases)}. This does not stop a line.")
 
 
 @click.command(cls=Command)
@@ -68,11 +99,14 @@ def remove_site(name: str, reason: str) -> None:
 @click.option("--replace", is_flag=True, help="Stop the site's other inspections.")
 @click.option("--add", is_flag=True, help="Run beside the site's other inspections.")
 @click.option("--again", is_flag=True, help="Apply what this site once backed out.")
+@_carry_to
 @options.reason
-def apply(package: str, site: str, replace: bool, add: bool, again: bool, reason: str) -> None:
+def apply(
+    package: str, site: str, replace: bool, add: bool, path: str | None, **given: Any
+) -> None:
     """Install a package at a site, after a self-test, and switch to it.
 
-    PACKAGE is a file or NAME@VERSION.
+    PACKAGE is a file or NAME@VERSION. For a site with no network, it writes one file to carry.
 
     \b
     Example:
@@ -83,12 +117,13 @@ def apply(package: str, site: str, replace: bool, add: bool, again: bool, reason
     if replace and add:
         raise click.UsageError("Give --replace or --add, not both.")
     changeover: Changeover | None = "replace" if replace else "add" if add else None
-    record = apply(
-        open_workspace(), package, site, reason=reason, changeover=changeover, again=again
-    )
-    output.result(_as_json(record))
-    output.say(f"Verified and self-tested. {site} now runs {_releases(record)}.", "green")
-    _warn_of_stopped(record)
+    done = apply(open_workspace(), package, site, changeover=changeover, output=path, **given)
+    if isinstance(done, Path):
+        output.result({"site": site, "pending": True, "path": done})
+        output.say(f"Ordered. {site} is pending until its receipts come back.", "green")
+        _say_carry("install", done)
+    else:
+        show_switch(done, "Verified and self-tested.")
 
 
 @click.command(cls=Command)
@@ -120,10 +155,8 @@ def rollback(name: str | None, site: str | None, station: Path | None, **given: 
 
         record = rollback(open_workspace(), str(site), name, **given)
     assert isinstance(record.act, RolledBack)
-    output.result({**_as_json(record), "backed_out": [str(r) for r in record.act.undone]})
     undone = listing(record.act.undone) or "the changeover"
-    output.say(f"Rolled back from {undone}. {record.site} now runs {_releases(record)}.", "green")
-    _warn_of_stopped(record)
+    show_switch(record, f"Rolled back from {undone}.", backed_out=[*map(str, record.act.undone)])
     if station:
         output.say("The station has recorded it; the registry picks it up when it next looks.")
 
@@ -179,18 +212,22 @@ def _show_status(rows: Sequence["SiteStatus"]) -> None:
         output.say(f"{site}: {note}", "yellow")
 
 
-def _warn_of_stopped(record: "Record") -> None:
+def show_switch(record: "Record", done: str, **more: object) -> None:
+    active = [
+        {
+            "inspection": a.release.inspection,
+            "version": a.release.version,
+            "sha256": a.release.sha256,
+            "since": a.since,
+        }
+        for a in record.active
+    ]
+    output.result({"site": record.site, "active": active, "stopped": record.stopped, **more})
+    output.say(f"{done} {record.site} now runs {listing(record.releases) or 'nothing'}.", "green")
     if record.stopped:
         output.note(f"{listing(record.stopped)} is no longer inspected at {record.site}.")
 
 
-def _releases(record: "Record") -> str:
-    return listing(record.releases)
-
-
-def _as_json(record: "Record") -> dict[str, object]:
-    from inspkg.station_status import rows_of
-
-    keys = ("inspection", "version", "sha256", "since")
-    active = [{key: getattr(row, key) for key in keys} for row in rows_of(record)]
-    return {"site": record.site, "active": active, "stopped": record.stopped}
+def _say_carry(command: str, file: Path) -> None:
+    output.say(f"Carry {file} to the line PC, and run there:")
+    output.say(f"  inspkg station {command} {file.name} --station DIR")

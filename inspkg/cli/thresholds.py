@@ -44,10 +44,10 @@ def set_thresholds(name: str, settings: tuple[str, ...], reason: str) -> None:
 
 
 def show_change(done: "ThresholdsChanged", name: str) -> None:
-    if done.old == done.new:
+    if not done.recorded:
         output.say(f"{done.inspection} already has {as_text(done.new)}; nothing was recorded.")
         return
-    output.say(f"{done.inspection}: {changes_as_text(done.old, done.new)}", "green")
+    output.say(f"{done.inspection}: {changes_as_text(done.old, done.new) or 'confirmed'}", "green")
     if done.moved:
         output.say(f"This moves {counted(len(done.moved), 'golden decision')}:")
         gate_report.show_changes(done.moved)

@@ -107,5 +107,5 @@ def _score_axis(items: Sequence[Item], thresholds: Thresholds) -> Axis:
     low, high = min(values, default=0), max(values, default=1)
     if low >= 0 and high <= 1 and high - low > 0.3:
         return "score", 0, 1
-    room = (high - low) / 50 or abs(high) / 2 or 1
+    room = max((high - low) / 50, abs(high) / 1000, 1e-9)
     return "score", low - room, high + room

@@ -1,6 +1,7 @@
 """The report that someone signs: for a gate run, an evaluation or a package."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from inspkg.contents import facts, model_facts
@@ -26,7 +27,7 @@ def write_report(
     target: float | None = None,
     projection: Projection | None = None,
 ) -> None:
-    headline, thresholds = evaluation.figures[0], evaluation.thresholds
+    headline, thresholds = evaluation.shipped, evaluation.thresholds
     items = evaluation.items[headline.unit]
     metadata = evaluation.recipe.metadata.items() if evaluation.recipe else ()
     write_page(
@@ -53,11 +54,14 @@ def write_gate_report(
     evidence: Evidence,
     pictures: Sequence[Picture],
     package: Package | None,
+    standing: Sequence[tuple[str, str]] = (),
+    later_caveats: Sequence[str] = (),
 ) -> None:
     """For a package, or else for the gate run of a candidate."""
     title = str(package.release) if package else f"{recipe.name} (candidate)"
     evaluation = Evaluation.of_evidence(title, recipe, evidence, pictures)
-    known = facts(package) if package else model_facts(evidence.model_files)
+    evaluation = replace(evaluation, caveats=[*dict.fromkeys([*evidence.caveats, *later_caveats])])
+    known = [*facts(package), *standing] if package else model_facts(evidence.model_files)
     write_report(
         path, evaluation, kind="Package" if package else "Gate run", gate=evidence, known=known
     )
@@ -78,8 +82,8 @@ def _not_covered(evaluation: Evaluation, gate: Evidence | None) -> Iterator[str]
         yield f"Up to {100 * unseen:.0f} % of each image, which the recipe crops away."
     if gate and not gate.scores_checked:
         yield "Whether the recipe does what training did: no training tool's scores checked it."
-    if reviews := evaluation.figures[0].reviews.count:
-        items = counted(reviews, evaluation.figures[0].unit)
+    if reviews := evaluation.shipped.reviews.count:
+        items = counted(reviews, evaluation.shipped.unit)
         yield f"What people decide about the {items} sent to review."
     if evaluation.localization is None:
         yield "Whether defects are found in the right place."

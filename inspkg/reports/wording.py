@@ -80,7 +80,7 @@ def sample_size(size: "SampleSize", figures: Figures) -> str:
     )
     return (
         f"Showing an escape rate under {target} takes {size.with_no_escape:,} defective {unit}s "
-        f"with none missed{more}. This set has {escapes.of:,}."
+        f"with none missed{more}. This set decided {size.decided:,}."
     )
 
 
@@ -88,7 +88,7 @@ def uses(earlier: int) -> str:
     if not earlier:
         return "This is the first use of these images on record."
     return (
-        f"These images had been used {counted(earlier, 'time')} before. "
+        f"These images had been used {counted(earlier, 'time')} before this run. "
         "Choices made after each look slowly fit a system to its test."
     )
 
@@ -141,12 +141,15 @@ def projection_rows(day: "Projection") -> list[tuple[str, str]]:
             else f"{round(value, 2):g}"
         )
 
-    upper = f" (at most {amount(day.escapes_upper)})" if day.escapes_upper else ""
+    def bounded(value: float | None, upper: float | None) -> str:
+        return amount(value) + (f" (at most {amount(upper)})" if upper else "")
+
     return [
-        ("Escapes", amount(day.escapes) + upper),
+        ("Escapes", bounded(day.escapes, day.escapes_upper)),
         ("Judged NG, to re-inspect", amount(day.reinspections)),
-        ("Good among those", amount(day.false_rejects)),
+        ("Good among those", bounded(day.false_rejects, day.false_rejects_upper)),
         ("Sent to review", amount(day.reviews)),
+        ("No valid result", amount(day.errors)),
         ("Precision on the line", percent(day.precision)),
     ]
 

@@ -1,17 +1,24 @@
 """Checks the ledger, the stored files and every station that can be reached."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from inspkg.workflows.receipts import hear_from, station_of
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet
 from inspkg_gates.samples import SampleSet
 from inspkg_packager.documents import decode
-from inspkg_packager.errors import InspkgError, Refused
+from inspkg_packager.errors import InspkgError, Refused, listing
+from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
 from inspkg_packager.station.folder import is_station
-from inspkg_registry.audit import LedgerAudit, audit_ledger
+from inspkg_registry.audit import LedgerAudit, audit_entries, audit_ledger, signed_in_doubt
+from inspkg_registry.hearing import Hearing
+from inspkg_registry.history import Happening, lost_in_words
+from inspkg_registry.portable import read_entries
 from inspkg_registry.sites import Site, sites
+from inspkg_registry.store import Store
 
 
 @dataclass(frozen=True)
@@ -23,62 +30,102 @@ class Audit:
     head: Head | None
     problems: list[str]
     unchecked: list[str]
+    in_doubt: list[Happening]  # signed by a key while it was compromised
 
 
 def audit(workspace: Workspace) -> Audit:
     """Takes a workspace that was not checked on opening, so that it can report all it finds."""
     ledger = audit_ledger(workspace.ledger, workspace.progress)
-    problems, unchecked, stations = ledger.problems, [], 0
+    problems, stations = [], 0
+    unchecked = ["The stations, as the ledger that names them is not sound."] * bool(
+        ledger.problems
+    )
     try:
         workspace.check_tail()
     except Refused as error:
         problems += [error.cause] if ledger.entries else []
-    if problems:
-        unchecked.append("The stations, because the ledger that names them is not sound.")
-    for site in [] if problems else sites(workspace.ledger).values():
-        if is_station(site.folder):
+    listen = not problems  # A registry that is known to be behind gets no more entries.
+    for site in [] if ledger.problems else sites(workspace.ledger).values():
+        if site.folder and is_station(site.folder):
             stations += 1
-            problems += [f"{site.name}: {problem}" for problem in _check_station(workspace, site)]
+            problems += [
+                f"{site.name}: {found}" for found in _check_station(workspace, site, listen)
+            ]
         else:
-            unchecked.append(f"{site.name}, which cannot be reached at {site.folder}.")
-    if not problems and workspace.ledger.head != ledger.head:  # The stations had news.
+            why = f"cannot be reached at {site.folder}" if site.folder else "has no network"
+            gaps = listing(Hearing(workspace.ledger, site).gaps)
+            unchecked.append(
+                f"{site.name}, which {why}." + f" Its records {gaps} are missing." * bool(gaps)
+            )
+    if not ledger.problems and workspace.ledger.head != ledger.head:  # The stations had news.
         ledger = audit_ledger(workspace.ledger, workspace.progress)
-        problems = ledger.problems
-    problems += _check_files(workspace, ledger)
-    counts = (ledger.entries, len(ledger.files), stations)
-    return Audit(not problems, *counts, ledger.head, problems, unchecked)
+    stored = (stored for stored, _ in workspace.ledger.walk())
+    in_doubt = (
+        list(signed_in_doubt(stored, ledger.roster))
+        if ledger.roster and not ledger.problems
+        else []
+    )
+    files = stored_files(workspace.store, ledger)
+    problems = (
+        ledger.problems
+        + problems
+        + [
+            f"The stored file of {what} is missing or was changed: {workspace.store.path(digest)}"
+            for digest, what in workspace.progress(files.items(), "Checking files", len(files))
+            if not workspace.store.holds(digest)
+        ]
+    )
+    counts = (ledger.entries, len(files), stations)
+    return Audit(not problems, *counts, ledger.head, problems, unchecked, in_doubt)
 
 
-def _check_files(workspace: Workspace, ledger: LedgerAudit) -> list[str]:
-    store, files = workspace.store, ledger.files
-    for digest in filter(
-        store.holds, {*ledger.golden_sets, *ledger.datasets, *ledger.borrowed_sets}
-    ):
+def audit_exported(path: Path, first_admin: PublicKey) -> Audit:
+    """Check an exported ledger, trusting nothing but the key that founded it."""
+    with path.open("rb") as file:
+        ledger = audit_entries(read_entries(file))
+        if ledger.roster and (founder := ledger.roster.founders[0]).key.id != first_admin.id:
+            ledger.problems.append(f"It was founded by key {founder.key.id[:12]}, not by yours.")
+        file.seek(0)
+        sound = ledger.roster if not ledger.problems else None
+        in_doubt = list(signed_in_doubt(read_entries(file), sound)) if sound else []
+    unchecked = [
+        "Stored files, stations, and whether newer entries exist: compare the newest hash."
+    ]
+    return Audit(
+        not ledger.problems, ledger.entries, 0, 0, ledger.head, ledger.problems, unchecked, in_doubt
+    )
+
+
+def stored_files(store: Store, ledger: LedgerAudit) -> dict[str, str]:
+    """The hash of every file that the ledger leads to, and what it is."""
+    files, kept = dict(ledger.files), ledger.golden_sets | ledger.datasets
+    for digest in filter(store.holds, kept | ledger.borrowed_sets):
         kind = GoldenSet if digest in ledger.golden_sets else SampleSet
         content = decode(store.read(digest), kind, files[digest])
         files[content.thumbnails] = f"the thumbnails of {files[digest]}"
-        for sample in content.samples if digest in ledger.golden_sets | ledger.datasets else ():
+        for sample in content.samples if digest in kept else ():
             files[sample.sha256] = f"the image {sample.image}"
             if sample.mask:
                 files[sample.mask] = f"the mask of {sample.image}"
-    return [
-        f"The stored file of {what} is missing or was changed: {store.path(digest)}"
-        for digest, what in workspace.progress(files.items(), "Checking files", len(files))
-        if not store.holds(digest)
-    ]
+    return files
 
 
-def _check_station(workspace: Workspace, site: Site) -> list[str]:
+def _check_station(workspace: Workspace, site: Site, listen: bool) -> Iterator[str]:
     """Its journal, what it runs, and what a rollback would need."""
     try:
-        pointer = station_of(site).pointer
-        station = hear_from(workspace, site)
+        station, hearing = station_of(site), Hearing(workspace.ledger, site)
+        pointer = station.pointer
+        if lost := hearing.lost_in(hearing.news_in(station.journal.signed, whole=True)):
+            words = lost_in_words(lost.orders, lost.updates, station.roster)
+            yield from (f"The ledger was cut off, or restored, and lacks this: {w}" for w in words)
+        elif listen:
+            station = hear_from(workspace, site)
         for name, slot in station.state.active.items():
             for release in (slot.release, *station.state.restorable(name)):
                 station.verify(release)
+        if not pointer.current and not pointer.cut_short:
+            yield "active.json had been changed by hand."
     except InspkgError as error:
-        return [error.cause]
+        yield error.cause
     except OSError as error:
-        return [f"{error.filename}: {error.strerror}."]
-    edited = not pointer.current and not pointer.cut_short
-    return ["active.json had been changed by hand, and was put right."] if edited else []
+        yield f"{error.filename}: {error.strerror}."

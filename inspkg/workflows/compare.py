@@ -52,7 +52,7 @@ def compare(
     options: TableOptions = PLAIN,
 ) -> Comparison:
     """Each of `a` and `b` is a package, or an inspection's name for its candidate on disk."""
-    workspace.me("operator")
+    workspace.me("apply")
     with open_subject(workspace, a) as first, open_subject(workspace, b) as second:
         recipe = second.recipe
         data = datasets.open_dataset(workspace, recipe, dataset, options)

@@ -1,7 +1,8 @@
 """Named sets of labeled images, how often each was used, and what they have in common."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Literal
@@ -56,7 +57,7 @@ def add_dataset(
     options: TableOptions = PLAIN,
 ) -> Dataset:
     reason = checked_reason(reason)
-    workspace.me("engineer")
+    workspace.me("change")
     recipe = lookup.current_recipe(workspace, name)
     # A name is never reused: replacing a training set would wash out what the model has seen.
     if dataset_name(set_name) in (GOLDEN, *_added(workspace, recipe.name)):
@@ -145,6 +146,10 @@ def check_independence(workspace: Workspace, name: str | Path) -> list[Shared]:
     sets = sorted(
         all_datasets(workspace, inspection), key=lambda data: data.role not in for_testing
     )
+    declared = {data.content.identity for data in sets if data.role not in for_testing}
+    for data in _fitted(workspace, inspection):
+        if data.content.identity not in declared:
+            sets.append(replace(data, name=f"{data.name} as it was tuned on"))
     return [
         Shared(a.name, b.name, a.role in for_testing and b.role not in for_testing, overlap)
         for a, b in combinations(sets, 2)
@@ -154,30 +159,27 @@ def check_independence(workspace: Workspace, name: str | Path) -> list[Shared]:
 
 def caveats(workspace: Workspace, inspection: str, data: Dataset) -> tuple[str, ...]:
     """Why figures from `data` may flatter: what it shares with sets that were learned from."""
-    fitted = {
-        use.event.samples: (use.event.name, "tuning")
-        for use in workspace.ledger.find(DatasetUsed, inspection=inspection)
-        if use.event.purpose == "tune"
-    } | {
-        event.samples: (event.name, event.role)
-        for event in _added(workspace, inspection).values()
-        if event.role != "evaluation"
-    }
     found = []
-    for digest, (name, role) in fitted.items():
-        other, verb = _stored(workspace, name, "tuning", digest), _VERBS[role]
+    for other in _fitted(workspace, inspection):
+        verb = _VERBS[other.role]
         if other.content.identity == data.content.identity:
             found.append(f"These images were {verb}, so the figures flatter.")
         elif overlap := data.shared_with(other):
-            found.append(f"This set shares {overlap} with {name}, which was {verb}.")
+            found.append(f"This set shares {overlap} with {other.name}, which was {verb}.")
     return tuple(dict.fromkeys(found))
 
 
 def uses_of(workspace: Workspace, inspection: str, data: Dataset) -> int:
-    identity, ledger = data.content.identity, workspace.ledger
+    """Gate runs, evaluations, tunings and comparisons that had any of its images."""
+    ledger, images = workspace.ledger, {sample.sha256 for sample in data.content.samples}
     runs = (found.event.run for found in ledger.find(*lookup.GATE_EVENTS, inspection=inspection))
     uses = (found.event for found in ledger.find(DatasetUsed, inspection=inspection))
-    return sum(use is not None and use.identity == identity for use in (*runs, *uses))
+    counts = Counter(use.samples for use in (*runs, *uses) if use)
+    return sum(
+        count
+        for digest, count in counts.items()
+        if not images.isdisjoint(sample.sha256 for sample in _content(workspace, digest).samples)
+    )
 
 
 def record_use(
@@ -187,7 +189,7 @@ def record_use(
     purpose: Literal["evaluate", "compare", "tune"],
 ) -> str:
     digest = keep(workspace, data)
-    workspace.record(DatasetUsed(inspection, purpose, data.name, digest, data.content.identity))
+    workspace.record(DatasetUsed(inspection, purpose, data.name, digest))
     return digest
 
 
@@ -196,8 +198,23 @@ def _added(workspace: Workspace, inspection: str) -> dict[str, DatasetAdded]:
     return {each.event.name: each.event for each in found}
 
 
-def _stored(workspace: Workspace, name: str, role: DatasetRole, digest: str) -> Dataset:
-    content = decode(workspace.store.read(digest), SampleSet, f"The set {name}")
-    return Dataset(
-        name, role, content, workspace.store.read(content.thumbnails), workspace.store.read
+def _fitted(workspace: Workspace, inspection: str) -> list[Dataset]:
+    """The sets that a model or a threshold was fitted to."""
+    uses = (found.event for found in workspace.ledger.find(DatasetUsed, inspection=inspection))
+    tuned: dict[str, tuple[str, DatasetRole]] = {
+        u.samples: (u.name, "tuning") for u in uses if u.purpose == "tune"
+    }
+    added = (
+        event for event in _added(workspace, inspection).values() if event.role != "evaluation"
     )
+    sets = tuned | {event.samples: (event.name, event.role) for event in added}
+    return [_stored(workspace, name, role, digest) for digest, (name, role) in sets.items()]
+
+
+def _content(workspace: Workspace, digest: str) -> SampleSet:
+    return decode(workspace.store.read(digest), SampleSet, "A stored set")
+
+
+def _stored(workspace: Workspace, name: str, role: DatasetRole, digest: str) -> Dataset:
+    content, read = _content(workspace, digest), workspace.store.read
+    return Dataset(name, role, content, read(content.thumbnails), read)

@@ -14,6 +14,7 @@ from inspkg.workspace import Workspace
 from inspkg_gates.gate import items_of, outcomes_of
 from inspkg_gates.metrics import localization
 from inspkg_gates.metrics.items import by_unit
+from inspkg_gates.parts import with_parts
 from inspkg_gates.pixels import NoResult
 from inspkg_gates.samples import Sample
 from inspkg_gates.speed import Stopwatch
@@ -23,7 +24,7 @@ from inspkg_gates.words import PLAIN, TableOptions
 from inspkg_packager.evidence import Score
 from inspkg_packager.figures import Unit
 from inspkg_packager.recipe import Detection
-from inspkg_packager.thresholds import Thresholds, check_thresholds, levels
+from inspkg_packager.thresholds import Thresholds, as_text, check_thresholds, levels
 
 
 def evaluate(
@@ -38,7 +39,7 @@ def evaluate(
     options: TableOptions = PLAIN,
 ) -> Evaluation:
     """`name` is an inspection or a package. `thresholds` are tried in place of its own."""
-    workspace.me("operator")
+    workspace.me("apply")
     with open_subject(workspace, name) as found:
         subject = found.trying(thresholds) if thresholds else found
         recipe = subject.recipe
@@ -52,6 +53,12 @@ def evaluate(
         by_boxes = isinstance(recipe.output, Detection)
         rule = localization.BOX_RULE if by_boxes else localization.MASK_RULE
         shown = [replace(outcome, reference=outcome.decision) for outcome in outcomes]
+        in_force = as_text(found.thresholds) or "none"
+        trial = [f"These thresholds are a trial; {found.title} has {in_force}."] * bool(thresholds)
+        if allowance_ms not in (None, recipe.gate.allowance_ms):
+            trial.append(
+                f"This allowance is a trial; the recipe's is {recipe.gate.allowance_ms or 0:g} ms."
+            )
         evaluation = Evaluation(
             subject=subject.title,
             dataset=data.name,
@@ -62,7 +69,7 @@ def evaluate(
             outcomes=outcomes,
             speed=stopwatch.speed(limits),
             localization=localization.localization_of(matches, rule),
-            caveats=datasets.caveats(workspace, recipe.name, data),
+            caveats=[*trial, *datasets.caveats(workspace, recipe.name, data)],
             earlier_uses=datasets.uses_of(workspace, recipe.name, data),
             pictures=pictures_of(subject, shown, data.read, workspace.progress) if pictures else [],
         )
@@ -73,7 +80,7 @@ def evaluate(
 def _one_at_a_time(
     workspace: Workspace, subject: Subject, data: Dataset
 ) -> tuple[dict[str, Score], Stopwatch, list[localization.Matches]]:
-    pipeline, samples = subject.pipeline(), data.content.samples
+    pipeline, samples = subject.pipeline(), with_parts(data.content.samples, subject.recipe.part)
     pipeline.score(data.read(samples[0].sha256))  # A line is warm too, from its self-test.
     stopwatch, scores, matches = Stopwatch(pipeline, subject.thresholds), {}, []
     has_truth = any(sample.mask or sample.boxes for sample in samples)
@@ -82,6 +89,8 @@ def _one_at_a_time(
             reading = stopwatch.read(data.read(sample.sha256), sample.part)
         except NoResult as error:
             scores[sample.sha256] = Score(error=str(error))
+            if sample.mask or sample.boxes:
+                matches.append(localization.Matches(missed=len(sample.boxes or ()) or 1))
             continue
         scores[sample.sha256] = reading.as_score()
         if has_truth and (found := _match(subject, sample, reading, data)):

@@ -12,12 +12,12 @@ from inspkg_gates.self_test import choose_images, self_test
 from inspkg_gates.staging import Candidate, stage
 from inspkg_packager import disk, manifest
 from inspkg_packager.documents import fingerprint, readable, sha256
-from inspkg_packager.errors import BadInput, Refused
+from inspkg_packager.errors import Refused
 from inspkg_packager.names import checked_reason, is_member_name
 from inspkg_packager.package import Package, seal
 from inspkg_packager.recipe import Recipe
 from inspkg_packager.thresholds import changes_as_text
-from inspkg_registry.entries import Exported, ExportRefused
+from inspkg_registry.entries import Exported, ExportRefused, GoldenStored
 
 
 @dataclass(frozen=True)
@@ -42,12 +42,13 @@ def export(
 ) -> Export:
     """Write the next version of an inspection, or raise GateRefused."""
     reason = checked_reason(reason)
-    workspace.me("engineer")
+    workspace.me("change")
     source = lookup.recipe_named(workspace, name)
     inspection, keys = source.recipe.name, source.recipe.threshold_keys
     last = lookup.last_export(workspace, inspection)
-    version = last.release.version + 1 if last else 1
-    path = _free_path(output, f"{inspection}-{version}.inspkg")
+    version = _next_version(workspace, inspection)
+    _check_not_in_doubt(workspace, inspection)
+    path = disk.free_path(output, f"{inspection}-{version}.inspkg")
     with workspace.scratch() as scratch:
         candidate = stage(source, scratch / "staged")
         is_new = _check_same_model(workspace, candidate, last, new_model, reason)
@@ -62,7 +63,8 @@ def export(
         with disk.draft_of(path) as draft:
             package = seal(candidate.folder, files, workspace.key, draft)
             self_test(package, candidate.folder)
-            workspace.store.put_file(draft, package.release.sha256)
+            with draft.open("rb") as sealed:
+                workspace.store.put_stream(sealed, package.release.sha256)
             _record(workspace, package, result, last)
     changes = changes_as_text(_old_keys(source.recipe, last), keys)
     return Export(path, version, package.release.sha256, is_new, changes, result, package)
@@ -72,12 +74,21 @@ def _old_keys(recipe: Recipe, last: Exported | None) -> dict[str, float]:
     return last.recipe_keys if last else recipe.default_threshold_keys
 
 
-def _free_path(output: str | Path | None, usual_name: str) -> Path:
-    path = Path(output or usual_name)
-    path = path / usual_name if path.is_dir() or str(output).endswith(("/", "\\")) else path
-    if path.exists():
-        raise BadInput(f"{path} already exists.", "Move it away, or name another file with -o.")
-    return path
+def _next_version(workspace: Workspace, inspection: str) -> int:
+    return 1 + max((r.version for r in lookup.known_releases(workspace, inspection)), default=0)
+
+
+def _check_not_in_doubt(workspace: Workspace, name: str) -> None:
+    golden = workspace.ledger.find(*lookup.GOLDEN_EVENTS, inspection=name)
+    for in_doubt, what, remedy in (
+        (lookup.thresholds_in_doubt(workspace, name), "thresholds", "threshold set"),
+        (lookup.signed_in_doubt(workspace, golden, GoldenStored), "golden set", "golden set"),
+    ):
+        if in_doubt:
+            raise Refused(
+                f"A compromised key has changed the {what} of {name}.",
+                f"See how with `inspkg audit`, then say what is right with: inspkg {remedy} {name}",
+            )
 
 
 def _check_same_model(
@@ -94,8 +105,14 @@ def _check_same_model(
         )
         if fingerprint(now) != before
     ]
+    cause = f"The {' and the '.join(differing)} differ from those of {last.release}."
+    export = lookup.export_of(workspace, last.release)
+    if workspace.ledger.roster().keys[export.signer].in_doubt(export.number):
+        differing, cause = (
+            ["model"],
+            f"A compromised key exported {last.release}, so its model is in doubt.",
+        )
     if differing and not allowed:
-        cause = f"The {' and the '.join(differing)} differ from those of {last.release}."
         workspace.record(ExportRefused(last.inspection, None, (cause,), reason))
         raise Refused(
             f"{last.inspection} was not exported. {cause}",
@@ -132,7 +149,7 @@ def _stage_documents(
             registry=workspace.id,
             ledger_head=workspace.head,
             time=datetime.now(UTC),
-            who=workspace.me("engineer").name,
+            who=workspace.me("change").name,
             reason=reason,
             new_model=new_model,
             recipe=candidate.recipe,
@@ -151,8 +168,8 @@ def _record(
 ) -> None:
     name, recipe = result.inspection, package.manifest.recipe
     with workspace.writing():
-        if (last, package.thresholds, result.evidence.golden_set) != (
-            lookup.last_export(workspace, name),
+        if (package.release.version, package.thresholds, result.evidence.golden_set) != (
+            _next_version(workspace, name),
             lookup.thresholds_of(workspace, name),
             lookup.golden_id(workspace, name),
         ):

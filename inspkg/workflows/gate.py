@@ -13,6 +13,7 @@ from inspkg_gates.diagnosis import Remedy, find_remedy
 from inspkg_gates.golden import GoldenSet
 from inspkg_gates.metrics.figures import figures_by_unit
 from inspkg_gates.metrics.items import by_unit
+from inspkg_gates.parts import with_parts
 from inspkg_gates.pixels import NoResult
 from inspkg_gates.runtime import environment
 from inspkg_gates.samples import Sample
@@ -59,7 +60,7 @@ class GateRefused(Refused):
 
 def gate(workspace: Workspace, name: str | Path, *, pictures: bool = False) -> GateResult:
     """Run the gate alone. A refusal is a result here, not an exception."""
-    workspace.me("engineer")
+    workspace.me("change")
     with workspace.scratch() as folder:
         result = run_gate(workspace, stage(lookup.recipe_named(workspace, name), folder), pictures)
     workspace.record(Gated(result.inspection, result.run, result.evidence.refusals))
@@ -98,7 +99,9 @@ def run_gate(workspace: Workspace, candidate: Candidate, pictures: bool = False)
         evidence,
         reused,
         remedy=find_remedy(candidate, outcomes, data.read) if mismatches else None,
-        run=GateRun(workspace.store.put(encode(evidence)), subject.scoring, golden.identity),
+        run=GateRun(
+            workspace.store.put(encode(evidence)), subject.scoring, datasets.keep(workspace, data)
+        ),
         pictures=pictures_of(subject, outcomes, data.read, workspace.progress) if pictures else [],
     )
 
@@ -123,7 +126,7 @@ def _time_a_sample(workspace: Workspace, subject: Subject, golden: GoldenSet) ->
     """The few largest images or parts."""
     store, pipeline = workspace.store, subject.pipeline()
     items: dict[str, list[Sample]] = {}
-    for sample in golden.samples:
+    for sample in with_parts(golden.samples, subject.recipe.part):
         items.setdefault(sample.part or sample.sha256, []).append(sample)
     by_size = sorted(items.values(), key=lambda views: sum(store.size(s.sha256) for s in views))
     stopwatch = Stopwatch(pipeline, subject.thresholds)

@@ -49,7 +49,7 @@ def set_golden(
     from inspkg.workflows.datasets import import_source
 
     reason = checked_reason(reason)
-    workspace.me("engineer")
+    workspace.me("change")
     recipe_file = lookup.recipe_named(workspace, name)
     recipe = recipe_file.recipe
     data = import_source(workspace, recipe, Path(source), options)
@@ -102,7 +102,7 @@ def accept_golden(
         raise BadInput("Nothing to accept was named.", "Name the images, or give --all.")
     inspection = lookup.inspection_named(workspace, name)
     with workspace.writing():
-        workspace.me("engineer")
+        workspace.me("change")
         entry, evidence = _last_run_shown(workspace, inspection)
         golden = lookup.required_golden(workspace, inspection)[1]
         changes = golden.unaccepted(evidence)

@@ -1,5 +1,6 @@
 """Finds what a name on the command line stands for."""
 
+from collections.abc import Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -8,11 +9,12 @@ from inspkg_gates.golden import GoldenSet
 from inspkg_packager.documents import decode
 from inspkg_packager.errors import BadInput, Refused, suggestion
 from inspkg_packager.evidence import Evidence
+from inspkg_packager.manifest import Release
 from inspkg_packager.package import Package, verify_file
 from inspkg_packager.recipe import Recipe
 from inspkg_packager.recipe_file import RecipeFile, read_recipe
 from inspkg_registry import entries
-from inspkg_registry.ledger import Found
+from inspkg_registry.ledger import E, Found
 
 GateEvent = entries.Gated | entries.ExportRefused | entries.Exported
 GATE_EVENTS: tuple[type[GateEvent], ...] = (entries.Gated, entries.ExportRefused, entries.Exported)
@@ -115,6 +117,47 @@ def last_export(workspace: Workspace, inspection: str) -> entries.Exported | Non
     return found.event if found else None
 
 
+def export_of(workspace: Workspace, release: Release) -> Found[entries.Exported]:
+    if found := workspace.ledger.latest(entries.Exported, package=release.sha256):
+        return found
+    raise Refused(
+        f"{release} is signed, but the ledger has no record of its export.", "Run: inspkg audit"
+    )
+
+
+def known_releases(workspace: Workspace, inspection: str) -> list[Release]:
+    """Those exported, and those whose export was lost with a part of the ledger."""
+    exported = workspace.ledger.find(entries.Exported, inspection=inspection)
+    lost = (r for found in workspace.ledger.find(entries.Resumed) for r in found.event.releases)
+    return [*(f.event.release for f in exported), *(r for r in lost if r.inspection == inspection)]
+
+
+def release_named(workspace: Workspace, reference: str | Path) -> Release:
+    """Without reading the stored package, which may be damaged or lost."""
+    if Path(reference).is_file():
+        return verify_file(Path(reference), workspace.ledger.roster().exporter_key).release
+    known = known_releases(workspace, str(reference).rpartition("@")[0])
+    found = {release for release in known if str(release) == str(reference)}
+    if len(found) > 1:
+        raise BadInput(f"Two packages are called {reference}, since a restore.", "Give its file.")
+    return found.pop() if found else open_package(workspace, reference)[0].release
+
+
+def signed_in_doubt(workspace: Workspace, found: Sequence[Found[E]], redone_by: type[E]) -> bool:
+    """Whether a compromised key had a hand in these, and nobody has done it anew since."""
+    keys = workspace.ledger.roster().keys
+    doubts = [
+        keys[f.signer].compromised_at or 0 for f in found if keys[f.signer].in_doubt(f.number)
+    ]
+    redone = max((f.number for f in found if isinstance(f.event, redone_by)), default=0)
+    return redone < max(doubts, default=0)
+
+
+def thresholds_in_doubt(workspace: Workspace, inspection: str) -> bool:
+    changes = workspace.ledger.find(entries.ThresholdsSet, inspection=inspection)
+    return signed_in_doubt(workspace, changes, entries.ThresholdsSet)
+
+
 def open_package(
     workspace: Workspace, reference: str | Path, unpack_to: Path | None = None
 ) -> tuple[Package, Path]:
@@ -133,10 +176,7 @@ def open_package(
         raise Refused(f"The registry's copy of {expected} was swapped.", "Run: inspkg audit")
     if package.manifest.registry != workspace.id:
         raise Refused(f"{path} was exported from another registry.", "Export it from this one.")
-    if not workspace.ledger.latest(entries.Exported, package=package.release.sha256):
-        raise Refused(
-            f"{path} is signed, but the ledger has no record of its export.", "Run: inspkg audit"
-        )
+    export_of(workspace, package.release)
     return package, path
 
 

@@ -33,7 +33,7 @@ def history(
     roster = ledger.roster()
     happenings = [happening(entry, roster) for entry in found]
     if by is not None:
-        everyone = {p.name for p in roster.people.values()}
+        everyone = {*map(roster.name, roster.keys)}
         for receipt in ledger.find(Receipt):
             everyone |= happening(receipt, roster).names
         _require_person(by, everyone)
@@ -59,7 +59,7 @@ def threshold_history(
     """Oldest first. With `site`, only the changes that reached it."""
     inspection = _prepare(workspace, name, site, since, until)
     if by is not None:
-        _require_person(by, {person.name for person in workspace.ledger.roster().people.values()})
+        _require_person(by, {s.person.name for s in workspace.ledger.roster().keys.values()})
     return [
         change
         for change in threshold_changes(workspace.ledger, inspection, site)

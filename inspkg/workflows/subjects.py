@@ -86,8 +86,9 @@ def scores_of(
 
 def _earlier_scores(workspace: Workspace, subject: Subject) -> dict[str, Score]:
     scoring = subject.scoring
-    for _, run in lookup.gate_runs(workspace, subject.recipe.name):
-        if run.scoring == scoring:
+    keys = workspace.ledger.roster().keys
+    for found, run in lookup.gate_runs(workspace, subject.recipe.name):
+        if run.scoring == scoring and not keys[found.signer].in_doubt(found.number):
             with suppress(Refused):  # Here it only saves time; `audit` reports a damaged file.
                 outcomes = lookup.read_evidence(workspace, run).outcomes
                 return {o.sha256: o.score for o in outcomes if o.score.error is None}

@@ -21,6 +21,7 @@ class ThresholdsChanged:
     inspection: str
     old: dict[str, float]
     new: dict[str, float]
+    recorded: bool
     scores_known: int
     moved: list[Outcome]  # golden images that would no longer get their reference decision
 
@@ -37,16 +38,19 @@ def set_thresholds(
     reason = checked_reason(reason)
     recipe = lookup.current_recipe(workspace, name)
     with workspace.writing():
-        workspace.me("engineer")
+        workspace.me("change")
         old = lookup.thresholds_of(workspace, recipe.name)
         if absent := [key for key, value in values.items() if value is None and key not in old]:
             raise BadInput(f"{absent[0]} is not set.", f"{recipe.name} has: {as_text(old)}")
         new = {key: float(value) for key, value in {**old, **values}.items() if value is not None}
         check_thresholds(new, recipe)
         known = _known_outcomes(workspace, recipe.name, new)
-        if new != old:
+        recorded = new != old or lookup.thresholds_in_doubt(workspace, recipe.name)
+        if recorded:
             workspace.record(ThresholdsSet(recipe.name, old, new, reason, tuning))
-    return ThresholdsChanged(recipe.name, old, new, len(known), [o for o in known if o.changed])
+    return ThresholdsChanged(
+        recipe.name, old, new, recorded, len(known), [o for o in known if o.changed]
+    )
 
 
 def _known_outcomes(workspace: Workspace, inspection: str, thresholds: Thresholds) -> list[Outcome]:

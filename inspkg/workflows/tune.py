@@ -30,7 +30,7 @@ def tune(
     options: TableOptions = PLAIN,
 ) -> Proposals:
     """The set counts as tuned on from here on, even if someone then types the value by hand."""
-    workspace.me("engineer")
+    workspace.me("change")
     with open_subject(workspace, name) as subject:
         recipe = subject.recipe
         data = datasets.open_dataset(workspace, recipe, dataset, options)
@@ -56,9 +56,7 @@ def adopt(
     assert found.samples is not None
     tuning = Tuning(choice.policy, choice.goal, found.unit, found.dataset, found.samples)
     values: dict[str, float | None] = {"reject": choice.threshold}
-    old = lookup.thresholds_of(workspace, lookup.inspection_named(workspace, name))
-    # A gray zone that someone set stays, where it still fits under the new threshold.
-    outdated = "review" in old and (choice.policy == "zone" or old["review"] > choice.threshold)
-    if choice.review is not None or outdated:
+    in_force = lookup.thresholds_of(workspace, lookup.inspection_named(workspace, name))
+    if choice.review is not None or "review" in in_force:  # exactly what was shown, and no more
         values["review"] = choice.review
     return set_thresholds(workspace, name, values, reason=reason, tuning=tuning)

@@ -10,7 +10,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
+
+from inspkg_packager.errors import BadInput
 
 CHUNK = 2**20
 READ_ONLY = 0o444
@@ -48,13 +50,27 @@ def write(path: Path, data: bytes, mode: int = 0o666) -> None:
 
 
 def copy(source: Path, target: Path) -> str:
-    """Copy to a new file, and return the SHA-256 of the bytes that were written."""
+    with source.open("rb") as reader:
+        return save(reader, target)
+
+
+def save(reader: IO[bytes], target: Path) -> str:
+    """Write a new file, and return the SHA-256 of the bytes that were written."""
     digest = hashlib.sha256()
-    with source.open("rb") as reader, create(target) as writer:
+    with create(target) as writer:
         while chunk := reader.read(CHUNK):
             digest.update(chunk)
             writer.write(chunk)
     return digest.hexdigest()
+
+
+def free_path(wanted: str | Path | None, usual_name: str) -> Path:
+    """Where to write a new file: the user's file, or the usual name in their folder."""
+    path = Path(wanted or usual_name)
+    path = path / usual_name if path.is_dir() or str(wanted).endswith(("/", "\\")) else path
+    if path.exists():
+        raise BadInput(f"{path} already exists.", "Move it away, or name another file.")
+    return path
 
 
 def move(source: Path, target: Path) -> None:

@@ -43,6 +43,7 @@ class Figures(Document, frozen=True):
     kappa: float | None
     auroc: float | None
     groups: tuple[Group, ...]  # worst first
+    ungrouped: tuple[str, ...]  # columns with too many values to be groupings
 
 
 class Timing(Document, frozen=True):

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from inspkg_packager import disk
 from inspkg_packager.documents import sha256
-from inspkg_packager.errors import BadInput
+from inspkg_packager.errors import BadInput, Refused
 
 # (r, s) and (r, order - s) both verify. Only the one with the lower s is made or accepted.
 CURVE_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
@@ -67,20 +67,25 @@ class PrivateKey:
         return cls(ec.generate_private_key(ec.SECP256R1()))
 
     @classmethod
-    def read(cls, path: Path) -> Self:
+    def read(cls, path: Path, passphrase: str | None = None) -> Self:
         try:
-            key = serialization.load_pem_private_key(path.read_bytes(), password=None)
+            password = passphrase.encode() if passphrase else None
+            key = serialization.load_pem_private_key(path.read_bytes(), password)
         except (ValueError, TypeError, UnsupportedAlgorithm):
             key = None
+        if key is None and is_encrypted(path):
+            raise Refused(f"That is not the passphrase of {path}.")
         if not isinstance(key, ec.EllipticCurvePrivateKey) or key.curve.name != "secp256r1":
             raise BadInput(f"{path} is not a P-256 private key.", "Restore it from your backup.")
         return cls(key)
 
-    def write(self, path: Path, mode: int = 0o600) -> None:
+    def write(self, path: Path, mode: int = 0o600, passphrase: str = "") -> None:
         pem = self._key.private_bytes(
             serialization.Encoding.PEM,
             serialization.PrivateFormat.PKCS8,
-            serialization.NoEncryption(),
+            serialization.BestAvailableEncryption(passphrase.encode())
+            if passphrase
+            else serialization.NoEncryption(),
         )
         disk.write(path, pem, mode)
 
@@ -91,6 +96,10 @@ class PrivateKey:
     def sign(self, message: bytes) -> bytes:
         algorithm = ec.ECDSA(hashes.SHA256(), deterministic_signing=True)
         return _with_low_s(self._key.sign(message, algorithm))
+
+
+def is_encrypted(path: Path) -> bool:
+    return b"BEGIN ENCRYPTED PRIVATE KEY" in path.read_bytes()
 
 
 def _with_low_s(signature: bytes) -> bytes:

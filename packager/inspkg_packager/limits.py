@@ -9,4 +9,5 @@ PACKAGE_BYTES = 16 * 2**30
 PACKAGE_FILES = 10_000
 DOCUMENT_BYTES = 512 * 2**20  # each JSON file in a package
 SIGNATURE_BYTES = 8 * 2**20
+CARRIED_BYTES = 256 * 2**20  # an invitation, a receipts file, or a delivery less its package
 REASON_CHARACTERS = 2_000

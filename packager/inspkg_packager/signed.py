@@ -4,7 +4,7 @@ from typing import ClassVar, Self, TypeVar
 
 import msgspec
 
-from inspkg_packager.documents import Document, decode, encode
+from inspkg_packager.documents import Document, decode, encode, sha256
 from inspkg_packager.errors import Refused
 from inspkg_packager.keys import PrivateKey, PublicKey
 
@@ -31,6 +31,13 @@ class Signed(Document, frozen=True):
     def by(cls, key: PrivateKey, document: Signable) -> Self:
         payload = encode(document)
         return cls(msgspec.Raw(payload), key.public.id, key.sign(document.message(payload)))
+
+    @property
+    def hash(self) -> str:
+        return sha256(bytes(self.payload))
+
+    def __hash__(self) -> int:
+        return hash(self.signature)
 
     def verified(self, kind: type[S], key: PublicKey) -> S:
         if self.key != key.id or not key.signed(kind.message(bytes(self.payload)), self.signature):

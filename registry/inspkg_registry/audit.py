@@ -1,17 +1,19 @@
-"""Checks the whole ledger from its first entry, trusting no index."""
+"""Checks a whole ledger from its first entry, trusting no index."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from inspkg_packager.errors import InspkgError, Refused, counted
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
-from inspkg_packager.people import Roster
 from inspkg_packager.progress import Progress
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.journal import follows
-from inspkg_packager.station.records import Applied, Declined, Order
+from inspkg_packager.station.records import Applied, Declined, Learned, Order
+from inspkg_packager.trust import Roster
+from inspkg_packager.updates import Approval
 from inspkg_registry import entries, rules
-from inspkg_registry.ledger import Ledger
+from inspkg_registry.history import Happening, happening
+from inspkg_registry.ledger import Found, Ledger
 from inspkg_registry.tables import index_of
 
 REBUILD = "`inspkg audit --rebuild-index` repairs that."
@@ -21,6 +23,7 @@ REBUILD = "`inspkg audit --rebuild-index` repairs that."
 class LedgerAudit:
     entries: int = 0
     head: Head | None = None
+    roster: Roster | None = None
     problems: list[str] = field(default_factory=list)
     golden_sets: set[str] = field(default_factory=set)
     datasets: set[str] = field(default_factory=set)
@@ -29,28 +32,52 @@ class LedgerAudit:
 
 
 def audit_ledger(ledger: Ledger, progress: Progress) -> LedgerAudit:
-    audit, head = LedgerAudit(), ledger.head
+    wrong: list[str] = []
+
+    def checking_the_index() -> Iterator[entries.Stored]:
+        for stored, index in ledger.walk():
+            yield stored
+            try:
+                if index != index_of(rules.parse(stored)):
+                    wrong.append(f"The index is wrong about entry {stored.number}. {REBUILD}")
+            except InspkgError:
+                continue  # The entry itself has been reported.
+
+    total = head.number if (head := ledger.head) else 0
+    audit = audit_entries(progress(checking_the_index(), "Checking entries", total))
+    if stray := ledger.stray_index_rows():
+        wrong.append(f"The index has {counted(stray, 'row')} for entries that are gone.")
+    audit.problems += wrong
+    return audit
+
+
+def audit_entries(ledger: Iterable[entries.Stored]) -> LedgerAudit:
+    audit = LedgerAudit()
     story: _Story | None = None
-    for stored, index in progress(ledger.walk(), "Checking entries", head.number if head else 0):
+    for stored in ledger:
         try:
             story = story or _Story(rules.founding_roster(stored), audit)
             entry = rules.authenticate(stored, story.roster, story.station_key)
-            if index != index_of(entry):
-                audit.problems.append(f"The index is wrong about entry {entry.number}. {REBUILD}")
             try:
-                story.add(entry.event)
+                story.add(entry)
             finally:  # A broken link is the cause of whatever else is wrong, so it speaks last.
                 rules.check_link(entry, audit.head)
         except InspkgError as error:
             audit.problems.append(f"Entry {stored.number}: {error.cause}")
             if story is None:
                 return audit  # Without the founders, no other entry can be checked.
-        audit.entries, audit.head = audit.entries + 1, stored.head
-    if head is None:
+        audit.entries, audit.head, audit.roster = audit.entries + 1, stored.head, story.roster
+    if story is None:
         audit.problems.append("The ledger is empty.")
-    if stray := ledger.stray_index_rows():
-        audit.problems.append(f"The index has {counted(stray, 'row')} for entries that are gone.")
     return audit
+
+
+def signed_in_doubt(ledger: Iterable[entries.Stored], roster: Roster) -> Iterator[Happening]:
+    """What compromised keys signed, from a ledger that has passed its audit."""
+    if any(standing.in_doubt_since for standing in roster.keys.values()):
+        for entry in map(rules.parse, ledger):
+            if (standing := roster.keys.get(entry.signer)) and standing.in_doubt(entry.number):
+                yield happening(Found(entry.number, entry.time, entry.signer, entry.event), roster)
 
 
 class _Story:
@@ -59,20 +86,24 @@ class _Story:
     def __init__(self, roster: Roster, audit: LedgerAudit) -> None:
         self.roster, self._audit = roster, audit
         self._stations: dict[tuple[str, str], PublicKey] = {}
-        self._last_receipt: dict[str, Signed] = {}
-        self._open_orders: set[bytes] = set()
+        self._links: dict[str, dict[int, tuple[str | None, str]]] = defaultdict(dict)
+        self._open_orders: set[str] = set()
+        self._approvals: set[str] = set()
+        self._exporters: dict[str, tuple[str, int]] = {}
         self._thresholds: dict[str, dict[str, float]] = {}
-        self._versions: dict[str, int] = {}
+        self._versions: dict[str, int] = defaultdict(int)
 
     def station_key(self, site: str, key_id: str) -> PublicKey | None:
         return self._stations.get((site, key_id))
 
-    def add(self, event: entries.Event) -> None:
-        if run := getattr(event, "run", None):
+    def add(self, entry: entries.Entry) -> None:
+        if run := getattr(entry.event, "run", None):
             self._audit.files[run.evidence] = "a gate run's evidence"
-        match event:
-            case entries.PersonAdded():
-                self.roster.enroll(event.grant)
+            self._audit.files[run.samples] = "a gate run's set"
+            self._audit.borrowed_sets.add(run.samples)
+        match event := entry.event:
+            case entries.Updated():
+                self.roster.take(event.signed, entry.number)
             case entries.GoldenStored() | entries.GoldenAccepted():
                 self._audit.files[event.golden_set] = f"a golden set of {event.inspection}"
                 self._audit.golden_sets.add(event.golden_set)
@@ -87,32 +118,68 @@ class _Story:
                 self._thresholds[event.inspection] = event.new
                 _require(event.old == before, "Its old thresholds are not those set before it.")
             case entries.Exported():
-                self._add_export(event)
+                self._add_export(event, entry)
+            case entries.Approved():
+                self._approvals.add(event.signed.hash)
+                approval = self.roster.verified(event.signed, Approval, "change")
+                _require(approval.entry == entry.number, "The approval claims another time.")
+                exporter, _ = self._export_of(approval.release.sha256)
+                self.roster.check_approval(approval.release, exporter, event.signed)
             case entries.SiteAdded():
                 key = PublicKey.from_pem(event.public_key)
                 self._stations[event.site, key.id] = key
             case entries.Ordered():
-                self.roster.verified(event.signed, Order, "operator")
-                self._open_orders.add(event.signed.signature)
+                self._add_order(event)
             case entries.Receipt():
                 self._add_receipt(event)
+            case entries.Resumed():
+                self._open_orders |= {order.hash for order in event.orders}
+                for lost in event.releases:
+                    self._versions[lost.inspection] = max(
+                        self._versions[lost.inspection], lost.version
+                    )
 
-    def _add_export(self, event: entries.Exported) -> None:
+    def _add_export(self, event: entries.Exported, entry: entries.Entry) -> None:
         name, release = event.inspection, event.release
         self._audit.files[release.sha256] = f"the package {release}"
-        before, self._versions[name] = self._versions.get(name, 0), release.version
+        self._exporters[release.sha256] = (entry.signer, entry.number)
+        before, self._versions[name] = self._versions[name], release.version
         _require(release.version == before + 1, f"{release} does not follow version {before}.")
         recorded = self._thresholds.get(name)
         _require(event.thresholds == recorded, f"{release} has thresholds that nobody set.")
 
+    def _export_of(self, package: str) -> tuple[str, int]:
+        _require(package in self._exporters, "It names a package whose export is not on record.")
+        return self._exporters[package]
+
+    def _add_order(self, event: entries.Ordered) -> None:
+        self._open_orders.add(event.signed.hash)
+        order = self.roster.verified(event.signed, Order, "apply")
+        exporter, entry = self._export_of(order.release.sha256)
+        self.roster.check_release(order.release, exporter, entry)
+        if self.roster.approval_required:
+            self.roster.check_approval(order.release, exporter, order.approval)
+            on_record = order.approval is not None and order.approval.hash in self._approvals
+            _require(on_record, "Its approval is not on record.")
+
     def _add_receipt(self, event: entries.Receipt) -> None:
-        station = event.signed.key
-        before, self._last_receipt[station] = self._last_receipt.get(station), event.signed
-        record = follows(event.signed, before, self._stations[event.record.site, station])
+        record, links = event.record, self._links[event.signed.key]
+        _require(
+            record.number not in links, f"Record {record.number} of {record.site} stands twice."
+        )
+        links[record.number] = (record.previous, event.signed.hash)
+        for number in (record.number, record.number + 1):
+            if number in links and number - 1 in links:
+                _require(
+                    links[number][0] == links[number - 1][1], f"{record.site}'s journal forks."
+                )
         if isinstance(record.act, Applied | Declined):
-            order = record.act.order.signature
+            order = record.act.order.hash
             _require(order in self._open_orders, "The station had an order that the ledger lacks.")
             self._open_orders.remove(order)
+        if isinstance(record.act, Learned):
+            lacking = self.roster.lacking(record.act.updates)
+            _require(not lacking, "The station had an update that the ledger lacks.")
 
 
 def _require(holds: bool, otherwise: str) -> None:

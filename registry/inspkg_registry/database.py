@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, NullPool, event, inspect, text
+from sqlalchemy import URL, Connection, Engine, NullPool, event, inspect, text
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import create_engine
 
@@ -19,12 +20,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            poolclass=NullPool,
-            connect_args={"timeout": 60, "isolation_level": None},  # We say BEGIN ourselves.
-        )
-        event.listen(self._engine, "connect", _configure)
+        self._engine = _engine(path)
         self._current: Connection | None = None
         if self._schema() != SCHEMA:
             self._migrate()
@@ -71,6 +67,18 @@ class Database:
                 raise EnvironmentFailure(
                     f"{self.path} was written by a newer inspkg.", "Upgrade inspkg."
                 ) from error
+
+
+@lru_cache(maxsize=8)
+def _engine(path: Path) -> Engine:
+    """Shared, for the statements that it has compiled."""
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        poolclass=NullPool,
+        connect_args={"timeout": 60, "isolation_level": None},  # We say BEGIN ourselves.
+    )
+    event.listen(engine, "connect", _configure)
+    return engine
 
 
 def _configure(connection: Any, _: object) -> None:

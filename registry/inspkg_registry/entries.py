@@ -6,10 +6,10 @@ from typing import ClassVar, Literal
 from inspkg_packager.documents import Document
 from inspkg_packager.figures import Unit
 from inspkg_packager.manifest import Head, Release, Sha256, Time
-from inspkg_packager.people import Grant, Person, Role
 from inspkg_packager.signed import Signable, Signed
 from inspkg_packager.station.records import Order, Record
 from inspkg_packager.thresholds import Decision
+from inspkg_packager.updates import Approval, Person, Right, Update
 
 FORMAT = 1
 
@@ -17,7 +17,12 @@ DatasetRole = Literal["training", "tuning", "evaluation"]
 
 
 class _Event(Document, frozen=True, tag_field="kind"):
-    ROLE: ClassVar[Role] = "engineer"  # the least role that may sign it
+    RIGHT: ClassVar[Right] = "change"
+
+    @property
+    def right(self) -> Right:
+        """What its signer must be allowed."""
+        return self.RIGHT
 
     @classmethod
     def kind(cls) -> str:
@@ -25,19 +30,40 @@ class _Event(Document, frozen=True, tag_field="kind"):
 
 
 class Founded(_Event, frozen=True, tag="init"):
-    ROLE: ClassVar[Role] = "admin"
+    RIGHT: ClassVar[Right] = "administer"
     format: int
     founders: tuple[Person, Person]  # the first admin, and the recovery key
 
 
-class PersonAdded(_Event, frozen=True, tag="person-add"):
-    ROLE: ClassVar[Role] = "admin"
-    grant: Signed
-    reason: str
+class Updated(_Event, frozen=True, tag="trust"):
+    signed: Signed
+    recovered: bool  # from a station, after the entry that first held it was lost
 
     @property
-    def person(self) -> Person:
-        return self.grant.unverified(Grant).person
+    def update(self) -> Update:
+        return self.signed.unverified(Update)
+
+    @property
+    def right(self) -> Right:
+        return "administer" if self.recovered else self.update.change.RIGHT
+
+
+class Approved(_Event, frozen=True, tag="approve"):
+    signed: Signed
+
+    @property
+    def approval(self) -> Approval:
+        return self.signed.unverified(Approval)
+
+
+class Resumed(_Event, frozen=True, tag="resume"):
+    """Entries that once followed an earlier one are lost, and the registry carries on."""
+
+    RIGHT: ClassVar[Right] = "administer"
+    orders: tuple[Signed, ...]  # lost, but known from stations
+    releases: tuple[Release, ...]  # whose exports are lost
+    counter: int  # above that of any lost order, so that no station takes a new one for a replay
+    reason: str
 
 
 class GoldenStored(_Event, frozen=True, tag="golden-set"):
@@ -79,12 +105,11 @@ class DatasetAdded(_Event, frozen=True, tag="dataset-add"):
 class DatasetUsed(_Event, frozen=True, tag="dataset-use"):
     """Each look at a set wears it out a little, and tuning on it spoils it for testing."""
 
-    ROLE: ClassVar[Role] = "operator"
+    RIGHT: ClassVar[Right] = "apply"
     inspection: str
     purpose: Literal["evaluate", "compare", "tune"]
     name: str
     samples: Sha256
-    identity: Sha256
 
 
 class Tuning(Document, frozen=True):
@@ -109,7 +134,7 @@ class ThresholdsSet(_Event, frozen=True, tag="threshold-set"):
 class GateRun(Document, frozen=True):
     evidence: Sha256
     scoring: Sha256
-    identity: Sha256  # of the images
+    samples: Sha256  # the images that it ran on
 
 
 class Gated(_Event, frozen=True, tag="gate"):
@@ -138,9 +163,15 @@ class Exported(_Event, frozen=True, tag="export"):
     reason: str
 
 
+class SiteInvited(_Event, frozen=True, tag="site-invite"):
+    site: str
+    code: Sha256
+    reason: str
+
+
 class SiteAdded(_Event, frozen=True, tag="site-add"):
     site: str
-    folder: str
+    folder: str | None  # None where there is no network
     public_key: str
     reason: str
 
@@ -152,7 +183,7 @@ class SiteRemoved(_Event, frozen=True, tag="site-remove"):
 
 
 class Ordered(_Event, frozen=True, tag="order"):
-    ROLE: ClassVar[Role] = "operator"
+    RIGHT: ClassVar[Right] = "apply"
     signed: Signed
 
     @property
@@ -172,7 +203,10 @@ class Receipt(_Event, frozen=True, tag="receipt"):
 
 Event = (
     Founded
-    | PersonAdded
+    | Updated
+    | Approved
+    | Resumed
+    | SiteInvited
     | GoldenStored
     | GoldenAccepted
     | DatasetAdded

@@ -1,12 +1,15 @@
 """The ledger in plain words."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from inspkg_packager import updates
 from inspkg_packager.errors import Refused, counted, listing
-from inspkg_packager.people import Roster
+from inspkg_packager.signed import Signed
 from inspkg_packager.station import records
 from inspkg_packager.thresholds import changes_as_text
+from inspkg_packager.trust import Roster
 from inspkg_registry import entries
 from inspkg_registry.ledger import Found
 
@@ -40,20 +43,72 @@ def happening(found: Found[entries.Event], roster: Roster) -> Happening:
     event = found.event
     if isinstance(event, entries.Receipt):
         return at_station(found.number, event.record, roster)
-    head = (found.number, found.time, event.kind(), roster.people[found.signer].name)
+    head = (found.number, found.time, event.kind(), roster.name(found.signer))
     if isinstance(event, entries.Ordered):
         order = event.order
         flags = [f"--{order.changeover}"] * bool(order.changeover) + ["--again"] * order.again
         what = " ".join([f"ordered {order.release} for {order.site}", *flags])
         return Happening(*head, order.release.inspection, order.site, what, order.reason, order)
+    if isinstance(event, entries.Approved):
+        release, meaning = event.approval.release, event.approval.meaning
+        return Happening(*head, release.inspection, None, f"approved {release}", meaning, event)
+    if isinstance(event, entries.Updated):
+        change, signer = event.update.change, roster.name(event.signed.key)
+        what = _change(change, roster)
+        what = f"recovered from a station that {signer} had {what}" if event.recovered else what
+        revoked = change.release.inspection if isinstance(change, updates.Revoke) else None
+        kind = str(change.__struct_config__.tag)
+        return Happening(*head[:2], kind, head[3], revoked, None, what, event.update.reason, event)
     inspection, site = getattr(event, "inspection", None), getattr(event, "site", None)
     return Happening(*head, inspection, site, _what(event), getattr(event, "reason", ""), event)
 
 
+def lost_in_words(orders: Sequence[Signed], lost: Sequence[Signed], roster: Roster) -> list[str]:
+    """Orders and updates that only a station still has, in the order that they were made."""
+    said = []
+    for signed in orders:
+        order = signed.unverified(records.Order)
+        what = f"ordered {order.release} for {order.site} on {order.time:%Y-%m-%d %H:%M} UTC"
+        said.append((order.ledger_head.number + 1, roster.name(signed.key), what, order.reason))
+    for signed in lost:
+        update = signed.unverified(updates.Update)
+        said.append(
+            (update.entry, roster.name(signed.key), _change(update.change, roster), update.reason)
+        )
+    return [f'as entry {entry}, {who} {what}: "{why}"' for entry, who, what, why in sorted(said)]
+
+
+def _change(change: updates.Change, roster: Roster) -> str:
+    def owned(key: str) -> str:
+        return f"key {key[:12]}" + (f" of {roster.name(key)}" if key in roster.keys else "")
+
+    match change:
+        case updates.Enroll(person=person):
+            instead = f", in place of {change.replaces[:12]}" if change.replaces else ""
+            return (
+                f"enrolled {person.name} as {person.role}, with key {person.key.id[:12]}{instead}"
+            )
+        case updates.Retire():
+            return f"retired {owned(change.key)}"
+        case updates.Compromise():
+            revoked = f", revoking {listing(change.releases, 100)}" if change.releases else ""
+            return f"marked {owned(change.key)} compromised from entry {change.since}{revoked}"
+        case updates.RequireApproval():
+            return f"switched approval {'on' if change.required else 'off'}"
+        case updates.Revoke():
+            return f"revoked {change.release}"
+
+
 def _what(event: entries.Event) -> str:
     match event:
-        case entries.PersonAdded(person=person):
-            return f"enrolled {person.name} as {person.role}, with key {person.key.id[:12]}"
+        case entries.Resumed() if event.orders or event.releases:
+            packages = listing(event.releases, 100) or "no package"
+            orders = counted(len(event.orders), "lost order")
+            return f"recovered {orders}; lost the export of {packages}"
+        case entries.Resumed():
+            return "carried on from a restored backup; what had followed it is lost"
+        case entries.SiteInvited():
+            return f"invited a station with no network to be {event.site}"
         case entries.GoldenStored():
             lost = (
                 f", giving up the caught {listing(event.given_up, 1000)}" if event.given_up else ""
@@ -86,7 +141,9 @@ def _what(event: entries.Event) -> str:
             new = ", with a new model or pipeline" if event.new_model else ""
             return f"exported {release} ({release.sha256[:12]}){new}"
         case entries.SiteAdded():
-            return f"added the site {event.site}, at {event.folder}"
+            return f"added the site {event.site}, " + (
+                f"at {event.folder}" if event.folder else "with no network"
+            )
         case entries.SiteRemoved():
             unheard = "" if event.heard else ", out of reach: its newest records may be missing"
             return f"removed the site {event.site}{unheard}"
@@ -98,19 +155,34 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
     match act := record.act:
         case records.Enrolled():
             kind, what = "station", f"{site} made its station key"
+        case records.Learned():
+            revoked = f", revoking {listing(act.revoked)}" if act.revoked else ""
+            kind, what = (
+                "learned",
+                f"{site} learned of {counted(len(act.updates), 'update')}{revoked}",
+            )
+        case records.Checked():
+            kind = "check-failed" if act.problems else "check"
+            what = f"checked {site}: {' '.join(act.problems) or 'passed'}"
+        case records.Pruned():
+            kind, what = "prune", f"deleted {listing(act.releases)} at {site}"
         case records.Restored():
             fault = "still showed the state before" if act.cut_short else "had been edited"
             kind, what = "restored", f"active.json at {site} {fault}, and was put right"
         case records.Applied() | records.Declined():
             order = act.order.unverified(records.Order)
-            who = roster.person(act.order.key).name
+            who = roster.name(act.order.key)
             inspection, reason = order.release.inspection, order.reason
             if isinstance(act, records.Applied):
                 kind, what = "apply", f"applied {order.release} to {site}"
             else:
                 kind, what = "apply-refused", f"{site} refused {order.release}: {act.cause}"
         case records.RolledBack():
-            who, inspection, reason = _roller(record, act, roster), act.inspection, act.reason
+            who, inspection, reason = (
+                _roller(entry, record, act, roster),
+                act.inspection,
+                act.reason,
+            )
             undone, running = listing(act.undone) or "a changeover", listing(record.releases)
             kind, what = "rollback", f"rolled {site} back from {undone}; it runs {running}"
     if record.stopped:
@@ -120,17 +192,18 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
     return Happening(entry, record.time, kind, who, inspection, site, what, reason, record)
 
 
-def _roller(record: records.Record, act: records.RolledBack, roster: Roster) -> str:
+def _roller(entry: int, record: records.Record, act: records.RolledBack, roster: Roster) -> str:
     """A name stands alone only if a key proves it."""
     login = f"{record.account}@{record.host}"
     claimed = f"{act.by} (as claimed, at {login})" if act.by else login
     if act.witness is None:
         return claimed
     try:
-        witness = roster.verified(act.witness, records.Witness, "operator")
+        witness = roster.verified(act.witness, records.Witness, "apply", at=entry)
     except Refused:
         return claimed
-    if (witness.registry, witness.previous) != (record.registry, record.previous):
+    in_doubt = roster.keys[act.witness.key].in_doubt(entry)
+    if in_doubt or (witness.registry, witness.previous) != (record.registry, record.previous):
         return claimed
-    name = roster.person(act.witness.key).name
+    name = roster.name(act.witness.key)
     return f"{name} (for {act.by}, as claimed)" if act.by not in (None, name) else name

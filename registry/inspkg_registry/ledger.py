@@ -1,6 +1,6 @@
 """The append-only list of signed entries. Whatever it returns has had its signature checked."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,11 +13,11 @@ from inspkg_packager.documents import encode, sha256
 from inspkg_packager.errors import Refused
 from inspkg_packager.keys import PrivateKey, PublicKey
 from inspkg_packager.manifest import Head
-from inspkg_packager.people import Roster
 from inspkg_packager.signed import Signed
+from inspkg_packager.trust import Roster
 from inspkg_registry import rules
 from inspkg_registry.database import Database
-from inspkg_registry.entries import Entry, Event, PersonAdded, Receipt, SiteAdded, Stored
+from inspkg_registry.entries import Entry, Event, Receipt, SiteAdded, Stored, Updated
 from inspkg_registry.tables import EntryRow, IndexRow, index_of, sortable
 
 E = TypeVar("E", bound=Event, covariant=True)
@@ -37,6 +37,8 @@ class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._roster: Roster | None = None
+        self._roster_from: list[str] = []
+        self._roster_until = 0
         self._station_keys: dict[tuple[str, str], PublicKey] = {}
 
     @property
@@ -53,18 +55,21 @@ class Ledger:
         return stored is not None and stored.hash == head.hash
 
     def roster(self) -> Roster:
-        """The people enrolled as of now."""
-        with _blaming(1):
-            if self._roster is None:
+        """Who and what is trusted as of now."""
+        updates = self._matching([Updated], [])
+        # Kept only while it is from the same entries: a transaction may have been undone.
+        if self._roster is None or self._roster_from != [stored.hash for stored in updates]:
+            with _blaming(1):
                 if (first := self.stored(1)) is None:
                     raise Refused("It is missing.")
-                self._roster = rules.founding_roster(first)
-        for stored in self._matching([PersonAdded], [])[len(self._roster.grants) :]:
-            with _blaming(stored.number):
-                event = rules.authenticate(stored, self._roster, self._station_key).event
-                if not isinstance(event, PersonAdded):
-                    raise Refused("The index is wrong about it.")
-                self._roster.enroll(event.grant)
+                roster = rules.founding_roster(first)
+            for stored in updates:
+                with _blaming(stored.number):
+                    event = rules.authenticate(stored, roster, lambda _site, _key: None).event
+                    if not isinstance(event, Updated):
+                        raise Refused("The index is wrong about it.")
+                    roster.take(event.signed, stored.number)
+            self._roster, self._roster_from = roster, [stored.hash for stored in updates]
         return self._roster
 
     def find(
@@ -82,8 +87,8 @@ class Ledger:
         conditions += [col(IndexRow.time) <= sortable(until)] if until else []
         found = []
         with self.database.transaction():
-            roster = self.roster()
             for stored in self._matching(kinds, conditions, last):
+                roster = self._roster_for(stored.number)
                 with _blaming(stored.number):
                     entry = rules.authenticate(stored, roster, self._station_key)
                     of_kind = not kinds or isinstance(entry.event, kinds)
@@ -104,6 +109,12 @@ class Ledger:
     def carry_in(self, record: Signed) -> Head:
         receipt = Receipt(record)
         return self._append(receipt, record.key, receipt.record.time, None)
+
+    def load(self, entries: Iterable[Stored]) -> None:
+        """Fill an empty ledger with entries that have passed an audit."""
+        with self.database.transaction(write=True) as connection:
+            for stored in entries:
+                _insert(connection, stored, rules.parse(stored))
 
     def walk(self) -> Iterator[tuple[Stored, dict[str, Any] | None]]:
         """Every entry with its index row, unchecked. In batches, so that writers get their turn."""
@@ -158,7 +169,16 @@ class Ledger:
             roster = self.roster() if head else rules.founding_roster(stored)
             rules.authenticate(stored, roster, self._station_key)
             _insert(connection, stored, entry)
+            if isinstance(event, Updated):
+                self.roster()  # An update that cannot be taken must not be committed.
         return stored.head
+
+    def _roster_for(self, number: int) -> Roster:
+        """An entry is judged by the updates before it, so newer ones need not be looked for."""
+        if self._roster is None or number > self._roster_until:
+            self._roster_until = head.number if (head := self.head) else 0
+            return self.roster()
+        return self._roster
 
     def _station_key(self, site: str, key_id: str) -> PublicKey | None:
         if (site, key_id) not in self._station_keys:

@@ -2,7 +2,7 @@
 
 1. Its hash is the SHA-256 of its bytes, and it names this registry.
 2. It names the entry before it.
-3. A person's entry is signed by an enrolled key, whose role allows that kind of event.
+3. A person's entry is signed by an enrolled key, whose role then allowed that kind of event.
 4. A receipt is signed by the key of the site's station, and adds nothing to what that key signed.
 """
 
@@ -14,9 +14,9 @@ from inspkg_packager.documents import decode, sha256
 from inspkg_packager.errors import Refused
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
-from inspkg_packager.people import Roster
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.records import Record
+from inspkg_packager.trust import Roster
 from inspkg_registry.entries import FORMAT, Entry, Founded, Receipt, Stored
 
 StationKeys = Callable[[str, str], PublicKey | None]
@@ -37,7 +37,8 @@ def founding_roster(first: Stored) -> Roster:
     if not isinstance(event, Founded) or event.format != FORMAT:
         raise Refused("It does not found a registry that this inspkg can read.")
     roster = Roster(first.hash, event.founders)
-    authenticate(first, roster, lambda _site, _key: None)
+    if authenticate(first, roster, lambda _site, _key: None).signer != event.founders[0].key.id:
+        raise Refused("It is not signed by the first admin.")
     return roster
 
 
@@ -58,7 +59,7 @@ def authenticate(stored: Stored, roster: Roster, station_keys: StationKeys) -> E
         raise Refused("Only the first entry founds a registry.")
     if not isinstance(event, Receipt):
         signed = Signed(Raw(stored.payload), entry.signer, stored.signature)
-        return roster.verified(signed, Entry, event.ROLE)
+        return roster.verified(signed, Entry, event.right, at=entry.number)
     key = station_keys(event.record.site, entry.signer)
     if key is None:
         raise Refused(f"It is not signed by a station of {event.record.site}.")

@@ -1,96 +1,67 @@
-"""Which sites there are, and what the registry has heard from their stations."""
+"""Which sites there are."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import reduce
 from pathlib import Path
 
-from inspkg_packager.errors import BadInput, Refused, suggestion
+from inspkg_packager.errors import BadInput, suggestion
 from inspkg_packager.keys import PublicKey
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.journal import follows
-from inspkg_packager.station.records import Applied, Declined, Order, Record
-from inspkg_packager.station.state import Marks, marks_after
-from inspkg_registry.entries import Ordered, Receipt, SiteAdded, SiteRemoved
+from inspkg_registry.entries import SiteAdded, SiteInvited, SiteRemoved
 from inspkg_registry.ledger import Ledger
 
-_START_ANEW = "Remove the site, and add it again with a new folder."
+_KINDS: tuple[type[SiteAdded | SiteRemoved], ...] = (SiteAdded, SiteRemoved)
 
 
 @dataclass(frozen=True)
 class Site:
     name: str
-    folder: Path
+    folder: Path | None  # None where there is no network, and files are carried
     key: PublicKey
 
 
 def sites(ledger: Ledger, at: datetime | None = None, name: str | None = None) -> dict[str, Site]:
     enrolled = {}
-    kinds: tuple[type[SiteAdded | SiteRemoved], ...] = (SiteAdded, SiteRemoved)
-    for found in ledger.find(*kinds, until=at, site=name):
+    for found in ledger.find(*_KINDS, until=at, site=name):
         if isinstance(event := found.event, SiteAdded):
-            key = PublicKey.from_pem(event.public_key)
-            enrolled[event.site] = Site(event.site, Path(event.folder), key)
+            enrolled[event.site] = _site(event)
         else:
             enrolled.pop(event.site, None)
     return dict(sorted(enrolled.items()))
 
 
+def all_stations(ledger: Ledger, name: str | None = None) -> list[Site]:
+    """Those of removed sites too, oldest first."""
+    added = (found.event for found in ledger.find(SiteAdded, site=name))
+    return list({event.public_key: _site(event) for event in added}.values())
+
+
+def invitations(ledger: Ledger, name: str | None = None) -> dict[str, SiteInvited]:
+    """Sites that wait for their station to answer."""
+    waiting = {}
+    kinds: tuple[type[SiteInvited | SiteAdded | SiteRemoved], ...] = (SiteInvited, *_KINDS)
+    for found in ledger.find(*kinds, site=name):
+        waiting[found.event.site] = found.event
+    return {site: event for site, event in waiting.items() if isinstance(event, SiteInvited)}
+
+
 def site_named(ledger: Ledger, name: str) -> Site:
     if site := sites(ledger, name=name).get(name):
         return site
+    if invitations(ledger, name):
+        raise BadInput(
+            f"The station of {name} has yet to answer its invitation.",
+            "Run `inspkg station enroll` there, and bring its file to `inspkg receipts`.",
+        )
     first = f"Add it with: inspkg site add {name} --dir DIR"
     raise BadInput(f"There is no site {name}.", suggestion(name, sites(ledger)) or first)
 
 
 def require_known(ledger: Ledger, name: str | None) -> None:
     """A removed site still has a history. A mistyped one must not look like an empty history."""
-    if name is not None and not ledger.latest(SiteAdded, site=name):
+    if name is not None and not ledger.find(site=name, last=1):
         site_named(ledger, name)
 
 
-def last_record(ledger: Ledger, site: Site, at: datetime | None = None) -> Record | None:
-    found = ledger.latest(Receipt, station=site.key.id, until=at)
-    return found.event.record if found else None
-
-
-def records_of(ledger: Ledger, site: str) -> list[Record]:
-    """From every station that the site has had."""
-    return [found.event.record for found in ledger.find(Receipt, site=site)]
-
-
-def backed_out_at(ledger: Ledger, site: str) -> Marks:
-    """A site's marks outlive its station."""
-    none: Marks = {}
-    return reduce(marks_after, records_of(ledger, site), none)
-
-
-def unheard(ledger: Ledger, site: Site, journal: Sequence[Signed]) -> Sequence[Signed]:
-    """The records of a station's whole journal that the ledger lacks, if the two agree so far."""
-    last = ledger.latest(Receipt, station=site.key.id)
-    known = last.event.record.number if last else 0
-    if last and journal[known - 1 : known] != [last.event.signed]:
-        raise Refused(
-            f"The journal of {site.name} lacks record {known}, which the registry has: "
-            "the station's folder was restored from an old copy, or edited.",
-            _START_ANEW,
-        )
-    for number in range(known, len(journal)):
-        act = follows(journal[number], journal[number - 1] if number else None, site.key).act
-        if isinstance(act, Applied | Declined):
-            entry = act.order.unverified(Order).ledger_head.number + 1
-            ordered = ledger.latest(Ordered, number=entry)
-            if ordered is None or ordered.event.signed != act.order:
-                raise Refused(
-                    f"{site.name} has had an order that this registry lacks, entry {entry}: "
-                    "the ledger was cut off, or restored from an old copy.",
-                    f"Use the current registry. If it is lost: {_START_ANEW.lower()}",
-                )
-    return journal[known:]
-
-
-def take_receipts(ledger: Ledger, site: Site, journal: Sequence[Signed]) -> None:
-    with ledger.database.transaction(write=True):
-        for signed in unheard(ledger, site, journal):
-            ledger.carry_in(signed)
+def _site(event: SiteAdded) -> Site:
+    folder = None if event.folder is None else Path(event.folder)
+    return Site(event.site, folder, PublicKey.from_pem(event.public_key))

@@ -1,6 +1,8 @@
 """Images, golden sets, evidence and packages, each kept under its SHA-256."""
 
+import re
 from pathlib import Path
+from typing import IO
 
 from inspkg_packager import disk
 from inspkg_packager.documents import sha256
@@ -21,10 +23,12 @@ class Store:
             disk.write(self.path(digest), data)
         return digest
 
-    def put_file(self, source: Path, digest: str) -> None:
+    def put_stream(self, source: IO[bytes], digest: str) -> None:
+        if not re.fullmatch("[0-9a-f]{64}", digest):
+            raise Refused(f"{digest!r} is not the name of a stored file.")
         with disk.draft_of(self.path(digest)) as draft:
-            if disk.copy(source, draft) != digest:
-                raise Refused(f"{source} changed while it was being stored.")
+            if disk.save(source, draft) != digest:
+                raise Refused(f"The file {digest} is not what its name says.")
         disk.sync_folder(self.folder)
 
     def size(self, digest: str) -> int:

@@ -7,7 +7,7 @@ from sqlmodel import Field, Index, SQLModel
 
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.station.records import Applied, Declined, Order, RolledBack
-from inspkg_registry.entries import Entry, Exported, Ordered, Receipt, SiteAdded
+from inspkg_registry.entries import Approved, Entry, Exported, Ordered, Receipt, SiteAdded, Updated
 
 
 class EntryRow(SQLModel, table=True):
@@ -53,6 +53,10 @@ def index_of(entry: Entry) -> dict[str, Any]:
     match event:
         case Exported():
             release = event.release
+        case Approved():
+            release = event.approval.release
+        case Updated():
+            release = getattr(event.update.change, "release", None)
         case SiteAdded():
             station = PublicKey.from_pem(event.public_key).id
         case Ordered(order=order):
@@ -62,7 +66,7 @@ def index_of(entry: Entry) -> dict[str, Any]:
             if isinstance(record.act, Applied | Declined):
                 release = record.act.order.unverified(Order).release
             elif isinstance(act := record.act, RolledBack):
-                release = next(r for r in record.before if r.inspection == act.inspection)
+                release = next((r for r in record.before if r.inspection == act.inspection), None)
     return {
         "number": entry.number,
         "kind": event.kind(),

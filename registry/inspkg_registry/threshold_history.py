@@ -41,7 +41,7 @@ def threshold_changes(
     ledger: Ledger, inspection: str | None, site: str | None
 ) -> list[ThresholdChange]:
     """Oldest first. An export counts as a change if its recipe moved a key like `min_pixels`."""
-    people, rollouts = ledger.roster().people, _rollouts(ledger, inspection, site)
+    roster, rollouts = ledger.roster(), _rollouts(ledger, inspection, site)
     changes: list[ThresholdChange] = []
     in_force: dict[str, dict[str, ThresholdChange]] = defaultdict(dict)
     kinds: tuple[type[ThresholdsSet | Exported], ...] = (ThresholdsSet, Exported)
@@ -51,7 +51,7 @@ def threshold_changes(
             values = (event.old, event.new, event.tuning)
         else:
             values = (event.old_recipe_keys, event.recipe_keys, None)
-        who = people[found.signer].name
+        who = roster.name(found.signer)
         change = ThresholdChange(found.number, found.time, name, who, event.reason, *values)
         if change.names:
             changes.append(change)

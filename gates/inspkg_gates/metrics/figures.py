@@ -11,6 +11,7 @@ from inspkg_packager.thresholds import Decision
 
 _LABELS: tuple[Label, ...] = ("good", "defective")
 _FEW_VALUES = 20
+_ALWAYS = ("lot", "batch", "defect", "view")
 
 
 def figures_by_unit(items: Mapping[Unit, Sequence[Item]]) -> tuple[Figures, ...]:
@@ -24,6 +25,7 @@ def figures_of(items: Sequence[Item], unit: Unit) -> Figures:
     passed, rejected = (good[d] + defective[d] for d in (Decision.OK, Decision.NG))
     caught, defects = defective[Decision.NG], sum(defective.values())
     right = good[Decision.OK] + caught
+    groups, ungrouped = _groups(items, unit)
     return Figures(
         unit,
         confusion,
@@ -40,7 +42,8 @@ def figures_of(items: Sequence[Item], unit: Unit) -> Figures:
             total * (rejected + defects) - 2 * rejected * defects,
         ),
         auroc=Sweep.of(items).auroc,
-        groups=_groups(items, unit),
+        groups=groups,
+        ungrouped=ungrouped,
     )
 
 
@@ -53,7 +56,7 @@ def _three_rates(items: Sequence[Item]) -> tuple[Rate, Rate, Rate]:
     )
 
 
-def _groups(items: Sequence[Item], unit: Unit) -> tuple[Group, ...]:
+def _groups(items: Sequence[Item], unit: Unit) -> tuple[tuple[Group, ...], tuple[str, ...]]:
     members: dict[tuple[str, str], list[Item]] = {}
     for item in items:
         view = {("view", item.view)} if item.view and unit == "image" else set()
@@ -61,13 +64,17 @@ def _groups(items: Sequence[Item], unit: Unit) -> tuple[Group, ...]:
             members.setdefault(group, []).append(item)
     # A column with a value of its own for most items, such as a time, is no grouping.
     values = Counter(column for column, _ in members)
+    most = max(_FEW_VALUES, len(items) / 2)
+    ungrouped = tuple(sorted(c for c, count in values.items() if count > most and c not in _ALWAYS))
     groups = [
         Group(column, value, *_three_rates(inside))
         for (column, value), inside in sorted(members.items(), key=lambda pair: pair[0])
-        if values[column] <= max(_FEW_VALUES, len(items) / 2)
+        if column not in ungrouped
     ]
     rates = ("escapes", "false_rejects", "reviews")
-    return tuple(sorted(groups, key=lambda g: [-(getattr(g, r).rate or 0) for r in rates]))
+    return tuple(
+        sorted(groups, key=lambda g: [-(getattr(g, r).rate or 0) for r in rates])
+    ), ungrouped
 
 
 def _share(part: int, whole: int) -> float | None:

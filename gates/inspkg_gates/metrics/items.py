@@ -33,8 +33,12 @@ class Item:
         return self.decision == Decision.REVIEW
 
     @property
+    def error(self) -> bool:
+        return self.decision == Decision.ERROR
+
+    @property
     def fault(self) -> str | None:
-        if self.decision == Decision.ERROR:
+        if self.error:
             return "error"
         return "escape" if self.escape else "false reject" if self.false_reject else None
 
@@ -74,5 +78,11 @@ def _merged(name: str, views: list[Item], spec: PartSpec) -> Item:
         "defective" if any(view.label == "defective" for view in views) else "good",
         decision,
         max(scores) if len(scores) == len(views) and decision != Decision.ERROR else None,
-        groups=frozenset().union(*(view.groups for view in views)),
+        # What differs between its views, such as the lighting, says nothing of the part.
+        groups=frozenset(
+            g
+            for v in views
+            for g in v.groups
+            if g[0] == "defect" or all(g in o.groups for o in views)
+        ),
     )

@@ -18,7 +18,7 @@ class PairedTest:
 def paired_tests(a: Sequence[Item], b: Sequence[Item]) -> dict[str, PairedTest]:
     """Each kind of fault apart: fewer false rejects must not hide more escapes."""
     tests = {}
-    for fault in ("escape", "false_reject", "review"):
+    for fault in ("escape", "false_reject", "review", "error"):
         pairs = [(getattr(x, fault), getattr(y, fault)) for x, y in zip(a, b, strict=True)]
         only_a, only_b = pairs.count((True, False)), pairs.count((False, True))
         p_value = paired_p_value(only_a, only_b)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from inspkg_packager.figures import Figures
+from inspkg_packager.figures import Figures, Rate
 from inspkg_packager.thresholds import Decision
 
 
@@ -16,7 +16,9 @@ class Projection:
     escapes_upper: float | None
     reinspections: float | None  # all that are decided NG
     false_rejects: float | None
+    false_rejects_upper: float | None
     reviews: float | None
+    errors: float | None
     precision: float | None  # a test set is rich in defects, so its own does not carry over
 
 
@@ -36,14 +38,20 @@ def project(figures: Figures, volume: int, defect_rate: float) -> Projection:
         return total
 
     rejected = daily(Decision.NG, good=volume - defects, defective=defects)
-    caught, upper = daily(Decision.NG, defective=defects), figures.escapes.upper
+    caught = daily(Decision.NG, defective=defects)
     return Projection(
         volume,
         defect_rate,
         escapes=daily(Decision.OK, defective=defects),
-        escapes_upper=defects and (None if upper is None else defects * upper),
+        escapes_upper=_at_most(figures.escapes, defects),
         reinspections=rejected,
         false_rejects=daily(Decision.NG, good=volume - defects),
         reviews=daily(Decision.REVIEW, good=volume - defects, defective=defects),
+        errors=daily(Decision.ERROR, good=volume - defects, defective=defects),
+        false_rejects_upper=_at_most(figures.false_rejects, volume - defects),
         precision=caught / rejected if rejected and caught is not None else None,
     )
+
+
+def _at_most(rate: Rate, items: float) -> float | None:
+    return items and (None if rate.upper is None else items * rate.upper)

@@ -101,7 +101,8 @@ def _point(sweep: Sweep, policy: Policy, targets: Targets) -> int:
         loss = np.where(false_rejects / sweep.good <= targets.cap, missed, np.inf)
     point = int(np.lexsort((false_rejects, escapes, loss))[0])
     if false_rejects[point] == sweep.good:
-        raise Refused("On these scores, that means rejecting every good item.")
+        advice = "Allow some escapes with --escape-rate." * (policy == "no-escapes")
+        raise Refused("On these scores, no good item would pass.", advice)
     if point == 0 and not sweep.defective and 0 < targets.cap < 1 / sweep.good:
         needed = counted(ceil(1 / targets.cap), "good item")
         raise Refused(f"That cap takes at least {needed}, and there are {sweep.good}.")

@@ -3,7 +3,7 @@
 import getpass
 import logging
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import reduce
@@ -13,15 +13,14 @@ from typing import Self
 from msgspec.structs import replace
 
 from inspkg_packager import disk
-from inspkg_packager.documents import decode, encode, readable
+from inspkg_packager.documents import encode, readable
 from inspkg_packager.errors import BadInput, Refused
 from inspkg_packager.keys import PrivateKey
 from inspkg_packager.locks import locked
 from inspkg_packager.manifest import Release
 from inspkg_packager.package import Package, verify_folder
-from inspkg_packager.people import Roster
 from inspkg_packager.signed import Signed
-from inspkg_packager.station.journal import FORMAT, Journal, record_hash, record_path
+from inspkg_packager.station.journal import FORMAT, Journal, record_path
 from inspkg_packager.station.pointer import POINTER_FILE, Pointer
 from inspkg_packager.station.records import (
     Act,
@@ -29,14 +28,15 @@ from inspkg_packager.station.records import (
     Applied,
     Declined,
     Enrolled,
+    Learned,
     Order,
     Record,
     Restored,
 )
 from inspkg_packager.station.state import State
+from inspkg_packager.trust import Roster
 
 _KEY = "keys/station.pem"
-_TRUSTED = "keys/trusted.json"
 
 log = logging.getLogger("inspkg")
 
@@ -54,19 +54,20 @@ class Station:
         first = self.journal.records[0]
         empty = State(first.registry, first.site, self.journal.key.id)
         self.state = reduce(State.after, self.journal.records, empty)
-        grants = decode((folder / _TRUSTED).read_bytes(), list[Signed], str(folder / _TRUSTED))
-        self.roster = Roster(first.registry, self.journal.enrolled.founders, grants)
+        self.roster = Roster(first.registry, self.journal.enrolled.founders)
+        for record in self.journal.records:
+            for update in record.act.updates if isinstance(record.act, Learned) else ():
+                self.roster.take(update)
 
     @classmethod
-    def create(cls, folder: Path, site: str, roster: Roster) -> Self:
+    def create(cls, folder: Path, site: str, roster: Roster, invitation: str | None = None) -> Self:
         leftovers = {"keys", "journal", POINTER_FILE}  # of an attempt that was cut short
         if is_station(folder) or {path.name for path in folder.glob("*")} - leftovers:
             raise BadInput(f"{folder} is not empty.", "Give the station a folder of its own.")
         key, now = PrivateKey.generate(), datetime.now(UTC)
         key.write(folder / _KEY, 0o640)  # Operators share the group, and must sign a rollback.
-        disk.write(folder / _TRUSTED, encode(roster.grants))
         disk.write(folder / POINTER_FILE, readable({}))
-        act = Enrolled(FORMAT, key.public.pem, roster.founders)
+        act = Enrolled(FORMAT, key.public.pem, roster.founders, invitation)
         record = Record(roster.registry, site, 1, None, now, now, *_login(), act, (), ())
         disk.write(record_path(folder, 1), encode(Signed.by(key, record)) + b"\n")
         return cls(folder)
@@ -93,7 +94,7 @@ class Station:
 
     @property
     def last_hash(self) -> str:
-        return record_hash(self.journal.signed[-1])
+        return self.journal.signed[-1].hash
 
     def release_folder(self, release: Release) -> Path:
         return self.folder / "releases" / release.sha256
@@ -101,12 +102,13 @@ class Station:
     def verify(self, release: Release) -> Package:
         return verify_folder(self.release_folder(release), self.roster.exporter_key, release)
 
-    def learn(self, grants: list[Signed]) -> None:
-        """Trust the people enrolled since last time, if their grants chain from the founders."""
-        if new := grants[len(self.roster.grants) :]:
-            for grant in new:
-                self.roster.enroll(grant)
-            disk.write(self.folder / _TRUSTED, encode(self.roster.grants))
+    def learn(self, updates: Iterable[Signed]) -> None:
+        """Take the updates that are new, if they chain from the founders that were pinned."""
+        if new := self.roster.lacking(updates):
+            for update in new:
+                self.roster.take(update)
+            revoked = tuple(r for r in self.roster.revoked if r not in self.state.revoked)
+            self.commit(self.draft(Learned(tuple(new), revoked)))
 
     def draft(self, act: Act) -> Record:
         """The record that `act` would add."""

@@ -1,4 +1,4 @@
-"""Carries out an order: stage, verify, self-test, move into place, commit."""
+"""Carries out a delivery: learn, admit, stage, verify, self-test, move into place, commit."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,40 +8,57 @@ from inspkg_packager import disk
 from inspkg_packager.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.manifest import Release
 from inspkg_packager.package import Package, verify_file
-from inspkg_packager.signed import Signed
+from inspkg_packager.station.carried import Delivery
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.records import Applied, Declined, Order, Record
+from inspkg_packager.trust import Roster
 
 SelfTest = Callable[[Package, Path], str]
 """Runs an unpacked package's self-test. Says what it ran on, or raises."""
 
 
-def install(
-    folder: Path, signed_order: Signed, grants: list[Signed], file: Path, self_test: SelfTest
-) -> Record:
+def install(folder: Path, delivery: Delivery, file: Path, self_test: SelfTest) -> Record:
+    """Returns the station's newest record. A genuine order that fails is recorded as declined."""
     with Station.changing(folder) as station:
         station.recover()
-        station.learn(grants)
-        order = station.roster.verified(signed_order, Order, "operator")
-        station.state.admit(order)
+        if delivery.site != station.state.site:
+            raise Refused(
+                f"This is for another station: {delivery.site}, not {station.state.site}."
+            )
+        station.learn(delivery.updates)
+        if delivery.order is None:
+            return station.journal.records[-1]
+        order = station.roster.verified(delivery.order, Order, "apply")
+        station.state.check_addressed(order)
+        if not station.roster.holds(order.updates):
+            raise Refused("The order came without the updates that it was made with.")
         staging = folder / "releases" / ".staging"
         disk.remove_folder(staging)
         try:
+            station.state.admit(order)
             package = verify_file(file, station.roster.exporter_key, unpack_to=staging)
-            if package.release != order.release or package.manifest.registry != order.registry:
-                raise Refused(f"{file} is not the package that was ordered, {order.release}.")
+            _check_package(station.roster, order, package)
             tested_on = self_test(package, staging)
             _move_into_place(station, staging, order.release)
         except InspkgError as error:
-            station.commit(station.draft(Declined(signed_order, error.cause)))
+            station.commit(station.draft(Declined(delivery.order, error.cause)))
             kind = EnvironmentFailure if isinstance(error, EnvironmentFailure) else Refused
             raise kind(f"{error.cause} {order.site} is unchanged.", error.next_step) from error
         finally:
             with suppress(OSError):  # Windows holds weights that are mapped; the next apply tidies.
                 disk.remove_folder(staging)
-        record = station.draft(Applied(signed_order, tested_on))
+        record = station.draft(Applied(delivery.order, tested_on))
         station.commit(record)
         return record
+
+
+def _check_package(roster: Roster, order: Order, package: Package) -> None:
+    manifest, exporter = package.manifest, package.signer.id
+    if package.release != order.release or manifest.registry != order.registry:
+        raise Refused(f"{package.release} is not the package that was ordered, {order.release}.")
+    roster.check_release(order.release, exporter, manifest.ledger_head.number + 1)
+    if roster.approval_required:
+        roster.check_approval(order.release, exporter, order.approval)
 
 
 def _move_into_place(station: Station, staging: Path, release: Release) -> None:

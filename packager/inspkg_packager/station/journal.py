@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from inspkg_packager import disk
-from inspkg_packager.documents import decode, encode, sha256
+from inspkg_packager.documents import decode, encode
 from inspkg_packager.errors import Refused
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.signed import Signed
@@ -16,15 +16,11 @@ def record_path(station: Path, number: int) -> Path:
     return station / "journal" / f"{number:06}.json"
 
 
-def record_hash(signed: Signed) -> str:
-    return sha256(bytes(signed.payload))
-
-
 def follows(signed: Signed, previous: Signed | None, key: PublicKey) -> Record:
     """The record, if this station signed it as the next after `previous`."""
     record = signed.verified(Record, key)
     number = previous.unverified(Record).number + 1 if previous else 1
-    if (record.number, record.previous) != (number, previous and record_hash(previous)):
+    if (record.number, record.previous) != (number, previous and previous.hash):
         raise Refused(f"Record {record.number} of {record.site} does not follow {number - 1}.")
     return record
 

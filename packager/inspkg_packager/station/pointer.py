@@ -25,13 +25,19 @@ class Pointer:
         self._found = self.path.read_bytes() if self.path.is_file() else b""
 
     @property
+    def last_switch(self) -> Record:
+        return self._switches[-1]
+
+    @property
     def current(self) -> bool:
         return self._found == _text(self._switches[-1])
 
     @property
     def cut_short(self) -> bool:
         """Whether it still shows what ran before the last switch."""
-        return [self._found] == [_text(record) for record in self._switches[-2:-1]]
+        return not self.current and [self._found] == [
+            _text(record) for record in self._switches[-2:-1]
+        ]
 
     def check_not_ahead(self) -> None:
         """If the journal lost its tail, following it would bring back what was backed out."""

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
+
+from msgspec import Meta
 
 from inspkg_packager.documents import Document
 from inspkg_packager.manifest import Head, Release, Sha256, Time
-from inspkg_packager.people import Person
 from inspkg_packager.signed import Signable, Signed
+from inspkg_packager.updates import Person
 
 Changeover = Literal["replace", "add"]
 
@@ -24,7 +26,9 @@ class Order(Signable, frozen=True):
     counter: int
     heard: int  # the newest journal record that the registry had
     ledger_head: Head
+    updates: Sha256  # the newest, so that none can be kept from the station
     release: Release
+    approval: Signed | None
     changeover: Changeover | None
     again: bool
     time: Time
@@ -48,6 +52,7 @@ class Enrolled(_Act, frozen=True, tag="enrolled"):
     format: int
     public_key: str
     founders: tuple[Person, ...]
+    invitation: Sha256 | None  # its code, where the station enrolled by file
 
 
 class Applied(_Act, frozen=True, tag="applied"):
@@ -74,7 +79,20 @@ class Restored(_Act, frozen=True, tag="restored"):
     cut_short: bool  # it still showed the state before the last switch; else it was edited
 
 
-Act = Enrolled | Applied | Declined | RolledBack | Restored
+class Learned(_Act, frozen=True, tag="learned"):
+    updates: tuple[Signed, ...]
+    revoked: tuple[Release, ...]  # by them
+
+
+class Checked(_Act, frozen=True, tag="checked"):
+    problems: tuple[str, ...]
+
+
+class Pruned(_Act, frozen=True, tag="pruned"):
+    releases: tuple[Release, ...]
+
+
+Act = Enrolled | Applied | Declined | RolledBack | Restored | Learned | Checked | Pruned
 
 
 class Active(Document, frozen=True):
@@ -88,7 +106,7 @@ class Record(Signable, frozen=True):
     KIND: ClassVar[str] = "record"
     registry: Sha256
     site: str
-    number: int
+    number: Annotated[int, Meta(ge=1, lt=2**31)]
     previous: Sha256 | None
     clock: Time  # what this machine's clock said
     time: Time  # the same, but never before its order or the record before: clocks get lost

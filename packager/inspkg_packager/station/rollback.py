@@ -32,7 +32,7 @@ def rollback_station(
         )
     seen = Station(Path(folder)).state.last_rollback
     with Station.changing(Path(folder)) as station:
-        last, unfinished = station.journal.records[-1], station.pointer.cut_short
+        last, unfinished = station.pointer.last_switch, station.pointer.cut_short
         station.recover()
         # Someone who repeats a rollback that did not take effect means that one, not a second.
         if unfinished and _is_same_rollback(last, name, to):

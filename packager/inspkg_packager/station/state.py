@@ -4,19 +4,27 @@
 2. An order made before the registry heard of a rollback does not undo it.
 3. What was backed out, or decides just like it, returns only with `again`.
 4. Beside another inspection, an order must say whether to replace it or add to it.
-5. A rollback restores what the apply displaced, passing over what was backed out.
+5. A rollback restores what the apply displaced, passing over what is backed out or revoked.
 6. A rollback stops an inspection only to undo the changeover that started it.
 """
 
 from __future__ import annotations
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Container, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from inspkg_packager.errors import BadInput, Refused, listing, suggestion
 from inspkg_packager.manifest import Release
-from inspkg_packager.station.records import Applied, Declined, Order, Record, RolledBack
+from inspkg_packager.station.records import (
+    Applied,
+    Declined,
+    Learned,
+    Order,
+    Pruned,
+    Record,
+    RolledBack,
+)
 
 Marks = Mapping[Release, Record]
 """What a site has backed out, each with the record of that rollback."""
@@ -39,6 +47,8 @@ class State:
     station: str
     active: Mapping[str, Slot] = field(default_factory=dict)
     backed_out: Marks = field(default_factory=dict)
+    revoked: frozenset[Release] = frozenset()
+    pruned: frozenset[Release] = frozenset()
     last_order: Order | None = None
     last_rollback: int = 0
 
@@ -51,26 +61,33 @@ class State:
                 return replace(state, last_order=order.unverified(Order))
             case RolledBack(inspection=name):
                 return state._rolled_back(name, record)
+            case Learned(revoked=revoked):
+                return replace(state, revoked=self.revoked.union(revoked))
+            case Pruned(releases=releases):
+                return replace(state, pruned=self.pruned.union(releases))
         return state
 
-    def admit(self, order: Order) -> None:
-        """Raise Refused unless the station may carry out this order now."""
+    @property
+    def barred(self) -> set[Release]:
+        """What no rollback goes to."""
+        return {*self.backed_out, *self.revoked, *self.pruned}
+
+    def check_addressed(self, order: Order) -> None:
+        """Raise Refused unless this order is ours, and new."""
         if (order.registry, order.site, order.station) != (self.registry, self.site, self.station):
             raise Refused(f"The order is for another station or registry, not for {self.site}.")
         if self.last_order and order.counter <= self.last_order.counter:
             raise Refused(f"{self.site} has already had this order, or a later one.")
+
+    def admit(self, order: Order) -> None:
+        """Raise Refused unless the station may carry out this order of its own now."""
         if order.heard < self.last_rollback:
             raise Refused(
                 f"{self.site} rolled back after this order was made.",
-                f"Find out why before you apply again: inspkg history --site {self.site}",
+                "The registry must have its receipts first. Find out why, and then apply again.",
             )
         check_marks(self.backed_out, order)
-        name = order.release.inspection
-        if self.active and name not in self.active and order.changeover is None:
-            raise Refused(
-                f"{self.site} runs another inspection: {listing(self.active)}.",
-                "Use --replace to stop that one, or --add to run both.",
-            )
+        check_changeover(self.active, order)
 
     def choose(self, name: str | None, how: str = "Name the one you mean.") -> str:
         """The running inspection that `name` means. None means the only one."""
@@ -85,7 +102,16 @@ class State:
     def restorable(self, name: str) -> list[Release]:
         """What one rollback of this inspection would bring back."""
         slot = self.active[name]
-        return [s.release for s in _restorable(slot, {*self.backed_out, *_undone_with(slot)})]
+        return [s.release for s in _restorable(slot, {*self.barred, *_undone_with(slot)})]
+
+    def within_reach(self, rollbacks: int) -> set[Release]:
+        """What runs, and all that this many rollbacks could bring back."""
+        slots = list(self.active.values())
+        reach = {slot.release for slot in slots}
+        for _ in range(rollbacks):
+            slots = [s for slot in slots for s in _restorable(slot, self.barred)]
+            reach |= {slot.release for slot in slots}
+        return reach
 
     def plan_rollback(self, name: str, version: int | None) -> tuple[Release, ...]:
         """The releases to back out, newest first, to go one step back or back to `version`."""
@@ -94,13 +120,13 @@ class State:
             if not self.restorable(name) and not (slot.added and len(self.active) > 1):
                 raise Refused(
                     f"{self.site} has nothing before {slot.release} that it can go back to.",
-                    "It keeps running. Releases that were backed out are never gone back to; "
-                    "an engineer can apply another package.",
+                    "It keeps running. What was backed out, revoked or pruned is never gone back "
+                    "to; an engineer can apply another package.",
                 )
             return _undone_with(slot)
         line = [slot.release]
         while earlier := [
-            s for s in _restorable(slot, {*self.backed_out, *line}) if s.release.inspection == name
+            s for s in _restorable(slot, {*self.barred, *line}) if s.release.inspection == name
         ]:
             slot = earlier[0]
             if slot.release.version == version:
@@ -123,11 +149,11 @@ class State:
         repair = [slot.release for slot in stopped] == [release]
         new = Slot(release, time, tuple(stopped), added=bool(active) and not stopped)
         active[release.inspection] = stopped[0] if repair else new
-        return replace(self, active=active, last_order=order)
+        return replace(self, active=active, pruned=self.pruned - {release}, last_order=order)
 
     def _rolled_back(self, name: str, record: Record) -> State:
         active = dict(self.active)
-        for slot in _restorable(active.pop(name), self.backed_out):
+        for slot in _restorable(active.pop(name), self.barred):
             active.setdefault(slot.release.inspection, replace(slot, since=record.time))
         return replace(self, active=active, last_rollback=record.number)
 
@@ -157,6 +183,14 @@ def check_marks(marks: Marks, order: Order) -> None:
         f'{record.time.astimezone():%Y-%m-%d %H:%M %z}: "{record.act.reason}".',
         "If that is dealt with, apply it with --again.",
     )
+
+
+def check_changeover(running: Collection[str], order: Order) -> None:
+    if running and order.release.inspection not in running and order.changeover is None:
+        raise Refused(
+            f"{order.site} runs another inspection: {listing(running)}.",
+            "Use --replace to stop that one, or --add to run both.",
+        )
 
 
 def _undone_with(slot: Slot) -> tuple[Release, ...]:

@@ -1,0 +1,206 @@
+"""key and people."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from inspkg.cli import options, output
+from inspkg.cli.base import Group, open_workspace, own_home
+from inspkg_packager import disk
+from inspkg_packager.errors import BadInput, listing
+from inspkg_packager.keys import PublicKey
+from inspkg_packager.updates import Person, Role
+
+if TYPE_CHECKING:
+    from inspkg.workspace import Workspace
+
+_ROLES = click.Choice(["operator", "engineer", "admin"])
+_output = click.option(
+    "-o", "--output", "path", type=options.PATH, metavar="FILE", help="Write the public key here."
+)
+_their_key = click.option(
+    "--key", "pem", type=options.PATH, required=True, metavar="PEM", help="Their public key."
+)
+_sign_with = click.option(
+    "--sign-with",
+    type=options.PATH,
+    metavar="PEM",
+    help="Sign with the recovery key, or an old one.",
+)
+
+
+@click.group(cls=Group)
+def key() -> None:
+    """Show, renew or protect your key."""
+
+
+@key.command("show")
+@_output
+def show_key(path: Path | None) -> None:
+    """Print your public key as PEM, making your key pair on first use.
+
+    \b
+    Example:
+      inspkg key show -o key.pem
+    """
+    _hand_out(own_home().ensure_key().public, path)
+
+
+@key.command("new")
+@_output
+def new_key(path: Path | None) -> None:
+    """Make a new key pair, for an admin to enroll with `people replace`.
+
+    \b
+    Example:
+      inspkg key new -o new-key.pem
+    """
+    home, path = own_home(), path and disk.free_path(path, "key.pem")
+    if aside := home.set_key_aside():
+        click.echo(f"Your old key is kept as {aside}. Delete it once it is replaced.", err=True)
+    _hand_out(home.ensure_key().public, path)
+
+
+@key.command()
+@click.option(
+    "--file", type=options.PATH, metavar="PEM", help="Another key, such as the recovery key."
+)
+def passphrase(file: Path | None) -> None:
+    """Set, change or remove the passphrase of your key.
+
+    \b
+    Example:
+      inspkg key passphrase
+    """
+    home = own_home()
+    private = home.read_key(file) if file else home.key()
+    new = click.prompt(
+        "New passphrase (empty for none)",
+        "",
+        hide_input=True,
+        confirmation_prompt=True,
+        show_default=False,
+        err=True,
+    )
+    private.write(file or home.key_path, passphrase=new)
+    output.result({"id": private.public.id, "passphrase": bool(new)})
+    output.say(f"The key now has {'a' if new else 'no'} passphrase.", "green")
+
+
+@click.group(cls=Group)
+def people() -> None:
+    """Enroll, replace, retire and list the people who may sign."""
+
+
+@people.command("add")
+@click.argument("name", metavar="PERSON")
+@_their_key
+@click.option("--role", type=_ROLES, default="engineer", show_default=True)
+@_sign_with
+@options.reason
+def add_person(name: str, pem: Path, role: Role, sign_with: Path | None, reason: str) -> None:
+    """Enroll the public key that a colleague got from `inspkg key show`.
+
+    An operator may apply packages. An engineer may also change thresholds, sets and sites, export,
+    approve and revoke. An admin may also manage people and rules.
+
+    \b
+    Example:
+      inspkg people add "Quality Engineer" --key key.pem --reason "Joined the team"
+    """
+    from inspkg.workflows.trust import add_person
+
+    _enrolled(add_person(_signing(sign_with), name, PublicKey.read(pem), role, reason=reason))
+
+
+@people.command()
+@click.argument("name", metavar="PERSON")
+@_their_key
+@click.option("--role", type=_ROLES, help="Default: the role that they had.")
+@_sign_with
+@options.reason
+def replace(name: str, pem: Path, role: Role | None, sign_with: Path | None, reason: str) -> None:
+    """Give a person a new key, and with it perhaps a new role. The old key is retired.
+
+    \b
+    Example:
+      inspkg people replace Admin --key new-key.pem --sign-with recovery.pem --reason "Laptop lost"
+    """
+    from inspkg.workflows.trust import replace_key
+
+    _enrolled(replace_key(_signing(sign_with), name, PublicKey.read(pem), role, reason=reason))
+
+
+@people.command()
+@click.argument("name", metavar="PERSON")
+@click.option(
+    "--compromised-since", type=int, metavar="ENTRY", help="Distrust it from this entry on."
+)
+@_sign_with
+@options.reason
+def retire(name: str, sign_with: Path | None, **given: Any) -> None:
+    """End a person's key. What it signed stays valid, unless it was compromised.
+
+    For an earlier key of theirs, give its id from `people list` in place of the name.
+
+    \b
+    Example:
+      inspkg people retire "Quality Engineer" --reason "Left the company"
+    """
+    from inspkg.workflows.trust import retire_key
+
+    revoked = retire_key(_signing(sign_with), name, **given)
+    output.result({"name": name, "revoked": [str(release) for release in revoked]})
+    output.say(f"That key of {name} signs nothing more.", "green")
+    if revoked:
+        output.note(f"It exported these since, and they are now revoked: {listing(revoked, 50)}.")
+    if given["compromised_since"]:
+        output.next_step("audit")
+
+
+@people.command("list")
+def list_people() -> None:
+    """List every key that was ever enrolled.
+
+    \b
+    Example:
+      inspkg people list
+    """
+    keys = open_workspace().ledger.roster().keys
+    rows = [
+        {**_as_json(s.person), "status": s.status, "pem": s.person.public_key}
+        for s in keys.values()
+    ]
+    output.result(rows)
+    output.table(
+        ("Name", "Role", "Key", "Status"),
+        ((r["name"], r["role"], r["key"][:12], r["status"]) for r in rows),
+    )
+
+
+def _signing(other_key: Path | None) -> "Workspace":
+    workspace = open_workspace()
+    if other_key:
+        workspace.key = workspace.home.read_key(other_key)
+    return workspace
+
+
+def _as_json(person: Person) -> dict[str, str]:
+    return {"name": person.name, "role": person.role, "key": person.key.id}
+
+
+def _enrolled(person: Person) -> None:
+    output.result(_as_json(person))
+    output.say(f"Enrolled {person.name} as {person.role}, with key {person.key.id[:12]}.", "green")
+
+
+def _hand_out(public: PublicKey, path: Path | None) -> None:
+    if path and path.exists() and path.read_bytes() != public.pem.encode():
+        raise BadInput(f"{path} already exists.", "Name another file.")
+    if path:
+        path.write_bytes(public.pem.encode())
+    output.result({"id": public.id, "pem": public.pem})
+    output.say(
+        f"Wrote your public key, {public.id[:12]}, to {path}." if path else public.pem.rstrip()
+    )

@@ -1,0 +1,167 @@
+"""station, for the line PC itself, and receipts, for what comes back from it."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from inspkg.cli import options, output
+from inspkg.cli.base import Command, Group, open_workspace, refuse
+from inspkg.cli.sites import show_switch
+from inspkg_packager.errors import InspkgError, counted, listing
+
+_folder = click.option(
+    "--station", "folder", type=options.PATH, required=True, metavar="DIR", help="Its folder."
+)
+_file = click.argument("file", type=options.PATH)
+
+
+@click.group(cls=Group)
+def station() -> None:
+    """Check, prune, or serve a station by file. Needs no registry."""
+
+
+@station.command()
+@_folder
+def check(folder: Path) -> None:
+    """Verify and self-test what runs here, and record the result. For the start of a shift.
+
+    \b
+    Example:
+      inspkg station check --station C:/inspkg/cam1
+    """
+    from inspkg_gates.self_test import self_test
+    from inspkg_packager.station.records import Checked
+    from inspkg_packager.station.upkeep import check_station
+
+    record = check_station(folder, self_test)
+    assert isinstance(record.act, Checked)
+    problems = record.act.problems
+    output.result({"passed": not problems, "site": record.site, "problems": problems})
+    if not problems:
+        output.say(f"{record.site} is sound: {listing(record.releases)} passed the check.", "green")
+        return
+    output.say(f"{record.site} FAILED its check, and that is on record:", "red")
+    for problem in problems:
+        output.say(f"  {problem}")
+    output.say("Tell an engineer. Applying the same package again repairs its files.")
+    refuse()
+
+
+@station.command()
+@_folder
+@click.option(
+    "--keep",
+    type=click.IntRange(1),
+    default=2,
+    help="How many rollbacks stay possible.",
+    show_default=True,
+)
+def prune(folder: Path, keep: int) -> None:
+    """Delete old releases; never what runs, or what a rollback would bring back.
+
+    \b
+    Example:
+      inspkg station prune --station C:/inspkg/cam1 --keep 3
+    """
+    from inspkg_packager.station.upkeep import prune
+
+    pruned = prune(folder, keep)
+    output.result({"pruned": [str(release) for release in pruned]})
+    output.say(f"Deleted {listing(pruned, 50)}." if pruned else "There is nothing to prune.")
+
+
+@station.command()
+@_file
+@_folder
+def enroll(file: Path, folder: Path) -> None:
+    """Make a station from the invitation that `site add --offline` wrote.
+
+    \b
+    Example:
+      inspkg station enroll E:/cam1.invitation --station C:/inspkg/cam1
+    """
+    from inspkg import offline
+
+    state = offline.enroll(file, folder).state
+    output.say(
+        f"{folder} is now the station of {state.site}, with key {state.station[:12]}.", "green"
+    )
+    output.say(f"It trusts registry {state.registry[:16]}; check that `site add` showed the same.")
+    answer = _leave_receipts(folder, file)
+    output.result({"site": state.site, "key": state.station, "receipts": answer})
+
+
+@station.command()
+@_file
+@_folder
+def install(file: Path, folder: Path) -> None:
+    """Install the file that `apply` or `site update` wrote, and leave receipts beside it.
+
+    \b
+    Example:
+      inspkg station install E:/cam1-000812-cap-top-3.delivery --station C:/inspkg/cam1
+    """
+    from inspkg import offline
+
+    try:
+        record = offline.install_delivery(file, folder)
+    except InspkgError:
+        with suppress(InspkgError):  # The registry should hear of a refusal too.
+            _leave_receipts(folder, file)
+        raise
+    show_switch(record, "Installed.")
+    _leave_receipts(folder, file)
+
+
+@station.command("receipts")
+@_folder
+@click.option("-o", "--output", "path", type=options.PATH, default=".", help="A file or folder.")
+@click.option("--from", "first", type=click.IntRange(1), default=1, help="The first record.")
+def write_receipts(folder: Path, path: Path, first: int) -> None:
+    """Write the station's journal to a file, to carry to the registry.
+
+    \b
+    Example:
+      inspkg station receipts --station C:/inspkg/cam1 -o E:/
+    """
+    from inspkg.offline import write_receipts
+
+    written = write_receipts(folder, path, first)
+    output.result({"path": written})
+    output.say(f"Take this to `inspkg receipts`: {written}")
+
+
+@click.command(cls=Command)
+@click.argument("files", metavar="FILE...", type=options.PATH, nargs=-1, required=True)
+def receipts(files: tuple[Path, ...]) -> None:
+    """Take in receipts that were carried from stations, in any order.
+
+    \b
+    Example:
+      inspkg receipts E:/*.receipts
+    """
+    from inspkg.workflows.receipts import import_receipts
+
+    imported = import_receipts(open_workspace(), files)
+    output.result(imported)
+    for each in imported:
+        output.say(
+            f"{each.site} (key {each.station[:12]}): {counted(each.new, 'new record')}.", "green"
+        )
+        if each.gaps:
+            output.note(f"Its records {listing(each.gaps)} are missing; bring the whole journal.")
+        if each.revoked:
+            output.note(f"They show the REVOKED {listing(each.revoked)} running. See: inspkg where")
+
+
+def _leave_receipts(folder: Path, beside: Path) -> Path | None:
+    from inspkg.offline import write_receipts
+
+    try:
+        written = write_receipts(folder, beside.parent)
+    except OSError as error:  # A locked stick does not undo what was done.
+        output.note(f"No receipts were written ({error.strerror}); use `inspkg station receipts`.")
+        return None
+    output.say(f"Take this back to `inspkg receipts`: {written}")
+    return written

@@ -1,0 +1,157 @@
+"""Changes what is trusted: people and their keys, approvals, and revoked packages."""
+
+import logging
+from datetime import UTC, datetime
+from pathlib import Path
+
+from inspkg.workflows import lookup
+from inspkg.workflows.receipts import hear_from_all
+from inspkg.workspace import Workspace
+from inspkg_packager import updates
+from inspkg_packager.errors import BadInput, Refused, suggestion
+from inspkg_packager.keys import PublicKey
+from inspkg_packager.manifest import Release
+from inspkg_packager.names import checked_reason, person_name
+from inspkg_packager.signed import Signed
+from inspkg_packager.station.folder import Station
+from inspkg_packager.trust import Roster
+from inspkg_registry.entries import Approved, Exported, Updated
+
+log = logging.getLogger("inspkg")
+
+
+def add_person(
+    workspace: Workspace, name: str, key: PublicKey, role: updates.Role, *, reason: str
+) -> updates.Person:
+    person = updates.Person(person_name(name), role, key.pem)
+    with workspace.writing():
+        roster = workspace.ledger.roster()
+        if _keys_of(roster, name):
+            raise Refused(f"{name} is already enrolled.", "For a new key: inspkg people replace")
+        _record(workspace, _enrollment(roster, person, None), reason)
+    _tell_stations(workspace)
+    return person
+
+
+def replace_key(
+    workspace: Workspace, name: str, key: PublicKey, role: updates.Role | None, *, reason: str
+) -> updates.Person:
+    """Give a person a new key, and retire the one that they had."""
+    with workspace.writing():
+        roster = workspace.ledger.roster()
+        old_id = _newest_key(roster, name)
+        old = roster.keys[old_id].person
+        if role and old.role == "recovery":
+            raise BadInput("The recovery key keeps its role.")
+        person = updates.Person(old.name, role or old.role, key.pem)
+        _record(workspace, _enrollment(roster, person, old_id), reason)
+    _tell_stations(workspace)
+    return person
+
+
+def retire_key(
+    workspace: Workspace, name: str, *, reason: str, compromised_since: int | None = None
+) -> list[Release]:
+    """End a person's key. If it is compromised, returns the packages that are revoked with it."""
+    with workspace.writing():
+        roster = workspace.ledger.roster()
+        key_id = _newest_key(roster, name)
+        change: updates.Change = updates.Retire(key_id)
+        if compromised_since is not None:
+            change = _compromise(workspace, key_id, compromised_since)
+        elif roster.keys[key_id].ended_at:
+            raise Refused(f"That key of {name} is already {roster.keys[key_id].status}.")
+        _record(workspace, change, reason)
+    _tell_stations(workspace)
+    return list(getattr(change, "releases", ()))
+
+
+def require_approval(workspace: Workspace, required: bool, *, reason: str) -> None:
+    with workspace.writing():
+        _record(workspace, updates.RequireApproval(required), reason)
+    _tell_stations(workspace)
+
+
+def approve(workspace: Workspace, package: str | Path, *, meaning: str) -> updates.Approval:
+    """Sign, with your name and the time, for what `meaning` says."""
+    meaning, release = checked_reason(meaning), lookup.open_package(workspace, package)[0].release
+    with workspace.writing():
+        roster, me, export = (
+            workspace.ledger.roster(),
+            workspace.me("change"),
+            lookup.export_of(workspace, release),
+        )
+        entry = workspace.head.number + 1
+        approval = updates.Approval(
+            workspace.id, release, entry, me.name, datetime.now(UTC), meaning
+        )
+        signed = Signed.by(workspace.key, approval)
+        roster.check_release(release, export.signer, export.number)
+        roster.check_approval(release, export.signer, signed)
+        workspace.record(Approved(signed))
+    return approval
+
+
+def revoke(workspace: Workspace, package: str | Path, *, reason: str) -> Release:
+    """Bar a package from being applied or rolled back to. A site that runs it keeps running."""
+    release = lookup.release_named(workspace, package)
+    with workspace.writing():
+        if release in workspace.ledger.roster().revoked:
+            raise Refused(f"{release} is already revoked.")
+        _record(workspace, updates.Revoke(release), reason)
+    _tell_stations(workspace)
+    return release
+
+
+def _record(workspace: Workspace, change: updates.Change, reason: str) -> None:
+    workspace.me(change.RIGHT)
+    roster = workspace.ledger.roster()
+    entry = workspace.head.number + 1
+    update = updates.Update(workspace.id, roster.newest, entry, change, checked_reason(reason))
+    workspace.record(Updated(Signed.by(workspace.key, update), recovered=False))
+    standings = workspace.ledger.roster().keys.values()
+    if not any(
+        s.ended_at is None and "manage keys" in updates.RIGHTS[s.person.role] for s in standings
+    ):
+        raise Refused(
+            "That would leave nobody who can enroll a key.", "Enroll another admin first."
+        )
+
+
+def _tell_stations(workspace: Workspace) -> None:
+    for site, heard in hear_from_all(workspace).items():
+        if not isinstance(heard, Station):
+            how = f"Carry it there: inspkg site update {site}" if heard is None else heard
+            log.warning("%s has yet to hear of this. %s", site, how)
+
+
+def _enrollment(roster: Roster, person: updates.Person, replaces: str | None) -> updates.Enroll:
+    if known := roster.keys.get(person.key.id):
+        raise Refused(
+            f"That key is already enrolled, as {known.person.name}.",
+            "A key keeps its name and role. Its owner can make another with: inspkg key new",
+        )
+    return updates.Enroll(person, replaces)
+
+
+def _compromise(workspace: Workspace, key_id: str, since: int) -> updates.Compromise:
+    if not 1 <= since <= workspace.head.number + 1:
+        raise BadInput(f"There is no entry {since}; the newest is {workspace.head.number}.")
+    fallen = workspace.ledger.roster().falling_with(key_id, since)
+    exports = (found for key in fallen for found in workspace.ledger.find(Exported, signer=key))
+    return updates.Compromise(
+        key_id, since, tuple(e.event.release for e in exports if e.number >= since)
+    )
+
+
+def _keys_of(roster: Roster, name: str) -> list[str]:
+    return [key for key, s in roster.keys.items() if s.person.name.casefold() == name.casefold()]
+
+
+def _newest_key(roster: Roster, name: str) -> str:
+    """An earlier key of someone's is named by the start of its id."""
+    by_id = [key for key in roster.keys if len(name) >= 12 and key.startswith(name)]
+    if not (keys := by_id or _keys_of(roster, name)):
+        names = {standing.person.name for standing in roster.keys.values()}
+        raise BadInput(f"Nobody called {name} is enrolled.", suggestion(name, names))
+    return keys[-1]

@@ -1,0 +1,68 @@
+"""A station's chores: the check at the start of a shift, and pruning old releases."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from inspkg_packager import disk
+from inspkg_packager.errors import InspkgError, Refused
+from inspkg_packager.manifest import THRESHOLDS, Release
+from inspkg_packager.station.folder import Station
+from inspkg_packager.station.install import SelfTest
+from inspkg_packager.station.presence import running
+from inspkg_packager.station.records import Checked, Pruned, Record
+
+
+def check_station(folder: Path, self_test: SelfTest) -> Record:
+    """Verify and self-test what runs, verify what a rollback needs, and record the result."""
+    with Station.changing(folder) as station:
+        pointer = station.pointer
+        station.recover()
+        if not station.state.active:
+            raise Refused(f"Nothing has been applied to {station.state.site} yet.")
+        edited = not pointer.current and not pointer.cut_short
+        problems = ["active.json had been edited, and was put right."] * edited
+        for name in station.state.active:
+            problems += _problems(station, name, self_test)
+        record = station.draft(Checked(tuple(problems)))
+        station.commit(record)
+        return record
+
+
+def prune(folder: Path, steps: int) -> list[Release]:
+    """Delete all releases but what runs, and what this many rollbacks (one at least) need."""
+    with Station.changing(folder) as station:
+        station.recover()
+        state = station.state
+        needed = state.within_reach(max(1, steps)) | {p.release for p in running(folder)}
+        known = {release for record in station.journal.records for release in record.releases}
+        doomed = sorted(known - needed - state.pruned, key=lambda r: (r.inspection, r.version))
+        if doomed:  # First on record, so that no rollback aims at a half-deleted folder.
+            station.commit(station.draft(Pruned(tuple(doomed))))
+        for path in set((folder / "releases").glob("*")) - {*map(station.release_folder, needed)}:
+            if path.is_dir() and (len(path.name) == 64 or path.name in (".staging", ".damaged")):
+                disk.remove_folder(path)
+        return doomed
+
+
+def _problems(station: Station, name: str, self_test: SelfTest) -> Iterator[str]:
+    release = station.state.active[name].release
+    if update := station.roster.revoked.get(release):
+        yield f'{release} is revoked: "{update.reason}". Roll back, or apply another package.'
+    try:
+        self_test(station.verify(release), station.release_folder(release))
+    except InspkgError as error:
+        yield error.cause + _edited_thresholds(station.release_folder(release), error)
+    for earlier in station.state.restorable(name):
+        try:
+            station.verify(earlier)
+        except Refused as error:
+            yield f"A rollback would fail. {error.cause}"
+
+
+def _edited_thresholds(folder: Path, error: InspkgError) -> str:
+    """What someone typed there goes on record, since the next apply erases it."""
+    path = folder / THRESHOLDS
+    if THRESHOLDS not in error.cause or not path.is_file():
+        return ""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return f" It now reads: {' '.join(file.read(500).split())}"

@@ -1,0 +1,148 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from plant import (
+    SITE,
+    active,
+    append,
+    ask,
+    bring_receipts,
+    does,
+    edit,
+    enroll,
+    order_file,
+    release,
+    says,
+)
+
+
+def lose_the_registry():
+    shutil.rmtree(".inspkg")
+    says("restore b.zip")
+
+
+def test_a_restored_registry_is_the_same_registry(updated):
+    before = ask("history"), ask("audit")
+    says("backup b.zip")
+    assert "already exists" in says("restore b.zip", code=2)
+    lose_the_registry()
+    assert (ask("history"), ask("audit")) == before
+    release(0.53)
+
+
+BUSY = """
+import itertools, inspkg
+workspace = inspkg.Workspace.open()
+for turn in itertools.islice(itertools.count(), 500):
+    inspkg.set_thresholds(workspace, "cap", {"reject": 0.5 + turn / 1e5}, reason="busy")
+    print(inspkg.export(workspace, "cap", reason="busy").version, flush=True)
+"""
+
+
+def test_a_backup_is_whole_while_the_registry_is_in_use(prepared):
+    with subprocess.Popen([sys.executable, "-c", BUSY], stdout=subprocess.PIPE) as writer:
+        try:
+            writer.stdout.readline()
+            for number in range(4):
+                says(f"backup {number}.zip")
+        finally:
+            writer.kill()
+    for number in range(4):
+        says(f"restore {number}.zip --registry copy{number}")
+        says(f"audit --registry copy{number}", home=Path(f"../auditor{number}"))
+
+
+@pytest.mark.parametrize("victim", ["ledger.jsonl", "files/"])
+def test_a_changed_backup_is_not_restored(exported, victim):
+    says("backup good.zip")
+    with zipfile.ZipFile("good.zip") as good, zipfile.ZipFile("bad.zip", "w") as bad:
+        for name in good.namelist():
+            data = good.read(name)
+            bad.writestr(name, data.replace(b"0.5", b"0.9") if name.startswith(victim) else data)
+    says("restore bad.zip --registry copy", code=1)
+    says("restore golden.csv --registry copy", code=1)
+    assert not [path for path in Path().iterdir() if path.name.startswith(("copy", ".restoring"))]
+
+
+def test_a_backup_with_a_damaged_file_says_so(exported):
+    append(next(p for p in Path(".inspkg/files").glob("*/*") if p.read_bytes()[:2] == b"PK"), "x")
+    assert ask("backup", code=1)["missing"] == ["the package cap@1"]
+
+
+def test_carrying_on_after_an_older_backup(running):
+    colleague = enroll("colleague")
+    says("backup b.zip")
+    latecomer = enroll("latecomer")
+    does("export cap", home=latecomer)
+    does(f"apply cap@2 --site {SITE}", home=latecomer, why="lost order")
+    does("revoke cap@1", home=colleague)
+    does("export cap")
+    lose_the_registry()
+
+    found = says("audit", code=1)
+    for missing in ("no longer holds it", "enrolled latecomer", "ordered cap@2", "revoked cap@1"):
+        assert missing in found
+    does("export cap", code=1)
+    assert "takes an admin" in does("resume", home=colleague, code=1)
+    assert ask("resume cap-3.inspkg", why="disk failure")["lost_packages"] == ["cap@2", "cap@3"]
+
+    assert ask("audit")["passed"]
+    assert ask("status", home=colleague)[0]["version"] == 2
+    assert ask("where cap@2")[0]["end"] is None
+    assert "revoked" in does(f"apply cap@1 --site {SITE}", code=1)
+    assert ask("export cap", why="anew", home=latecomer)["version"] == 4
+    does(f"apply cap@4 --site {SITE}")
+    does("rollback --station station")
+    assert active() == {"cap": 2}
+    says("audit")
+
+
+def test_a_station_that_was_not_heard_at_the_resume_is_not_stranded(offline):
+    says("backup b.zip")
+    enroll("lost")
+    does("export cap")
+    for package in ("cap@2", "cap@1"):
+        says(f"station install {order_file(package)} --station station")
+    lose_the_registry()
+    shutil.rmtree("stick")
+    Path("cap-2.inspkg").unlink()
+    assert ask("resume", why="disk failure")["unheard"] == [SITE]
+
+    does("threshold set cap reject=0.52")
+    does("export cap", home=enroll("found"))
+    says(f"station install {order_file('cap@2')} --station station")
+    assert "reject=0.52" in says("status --station station")
+    (receipts,) = Path("stick").glob("*.receipts")
+    assert "inspkg resume" in says("receipts", receipts, code=1)
+    does("resume", receipts)
+    assert bring_receipts()[0]["new"] == 0
+    assert "Two packages are called cap@2" in says("where cap@2", code=2)
+    assert ask("export cap", why="next")["version"] == 3
+    says("audit")
+
+
+def test_a_site_that_was_added_after_the_backup_comes_back(exported):
+    says("backup b.zip")
+    does(f"site add {SITE} --dir station")
+    does(f"apply cap@1 --site {SITE}")
+    lose_the_registry()
+    does("resume")
+    assert "inspkg resume" in does(f"site add {SITE} --dir station", code=1)
+    does("resume")
+    assert ask("status")[0]["version"] == 1
+    says("audit")
+
+
+def test_an_exported_ledger_is_audited_with_one_public_key(updated):
+    enroll("colleague")
+    head = ask("backup l.jsonl --ledger-only")["head"]
+    shutil.rmtree(".inspkg")
+    assert ask("audit --ledger l.jsonl --key key.pem", home=Path("../auditor"))["head"] == head
+    assert "not by yours" in says("audit --ledger l.jsonl --key colleague.pem", code=1)
+    edit("l.jsonl", "0.52", "0.25")
+    assert "not valid" in says("audit --ledger l.jsonl --key key.pem", code=1)

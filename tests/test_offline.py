@@ -1,0 +1,139 @@
+"""Sites with no network, and a station's own chores."""
+
+import shutil
+from pathlib import Path
+
+from plant import (
+    SITE,
+    active,
+    ask,
+    bring_receipts,
+    does,
+    edit,
+    enroll,
+    order_file,
+    release,
+    release_folder,
+    says,
+)
+
+NO_REGISTRY = "--station station --registry nowhere"
+
+
+def install(file, code=0):
+    return says(f"station install {file} {NO_REGISTRY}", code=code, home=Path("../nobody"))
+
+
+def test_enroll_apply_and_report_by_file(exported):
+    invitation = ask(f"site add {SITE} --offline", why="no network")["invitation"]
+    assert "pending" in says("status")
+    assert "yet to answer" in does(f"apply cap@1 --site {SITE}", code=2)
+    says("receipts", ask(f"station enroll {invitation} {NO_REGISTRY}")["receipts"])
+    file = order_file("cap@1")
+    assert "cap@1 is pending" in says("status")
+    install(file)
+    assert (active(), ask("status")) == ({"cap": 1}, [])
+    assert not ask("where cap@1")[0]["certain"]
+    says("receipts", *Path("stick").glob("*.receipts"))
+    (row,) = ask("status")
+    assert (row["version"], row["pending"]) == (1, [])
+    assert "already had this order" in install(file, code=1)
+    assert "has no network" in does(f"rollback --site {SITE}", code=1)
+    assert ask("audit")["passed"]
+
+
+def test_an_invitation_enrolls_one_station(exported):
+    invitation = ask(f"site add {SITE} --offline", why="no network")["invitation"]
+    first, clone = (ask(f"station enroll {invitation} --station {n}")["receipts"] for n in "ab")
+    says("receipts", first)
+    assert "not enrolled" in says("receipts", clone, code=1)
+
+
+def test_receipts_come_in_any_order_and_gaps_are_named(offline):
+    for reject in (0.51, 0.52, 0.53):
+        release(reject, apply=False)
+    for version in (2, 3, 4):
+        install(order_file(f"cap@{version}"))
+    does("rollback --station station")
+    assert ask("receipts station/journal/000006.json")[0]["gaps"] == ["3 to 5"]
+    assert ask("status")[0]["version"] == 3
+    assert ask("receipts station/journal/000004.json")[0]["gaps"] == ["3", "5"]
+    assert "missing for its journal records 3, 5" in says("status")
+    assert [window["certain"] for window in ask("where cap@2")] == [False]
+    says("audit")
+    assert [(r["new"], r["gaps"]) for r in bring_receipts() + bring_receipts()] == [
+        (2, []),
+        (0, []),
+    ]
+    assert ask("status")[0]["version"] == 3
+    says("audit")
+
+
+def test_an_order_in_the_post_does_not_undo_a_rollback(offline):
+    for reject in (0.51, 0.52):
+        release(reject, apply=False)
+    install(order_file("cap@2"))
+    late = order_file("cap@3")
+    does("rollback --station station")
+    bring_receipts()
+    assert "cap@3 is void" in says("status")
+    assert "rolled back after this order" in install(late, code=1)
+    Path(late).unlink()
+    install(order_file("cap@3"))
+    assert active() == {"cap": 3}
+
+
+def test_a_late_receipt_shows_a_revoked_package_running(offline):
+    release(0.52, apply=False)
+    file = order_file("cap@2")
+    does("revoke cap@2")
+    install(file)
+    assert bring_receipts()[0]["revoked"] == ["cap@2"]
+    assert ask("status")[0]["revoked"]
+
+
+def test_updates_travel_alone_or_with_an_order(offline):
+    does("export cap", home=enroll("newcomer"))
+    install(order_file("cap@2"))
+    does("revoke cap@1")
+    assert "not known to have the newest" in says("status")
+    install(ask(f"site update {SITE}")["path"])
+    assert "nothing before cap@2" in does("rollback --station station", code=1)
+    bring_receipts()
+    assert "not known to have the newest" not in says("status")
+
+
+def test_a_cloned_station_is_noticed(offline):
+    shutil.copytree("station", "clone")
+    for folder in ("station", "clone"):
+        says(f"station check --station {folder}")
+    bring_receipts()
+    assert "cloned" in says("receipts clone/journal/000003.json", code=1)
+
+
+def test_the_wrong_file_is_named(offline):
+    assert "A package alone cannot be installed" in install("cap-1.inspkg", code=1)
+    assert "another kind" in says("receipts", *Path("stick").glob("*.invitation"), code=1)
+
+
+def test_the_shift_check_finds_and_records_an_edited_threshold(running):
+    assert ask(f"station check {NO_REGISTRY}")["passed"]
+    edit(release_folder() / "thresholds.json", "0.5", "0.95")
+    (problem,) = ask(f"station check {NO_REGISTRY}", code=1)["problems"]
+    assert 'thresholds.json was changed or damaged. It now reads: { "reject": 0.95 }' in problem
+    assert "FAILED" in ask("status")[0]["notes"][0]
+    assert [each["kind"] for each in ask("history")[-2:]] == ["check", "check-failed"]
+
+
+def test_pruning_keeps_what_runs_and_what_a_rollback_needs(updated):
+    for reject in (0.53, 0.54):
+        release(reject)
+    does("revoke cap@3")
+    says("station prune --station station --keep 0", code=2)
+    assert ask("station prune --station station --keep 1")["pruned"] == ["cap@1", "cap@3"]
+    assert len(list(Path("station/releases").iterdir())) == 2
+    does("rollback --station station")
+    assert active() == {"cap": 2}
+    assert "nothing before" in does("rollback --station station", code=1)
+    does(f"apply cap@1 --site {SITE}")
+    says("audit")

@@ -1,0 +1,150 @@
+"""Keys, approval and revocation."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+from plant import SITE, active, ask, does, enroll, inspkg, release, says
+
+
+def next_entry():
+    return ask("history")[-1]["entry"] + 1
+
+
+def test_a_retired_keys_old_signatures_stay_valid(running):
+    leaver = enroll("leaver")
+    does("export cap", home=leaver)
+    does("people retire leaver")
+    assert "retired" in does("export cap", home=leaver, code=1)
+    does(f"apply cap@2 --site {SITE}")
+    assert ask("audit")["in_doubt"] == []
+    assert ask("verify cap-2.inspkg")["who"] == "leaver"
+
+
+def test_a_replaced_key_keeps_its_name_and_cannot_approve_its_own_work(running):
+    home = enroll("kim")
+    does("export cap", home=home)
+    inspkg("key new -o new.pem", home=home)
+    assert "not enrolled" in does("export cap", home=home, code=1)
+    does("people replace kim --key new.pem --role admin")
+    assert "someone else" in does("approve cap@2", home=home, code=1)
+    assert [(p["role"], p["status"][:6]) for p in ask("people list")[2:]] == [
+        ("engineer", "retire"),
+        ("admin", "active"),
+    ]
+
+
+def test_the_recovery_key_replaces_a_lost_admin_key_and_does_nothing_else(running):
+    Path("../safe").mkdir()
+    shutil.move(next(Path("../home").glob("recovery-*.pem")), "../safe/key.pem")
+    shutil.rmtree("../home")
+    inspkg("key show -o new.pem")
+    does("people replace admin --key new.pem --sign-with ../safe/key.pem")
+    release(0.52)
+    assert active() == {"cap": 2}
+    assert "role recovery" in does("export cap", home=Path("../safe"), code=1)
+    says("audit")
+
+
+def test_the_last_key_that_can_enroll_is_not_retired(registry):
+    does("people retire", "recovery key")
+    assert "nobody who can enroll" in does("people retire admin", code=1)
+    assert ask("people list")[0]["status"] == "active"
+
+
+def test_a_compromised_key_is_distrusted_from_an_entry_on(running):
+    thief = enroll("kim", "admin")
+    does("export cap", home=thief)
+    does("policy --approval on")
+    since = next_entry()
+    does("policy --approval off", home=thief)
+    does("threshold set cap reject=0.54", home=thief)
+    inspkg("key show -o puppet.pem", home=Path("../puppet"))
+    does("people add puppet --key puppet.pem", home=thief)
+    does("export cap", home=Path("../puppet"))
+    does(f"apply cap@3 --site {SITE}", home=thief)
+
+    assert ask(f"people retire kim --compromised-since {since}", why="stolen")["revoked"] == [
+        "cap@3"
+    ]
+    listed = [each["kind"] for each in ask("audit")["in_doubt"]]
+    assert listed == ["require-approval", "threshold-set", "enroll", "export", "order"]
+    assert ask("policy")["approval"]
+    assert "compromised" in does("export cap", home=Path("../puppet"), code=1)
+    assert (active(), ask("status")[0]["revoked"]) == ({"cap": 3}, True)
+    says("approve cap@2 --meaning sound")
+    does(f"apply cap@2 --site {SITE}")
+
+    assert "changed the thresholds" in does("export cap", code=1)
+    assert "confirmed" in does("threshold set cap reject=0.54")
+    assert "its model is in doubt" in does("export cap", code=1)
+    does("export cap --new-model")
+
+
+def test_a_key_can_have_a_passphrase_which_no_rollback_waits_for(updated, monkeypatch):
+    inspkg("key passphrase", typed="열쇠 1\n열쇠 1\n")
+    assert b"ENCRYPTED" in Path("../home/key.pem").read_bytes()
+    assert "has a passphrase" in does("export cap", code=1)
+    does(f"rollback --site {SITE}")
+    monkeypatch.setenv("INSPKG_PASSPHRASE", "wrong")
+    assert "not the passphrase" in does("export cap", code=1)
+    monkeypatch.setenv("INSPKG_PASSPHRASE", "열쇠 1")
+    does("export cap")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no mode bits")
+def test_keys_are_private_on_disk(prepared):
+    home = Path("../home")
+    assert {path.stat().st_mode & 0o077 for path in (home, *home.glob("*.pem"))} == {0}
+    (home / "key.pem").chmod(0o644)
+    does("export cap")
+    assert (home / "key.pem").stat().st_mode & 0o077 == 0
+
+
+def test_approval_takes_a_second_person_and_rollback_does_not_wait_for_it(running):
+    quality = enroll("quality")
+    does("policy --approval on")
+    release(0.52, apply=False)
+    assert "inspkg approve cap@2" in does(f"apply cap@2 --site {SITE}", code=1)
+    assert "someone else" in says("approve cap@2 --meaning mine", code=1)
+    assert "takes an admin" in does("policy --approval off", home=quality, code=1)
+    says("approve cap@2 --meaning", "Approved for production", home=quality)
+    assert 'by quality: "Approved for production"' in says("show cap@2")
+    does(f"apply cap@2 --site {SITE}", home=enroll("operator", "operator"))
+    does("rollback --station station")
+    assert active() == {"cap": 1}
+    says("audit")
+
+
+def test_a_revoked_package_keeps_running_but_never_comes_back(updated):
+    assert "Revoking stops no line" in does("revoke cap@2", why="passes cracks")
+    assert 'REVOKED: "passes cracks"' in says("status --station station")
+    assert ask("run --station station images/g10.png")[0]["version"] == 2
+    assert "revoked" in says("station check --station station", code=1)
+    assert "revoked" in says("verify cap-2.inspkg", code=1)
+    assert "revoked" in does(f"apply cap@2 --site {SITE} --again", code=1)
+    release(0.53)
+    does("rollback --station station --to 2", code=1)
+    does("rollback --station station")
+    assert active() == {"cap": 1}
+
+
+def test_where_gives_each_window(updated):
+    does("rollback --station station")
+    first, second = ask("where cap@1")
+    (between,) = ask("where cap-2.inspkg")
+    assert first["start"] < first["end"] == between["start"] < between["end"] == second["start"]
+    assert (second["end"], second["site"], second["certain"]) == (None, SITE, True)
+    does("export cap")
+    assert "run nowhere" in says("where cap@3")
+
+
+def test_where_reaches_to_when_the_line_was_really_switched(running):
+    before = Path("station/active.json").read_bytes()
+    release(0.52)
+    Path("station/active.json").write_bytes(before)
+    (old,), (new,) = ask("where cap@1"), ask("where cap@2")
+    assert old["end"] > new["start"]
+    assert not old["certain"]
