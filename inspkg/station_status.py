@@ -61,13 +61,23 @@ def station_rows(station: Station) -> list[SiteStatus]:
 
 
 def notes_of(records: Sequence[Record]) -> list[str]:
-    """The newest trouble of each kind since the last switch."""
+    """The newest trouble of each kind that nothing has since put behind."""
     notes: dict[type, str] = {}
+    failed: set[str] = set()
     for record in records:
         match act := record.act:
-            case Applied() | RolledBack() | Checked(problems=()):
+            case Applied() | RolledBack():
+                name = (
+                    act.order.unverified(Order).release.inspection
+                    if isinstance(act, Applied)
+                    else act.inspection
+                )
+                failed -= {name, *record.stopped}
+                notes = {kind: note for kind, note in notes.items() if kind is Checked and failed}
+            case Checked(problems=()):
                 notes.clear()
             case Checked():
+                failed = set(act.failed)
                 notes[Checked] = (
                     f"Its check of {when(record.time)} FAILED: {' '.join(act.problems)}"
                 )

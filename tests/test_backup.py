@@ -129,12 +129,61 @@ def test_a_station_that_was_not_heard_at_the_resume_is_not_stranded(offline):
 def test_a_site_that_was_added_after_the_backup_comes_back(exported):
     says("backup b.zip")
     does(f"site add {SITE} --dir station")
-    does(f"apply cap@1 --site {SITE}")
+    then = ask(f"apply cap@1 --site {SITE}", why="x1")["active"][0]["since"]
     lose_the_registry()
     does("resume")
-    assert "inspkg resume" in does(f"site add {SITE} --dir station", code=1)
+    does(f"site add {SITE} --dir station")
     does("resume")
-    assert ask("status")[0]["version"] == 1
+    assert ask("status")[0]["version"] == ask(f"status --at {then}")[0]["version"] == 1
+    says("audit")
+
+
+def test_what_a_lost_key_had_signed_is_put_in_force_again(running):
+    says("backup b.zip")
+    bob = enroll("bob")
+    does("export cap", home=bob)
+    does(f"apply cap@2 --site {SITE}", home=bob)
+    does("revoke cap@1")
+    does("policy --approval on")
+    shutil.move(next(Path("../home").glob("recovery-*.pem")), "recovery.pem")
+    shutil.rmtree("../home")
+    lose_the_registry()
+    says("key show -o new.pem")
+    does("people replace admin --key new.pem --sign-with recovery.pem")
+    assert ask("resume", why="PC lost")["not_in_force"] == []
+    assert ask("policy")["approval"]
+    assert "revoked" in says("verify cap-1.inspkg", code=1)
+    does("export cap", home=bob)
+    says("audit")
+
+
+def test_an_admin_whose_key_changed_after_the_backup_resumes_with_the_recovery_key(running):
+    says("backup b.zip")
+    says("key new -o new.pem")
+    does("people replace admin --key new.pem --sign-with", *Path("../home").glob("old-*.pem"))
+    lose_the_registry()
+    assert "--sign-with" in does("resume", code=1)
+    does("resume --sign-with", *Path("../home").glob("recovery-*.pem"))
+    release(0.52)
+    says("audit")
+
+
+def test_a_key_that_ended_only_at_a_station_does_not_strand_it(offline):
+    fired = enroll("fired", "admin")
+    says("backup b.zip")
+    does("people retire fired")
+    says("station install --station station", ask(f"site update {SITE}")["path"])
+    lose_the_registry()
+    does("resume")
+    says("key show -o friend.pem", home=Path("../friend"))
+    does("people add friend --key friend.pem", home=fired)
+    release(0.52, apply=False)
+    does("revoke cap@1", home=Path("../friend"))
+    says(f"station install {order_file('cap@2')} --station station")
+    done = ask("resume", ask("station receipts --station station -o new/")["path"], why="x1")
+    assert [line.split()[:2] for line in done["not_in_force"]] == [["enrolled", "friend"]]
+    says("station install --station station", ask(f"site update {SITE}")["path"])
+    assert "nothing before" in does("rollback --station station", code=1)
     says("audit")
 
 

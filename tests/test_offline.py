@@ -59,7 +59,7 @@ def test_receipts_come_in_any_order_and_gaps_are_named(offline):
     assert ask("status")[0]["version"] == 3
     assert ask("receipts station/journal/000004.json")[0]["gaps"] == ["3", "5"]
     assert "missing for its journal records 3, 5" in says("status")
-    assert [window["certain"] for window in ask("where cap@2")] == [False]
+    assert {window["certain"] for window in ask("where cap@2")} == {False}
     says("audit")
     assert [(r["new"], r["gaps"]) for r in bring_receipts() + bring_receipts()] == [
         (2, []),
@@ -136,4 +136,54 @@ def test_pruning_keeps_what_runs_and_what_a_rollback_needs(updated):
     assert active() == {"cap": 2}
     assert "nothing before" in does("rollback --station station", code=1)
     does(f"apply cap@1 --site {SITE}")
+    says("audit")
+
+
+def test_pruning_keeps_the_target_behind_a_release_that_ran_twice(updated):
+    release(0.53)
+    does(f"apply cap@2 --site {SITE}")
+    does("revoke cap@3")
+    assert ask("station prune --station station --keep 1")["pruned"] == ["cap@3"]
+    does("rollback --station station")
+
+
+def test_an_edit_is_recorded_even_if_it_is_only_repaired(running):
+    edit(release_folder() / "thresholds.json", "0.5", "0.95")
+    does(f"apply cap@1 --site {SITE}")
+    assert '"reject": 0.95' in ask("history")[-2]["what"]
+    Path("station/active.json").write_text("{}")
+    says("where cap@1")
+    assert "did not match" in ask("audit")["findings"][0]
+    assert "had been edited" in says("station check --station station", code=1)
+    says("station check --station station")
+
+
+def test_where_allows_for_a_rollback_that_nobody_has_heard_of(offline):
+    release(0.52, apply=False)
+    install(order_file("cap@2"))
+    bring_receipts()
+    assert [(w["end"] is None, w["certain"]) for w in ask("where cap@1")] == [
+        (False, True),
+        (True, False),
+    ]
+
+
+def test_an_order_whose_signer_has_left_is_void(offline):
+    release(0.52, apply=False)
+    file = ask(f"apply cap@2 --site {SITE}", why="x1", home=enroll("leaver"))["path"]
+    does("people retire leaver")
+    install(ask(f"site update {SITE}")["path"])
+    assert "retired" in install(file, code=1)
+    bring_receipts()
+    assert "is void: its signer" in says("status")
+    assert ask("where cap@2") == []
+
+
+def test_a_removed_station_can_rejoin(offline):
+    does(f"site remove {SITE}")
+    invitation = ask(f"site add {SITE} --offline", why="removed by mistake")["invitation"]
+    bring_receipts()
+    assert ask("status") == []
+    says("receipts", ask(f"station enroll {invitation} --station station")["receipts"])
+    assert ask("status")[0]["version"] == 1
     says("audit")

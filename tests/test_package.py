@@ -129,6 +129,13 @@ def test_a_later_format_asks_for_an_upgrade(exported):
     assert "Upgrade inspkg" in says(f"verify {repacked} --key key.pem", code=1)
 
 
+def test_a_time_that_cannot_be_shown_is_refused(exported):
+    folder = unpack(exported)
+    time = json.loads((folder / "manifest.json").read_text())["time"]
+    edit(folder / "manifest.json", time, "9999-12-31T23:59:59-23:00")
+    assert "out of range" in says(f"show {repack(folder, Home.find().key())} --key key.pem", code=1)
+
+
 def test_an_oversized_package_is_refused_unread(exported, monkeypatch):
     monkeypatch.setattr(limits, "PACKAGE_BYTES", 1000)
     assert "the limit is 1,000" in says(f"verify {exported} --key key.pem", code=1)

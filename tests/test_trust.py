@@ -2,10 +2,12 @@
 
 import os
 import shutil
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
+from inspkg_packager.station import folder
 from plant import SITE, active, ask, does, enroll, inspkg, release, says
 
 
@@ -148,3 +150,33 @@ def test_where_reaches_to_when_the_line_was_really_switched(running):
     (old,), (new,) = ask("where cap@1"), ask("where cap@2")
     assert old["end"] > new["start"]
     assert not old["certain"]
+
+
+@pytest.mark.parametrize("hours", [-500_000, 9, 90_000])
+def test_a_wrong_clock_widens_the_window(running, monkeypatch, hours):
+    class Wrong(datetime):
+        @classmethod
+        def now(cls, zone):
+            return datetime.now(zone) + timedelta(hours=hours)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(folder, "datetime", Wrong)
+        release(0.52)
+        running_then = datetime.now(UTC)
+        does("rollback --station station")
+    (window,) = ask("where cap@2")
+    assert window["start"] < running_then.isoformat() < window["end"]
+    assert not window["certain"]
+    assert "cap@2" in says(f"status --at {running_then.isoformat()}")
+    assert ask("where cap@1")[-1]["end"] is None
+
+
+def test_which_of_several_keys_was_stolen_is_never_guessed(running):
+    home, since = enroll("kim"), next_entry()
+    does("export cap", home=home)
+    inspkg("key new -o new.pem", home=home)
+    does("people replace kim --key new.pem")
+    assert "several keys" in does(f"people retire kim --compromised-since {since}", code=2)
+    old = ask("people list")[2]["key"][:12]
+    assert ask(f"people retire {old} --compromised-since {since}", why="x1")["revoked"] == ["cap@2"]
+    assert ask("people list")[3]["status"] == "active"

@@ -39,6 +39,8 @@ def policy(approval: str | None, reason: str | None) -> None:
 def approve(package: str, meaning: str | None) -> None:
     """Sign for a package that someone else exported.
 
+    Whatever its meaning says, this lets the package be applied. To stop one, use `revoke`.
+
     \b
     Example:
       inspkg approve cap-top@3 --meaning "Reviewed and approved for production"

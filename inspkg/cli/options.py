@@ -93,6 +93,9 @@ escapes = click.option(
     metavar="N",
     help="The exact number of caught defects that you give up, in place of their names.",
 )
+sign_with = click.option(
+    "--sign-with", type=PATH, metavar="PEM", help="Sign with the recovery key, or an old one."
+)
 station = click.option(
     "--station", type=PATH, metavar="DIR", help="A station's folder; needs no registry."
 )

@@ -9,7 +9,7 @@ from inspkg.cli import options, output
 from inspkg.cli.base import Group, open_workspace, own_home
 from inspkg_packager import disk
 from inspkg_packager.errors import BadInput, listing
-from inspkg_packager.keys import PublicKey
+from inspkg_packager.keys import PublicKey, is_encrypted
 from inspkg_packager.updates import Person, Role
 
 if TYPE_CHECKING:
@@ -21,12 +21,6 @@ _output = click.option(
 )
 _their_key = click.option(
     "--key", "pem", type=options.PATH, required=True, metavar="PEM", help="Their public key."
-)
-_sign_with = click.option(
-    "--sign-with",
-    type=options.PATH,
-    metavar="PEM",
-    help="Sign with the recovery key, or an old one.",
 )
 
 
@@ -57,9 +51,13 @@ def new_key(path: Path | None) -> None:
       inspkg key new -o new-key.pem
     """
     home, path = own_home(), path and disk.free_path(path, "key.pem")
+    protected = home.key_path.exists() and is_encrypted(home.key_path)
+    secret = _ask_new_passphrase() if protected else ""
     if aside := home.set_key_aside():
         click.echo(f"Your old key is kept as {aside}. Delete it once it is replaced.", err=True)
-    _hand_out(home.ensure_key().public, path)
+    private = home.ensure_key()
+    private.write(home.key_path, passphrase=secret)
+    _hand_out(private.public, path)
 
 
 @key.command()
@@ -75,14 +73,7 @@ def passphrase(file: Path | None) -> None:
     """
     home = own_home()
     private = home.read_key(file) if file else home.key()
-    new = click.prompt(
-        "New passphrase (empty for none)",
-        "",
-        hide_input=True,
-        confirmation_prompt=True,
-        show_default=False,
-        err=True,
-    )
+    new = _ask_new_passphrase()
     private.write(file or home.key_path, passphrase=new)
     output.result({"id": private.public.id, "passphrase": bool(new)})
     output.say(f"The key now has {'a' if new else 'no'} passphrase.", "green")
@@ -97,7 +88,7 @@ def people() -> None:
 @click.argument("name", metavar="PERSON")
 @_their_key
 @click.option("--role", type=_ROLES, default="engineer", show_default=True)
-@_sign_with
+@options.sign_with
 @options.reason
 def add_person(name: str, pem: Path, role: Role, sign_with: Path | None, reason: str) -> None:
     """Enroll the public key that a colleague got from `inspkg key show`.
@@ -118,7 +109,7 @@ def add_person(name: str, pem: Path, role: Role, sign_with: Path | None, reason:
 @click.argument("name", metavar="PERSON")
 @_their_key
 @click.option("--role", type=_ROLES, help="Default: the role that they had.")
-@_sign_with
+@options.sign_with
 @options.reason
 def replace(name: str, pem: Path, role: Role | None, sign_with: Path | None, reason: str) -> None:
     """Give a person a new key, and with it perhaps a new role. The old key is retired.
@@ -137,7 +128,7 @@ def replace(name: str, pem: Path, role: Role | None, sign_with: Path | None, rea
 @click.option(
     "--compromised-since", type=int, metavar="ENTRY", help="Distrust it from this entry on."
 )
-@_sign_with
+@options.sign_with
 @options.reason
 def retire(name: str, sign_with: Path | None, **given: Any) -> None:
     """End a person's key. What it signed stays valid, unless it was compromised.
@@ -150,11 +141,13 @@ def retire(name: str, sign_with: Path | None, **given: Any) -> None:
     """
     from inspkg.workflows.trust import retire_key
 
-    revoked = retire_key(_signing(sign_with), name, **given)
-    output.result({"name": name, "revoked": [str(release) for release in revoked]})
-    output.say(f"That key of {name} signs nothing more.", "green")
-    if revoked:
-        output.note(f"It exported these since, and they are now revoked: {listing(revoked, 50)}.")
+    done = retire_key(_signing(sign_with), name, **given)
+    output.result(done)
+    output.say(f"These keys sign nothing more: {listing(done.ended, 50)}.", "green")
+    if done.revoked:
+        output.note(
+            f"They exported these since, which are now revoked: {listing(done.revoked, 50)}."
+        )
     if given["compromised_since"]:
         output.next_step("audit")
 
@@ -177,6 +170,15 @@ def list_people() -> None:
         ("Name", "Role", "Key", "Status"),
         ((r["name"], r["role"], r["key"][:12], r["status"]) for r in rows),
     )
+
+
+def _ask_new_passphrase() -> str:
+    hidden: dict[str, Any] = {
+        "hide_input": True,
+        "confirmation_prompt": True,
+        "show_default": False,
+    }
+    return str(click.prompt("New passphrase (empty for none)", "", err=True, **hidden))
 
 
 def _signing(other_key: Path | None) -> "Workspace":

@@ -88,6 +88,8 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
         output.say(f"The audit found {counted(len(found.problems), 'problem')} in {scope}:", "red")
     for problem in found.problems:
         output.say(f"  {problem}")
+    for finding in found.findings:
+        output.say(finding, "yellow")
     if found.in_doubt:
         output.say("Signed by a key while it was compromised:", "red")
     for each in found.in_doubt:

@@ -55,8 +55,9 @@ def restore(file: Path) -> None:
 
 @click.command(cls=Command)
 @click.argument("files", metavar="[FILE]...", type=options.PATH, nargs=-1)
+@options.sign_with
 @options.reason
-def resume(files: tuple[Path, ...], reason: str) -> None:
+def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None:
     """Carry on, on record, after a restore from an older backup.
 
     It takes back the orders, key changes and revocations that stations still have. Each FILE is a
@@ -66,13 +67,20 @@ def resume(files: tuple[Path, ...], reason: str) -> None:
     Example:
       inspkg resume E:/*.receipts --reason "Disk failure; restored Monday's backup"
     """
-    from inspkg.workflows.backup import resume
+    from inspkg.workflows.resume import resume
 
-    done = resume(open_unchecked(), files, reason=reason)
+    workspace = open_unchecked()
+    if sign_with:
+        workspace.key = workspace.home.read_key(sign_with)
+    done = resume(workspace, files, reason=reason)
     output.result(done)
     output.say("The loss is on record, and the registry carries on.", "green")
     for line in done.recovered:
         output.say(f"  Recovered: {line}")
+    for line in done.not_in_force:
+        output.note(f"  NOT in force everywhere, as its signer's key had ended: {line}")
+    if done.not_in_force:
+        output.note("Run this again as an admin. Redo what remains; a person needs a new key.")
     if done.lost_packages:
         output.note(
             f"The exports of {listing(done.lost_packages)} are lost. Sites keep running them."

@@ -105,20 +105,20 @@ def install(file: Path, folder: Path) -> None:
     from inspkg import offline
 
     try:
-        record = offline.install_delivery(file, folder)
+        record, ordered = offline.install_delivery(file, folder)
     except InspkgError:
         with suppress(InspkgError):  # The registry should hear of a refusal too.
             _leave_receipts(folder, file)
         raise
-    show_switch(record, "Installed.")
-    _leave_receipts(folder, file)
+    done = "Installed." if ordered else "It has the newest keys and revocations."
+    show_switch(record, done, receipts=_leave_receipts(folder, file))
 
 
 @station.command("receipts")
 @_folder
-@click.option("-o", "--output", "path", type=options.PATH, default=".", help="A file or folder.")
+@click.option("-o", "--output", "path", default=".", help="A file or folder.")
 @click.option("--from", "first", type=click.IntRange(1), default=1, help="The first record.")
-def write_receipts(folder: Path, path: Path, first: int) -> None:
+def write_receipts(folder: Path, path: str, first: int) -> None:
     """Write the station's journal to a file, to carry to the registry.
 
     \b

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from inspkg.station_status import notes_of
 from inspkg.workflows.receipts import hear_from, station_of
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet
@@ -30,6 +31,7 @@ class Audit:
     head: Head | None
     problems: list[str]
     unchecked: list[str]
+    findings: list[str]  # what stations have reported, and nothing has since put behind
     in_doubt: list[Happening]  # signed by a key while it was compromised
 
 
@@ -75,8 +77,14 @@ def audit(workspace: Workspace) -> Audit:
             if not workspace.store.holds(digest)
         ]
     )
+    enrolled = [] if ledger.problems else sites(workspace.ledger).values()
+    findings = [
+        f"{s.name}: {note}"
+        for s in enrolled
+        for note in notes_of(Hearing(workspace.ledger, s).records)
+    ]
     counts = (ledger.entries, len(files), stations)
-    return Audit(not problems, *counts, ledger.head, problems, unchecked, in_doubt)
+    return Audit(not problems, *counts, ledger.head, problems, unchecked, findings, in_doubt)
 
 
 def audit_exported(path: Path, first_admin: PublicKey) -> Audit:
@@ -92,7 +100,15 @@ def audit_exported(path: Path, first_admin: PublicKey) -> Audit:
         "Stored files, stations, and whether newer entries exist: compare the newest hash."
     ]
     return Audit(
-        not ledger.problems, ledger.entries, 0, 0, ledger.head, ledger.problems, unchecked, in_doubt
+        not ledger.problems,
+        ledger.entries,
+        0,
+        0,
+        ledger.head,
+        ledger.problems,
+        unchecked,
+        [],
+        in_doubt,
     )
 
 

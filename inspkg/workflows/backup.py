@@ -1,8 +1,7 @@
-"""Backs a registry up while it is in use, restores one, and carries on after a loss."""
+"""Backs a registry up while it is in use, and restores one."""
 
 import secrets
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
@@ -10,22 +9,14 @@ from zipfile import BadZipFile, ZipFile
 
 from inspkg.home import Home
 from inspkg.workflows.audit import stored_files
-from inspkg.workflows.receipts import hear_from_all, records_by_station, site_of, station_of
+from inspkg.workflows.receipts import hear_from_all
 from inspkg.workspace import Workspace
 from inspkg_packager import disk
-from inspkg_packager.errors import BadInput, InspkgError, Refused, listing
-from inspkg_packager.manifest import Head, Release
-from inspkg_packager.names import checked_reason
-from inspkg_packager.package import verify_file
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.folder import Station
-from inspkg_packager.station.records import Order
+from inspkg_packager.errors import BadInput, Refused, listing
+from inspkg_packager.manifest import Head
 from inspkg_registry.audit import audit_entries
-from inspkg_registry.entries import Exported, Resumed, Stored, Updated
-from inspkg_registry.hearing import Hearing, take_receipts
-from inspkg_registry.history import lost_in_words
+from inspkg_registry.entries import Stored
 from inspkg_registry.portable import read_entries, write_entries
-from inspkg_registry.sites import Site, sites
 
 _LEDGER = "ledger.jsonl"
 
@@ -36,13 +27,6 @@ class Copy:
     head: Head
     files: int
     missing: list[str]  # stored files that were already damaged or gone
-
-
-@dataclass(frozen=True)
-class Resumption:
-    recovered: list[str]
-    lost_packages: list[str]
-    unheard: list[str]
 
 
 def export_ledger(workspace: Workspace, output: str | Path | None = None) -> Copy:
@@ -97,45 +81,6 @@ def restore(file: str | Path, folder: Path, home: Home) -> Copy:
     return Copy(folder, head, files, missing)
 
 
-def resume(workspace: Workspace, files: Sequence[str | Path] = (), *, reason: str) -> Resumption:
-    """Put on record that entries were lost, and take back what stations and `files` still have."""
-    reason, ledger = checked_reason(reason), workspace.ledger
-    ledger.check_links()
-    workspace.me("administer")
-    packages = [Path(file) for file in files if str(file).lower().endswith(".inspkg")]
-    carried = records_by_station([file for file in files if Path(file) not in packages])
-    with ledger.database.transaction(write=True):
-        # First, so that the entries that follow are not refused for a cut-off tail.
-        ledger.append(Resumed((), (), int(time.time()), reason), workspace.key)
-        journals = [(site_of(workspace, r, invited=True), r) for r in carried.values()]
-        journals += _reachable(workspace)
-        orders, recovered = [], []
-        for site, records in journals:
-            hearing = Hearing(ledger, site)
-            lost = hearing.lost_in(hearing.news_in(records))
-            for update in lost.updates:
-                workspace.record(Updated(update, recovered=True))
-            for order in lost.orders:
-                ledger.roster().verified(order, Order, "apply", at=0)
-            orders += lost.orders
-            recovered += lost_in_words(lost.orders, lost.updates, ledger.roster())
-        releases = _lost_releases(workspace, orders, packages)
-        if orders or releases:
-            workspace.record(
-                Resumed(tuple(dict.fromkeys(orders)), releases, int(time.time()), reason)
-            )
-        for site, records in journals:
-            take_receipts(ledger, site, records)
-    workspace.remember_head()
-    heard = {site.name for site, _ in journals}
-    unheard = [
-        name
-        for name, station in hear_from_all(workspace).items()
-        if name not in heard and not isinstance(station, Station)
-    ]
-    return Resumption(recovered, [str(release) for release in releases], unheard)
-
-
 def _settled_head(workspace: Workspace) -> Head:
     hear_from_all(workspace)
     return workspace.head
@@ -153,36 +98,9 @@ def _unpack(archive: ZipFile, workspace: Workspace) -> tuple[Head, int, list[str
     with archive.open(_LEDGER) as ledger:
         workspace.ledger.load(read_entries(ledger))
     for name in archive.namelist():
-        if name != _LEDGER:
+        if name != _LEDGER and not name.endswith("/"):
             with archive.open(name) as source:
                 workspace.store.put_stream(source, name.removeprefix("files/"))
     files = stored_files(workspace.store, audit)
     missing = [what for digest, what in files.items() if not workspace.store.size(digest)]
     return audit.head, len(files) - len(missing), missing
-
-
-def _reachable(workspace: Workspace) -> Iterator[tuple[Site, list[Signed]]]:
-    for site in sites(workspace.ledger).values():
-        try:
-            journal = station_of(site).journal.signed
-            Hearing(workspace.ledger, site).news_in(journal, whole=True)
-        except (InspkgError, OSError):
-            continue  # It is reported as unheard.
-        yield site, journal
-
-
-def _lost_releases(
-    workspace: Workspace, orders: Sequence[Signed], packages: Sequence[Path]
-) -> tuple[Release, ...]:
-    """Their version numbers must never be given out again."""
-    releases = [signed.unverified(Order).release for signed in orders]
-    for path in packages:
-        package = verify_file(path, workspace.ledger.roster().exporter_key)
-        if package.manifest.registry != workspace.id:
-            raise Refused(f"{path} was exported from another registry.")
-        releases.append(package.release)
-    return tuple(
-        r
-        for r in dict.fromkeys(releases)
-        if not workspace.ledger.latest(Exported, package=r.sha256)
-    )

@@ -140,7 +140,10 @@ def _approval(workspace: Workspace, release: Release, exporter: str) -> Signed |
 def _delivery_path(workspace: Workspace, site: str, what: str, output: str | Path | None) -> Path:
     """Numbered, so that on a stick the newest for a site sorts last."""
     name = f"{site.replace('/', '-')}-{workspace.head.number:06}-{what}.delivery"
-    return disk.free_path(output, name)
+    path = disk.free_path(output, name)
+    disk.write(path, b"")  # so that no order is recorded for a stick that cannot take it
+    path.unlink()
+    return path
 
 
 def _write(workspace: Workspace, path: Path, delivery: Delivery, package: Path | None) -> Path:

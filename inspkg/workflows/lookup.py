@@ -7,7 +7,7 @@ from pathlib import Path
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet
 from inspkg_packager.documents import decode
-from inspkg_packager.errors import BadInput, Refused, suggestion
+from inspkg_packager.errors import BadInput, Refused, listing, suggestion
 from inspkg_packager.evidence import Evidence
 from inspkg_packager.manifest import Release
 from inspkg_packager.package import Package, verify_file
@@ -125,21 +125,28 @@ def export_of(workspace: Workspace, release: Release) -> Found[entries.Exported]
     )
 
 
-def known_releases(workspace: Workspace, inspection: str) -> list[Release]:
+def known_releases(workspace: Workspace, inspection: str | None) -> list[Release]:
     """Those exported, and those whose export was lost with a part of the ledger."""
     exported = workspace.ledger.find(entries.Exported, inspection=inspection)
     lost = (r for found in workspace.ledger.find(entries.Resumed) for r in found.event.releases)
-    return [*(f.event.release for f in exported), *(r for r in lost if r.inspection == inspection)]
+    return [
+        *(f.event.release for f in exported),
+        *(r for r in lost if inspection in (None, r.inspection)),
+    ]
 
 
 def release_named(workspace: Workspace, reference: str | Path) -> Release:
     """Without reading the stored package, which may be damaged or lost."""
     if Path(reference).is_file():
         return verify_file(Path(reference), workspace.ledger.roster().exporter_key).release
-    known = known_releases(workspace, str(reference).rpartition("@")[0])
-    found = {release for release in known if str(release) == str(reference)}
+    text = str(reference)
+    known = known_releases(workspace, text.rpartition("@")[0] or None)
+    found = {r for r in known if str(r) == text or (len(text) >= 12 and r.sha256.startswith(text))}
     if len(found) > 1:
-        raise BadInput(f"Two packages are called {reference}, since a restore.", "Give its file.")
+        hashes = listing(sorted(release.sha256[:12] for release in found))
+        raise BadInput(
+            f"Two packages are called {text}, since a restore.", f"Give a hash: {hashes}."
+        )
     return found.pop() if found else open_package(workspace, reference)[0].release
 
 

@@ -18,6 +18,9 @@ from inspkg_registry.hearing import Hearing, check_nothing_lost, take_receipts
 from inspkg_registry.ledger import LedgerDamaged
 from inspkg_registry.sites import Site, all_stations, invitations, sites
 
+Heard = dict[str, Station | str | None]
+"""For each site: its station, or why it was not heard, or None if it has no network."""
+
 
 @dataclass(frozen=True)
 class Imported:
@@ -65,9 +68,8 @@ def station_of(site: Site) -> Station:
     return station
 
 
-def hear_from_all(workspace: Workspace, name: str | None = None) -> dict[str, Station | str | None]:
-    """For each site: its station, or why it was not heard, or None if it has no network."""
-    heard: dict[str, Station | str | None] = {}
+def hear_from_all(workspace: Workspace, name: str | None = None) -> Heard:
+    heard: Heard = {}
     for site in sites(workspace.ledger, name=name).values():
         try:
             heard[site.name] = hear_from(workspace, site) if site.folder else None
@@ -80,7 +82,7 @@ def hear_from_all(workspace: Workspace, name: str | None = None) -> dict[str, St
 
 def import_receipts(workspace: Workspace, files: Sequence[str | Path]) -> list[Imported]:
     """In any order, and any number of times. All of them are taken, or none."""
-    imported, by_station = [], records_by_station(files)
+    imported, by_station = [], records_by_station(workspace, files)
     with workspace.writing():
         for records in by_station.values():
             site = site_of(workspace, records)
@@ -93,10 +95,14 @@ def import_receipts(workspace: Workspace, files: Sequence[str | Path]) -> list[I
     return imported
 
 
-def records_by_station(files: Sequence[str | Path]) -> dict[str, list[Signed]]:
+def records_by_station(
+    workspace: Workspace, files: Sequence[str | Path]
+) -> dict[str, list[Signed]]:
     by_station = defaultdict(list)
     for file in files:
         for signed in read_receipts(Path(file)):
+            if (record := signed.unverified(Record)).registry != workspace.id:
+                raise Refused(f"{file} is from {record.site} of another registry.", "Leave it out.")
             by_station[signed.key].append(signed)
     return by_station
 
@@ -107,11 +113,11 @@ def site_of(workspace: Workspace, records: Sequence[Signed], *, invited: bool = 
         workspace.ledger,
         min((s.unverified(Record) for s in records), key=lambda r: r.number),
     )
-    if first.registry != workspace.id:
-        raise Refused(f"These receipts of {first.site} are for another registry.")
-    if known := [s for s in all_stations(ledger, first.site) if s.key.id == records[0].key]:
-        return known[0]
     invitation = invitations(ledger, first.site).get(first.site)
+    if known := [s for s in all_stations(ledger, first.site) if s.key.id == records[0].key]:
+        if invitation and Hearing(ledger, known[0]).news_in(records):  # A removed station rejoins.
+            workspace.record(SiteAdded(first.site, None, known[0].key.pem, invitation.reason))
+        return known[0]
     answers = (
         isinstance(first.act, Enrolled) and invitation and invitation.code == first.act.invitation
     )
@@ -119,7 +125,7 @@ def site_of(workspace: Workspace, records: Sequence[Signed], *, invited: bool = 
         answers or (invited and first.site not in sites(ledger))
     ):
         raise Refused(
-            f"These receipts are from a station that is not enrolled as {first.site}.",
+            f"Some receipts are from key {records[0].key[:6]}, not enrolled as {first.site}.",
             "An invitation counts once, and only the newest. Bring the station's whole journal. "
             "After a restore from a backup, give the file to: inspkg resume",
         )

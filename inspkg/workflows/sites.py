@@ -4,7 +4,7 @@ import logging
 import secrets
 from pathlib import Path
 
-from inspkg.workflows.receipts import hear_from, hear_from_all
+from inspkg.workflows.receipts import hear_from_all
 from inspkg.workspace import Workspace
 from inspkg_packager import disk
 from inspkg_packager.documents import readable
@@ -34,8 +34,9 @@ def add_site(workspace: Workspace, site: str, folder: str | Path, *, reason: str
                 f"{folder} is the station of {station.state.site}{where}.", "Use another folder."
             )
         workspace.record(SiteAdded(name, str(folder), station.journal.key.pem, reason))
-    hear_from(workspace, added := site_named(workspace.ledger, name))
-    return added
+    if isinstance(unheard := hear_from_all(workspace, name)[name], str):
+        log.warning("%s After a restore, run: inspkg resume", unheard)
+    return site_named(workspace.ledger, name)
 
 
 def invite_site(

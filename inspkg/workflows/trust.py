@@ -1,6 +1,7 @@
 """Changes what is trusted: people and their keys, approvals, and revoked packages."""
 
 import logging
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from inspkg.workflows import lookup
 from inspkg.workflows.receipts import hear_from_all
 from inspkg.workspace import Workspace
 from inspkg_packager import updates
-from inspkg_packager.errors import BadInput, Refused, suggestion
+from inspkg_packager.errors import BadInput, Refused, listing, suggestion
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Release
 from inspkg_packager.names import checked_reason, person_name
@@ -28,7 +29,7 @@ def add_person(
         roster = workspace.ledger.roster()
         if _keys_of(roster, name):
             raise Refused(f"{name} is already enrolled.", "For a new key: inspkg people replace")
-        _record(workspace, _enrollment(roster, person, None), reason)
+        record_update(workspace, _enrollment(roster, person, None), reason)
     _tell_stations(workspace)
     return person
 
@@ -44,31 +45,40 @@ def replace_key(
         if role and old.role == "recovery":
             raise BadInput("The recovery key keeps its role.")
         person = updates.Person(old.name, role or old.role, key.pem)
-        _record(workspace, _enrollment(roster, person, old_id), reason)
+        record_update(workspace, _enrollment(roster, person, old_id), reason)
     _tell_stations(workspace)
     return person
 
 
+@dataclass(frozen=True)
+class Retirement:
+    ended: list[str]  # each key, with its owner
+    revoked: list[str]
+
+
 def retire_key(
     workspace: Workspace, name: str, *, reason: str, compromised_since: int | None = None
-) -> list[Release]:
-    """End a person's key. If it is compromised, returns the packages that are revoked with it."""
+) -> Retirement:
+    """End a person's key. A compromised one takes with it what it has enrolled and exported."""
     with workspace.writing():
         roster = workspace.ledger.roster()
-        key_id = _newest_key(roster, name)
+        key_id = _newest_key(roster, name, compromised_since)
         change: updates.Change = updates.Retire(key_id)
+        ended = [key_id]
         if compromised_since is not None:
             change = _compromise(workspace, key_id, compromised_since)
+            ended = roster.falling_with(key_id, compromised_since)
         elif roster.keys[key_id].ended_at:
             raise Refused(f"That key of {name} is already {roster.keys[key_id].status}.")
-        _record(workspace, change, reason)
+        record_update(workspace, change, reason)
     _tell_stations(workspace)
-    return list(getattr(change, "releases", ()))
+    owners = [f"{key[:12]} of {roster.name(key)}" for key in ended]
+    return Retirement(owners, [*map(str, getattr(change, "releases", ()))])
 
 
 def require_approval(workspace: Workspace, required: bool, *, reason: str) -> None:
     with workspace.writing():
-        _record(workspace, updates.RequireApproval(required), reason)
+        record_update(workspace, updates.RequireApproval(required), reason)
     _tell_stations(workspace)
 
 
@@ -98,12 +108,12 @@ def revoke(workspace: Workspace, package: str | Path, *, reason: str) -> Release
     with workspace.writing():
         if release in workspace.ledger.roster().revoked:
             raise Refused(f"{release} is already revoked.")
-        _record(workspace, updates.Revoke(release), reason)
+        record_update(workspace, updates.Revoke(release), reason)
     _tell_stations(workspace)
     return release
 
 
-def _record(workspace: Workspace, change: updates.Change, reason: str) -> None:
+def record_update(workspace: Workspace, change: updates.Change, reason: str) -> None:
     workspace.me(change.RIGHT)
     roster = workspace.ledger.roster()
     entry = workspace.head.number + 1
@@ -148,10 +158,17 @@ def _keys_of(roster: Roster, name: str) -> list[str]:
     return [key for key, s in roster.keys.items() if s.person.name.casefold() == name.casefold()]
 
 
-def _newest_key(roster: Roster, name: str) -> str:
+def _newest_key(roster: Roster, name: str, since: int | None = None) -> str:
     """An earlier key of someone's is named by the start of its id."""
     by_id = [key for key in roster.keys if len(name) >= 12 and key.startswith(name)]
     if not (keys := by_id or _keys_of(roster, name)):
         names = {standing.person.name for standing in roster.keys.values()}
         raise BadInput(f"Nobody called {name} is enrolled.", suggestion(name, names))
-    return keys[-1]
+    in_use = [key for key in keys if since and (roster.keys[key].ended_at or since) >= since]
+    if len(in_use) > 1:
+        raise BadInput(
+            f"{name} has had several keys since entry {since}.",
+            "Give the stolen one's id in place of the name: "
+            f"{listing(f'{key[:12]} ({roster.keys[key].status})' for key in in_use)}.",
+        )
+    return (in_use or keys)[-1]

@@ -64,10 +64,14 @@ def save(reader: IO[bytes], target: Path) -> str:
     return digest.hexdigest()
 
 
-def free_path(wanted: str | Path | None, usual_name: str) -> Path:
-    """Where to write a new file: the user's file, or the usual name in their folder."""
+def named_path(wanted: str | Path | None, usual_name: str) -> Path:
+    """The user's file, or the usual name in their folder."""
     path = Path(wanted or usual_name)
-    path = path / usual_name if path.is_dir() or str(wanted).endswith(("/", "\\")) else path
+    return path / usual_name if path.is_dir() or str(wanted).endswith(("/", "\\")) else path
+
+
+def free_path(wanted: str | Path | None, usual_name: str) -> Path:
+    path = named_path(wanted, usual_name)
     if path.exists():
         raise BadInput(f"{path} already exists.", "Move it away, or name another file.")
     return path

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from inspkg_packager.documents import Document
+from inspkg_packager.documents import Dated, Document
 from inspkg_packager.figures import Label
 from inspkg_packager.recipe import Recipe
 from inspkg_packager.thresholds import Decision
@@ -42,7 +42,7 @@ class SelfTestImage(Document, frozen=True):
     score: float
 
 
-class Manifest(Document, frozen=True):
+class Manifest(Dated, frozen=True):
     format: int
     inspection: str
     version: int

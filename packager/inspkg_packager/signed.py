@@ -4,12 +4,12 @@ from typing import ClassVar, Self, TypeVar
 
 import msgspec
 
-from inspkg_packager.documents import Document, decode, encode, sha256
+from inspkg_packager.documents import Dated, Document, decode, encode, sha256
 from inspkg_packager.errors import Refused
 from inspkg_packager.keys import PrivateKey, PublicKey
 
 
-class Signable(Document, frozen=True):
+class Signable(Dated, frozen=True):
     """Each kind is signed under its own payload type, so one cannot pass as another."""
 
     KIND: ClassVar[str]

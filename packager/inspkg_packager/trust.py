@@ -46,9 +46,12 @@ class Standing:
     ended_at: int | None = None
     in_doubt_since: int | None = None
     compromised_at: int | None = None  # when that became known
+    void: bool = False  # enrolled by a key that had ended
 
     @property
     def status(self) -> str:
+        if self.void:
+            return "void: it was enrolled by a key that had ended"
         if self.in_doubt_since:
             return f"compromised from entry {self.in_doubt_since}"
         return f"retired at entry {self.ended_at}" if self.ended_at else "active"
@@ -62,6 +65,7 @@ class Roster:
         self.registry, self.founders = registry, tuple(founders)
         self.keys = {person.key.id: Standing(person) for person in founders}
         self.updates: dict[str, Signed] = {}  # by hash, in the order that they were taken
+        self.passed_over: set[str] = set()
         self.revoked: dict[Release, Update] = {}
         self._approval_rules: list[tuple[str, int, bool]] = []
 
@@ -92,8 +96,13 @@ class Roster:
             raise Refused("An update stands twice.")
         _check_right(standing.person, update.change.RIGHT)
         # A restored registry may not know that a key has ended. Its word is then passed over.
-        if standing.ended_at is None:
+        if standing.ended_at is None and not standing.void:
             self._change(update, signed.key, entry or update.entry)
+        else:
+            self.passed_over.add(signed.hash)
+            if isinstance(change := update.change, Enroll):
+                void = Standing(change.person, ended_at=update.entry, void=True)
+                self.keys.setdefault(change.person.key.id, void)
         self.updates[signed.hash] = signed
 
     def name(self, key_id: str) -> str:
@@ -102,7 +111,7 @@ class Roster:
     def person(self, key_id: str, right: Right, at: int | None = None) -> Person:
         """The key's owner, if it has that right now, or had it at ledger entry `at`."""
         standing = self._standing(key_id)
-        if standing.ended_at and (at is None or at > standing.ended_at):
+        if standing.void or (standing.ended_at and (at is None or at > standing.ended_at)):
             raise Refused(
                 f"That key of {standing.person.name} is {standing.status}.",
                 "An admin can enroll a new one with: inspkg people replace",
@@ -152,7 +161,8 @@ class Roster:
     def _change(self, update: Update, signer: str, entry: int) -> None:
         match change := update.change:
             case Enroll():
-                self.keys.setdefault(change.person.key.id, Standing(change.person, signer, entry))
+                if (key := change.person.key.id) not in self.keys or self.keys[key].void:
+                    self.keys[key] = Standing(change.person, signer, entry)
                 self._end(change.replaces, entry)
             case Retire():
                 self._end(change.key, entry)

@@ -45,7 +45,7 @@ class Updated(_Event, frozen=True, tag="trust"):
 
     @property
     def right(self) -> Right:
-        return "administer" if self.recovered else self.update.change.RIGHT
+        return "manage keys" if self.recovered else self.update.change.RIGHT
 
 
 class Approved(_Event, frozen=True, tag="approve"):
@@ -59,7 +59,7 @@ class Approved(_Event, frozen=True, tag="approve"):
 class Resumed(_Event, frozen=True, tag="resume"):
     """Entries that once followed an earlier one are lost, and the registry carries on."""
 
-    RIGHT: ClassVar[Right] = "administer"
+    RIGHT: ClassVar[Right] = "manage keys"
     orders: tuple[Signed, ...]  # lost, but known from stations
     releases: tuple[Release, ...]  # whose exports are lost
     counter: int  # above that of any lost order, so that no station takes a new one for a replay

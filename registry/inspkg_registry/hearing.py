@@ -2,15 +2,24 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property, reduce
 from itertools import pairwise
 
+from inspkg_packager.documents import EARLIEST
 from inspkg_packager.errors import Refused, listing
 from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import Applied, Declined, Learned, Order, Record, RolledBack
-from inspkg_packager.station.state import Marks, marks_after
-from inspkg_registry.entries import Ordered, Receipt, Resumed
+from inspkg_packager.station.records import (
+    CLOCK_SLACK,
+    Applied,
+    Declined,
+    Learned,
+    Order,
+    Record,
+    RolledBack,
+)
+from inspkg_packager.station.state import Marks, State, marks_after
+from inspkg_registry.entries import Ordered, Receipt, Resumed, Updated
 from inspkg_registry.ledger import Ledger
 from inspkg_registry.sites import Site, all_stations
 
@@ -31,8 +40,9 @@ class Lost:
 class Hearing:
     def __init__(self, ledger: Ledger, site: Site) -> None:
         self._ledger, self.site = ledger, site
-        receipts = (found.event for found in ledger.find(Receipt, station=site.key.id))
-        self.signed = dict(sorted((r.record.number, r.signed) for r in receipts))
+        found = {f.event.record.number: f for f in ledger.find(Receipt, station=site.key.id)}
+        self.signed = {number: found[number].event.signed for number in sorted(found)}
+        self.entries = {number: each.number for number, each in found.items()}
 
     @cached_property
     def records(self) -> list[Record]:
@@ -47,7 +57,46 @@ class Hearing:
         return [*(found.event.signed for found in ordered), *ours]
 
     def last(self, at: datetime | None = None) -> Record | None:
-        return next((r for r in reversed(self.records) if at is None or r.time <= at), None)
+        past = (
+            r
+            for r in self.records[::-1]
+            if at is None or min(r.time, self.spans[r.number][1]) <= at
+        )
+        return next(past, None)
+
+    @cached_property
+    def spans(self) -> dict[int, tuple[datetime, datetime]]:
+        """The earliest and latest that each record can have happened: equal, by a sound clock.
+
+        A record follows its order, and precedes the next entry that a person signed.
+        """
+        spans, earliest, now = {}, EARLIEST, datetime.now(UTC)
+        for record in self.records:
+            heard_by = self._ledger.signed_after(self.entries[record.number]) or now
+            if isinstance(record.act, Applied | Declined):
+                earliest = max(earliest, record.act.order.unverified(Order).time)
+            sound = not record.clock_is_off and record.time <= heard_by + CLOCK_SLACK
+            earliest = record.time if sound else earliest
+            spans[record.number] = (earliest, earliest if sound else max(earliest, heard_by))
+        return spans
+
+    @cached_property
+    def state(self) -> State | None:
+        """The station's own, as of its last record, if none is missing."""
+        empty = State(self._ledger.roster().registry, self.site.name, self.site.key.id)
+        return None if self.gaps else reduce(State.after, self.records, empty)
+
+    def void(self, signed: Signed) -> str | None:
+        """Why the station will refuse an order that it has yet to answer."""
+        if signed.unverified(Order).heard < self.last_rollback:
+            return "the station has rolled back since"
+        ended_at = self._ledger.roster().keys[signed.key].ended_at
+        ending = ended_at and self._ledger.latest(Updated, number=ended_at)
+        return (
+            "its signer's key has ended"
+            if ending and ending.event.signed.hash in self.updates
+            else None
+        )
 
     @property
     def gaps(self) -> list[str]:
@@ -63,13 +112,12 @@ class Hearing:
         return next(n for n in range(len(self.signed) + 1) if n + 1 not in self.signed)
 
     @property
-    def pending(self) -> list[Order]:
+    def pending(self) -> list[Signed]:
         """Orders that the station may yet carry out, or has carried out unheard."""
         acts = (record.act for record in self.records)
         answered = (a.order.unverified(Order) for a in acts if isinstance(a, Applied | Declined))
         newest = max((order.counter for order in answered), default=0)
-        orders = (signed.unverified(Order) for signed in self.orders)
-        return [order for order in orders if order.counter > newest]
+        return [order for order in self.orders if order.unverified(Order).counter > newest]
 
     @property
     def last_rollback(self) -> int:

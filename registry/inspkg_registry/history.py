@@ -54,7 +54,8 @@ def happening(found: Found[entries.Event], roster: Roster) -> Happening:
         return Happening(*head, release.inspection, None, f"approved {release}", meaning, event)
     if isinstance(event, entries.Updated):
         change, signer = event.update.change, roster.name(event.signed.key)
-        what = _change(change, roster)
+        what = change_in_words(change, roster)
+        what += ", to no effect: that key had ended" * (event.signed.hash in roster.passed_over)
         what = f"recovered from a station that {signer} had {what}" if event.recovered else what
         revoked = change.release.inspection if isinstance(change, updates.Revoke) else None
         kind = str(change.__struct_config__.tag)
@@ -73,12 +74,17 @@ def lost_in_words(orders: Sequence[Signed], lost: Sequence[Signed], roster: Rost
     for signed in lost:
         update = signed.unverified(updates.Update)
         said.append(
-            (update.entry, roster.name(signed.key), _change(update.change, roster), update.reason)
+            (
+                update.entry,
+                roster.name(signed.key),
+                change_in_words(update.change, roster),
+                update.reason,
+            )
         )
     return [f'as entry {entry}, {who} {what}: "{why}"' for entry, who, what, why in sorted(said)]
 
 
-def _change(change: updates.Change, roster: Roster) -> str:
+def change_in_words(change: updates.Change, roster: Roster) -> str:
     def owned(key: str) -> str:
         return f"key {key[:12]}" + (f" of {roster.name(key)}" if key in roster.keys else "")
 

@@ -103,6 +103,14 @@ class Ledger:
         found = self.find(*kinds, since=None, until=until, last=1, **equal)
         return found[0] if found else None
 
+    def signed_after(self, number: int) -> datetime | None:
+        """When a person next signed an entry."""
+        later = (col(IndexRow.number) > number, col(IndexRow.kind) != Receipt.kind())
+        query = select(IndexRow.time).where(*later).order_by(col(IndexRow.number)).limit(1)
+        with self.database.transaction() as connection:
+            time = connection.scalar(query)
+        return datetime.fromisoformat(time) if time else None
+
     def append(self, event: Event, key: PrivateKey) -> Head:
         return self._append(event, key.public.id, datetime.now(UTC), key)
 

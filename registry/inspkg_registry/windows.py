@@ -18,20 +18,25 @@ class Window:
     certain: bool = True
     notes: list[str] = field(default_factory=list)
 
-    def doubt(self, why: str) -> None:
+    def doubt(self, why: str) -> "Window":
         self.certain = False
         self.notes = [*dict.fromkeys([*self.notes, why])]
+        return self
+
+    def covers(self, time: datetime) -> bool:
+        return self.start <= time and (self.end is None or time < self.end)
 
 
-def windows_of(hearing: Hearing, release: Release) -> list[Window]:
+def windows_of(hearing: Hearing, release: Release, *, up_to_date: bool) -> list[Window]:
+    """`up_to_date` says that the station was heard just now."""
+    found = [*_heard(hearing, release), *_unanswered(hearing, release)]
+    found += [] if up_to_date else _since_last_heard(hearing, release, found)
     merged: list[Window] = []
-    for window in sorted(
-        [*_heard(hearing, release), *_unheard(hearing, release)], key=lambda w: w.start
-    ):
-        if not merged or ((end := merged[-1].end) and end <= window.start):
+    for window in sorted(found, key=lambda window: window.start):
+        if not merged or not merged[-1].covers(window.start):
             merged.append(window)
             continue
-        merged[-1].end = end and window.end and max(end, window.end)
+        merged[-1].end = merged[-1].end and window.end and max(merged[-1].end, window.end)
         for note in window.notes:
             merged[-1].doubt(note)
     return merged
@@ -40,40 +45,58 @@ def windows_of(hearing: Hearing, release: Release) -> list[Window]:
 def _heard(hearing: Hearing, release: Release) -> list[Window]:
     windows: list[Window] = []
     last: Record | None = None
-    ended_by_last_switch, has_run = False, False
+    ended_by_last_switch = False
     for record in hearing.records:
+        earliest, latest = hearing.spans[record.number]
         gap = last is not None and record.number > last.number + 1
         is_open = bool(windows) and windows[-1].end is None
         # In a gap, a rollback may have brought back anything that ran before.
-        if gap and last and not is_open and (has_run or release in record.before):
-            windows.append(Window(record.site, last.time))
+        if (
+            gap
+            and last
+            and not is_open
+            and (windows or release in (*record.before, *record.releases))
+        ):
+            windows.append(Window(record.site, hearing.spans[last.number][0]))
         elif not is_open and release in record.releases:
-            windows.append(Window(record.site, record.time))
+            windows.append(Window(record.site, earliest))
         if windows and windows[-1].end is None:
-            has_run = True
             if gap:
                 windows[-1].doubt(f"Journal records are missing: {listing(hearing.gaps)}.")
-            if record.clock_is_off:
-                windows[-1].doubt("The station's clock was wrong.")
+            if earliest != latest:
+                windows[-1].doubt("The station's clock was wrong, so the window is widened.")
             if release not in record.releases:
-                windows[-1].end, ended_by_last_switch = record.time, True
+                windows[-1].end, ended_by_last_switch = latest, True
         elif isinstance(record.act, Applied | RolledBack):
             ended_by_last_switch = False
         elif isinstance(record.act, Restored) and record.act.cut_short and ended_by_last_switch:
-            windows[-1].end = record.time
+            windows[-1].end = latest
             windows[-1].doubt("active.json still showed it after the switch, until this end.")
         last = record
     return windows
 
 
-def _unheard(hearing: Hearing, release: Release) -> Iterator[Window]:
+def _unanswered(hearing: Hearing, release: Release) -> Iterator[Window]:
     """An order with no receipt may have been carried out: in a gap, or after the last record."""
     acts = (record.act for record in hearing.records)
     answered = {act.order.hash for act in acts if isinstance(act, Applied | Declined)}
     for signed in hearing.orders:
         order = signed.unverified(Order)
-        pending = order in hearing.pending
-        if order.release == release and signed.hash not in answered and (pending or hearing.gaps):
-            window = Window(order.site, order.time, None if pending else hearing.records[-1].time)
-            window.doubt("It was ordered then, and no receipt says whether it was installed.")
-            yield window
+        if order.release == release and signed.hash not in answered:
+            pending = signed in hearing.pending and not hearing.void(signed)
+            if pending or hearing.gaps:
+                end = None if pending else hearing.spans[hearing.records[-1].number][1]
+                why = "It was ordered then, and no receipt says whether it was installed."
+                yield Window(order.site, order.time, end).doubt(why)
+
+
+def _since_last_heard(hearing: Hearing, release: Release, known: list[Window]) -> list[Window]:
+    """Unheard, it may have stopped, or a rollback may have brought it back."""
+    last, state = hearing.last(), hearing.state
+    if last is None or not (release in state.within_reach(last.number) if state else known):
+        return []
+    since = hearing.spans[last.number][0]
+    why = f"Nothing is known of the station after {since.astimezone():%Y-%m-%d %H:%M %z}"
+    if release not in last.releases:
+        why += ", and a rollback may have brought it back"
+    return [Window(last.site, since).doubt(f"{why}.")]

@@ -13,11 +13,11 @@ from typing import Self
 from msgspec.structs import replace
 
 from inspkg_packager import disk
-from inspkg_packager.documents import encode, readable
+from inspkg_packager.documents import encode, readable, showable
 from inspkg_packager.errors import BadInput, Refused
 from inspkg_packager.keys import PrivateKey
 from inspkg_packager.locks import locked
-from inspkg_packager.manifest import Release
+from inspkg_packager.manifest import THRESHOLDS, Release
 from inspkg_packager.package import Package, verify_folder
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.journal import FORMAT, Journal, record_path
@@ -68,7 +68,7 @@ class Station:
         key.write(folder / _KEY, 0o640)  # Operators share the group, and must sign a rollback.
         disk.write(folder / POINTER_FILE, readable({}))
         act = Enrolled(FORMAT, key.public.pem, roster.founders, invitation)
-        record = Record(roster.registry, site, 1, None, now, now, *_login(), act, (), ())
+        record = Record(roster.registry, site, 1, None, now, showable(now), *_login(), act, (), ())
         disk.write(record_path(folder, 1), encode(Signed.by(key, record)) + b"\n")
         return cls(folder)
 
@@ -102,6 +102,18 @@ class Station:
     def verify(self, release: Release) -> Package:
         return verify_folder(self.release_folder(release), self.roster.exporter_key, release)
 
+    def damage(self, release: Release) -> str | None:
+        """What is wrong with a release's files. Edited thresholds are quoted, for the record."""
+        try:
+            self.verify(release)
+        except Refused as error:
+            path = self.release_folder(release) / THRESHOLDS
+            if THRESHOLDS not in error.cause or not path.is_file():
+                return error.cause
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                return f"{error.cause} It now reads: {' '.join(file.read(500).split())}"
+        return None
+
     def learn(self, updates: Iterable[Signed]) -> None:
         """Take the updates that are new, if they chain from the founders that were pinned."""
         if new := self.roster.lacking(updates):
@@ -115,7 +127,7 @@ class Station:
         state, last, clock = self.state, self.journal.records[-1], datetime.now(UTC)
         cause = act.order.unverified(Order) if isinstance(act, Applied | Declined) else last
         place = (state.registry, state.site, last.number + 1, self.last_hash)
-        times = (clock, max(clock, cause.time))
+        times = (clock, showable(max(clock, cause.time)))
         record = Record(*place, *times, *_login(), act, tuple(last.releases), ())
         slots = sorted(state.after(record).active.items())
         return replace(record, active=tuple(Active(s.release, s.since) for _, s in slots))

@@ -10,7 +10,7 @@ from inspkg_packager.manifest import Release
 from inspkg_packager.package import Package, verify_file
 from inspkg_packager.station.carried import Delivery
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.records import Applied, Declined, Order, Record
+from inspkg_packager.station.records import Applied, Checked, Declined, Order, Record
 from inspkg_packager.trust import Roster
 
 SelfTest = Callable[[Package, Path], str]
@@ -65,13 +65,11 @@ def _move_into_place(station: Station, staging: Path, release: Release) -> None:
     target = station.release_folder(release)
     damaged = target.with_name(".damaged")
     if target.exists():
-        try:
-            station.verify(release)
-        except Refused:
-            disk.remove_folder(damaged)
-            disk.move(target, damaged)  # kept for whoever wants to know what happened to it
-        else:
+        if (damage := station.damage(release)) is None:
             return
+        station.commit(station.draft(Checked((damage,), (release.inspection,))))
+        disk.remove_folder(damaged)
+        disk.move(target, damaged)  # kept for whoever wants to know what happened to it
     for inner in (staging, *(path for path in staging.rglob("*") if path.is_dir())):
         disk.sync_folder(inner)
     disk.move(staging, target)

@@ -72,4 +72,4 @@ class Journal:
         self.records.append(record)
 
 
-_REPAIR = "Restore the station's folder from a backup, or add the site again with a new folder."
+_REPAIR = "Put that file back from a copy, or remove the site and add it with a new folder."

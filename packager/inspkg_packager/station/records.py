@@ -6,14 +6,14 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
-from inspkg_packager.documents import Document
+from inspkg_packager.documents import Dated, Document
 from inspkg_packager.manifest import Head, Release, Sha256, Time
 from inspkg_packager.signed import Signable, Signed
 from inspkg_packager.updates import Person
 
 Changeover = Literal["replace", "add"]
 
-_SLACK = timedelta(minutes=5)
+CLOCK_SLACK = timedelta(minutes=5)
 
 
 class Order(Signable, frozen=True):
@@ -86,6 +86,7 @@ class Learned(_Act, frozen=True, tag="learned"):
 
 class Checked(_Act, frozen=True, tag="checked"):
     problems: tuple[str, ...]
+    failed: tuple[str, ...]  # the inspections that they concern
 
 
 class Pruned(_Act, frozen=True, tag="pruned"):
@@ -95,7 +96,7 @@ class Pruned(_Act, frozen=True, tag="pruned"):
 Act = Enrolled | Applied | Declined | RolledBack | Restored | Learned | Checked | Pruned
 
 
-class Active(Document, frozen=True):
+class Active(Dated, frozen=True):
     release: Release
     since: Time
 
@@ -131,7 +132,7 @@ class Record(Signable, frozen=True):
 
     @property
     def clock_is_off(self) -> bool:
-        return self.time - self.clock > _SLACK or self.time - datetime.now(UTC) > _SLACK
+        return self.time - self.clock > CLOCK_SLACK or self.time - datetime.now(UTC) > CLOCK_SLACK
 
     @property
     def who(self) -> str:

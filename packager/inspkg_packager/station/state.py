@@ -106,11 +106,12 @@ class State:
 
     def within_reach(self, rollbacks: int) -> set[Release]:
         """What runs, and all that this many rollbacks could bring back."""
-        slots = list(self.active.values())
-        reach = {slot.release for slot in slots}
+        paths = [(slot, self.barred) for slot in self.active.values()]
+        reach = {slot.release for slot, _ in paths}
         for _ in range(rollbacks):
-            slots = [s for slot in slots for s in _restorable(slot, self.barred)]
-            reach |= {slot.release for slot in slots}
+            stepped = [(slot, {*barred, *_undone_with(slot)}) for slot, barred in paths]
+            paths = [(s, barred) for slot, barred in stepped for s in _restorable(slot, barred)]
+            reach |= {slot.release for slot, _ in paths}
         return reach
 
     def plan_rollback(self, name: str, version: int | None) -> tuple[Release, ...]:

@@ -1,29 +1,32 @@
 """A station's chores: the check at the start of a shift, and pruning old releases."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from inspkg_packager import disk
 from inspkg_packager.errors import InspkgError, Refused
-from inspkg_packager.manifest import THRESHOLDS, Release
+from inspkg_packager.manifest import Release
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import SelfTest
 from inspkg_packager.station.presence import running
-from inspkg_packager.station.records import Checked, Pruned, Record
+from inspkg_packager.station.records import Checked, Pruned, Record, Restored
 
 
 def check_station(folder: Path, self_test: SelfTest) -> Record:
     """Verify and self-test what runs, verify what a rollback needs, and record the result."""
     with Station.changing(folder) as station:
-        pointer = station.pointer
         station.recover()
         if not station.state.active:
             raise Refused(f"Nothing has been applied to {station.state.site} yet.")
-        edited = not pointer.current and not pointer.cut_short
-        problems = ["active.json had been edited, and was put right."] * edited
-        for name in station.state.active:
-            problems += _problems(station, name, self_test)
-        record = station.draft(Checked(tuple(problems)))
+        unchecked = takewhile(
+            lambda r: not isinstance(r.act, Checked), station.journal.records[::-1]
+        )
+        edited = any(r.act == Restored(cut_short=False) for r in unchecked)
+        problems = ["active.json had been edited since the last check, and was put right."] * edited
+        found = {name: [*_problems(station, name, self_test)] for name in station.state.active}
+        problems += [problem for each in found.values() for problem in each]
+        record = station.draft(Checked(tuple(problems), tuple(filter(found.get, found))))
         station.commit(record)
         return record
 
@@ -48,21 +51,13 @@ def _problems(station: Station, name: str, self_test: SelfTest) -> Iterator[str]
     release = station.state.active[name].release
     if update := station.roster.revoked.get(release):
         yield f'{release} is revoked: "{update.reason}". Roll back, or apply another package.'
-    try:
-        self_test(station.verify(release), station.release_folder(release))
-    except InspkgError as error:
-        yield error.cause + _edited_thresholds(station.release_folder(release), error)
-    for earlier in station.state.restorable(name):
+    if damage := station.damage(release):
+        yield damage
+    else:
         try:
-            station.verify(earlier)
-        except Refused as error:
-            yield f"A rollback would fail. {error.cause}"
-
-
-def _edited_thresholds(folder: Path, error: InspkgError) -> str:
-    """What someone typed there goes on record, since the next apply erases it."""
-    path = folder / THRESHOLDS
-    if THRESHOLDS not in error.cause or not path.is_file():
-        return ""
-    with path.open(encoding="utf-8-sig", errors="replace") as file:
-        return f" It now reads: {' '.join(file.read(500).split())}"
+            self_test(station.verify(release), station.release_folder(release))
+        except InspkgError as error:
+            yield error.cause
+    for earlier in station.state.restorable(name):
+        if damage := station.damage(earlier):
+            yield f"A rollback would fail. {damage}"
