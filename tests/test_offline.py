@@ -3,6 +3,12 @@
 import shutil
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from inspkg_packager.documents import encode
+from inspkg_packager.keys import PrivateKey
+from inspkg_packager.signed import Signed
+from inspkg_packager.station.folder import Station
 from plant import (
     SITE,
     active,
@@ -109,6 +115,18 @@ def test_a_cloned_station_is_noticed(offline):
         says(f"station check --station {folder}")
     bring_receipts()
     assert "cloned" in says("receipts clone/journal/000003.json", code=1)
+
+
+def test_a_receipt_cannot_put_an_order_in_another_name(offline):
+    release(0.52, apply=False)
+    install(order_file("cap@2"))
+    record = Station(Path("station")).journal.records[-1]
+    altered = replace(
+        record, act=replace(record.act, order=replace(record.act.order, key="0" * 64))
+    )
+    key = PrivateKey.read(Path("station/keys/station.pem"))
+    Path("altered.json").write_bytes(encode(Signed.by(key, altered)))
+    assert "which this registry lacks" in says("receipts altered.json", code=1)
 
 
 def test_the_wrong_file_is_named(offline):

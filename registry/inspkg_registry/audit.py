@@ -8,6 +8,7 @@ from inspkg_packager.errors import InspkgError, Refused, counted
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
 from inspkg_packager.progress import Progress
+from inspkg_packager.signed import Signed
 from inspkg_packager.station.records import Applied, Declined, Learned, Order
 from inspkg_packager.trust import Roster
 from inspkg_packager.updates import Approval
@@ -87,7 +88,7 @@ class _Story:
         self.roster, self._audit = roster, audit
         self._stations: dict[tuple[str, str], PublicKey] = {}
         self._links: dict[str, dict[int, tuple[str | None, str]]] = defaultdict(dict)
-        self._open_orders: set[str] = set()
+        self._open_orders: set[Signed] = set()
         self._approvals: set[str] = set()
         self._exporters: dict[str, tuple[str, int]] = {}
         self._thresholds: dict[str, dict[str, float]] = {}
@@ -133,7 +134,7 @@ class _Story:
             case entries.Receipt():
                 self._add_receipt(event)
             case entries.Resumed():
-                self._open_orders |= {order.hash for order in event.orders}
+                self._open_orders |= set(event.orders)
                 for lost in event.releases:
                     self._versions[lost.inspection] = max(
                         self._versions[lost.inspection], lost.version
@@ -153,7 +154,7 @@ class _Story:
         return self._exporters[package]
 
     def _add_order(self, event: entries.Ordered) -> None:
-        self._open_orders.add(event.signed.hash)
+        self._open_orders.add(event.signed)
         order = self.roster.verified(event.signed, Order, "apply")
         exporter, entry = self._export_of(order.release.sha256)
         self.roster.check_release(order.release, exporter, entry)
@@ -174,7 +175,7 @@ class _Story:
                     links[number][0] == links[number - 1][1], f"{record.site}'s journal forks."
                 )
         if isinstance(record.act, Applied | Declined):
-            order = record.act.order.hash
+            order = record.act.order
             _require(order in self._open_orders, "The station had an order that the ledger lacks.")
             self._open_orders.remove(order)
         if isinstance(record.act, Learned):

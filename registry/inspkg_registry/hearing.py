@@ -147,12 +147,10 @@ class Hearing:
 
     def lost_in(self, records: Sequence[Signed]) -> Lost:
         acts = [signed.unverified(Record).act for signed in records]
-        known = {order.hash for order in self.orders} if acts else set()
+        known = set(self.orders) if acts else set()
         orders = (act.order for act in acts if isinstance(act, Applied | Declined))
         updates = (update for act in acts if isinstance(act, Learned) for update in act.updates)
-        return Lost(
-            [o for o in orders if o.hash not in known], self._ledger.roster().lacking(updates)
-        )
+        return Lost([o for o in orders if o not in known], self._ledger.roster().lacking(updates))
 
 
 def take_receipts(ledger: Ledger, site: Site, records: Sequence[Signed]) -> int:
