@@ -45,8 +45,8 @@ def rows_of(record: Record | None, roster: Roster) -> list[SiteStatus]:
     return rows
 
 
-def station_rows(station: Station) -> list[SiteStatus]:
-    rows, programs = rows_of(station.journal.records[-1], station.roster), running(station.folder)
+def station_rows(station: Station, roster: Roster) -> list[SiteStatus]:
+    rows, programs = rows_of(station.journal.records[-1], roster), running(station.folder)
     active = {row.sha256 for row in rows}
     for row in rows:
         own = [p.release for p in programs if p.release.inspection == row.inspection]

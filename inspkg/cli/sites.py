@@ -179,7 +179,7 @@ def status(site: str | None, station: Path | None, at: datetime | None) -> None:
         from inspkg_packager.station.folder import Station
 
         opened = Station.recovered(station)
-        rows, notes = station_rows(opened), list(for_the_next_shift(opened))
+        rows, notes = station_rows(opened, opened.roster), list(for_the_next_shift(opened))
     else:
         from inspkg.workflows.status import status
 

@@ -44,7 +44,11 @@ def status(workspace: Workspace, site: str | None = None, at: datetime | None = 
     for each in sites(ledger, name=site).values():
         station, hearing = heard.get(each.name), Hearing(ledger, each)
         live = station if isinstance(station, Station) else None
-        rows = station_rows(live) if live else rows_of(hearing.last(), ledger.roster())
+        rows = (
+            station_rows(live, ledger.roster())
+            if live
+            else rows_of(hearing.last(), ledger.roster())
+        )
         notes = [*_doubts(hearing, station), *_outstanding(workspace, hearing)]
         for row in rows:
             row.notes.extend(notes + _yet_to_arrive(workspace, row))

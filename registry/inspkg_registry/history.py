@@ -161,6 +161,8 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
     match act := record.act:
         case records.Enrolled():
             kind, what = "station", f"{site} made its station key"
+        case records.Learned(updates=()):
+            kind, what = "station", f"{site} answered an invitation"
         case records.Learned():
             revoked = f", revoking {listing(act.revoked)}" if act.revoked else ""
             kind, what = (
