@@ -6,6 +6,7 @@
 Each try is a real process, forked from this one so that it pays for no imports.
 """
 
+import gc
 import os
 import random
 import resource
@@ -50,6 +51,7 @@ def build(root, command):
         does("rollback --station station")
         Path("station/active.json").write_bytes(pointer)
     shutil.copytree(root / "plant", root / "start")
+    gc.freeze()  # or each fork's first collection copies the whole heap
 
 
 def reset(root):
