@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 from inspkg.follower import Follower
 from inspkg.loaded import Image, Loaded, PartResult, Result
 from inspkg_gates.images import Color
+from inspkg_packager import disk
 from inspkg_packager.errors import InspkgError
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Release
@@ -37,8 +37,7 @@ class Inspector:
     def from_package(cls, file: str | Path, key: str | Path) -> Self:
         """Run one package, which the owner of the public key in the file `key` must have signed."""
         with ExitStack() as cleanup:
-            scratch = TemporaryDirectory(prefix="inspkg-", ignore_cleanup_errors=True)
-            folder = Path(cleanup.enter_context(scratch))
+            folder = cleanup.enter_context(disk.scratch())
             package = verify_file(Path(file), only(PublicKey.read(Path(key))), folder)
             return cls(Loaded(package, folder), cleanup.pop_all())
 

@@ -1,9 +1,6 @@
 """What is done at a line PC that has no network, with files that someone carries."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from inspkg_packager import disk
 from inspkg_packager.documents import encode
@@ -31,7 +28,7 @@ def install_delivery(file: Path, folder: Path) -> tuple[Record, bool]:
     """The station's newest record, and whether the delivery held an order."""
     from inspkg_gates.self_test import self_test
 
-    with _scratch() as scratch:
+    with disk.scratch() as scratch:
         delivery, package = read_delivery(file, scratch)
         return install(folder, delivery, package, self_test), delivery.order is not None
 
@@ -48,9 +45,3 @@ def write_receipts(folder: Path, output: str | Path, first: int = 1) -> Path:
     if not (path.is_file() and path.read_bytes() == data):
         disk.write(disk.free_path(path, ""), data)
     return path
-
-
-@contextmanager
-def _scratch() -> Iterator[Path]:
-    with TemporaryDirectory(prefix="inspkg-", ignore_cleanup_errors=True) as folder:
-        yield Path(folder)

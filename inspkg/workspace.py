@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Self
 
 from inspkg.home import AskPassphrase, Home, Seen, no_asking
@@ -115,11 +114,6 @@ class Workspace:
             yield
         if not self.ledger.database.in_transaction:
             self.remember_head()
-
-    @contextmanager
-    def scratch(self) -> Iterator[Path]:
-        with TemporaryDirectory(prefix="inspkg-", ignore_cleanup_errors=True) as folder:
-            yield Path(folder)
 
     def check_tail(self) -> None:
         seen, resumed = self.home.last_seen(self.id), self._last_resumed()

@@ -98,9 +98,16 @@ def registry_option() -> str | None:
 
 
 def open_workspace() -> "Workspace":
+    """Once for each command, since opening checks the whole chain."""
     from inspkg.workspace import Workspace
 
-    return Workspace.open(registry_option(), progress=output.progress, ask=ask_passphrase)
+    meta = click.get_current_context().meta
+    if "workspace" not in meta:
+        meta["workspace"] = Workspace.open(
+            registry_option(), progress=output.progress, ask=ask_passphrase
+        )
+    workspace: Workspace = meta["workspace"]
+    return workspace
 
 
 def open_unchecked() -> "Workspace":

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 import click
@@ -12,6 +11,7 @@ import msgspec
 
 from inspkg.cli import gate_report, options, output
 from inspkg.cli.base import Command, one_of, open_workspace, refuse
+from inspkg_packager import disk
 from inspkg_packager.errors import counted
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.thresholds import Decision, Thresholds, as_text, decide
@@ -243,8 +243,8 @@ def _open(reference: str, key: Path | None, unpack_to: Path | None = None) -> "P
 
 @contextmanager
 def _unpacked(reference: str, key: Path | None) -> Iterator[tuple["Package", Path]]:
-    with TemporaryDirectory(prefix="inspkg-", ignore_cleanup_errors=True) as folder:
-        yield _open(reference, key, Path(folder)), Path(folder)
+    with disk.scratch() as folder:
+        yield _open(reference, key, folder), folder
 
 
 @contextmanager

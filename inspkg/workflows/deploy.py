@@ -75,12 +75,12 @@ def rollback(
 ) -> Record:
     """Roll a site back. Your key, if it is at hand without a passphrase, proves who did it."""
     target = site_named(workspace.ledger, site)
-    folder = station_of(target).folder
-    if not station_of(target).pointer.cut_short:  # Else the rollback must see that for itself.
+    station = station_of(target)
+    if not station.pointer.cut_short:  # Else the rollback must see that for itself.
         _hear(workspace, target)  # so that the station knows what is revoked
     with _then_hearing(workspace, target):
         key = workspace.home.key_at_hand()
-        return rollback_station(folder, name, reason=reason, to=to, by=by, key=key)
+        return rollback_station(station.folder, name, reason=reason, to=to, by=by, key=key)
 
 
 def _order(
@@ -147,7 +147,7 @@ def _delivery_path(workspace: Workspace, site: str, what: str, output: str | Pat
 
 
 def _write(workspace: Workspace, path: Path, delivery: Delivery, package: Path | None) -> Path:
-    with workspace.scratch() as scratch, disk.draft_of(path) as draft:
+    with disk.scratch() as scratch, disk.draft_of(path) as draft:
         write_delivery(draft, delivery, package, scratch)
     return path
 

@@ -49,7 +49,7 @@ def export(
     version = _next_version(workspace, inspection)
     _check_not_in_doubt(workspace, inspection)
     path = disk.free_path(output, f"{inspection}-{version}.inspkg")
-    with workspace.scratch() as scratch:
+    with disk.scratch() as scratch:
         candidate = stage(source, scratch / "staged")
         is_new = _check_same_model(workspace, candidate, last, new_model, reason)
         result = run_gate(workspace, candidate, pictures)

@@ -19,6 +19,7 @@ from inspkg_gates.runtime import environment
 from inspkg_gates.samples import Sample
 from inspkg_gates.speed import Stopwatch
 from inspkg_gates.staging import Candidate, stage
+from inspkg_packager import disk
 from inspkg_packager.documents import encode, fingerprint
 from inspkg_packager.errors import Refused
 from inspkg_packager.evidence import Evidence
@@ -61,7 +62,7 @@ class GateRefused(Refused):
 def gate(workspace: Workspace, name: str | Path, *, pictures: bool = False) -> GateResult:
     """Run the gate alone. A refusal is a result here, not an exception."""
     workspace.me("change")
-    with workspace.scratch() as folder:
+    with disk.scratch() as folder:
         result = run_gate(workspace, stage(lookup.recipe_named(workspace, name), folder), pictures)
     workspace.record(Gated(result.inspection, result.run, result.evidence.refusals))
     return result

@@ -8,6 +8,7 @@ from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet, choose_changes, require_consent, resolve_names
 from inspkg_gates.words import PLAIN, TableOptions
+from inspkg_packager import disk
 from inspkg_packager.documents import encode, fingerprint
 from inspkg_packager.errors import BadInput, Refused, counted, listing
 from inspkg_packager.evidence import Evidence, Outcome
@@ -147,5 +148,5 @@ def _last_run_shown(workspace: Workspace, inspection: str) -> tuple[int, Evidenc
 def _model_fingerprint(workspace: Workspace, source: RecipeFile) -> str:
     from inspkg_gates.staging import stage
 
-    with workspace.scratch() as folder:
+    with disk.scratch() as folder:
         return fingerprint(stage(source, folder).model_files)

@@ -12,6 +12,7 @@ from inspkg_gates.pipeline import Pipeline, on_all_cores
 from inspkg_gates.runtime import RUNTIME, environment
 from inspkg_gates.samples import Sample
 from inspkg_gates.staging import Candidate, stage
+from inspkg_packager import disk
 from inspkg_packager.documents import fingerprint
 from inspkg_packager.errors import Refused
 from inspkg_packager.evidence import Score
@@ -57,7 +58,7 @@ class Subject:
 @contextmanager
 def open_subject(workspace: Workspace, reference: str | Path) -> Iterator[Subject]:
     """A package, or for NAME the recipe on disk with the registry's thresholds."""
-    with workspace.scratch() as folder:
+    with disk.scratch() as folder:
         if lookup.is_package_reference(reference):
             yield Subject.of_package(lookup.open_package(workspace, reference, folder)[0], folder)
         else:

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, BinaryIO
 
 from inspkg_packager.errors import BadInput
@@ -31,6 +32,13 @@ def create(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         yield file
         file.flush()
         os.fsync(file.fileno())
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A private folder. Windows may still hold a model's weights in it, which is no failure."""
+    with TemporaryDirectory(prefix="inspkg-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
 
 
 @contextmanager

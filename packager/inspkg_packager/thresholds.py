@@ -106,8 +106,12 @@ def as_text(thresholds: Thresholds) -> str:
     return " ".join(f"{name}={_number(value)}" for name, value in sorted(thresholds.items()))
 
 
+def changed_names(old: Thresholds, new: Thresholds) -> list[str]:
+    return sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
+
+
 def changes_as_text(old: Thresholds, new: Thresholds) -> str:
-    names = sorted(name for name in {*old, *new} if old.get(name) != new.get(name))
+    names = changed_names(old, new)
     return ", ".join(f"{n} {_number(old.get(n))} -> {_number(new.get(n))}" for n in names)
 
 

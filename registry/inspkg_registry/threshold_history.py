@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from inspkg_packager.station.records import Applied, Order, RolledBack
+from inspkg_packager.thresholds import changed_names
 from inspkg_registry.entries import Exported, Receipt, ThresholdsSet, Tuning
 from inspkg_registry.ledger import Ledger
 
@@ -34,7 +35,7 @@ class ThresholdChange:
 
     @property
     def names(self) -> list[str]:
-        return sorted(n for n in {*self.old, *self.new} if self.old.get(n) != self.new.get(n))
+        return changed_names(self.old, self.new)
 
 
 def threshold_changes(
