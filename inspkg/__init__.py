@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from inspkg.workflows.gate import GateRefused, gate
     from inspkg.workflows.golden import accept_golden, set_golden
     from inspkg.workflows.records import history, threshold_history
+    from inspkg.workflows.rollout import recall, rollout
     from inspkg.workflows.sites import add_site, remove_site
-    from inspkg.workflows.status import status, where
+    from inspkg.workflows.status import status
     from inspkg.workflows.thresholds import set_thresholds
     from inspkg.workflows.trust import approve, revoke
+    from inspkg.workflows.whereabouts import where
     from inspkg.workspace import Workspace
     from inspkg_gates.tasks.reading import Box
     from inspkg_gates.words import TableOptions
@@ -41,7 +43,9 @@ _HOMES = {
     "inspkg.workflows.gate": ("GateRefused", "gate"),
     "inspkg.workflows.golden": ("accept_golden", "set_golden"),
     "inspkg.workflows.records": ("history", "threshold_history"),
-    "inspkg.workflows.status": ("status", "where"),
+    "inspkg.workflows.rollout": ("recall", "rollout"),
+    "inspkg.workflows.status": ("status",),
+    "inspkg.workflows.whereabouts": ("where",),
     "inspkg.workflows.thresholds": ("set_thresholds",),
     "inspkg.workspace": ("Workspace",),
     "inspkg_gates.tasks.reading": ("Box",),
@@ -72,10 +76,12 @@ __all__ = [
     "export",
     "gate",
     "history",
+    "recall",
     "remove_site",
     "revoke",
     "rollback",
     "rollback_station",
+    "rollout",
     "set_golden",
     "set_thresholds",
     "status",

@@ -1,4 +1,4 @@
-"""A person's own folder: their private key, and the newest ledger entry that they have seen."""
+"""A person's own folder: their private key, and what they have seen of each registry."""
 
 import logging
 import os
@@ -93,6 +93,9 @@ class Home:
     def remember(self, registry: str, seen: Seen) -> None:
         with suppress(OSError):  # The entry is committed, so the command has not failed.
             disk.write(self._seen_path(registry), readable(seen))
+
+    def overview_path(self, registry: str) -> Path:
+        return self.folder / "overviews" / f"{registry[:16]}.json"
 
     def _seen_path(self, registry: str) -> Path:
         return self.folder / "heads" / f"{registry[:16]}.json"

@@ -5,7 +5,7 @@ from pathlib import Path
 from inspkg_packager import disk
 from inspkg_packager.documents import encode
 from inspkg_packager.errors import BadInput
-from inspkg_packager.station.carried import Receipts, read_delivery, read_invitation
+from inspkg_packager.station.carried import Invitation, Receipts, read_delivery, read_invitation
 from inspkg_packager.station.folder import Station, is_station
 from inspkg_packager.station.install import install
 from inspkg_packager.station.records import Learned, Record
@@ -17,11 +17,16 @@ def enroll(invitation: Path, folder: Path) -> Station:
     if not is_station(folder):
         return Station.create(folder, invited.site, invited.roster, invited.code)
     with Station.changing(folder) as station:
-        if (station.state.registry, station.state.site) != (invited.roster.registry, invited.site):
-            raise BadInput(f"{folder} is already a station, of {station.state.site}.")
+        check_invited(station, invited)
         # Its answer was lost, or it rejoins. A fresh record tells that from an old receipts file.
         station.commit(station.draft(Learned((), ())))
         return station
+
+
+def check_invited(station: Station, invited: Invitation) -> Invitation:
+    if (station.state.registry, station.state.site) != (invited.roster.registry, invited.site):
+        raise BadInput(f"{station.folder} is already a station, of {station.state.site}.")
+    return invited
 
 
 def install_delivery(file: Path, folder: Path) -> tuple[Record, bool]:

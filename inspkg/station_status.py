@@ -1,27 +1,31 @@
 """What a station runs, from its folder alone."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import reduce
+from typing import Literal
 
 from inspkg.reports.wording import when
 from inspkg_packager.errors import Refused, listing
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.presence import running
 from inspkg_packager.station.records import (
-    Applied,
     Checked,
     Declined,
     Order,
     Record,
-    Restored,
     RolledBack,
 )
+from inspkg_packager.station.troubles import Troubles
 from inspkg_packager.thresholds import as_text
 from inspkg_packager.trust import Roster
 
+# Gravest first. docs/fleet.md says what each one means.
+State = Literal["revoked", "failed", "silent", "held", "pending", "invited", "idle", "ok"]
 
-@dataclass(frozen=True)
+
+@dataclass
 class SiteStatus:
     site: str
     inspection: str
@@ -29,6 +33,7 @@ class SiteStatus:
     sha256: str
     since: datetime
     revoked: bool
+    state: State | None = None  # of its site, as the registry sees it now
     pending: list[str] = field(default_factory=list)  # ordered, with no receipt yet
     running: list[int] = field(default_factory=list)  # versions that line programs have loaded
     notes: list[str] = field(default_factory=list)
@@ -60,40 +65,19 @@ def station_rows(station: Station, roster: Roster) -> list[SiteStatus]:
     return rows
 
 
-def notes_of(records: Sequence[Record]) -> list[str]:
-    """The newest trouble of each kind that nothing has since put behind."""
-    notes: dict[type, str] = {}
-    failed: set[str] = set()
-    for record in records:
-        match act := record.act:
-            case Applied() | RolledBack():
-                name = (
-                    act.order.unverified(Order).release.inspection
-                    if isinstance(act, Applied)
-                    else act.inspection
-                )
-                failed -= {name, *record.stopped}
-                notes = {kind: note for kind, note in notes.items() if kind is Checked and failed}
-            case Checked(problems=()):
-                notes.clear()
-            case Checked():
-                failed = set(act.failed)
-                notes[Checked] = (
-                    f"Its check of {when(record.time)} FAILED: {' '.join(act.problems)}"
-                )
-            case Declined():
-                notes[Declined] = f"It refused {act.order.unverified(Order).release}: {act.cause}"
-            case Restored():
-                notes[Restored] = (
-                    f"active.json did not match the journal until {when(record.time)}."
-                )
-    return list(notes.values())
+def notes_of(troubles: Troubles) -> Iterator[str]:
+    if (record := troubles.check) and isinstance(record.act, Checked):
+        yield f"Its check of {when(record.time)} FAILED: {' '.join(record.act.problems)}"
+    if (record := troubles.declined) and isinstance(record.act, Declined):
+        yield f"It refused {record.act.order.unverified(Order)}: {record.act.cause}"
+    if record := troubles.restored:
+        yield f"active.json did not match the journal until {when(record.time)}."
 
 
 def for_the_next_shift(station: Station) -> Iterator[str]:
     """The thresholds in force, where a rollback would lead, and the last one that was made."""
     state = station.state
-    yield from notes_of(station.journal.records)
+    yield from notes_of(reduce(Troubles.after, station.journal.records, Troubles()))
     for name, slot in state.active.items():
         try:
             yield f"{slot.release} has {as_text(station.verify(slot.release).thresholds)}."

@@ -15,13 +15,14 @@ from inspkg_packager.manifest import Head
 from inspkg_packager.names import person_name
 from inspkg_packager.progress import Progress, silent
 from inspkg_packager.updates import Person, Right
-from inspkg_registry.database import Database
+from inspkg_registry.address import DATABASE_FILE, Address, is_url, without_password
+from inspkg_registry.database import Database, no_registry
 from inspkg_registry.entries import FORMAT, Event, Founded, Resumed
 from inspkg_registry.ledger import Ledger
-from inspkg_registry.store import Store
+from inspkg_registry.overview import Overview
+from inspkg_registry.store import Store, open_store
 
 FOLDER = ".inspkg"
-_DATABASE = "ledger.sqlite"
 
 Location = Path | str | None
 
@@ -29,10 +30,11 @@ Location = Path | str | None
 class Workspace:
     """For use from one thread. Any number of processes may share a registry."""
 
-    def __init__(self, folder: Path, home: Home, progress: Progress = silent) -> None:
-        self.folder, self.home, self.progress = folder, home, progress
-        self.ledger = Ledger(Database(folder / _DATABASE))
-        self.store = Store(folder / "files")
+    def __init__(
+        self, address: Address, home: Home, progress: Progress = silent, *, create: bool = False
+    ) -> None:
+        self.address, self.home, self.progress = address, home, progress
+        self.ledger = Ledger(Database(address, create=create))
 
     @classmethod
     def open(
@@ -45,9 +47,12 @@ class Workspace:
     ) -> Self:
         """Open `registry`, else INSPKG_REGISTRY, else the nearest .inspkg folder upward."""
         workspace = cls(find_registry(registry), Home.find(home, ask), progress)
-        workspace.ledger.check_links()
+        if workspace.ledger.head is None:  # An `init` or `restore` was cut short.
+            raise no_registry(workspace.address)
+        overview = workspace.overview
         workspace.check_tail()
         workspace.remember_head()
+        overview.remember()
         return workspace
 
     @classmethod
@@ -61,12 +66,14 @@ class Workspace:
     ) -> Self:
         """Found a registry, with you as its first admin."""
         name, own = person_name(name), Home.find(home, ask)
-        folder = new_registry_folder(registry)
-        if own.folder.resolve().is_relative_to(folder.resolve()):
+        address = new_registry(registry)
+        folder, store = address.folder, open_store(address.store)
+        if folder and own.folder.resolve().is_relative_to(folder.resolve()):
             raise BadInput(f"Your keys in {own.folder} would lie inside the shared registry.")
         key, recovery = own.ensure_key(), PrivateKey.generate()
-        folder.mkdir(parents=True, exist_ok=True)
-        workspace = cls(folder, own)
+        if folder:
+            folder.mkdir(parents=True, exist_ok=True)
+        workspace = cls(address, own, create=True)
         workspace.key = key
         founders = (
             Person(name, "admin", key.public.pem),
@@ -74,14 +81,40 @@ class Workspace:
         )
         with workspace.writing():
             if workspace.ledger.head:
-                raise Refused(f"{folder} is already a registry.", "See it with: inspkg history")
+                raise Refused(f"{address} is already a registry.", "See it with: inspkg history")
             workspace.ledger.append(Founded(FORMAT, founders), key)
+            workspace.claim(store)
             recovery.write(workspace.recovery_key_path)
         return workspace
 
     @cached_property
     def id(self) -> str:
         return self.ledger.roster().registry
+
+    @cached_property
+    def store(self) -> Store:
+        store = open_store(self.address.store)
+        if self.address.folder is None and not store.size(self.id):
+            raise BadInput(
+                f"{self.address.store} does not hold the files of {self.address}.",
+                "Set INSPKG_STORE as it was for `inspkg init` or `inspkg restore`.",
+            )
+        return store
+
+    def claim(self, store: Store) -> None:
+        """Leave the first entry there, so that nobody's files go to a store of their own."""
+        first = self.ledger.stored(1)
+        if first and self.address.folder is None:
+            store.put(first.payload)
+
+    @property
+    def overview(self) -> Overview:
+        """Up to date at each use."""
+        return self._overview.current()
+
+    @cached_property
+    def _overview(self) -> Overview:
+        return Overview(self.ledger, self.home.overview_path(self.id), self.progress)
 
     @property
     def head(self) -> Head:
@@ -106,8 +139,10 @@ class Workspace:
             self.ledger.append(event, self.key)
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
+    def writing(self, *, signing: bool = True) -> Iterator[None]:
         """Nobody else writes until the block ends, and then all of it is recorded or none."""
+        if signing:
+            _ = self.key  # Nobody should have to wait while a passphrase is typed.
         with self.ledger.database.transaction(write=True):
             if self.ledger.head:
                 self.check_tail()
@@ -137,28 +172,28 @@ class Workspace:
         return found.time if found else None
 
 
-def new_registry_folder(registry: Location = None) -> Path:
-    return (_chosen(registry) or Path(FOLDER)).absolute()
+def new_registry(registry: Location = None) -> Address:
+    chosen = registry or os.environ.get("INSPKG_REGISTRY") or FOLDER
+    return (
+        Address.of_url(str(chosen))
+        if is_url(chosen)
+        else Address.of_folder(Path(chosen).absolute())
+    )
 
 
-def find_registry(registry: Location = None) -> Path:
-    if chosen := _chosen(registry):
-        places, where = [chosen, chosen / FOLDER], f"at {chosen}"
+def find_registry(registry: Location = None) -> Address:
+    if chosen := registry or os.environ.get("INSPKG_REGISTRY"):
+        if is_url(chosen):
+            return Address.of_url(str(chosen))
+        places, where = [Path(chosen), Path(chosen, FOLDER)], f"at {without_password(str(chosen))}"
     else:
         here = Path.cwd()
         places, where = [folder / FOLDER for folder in (here, *here.parents)], "here or above"
     for place in places:
-        if (place / _DATABASE).is_file():
-            return place.absolute()
+        if (place / DATABASE_FILE).is_file():
+            return Address.of_folder(place.absolute())
     raise BadInput(
         f"There is no registry {where}.",
         "Make one with `inspkg init`, or name one with --registry. "
         "At a line PC, use --station DIR; to check a package, --key PEM.",
     )
-
-
-def _chosen(registry: Location) -> Path | None:
-    chosen = registry or os.environ.get("INSPKG_REGISTRY")
-    if chosen and "://" in str(chosen):
-        raise BadInput("The registry must be a folder; database URLs are not supported.")
-    return Path(chosen) if chosen else None

@@ -1,12 +1,27 @@
 import os
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-from plant import SITE, bring_receipts, does, enroll_offline, inspkg, order_file, prepare, release
+import fleet
+import services
+from plant import (
+    BACKENDS,
+    SITE,
+    bring_receipts,
+    does,
+    enroll_offline,
+    inspkg,
+    order_file,
+    prepare,
+    release,
+)
+
+CHECKOUT = Path(__file__).parents[1]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -19,6 +34,62 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("INSPKG_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("INSPKG_REGISTRY", raising=False)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+def pytest_generate_tests(metafunc):
+    """The registry's tests run on each backend that their mark names, or INSPKG_TEST_BACKENDS."""
+    if (
+        mark := metafunc.definition.get_closest_marker("backends")
+    ) and "backend" in metafunc.fixturenames:
+        everywhere = os.environ.get("INSPKG_TEST_BACKENDS") == "all" and not mark.kwargs.get("only")
+        metafunc.parametrize("backend", BACKENDS if everywhere else mark.args or ["default"])
+
+
+@pytest.fixture
+def backend():
+    return "default"
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not services.postgres_programs():
+        unavailable("PostgreSQL's pg_ctl is not installed")
+    with closing(services.Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def s3(request):
+    if services.weed_program() and any("s3" in item.name for item in request.session.items):
+        with closing(services.SeaweedFS()) as server:
+            yield server
+    else:
+        yield None
+
+
+@pytest.fixture
+def move_out(backend, s3, request, monkeypatch, tmp_path_factory):
+    """Leaves the registry behind, for an empty place on the test's backend."""
+
+    def move():
+        shutil.rmtree(".inspkg", ignore_errors=True)
+        if backend == "default":
+            return
+        folder, (database, store) = tmp_path_factory.mktemp("backend"), backend.split("+")
+        url, files = f"sqlite:///{folder}/ledger.sqlite", str(folder / "files")
+        if database == "postgresql":
+            url = request.getfixturevalue("postgres").new_database()
+        if store == "s3":
+            if s3 is None:
+                unavailable("SeaweedFS's weed is neither on the PATH nor in .tools/bin")
+            files = s3.new_store()
+            for name, value in s3.environment.items():
+                monkeypatch.setenv(name, value)
+        monkeypatch.setenv("INSPKG_REGISTRY", url)
+        monkeypatch.setenv("INSPKG_STORE", files)
+
+    return move
 
 
 @pytest.fixture(scope="session")
@@ -37,23 +108,28 @@ def stages(tmp_path_factory):
         ):
             make()
             shutil.copytree(root / "plant", root / name)
-    return lambda name: shutil.copytree(root / name, Path.cwd().parent, dirs_exist_ok=True)
+            inspkg("backup", root / f"{name}.zip")
+    return root
 
 
 @pytest.fixture
-def registry(stages, own_folder):
-    stages("registry")
+def registry(stages, own_folder, request, backend, move_out):
+    stage = next(
+        name for name in ("exported", "prepared", "registry") if name in request.fixturenames
+    )
+    shutil.copytree(stages / stage, Path.cwd().parent, dirs_exist_ok=True)
+    if backend != "default":
+        move_out()
+        inspkg("restore", stages / f"{stage}.zip")
 
 
 @pytest.fixture
-def prepared(stages, registry):
+def prepared(registry):
     """The inspection `cap` has a golden set and reject=0.5."""
-    stages("prepared")
 
 
 @pytest.fixture
-def exported(stages, prepared):
-    stages("exported")
+def exported(prepared):
     return Path("cap-1.inspkg")
 
 
@@ -78,13 +154,25 @@ def offline(exported):
     bring_receipts()
 
 
+@pytest.fixture
+def server(exported):
+    with fleet.serving() as url:
+        yield url
+
+
+@pytest.fixture
+def processes():
+    with closing(fleet.Processes()) as started:
+        yield started
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real cases and public image files, which may not be redistributed."""
     folder = os.environ.get("INSPKG_TEST_DATA")
     if not folder:
         unavailable("INSPKG_TEST_DATA does not name the folder of real cases")
-    return Path(folder)
+    return (CHECKOUT / folder).resolve()
 
 
 @pytest.fixture(scope="session")

@@ -8,15 +8,19 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+import boto3
 import numpy as np
 import onnx
 import onnx.parser
+import psycopg
 from click.testing import CliRunner
 from PIL import Image
 
+from inspkg import Workspace
 from inspkg.cli import main
 
 SITE = "ulsan/line2/cam1"
+BACKENDS = ("default", "postgresql+s3", "postgresql+folder", "sqlite+s3")
 GOOD = {"g10": 10, "g60": 60, "g110": 110}
 DEFECTIVE = {"d140": 140, "d160": 160, "d240": 240}
 
@@ -156,9 +160,34 @@ def enroll(name, role="engineer"):
 
 
 def sql(script, guarded=False):
+    """Behind inspkg's back, on whichever database the test runs."""
+    url = os.environ.get("INSPKG_REGISTRY", "sqlite:///.inspkg/ledger.sqlite")
+    if url.startswith("postgresql"):
+        with psycopg.connect(url) as connection:
+            connection.execute("DROP TRIGGER entry_append_only ON entry;" * (not guarded) + script)
+        return
     unguard = "" if guarded else "DROP TRIGGER entry_no_update; DROP TRIGGER entry_no_delete;"
-    with closing(sqlite3.connect(".inspkg/ledger.sqlite")) as connection:
+    with closing(sqlite3.connect(url.removeprefix("sqlite:///"))) as connection:
         connection.executescript(unguard + script)
+
+
+def edit_entry(number, old, new):
+    """The SQL that changes a part of an entry's payload."""
+    payload = Workspace.open().ledger.stored(number).payload
+    assert old in payload
+    digits = payload.replace(old, new).hex()
+    on_postgres = os.environ.get("INSPKG_REGISTRY", "").startswith("postgresql")
+    value = f"decode('{digits}', 'hex')" if on_postgres else f"x'{digits}'"
+    return f"UPDATE entry SET payload = {value} WHERE number = {number}"
+
+
+def overwrite_stored(digest, data):
+    place = Workspace.open().store.place(digest)
+    if place.startswith("s3://"):
+        bucket, key = place.removeprefix("s3://").split("/", 1)
+        boto3.Session().client("s3").put_object(Bucket=bucket, Key=key, Body=data)
+    else:
+        Path(place).write_bytes(data)
 
 
 def delete(condition):

@@ -7,26 +7,30 @@ from pathlib import Path
 import pytest
 
 from plant import (
+    BACKENDS,
     SITE,
     active,
-    append,
     ask,
     bring_receipts,
     does,
     edit,
     enroll,
     order_file,
+    overwrite_stored,
     release,
     says,
 )
 
-
-def lose_the_registry():
-    shutil.rmtree(".inspkg")
-    says("restore b.zip")
+pytestmark = pytest.mark.backends()
 
 
-def test_a_restored_registry_is_the_same_registry(updated):
+@pytest.fixture
+def lose_the_registry(move_out):
+    return lambda: (move_out(), says("restore b.zip"))
+
+
+@pytest.mark.backends(*BACKENDS)
+def test_a_restored_registry_is_the_same_registry(updated, lose_the_registry):
     before = ask("history"), ask("audit")
     says("backup b.zip")
     assert "already exists" in says("restore b.zip", code=2)
@@ -70,11 +74,12 @@ def test_a_changed_backup_is_not_restored(exported, victim):
 
 
 def test_a_backup_with_a_damaged_file_says_so(exported):
-    append(next(p for p in Path(".inspkg/files").glob("*/*") if p.read_bytes()[:2] == b"PK"), "x")
+    overwrite_stored(ask("show cap@1")["sha256"], b"x")
     assert ask("backup", code=1)["missing"] == ["the package cap@1"]
 
 
-def test_carrying_on_after_an_older_backup(running):
+@pytest.mark.backends(*BACKENDS[:2])
+def test_carrying_on_after_an_older_backup(running, lose_the_registry):
     colleague = enroll("colleague")
     says("backup b.zip")
     latecomer = enroll("latecomer")
@@ -102,7 +107,7 @@ def test_carrying_on_after_an_older_backup(running):
     says("audit")
 
 
-def test_a_station_that_was_not_heard_at_the_resume_is_not_stranded(offline):
+def test_a_station_that_was_not_heard_at_the_resume_is_not_stranded(offline, lose_the_registry):
     says("backup b.zip")
     enroll("lost")
     does("export cap")
@@ -126,7 +131,7 @@ def test_a_station_that_was_not_heard_at_the_resume_is_not_stranded(offline):
     says("audit")
 
 
-def test_a_site_that_was_added_after_the_backup_comes_back(exported):
+def test_a_site_that_was_added_after_the_backup_comes_back(exported, lose_the_registry):
     says("backup b.zip")
     does(f"site add {SITE} --dir station")
     then = ask(f"apply cap@1 --site {SITE}", why="x1")["active"][0]["since"]
@@ -138,7 +143,7 @@ def test_a_site_that_was_added_after_the_backup_comes_back(exported):
     says("audit")
 
 
-def test_what_a_lost_key_had_signed_is_put_in_force_again(running):
+def test_what_a_lost_key_had_signed_is_put_in_force_again(running, lose_the_registry):
     says("backup b.zip")
     bob = enroll("bob")
     does("export cap", home=bob)
@@ -157,7 +162,9 @@ def test_what_a_lost_key_had_signed_is_put_in_force_again(running):
     says("audit")
 
 
-def test_an_admin_whose_key_changed_after_the_backup_resumes_with_the_recovery_key(running):
+def test_an_admin_whose_key_changed_after_the_backup_resumes_with_the_recovery_key(
+    running, lose_the_registry
+):
     says("backup b.zip")
     says("key new -o new.pem")
     does("people replace admin --key new.pem --sign-with", *Path("../home").glob("old-*.pem"))
@@ -168,7 +175,7 @@ def test_an_admin_whose_key_changed_after_the_backup_resumes_with_the_recovery_k
     says("audit")
 
 
-def test_a_key_that_ended_only_at_a_station_does_not_strand_it(offline):
+def test_a_key_that_ended_only_at_a_station_does_not_strand_it(offline, lose_the_registry):
     fired = enroll("fired", "admin")
     says("backup b.zip")
     does("people retire fired")
@@ -187,10 +194,10 @@ def test_a_key_that_ended_only_at_a_station_does_not_strand_it(offline):
     says("audit")
 
 
-def test_an_exported_ledger_is_audited_with_one_public_key(updated):
+def test_an_exported_ledger_is_audited_with_one_public_key(updated, move_out):
     enroll("colleague")
     head = ask("backup l.jsonl --ledger-only")["head"]
-    shutil.rmtree(".inspkg")
+    move_out()
     assert ask("audit --ledger l.jsonl --key key.pem", home=Path("../auditor"))["head"] == head
     assert "not by yours" in says("audit --ledger l.jsonl --key colleague.pem", code=1)
     edit("l.jsonl", "0.52", "0.25")

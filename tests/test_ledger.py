@@ -4,13 +4,30 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
-from sqlmodel import SQLModel
 
 from inspkg import Workspace
-from plant import SITE, append, ask, delete, does, enroll, says, sql
+from inspkg.workflows.audit import stored_files
+from inspkg_packager.progress import silent
+from inspkg_registry.audit import audit_ledger
+from inspkg_registry.tables import METADATA
+from plant import (
+    BACKENDS,
+    SITE,
+    active,
+    ask,
+    delete,
+    does,
+    enroll,
+    overwrite_stored,
+    says,
+    sql,
+)
+
+pytestmark = pytest.mark.backends(*BACKENDS[:2])
 
 
 def test_a_cut_off_tail_shows_at_a_station_to_someone_who_never_saw_it(updated):
@@ -28,17 +45,42 @@ def test_the_index_can_be_rebuilt(updated):
 
 @pytest.mark.parametrize("script", ["UPDATE entry SET hash = 'x'", "DELETE FROM entry"])
 def test_triggers_guard_against_slips(registry, script):
-    with pytest.raises(sqlite3.IntegrityError, match="append-only"):
+    with pytest.raises((sqlite3.IntegrityError, psycopg.Error), match="append-only"):
         sql(script, guarded=True)
 
 
+@pytest.mark.backends(*BACKENDS)
 def test_every_stored_file_is_audited(exported):
-    files = list(Path(".inspkg/files").glob("*/*"))
-    for path in files:
-        append(path, "x")
-        assert path.name in says("audit", code=1)
-        path.write_bytes(path.read_bytes()[:-1])
-    assert ask("audit")["files"] == len(files)
+    workspace = Workspace.open()
+    files = stored_files(workspace.store, audit_ledger(workspace.ledger, silent))
+    assert ask("audit")["files"] == len(files) == 11
+    for digest in files:
+        data = workspace.store.read(digest)
+        overwrite_stored(digest, data + b"x")
+        assert digest in says("audit", code=1)
+        workspace.store.put(data)
+    says("audit")
+
+
+def test_an_old_receipt_cannot_be_hidden(updated):
+    does("rollback --station station")
+    last = ask("history")[-1]["entry"]
+    does("threshold set cap reject=0.51")
+    says("status")  # From here on, this person's overview has it.
+    sql(f"UPDATE entry_index SET site = 'x', inspection = 'x' WHERE number = {last}")
+    for line in ("history", f"history --site {SITE}", "threshold history", "where cap@2", "audit"):
+        assert f"entry {last}" in says(line, code=1)
+    assert f"entry {last}" in does(f"apply cap@2 --site {SITE}", code=1)
+    assert active() == {"cap": 1}
+    says("audit --rebuild-index")
+    assert "rolled ulsan/line2/cam1 back" in does(f"apply cap@2 --site {SITE}", code=1)
+
+
+def test_a_damaged_overview_is_made_anew(updated):
+    before = ask("status")
+    (saved,) = Path("../home/overviews").iterdir()
+    saved.write_bytes(saved.read_bytes()[:-9])
+    assert ask("status") == before
 
 
 def test_roles(running):
@@ -60,30 +102,33 @@ def test_a_stranger_can_read_but_not_write(running):
     assert "not enrolled" in does("threshold set cap reject=0.51", code=1, home=stranger)
 
 
+@pytest.mark.backends("default", only=True)
 def test_no_private_key_lies_in_the_registry(running):
     for path in Path(".inspkg").rglob("*"):
         assert path.is_dir() or b"PRIVATE KEY" not in path.read_bytes()
 
 
-WRITER = """
-import sys, inspkg
-workspace, number = inspkg.Workspace.open(), int(sys.argv[1])
-set_thresholds = inspkg.set_thresholds
-print(flush=True)
-sys.stdin.read()  # so that all begin at once
-for turn in range(5):
-    set_thresholds(workspace, "cap", {"reject": 1 + number + turn / 8}, reason=f"{number}.{turn}")
+WRITERS = """
+import multiprocessing, inspkg
+set_thresholds, forking = inspkg.set_thresholds, multiprocessing.get_context("fork")
+all_at_once = forking.Barrier(16)
+
+def write(number):
+    workspace = inspkg.Workspace.open()
+    all_at_once.wait()
+    for turn in range(5):
+        values = {"reject": 1 + number + turn / 8}
+        set_thresholds(workspace, "cap", values, reason=f"{number}.{turn}")
+
+with forking.Pool(16) as writers:
+    writers.map(write, range(16), chunksize=1)
 """
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.backends("default", "postgresql+folder")
 def test_sixteen_writers_at_once_lose_nothing_and_leave_one_chain(prepared):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    writers = [subprocess.Popen([sys.executable, "-c", WRITER, str(n)], **pipes) for n in range(16)]
-    for writer in writers:
-        writer.stdout.readline()
-    for writer in writers:
-        writer.stdin.close()
-    assert [writer.wait() for writer in writers] == [0] * 16
+    subprocess.run([sys.executable, "-c", WRITERS], check=True, timeout=300)
     history = ask("threshold history")
     assert {c["reason"] for c in history[1:]} == {f"{n}.{t}" for n in range(16) for t in range(5)}
     assert all(after["old"] == before["new"] for before, after in pairwise(history))
@@ -92,7 +137,7 @@ def test_sixteen_writers_at_once_lose_nothing_and_leave_one_chain(prepared):
 
 def test_the_migrations_give_the_tables_that_the_code_uses(registry):
     with Workspace.open().ledger.database.transaction() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), SQLModel.metadata) == []
+        assert compare_metadata(MigrationContext.configure(connection), METADATA) == []
 
 
 def test_a_newer_registry_asks_for_an_upgrade(registry):
@@ -100,6 +145,7 @@ def test_a_newer_registry_asks_for_an_upgrade(registry):
     assert "Upgrade inspkg" in says("status", code=3)
 
 
+@pytest.mark.backends("default", only=True)
 def test_a_broken_database_is_an_environment_failure(registry):
     Path(".inspkg/ledger.sqlite").write_bytes(b"not a database" * 100)
     assert "rollback --station" in says("status", code=3)

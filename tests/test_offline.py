@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
 from inspkg_packager.documents import encode
@@ -24,6 +25,8 @@ from plant import (
 )
 
 NO_REGISTRY = "--station station --registry nowhere"
+
+pytestmark = pytest.mark.backends()
 
 
 def install(file, code=0):

@@ -23,6 +23,8 @@ from plant import (
     says,
 )
 
+pytestmark = pytest.mark.backends()
+
 
 def versions(options=""):
     return [(row["inspection"], row["version"]) for row in ask(f"status {options}")]

@@ -18,7 +18,22 @@ from inspkg_packager.station.install import install
 from inspkg_packager.station.records import Witness
 from inspkg_packager.updates import Approval, Enroll, Person, Update
 from inspkg_registry.entries import Ordered
-from plant import SITE, active, append, ask, delete, does, enroll, inspkg, release, says, sql
+from plant import (
+    SITE,
+    active,
+    ask,
+    delete,
+    does,
+    edit_entry,
+    enroll,
+    inspkg,
+    overwrite_stored,
+    release,
+    says,
+    sql,
+)
+
+pytestmark = pytest.mark.backends()
 
 
 def my_key():
@@ -29,7 +44,7 @@ def order(**changes):
     """A sound order for cap@3, but for the changes."""
     workspace = Workspace.open()
     last = workspace.ledger.latest(Ordered).event.order
-    package, newest = open_package(workspace, "cap@3")[0], workspace.ledger.roster().newest
+    package, newest = open_package(workspace, "cap@3"), workspace.ledger.roster().newest
     return replace(
         last, **{"counter": 3, "heard": 3, "release": package.release, "updates": newest, **changes}
     )
@@ -79,7 +94,7 @@ def with_a_revocation_held_back():
 
 def approved_by(key, name, of="cap@3"):
     does("policy --approval on")
-    sound, approved = order(), open_package(Workspace.open(), of)[0].release
+    sound, approved = order(), open_package(Workspace.open(), of).release
     approval = Approval(sound.registry, approved, 99, name, sound.time, "fine")
     return deliver(replace(sound, approval=key and Signed.by(key, approval)))
 
@@ -96,7 +111,7 @@ def tampered(script):
 
 
 def changed_stored_package():
-    append(Workspace.open().store.path(order().release.sha256), "x")
+    overwrite_stored(order().release.sha256, Path("cap-3.inspkg").read_bytes() + b"x")
     does(f"apply cap@3 --site {SITE}", code=1)
     return says("audit", code=1)
 
@@ -153,11 +168,11 @@ THREATS = {
         "for cap@3",
     ),
     "edited entry": (
-        lambda: tampered("UPDATE entry SET payload = replace(payload, '0.52', '0.99')"),
+        lambda: tampered(edit_entry(3, b"0.5", b"0.9")),
         "does not match its hash",
     ),
     "unsigned entry": (
-        lambda: tampered(f"UPDATE entry SET signature = x'00' WHERE number = {LAST_THRESHOLD}"),
+        lambda: tampered(f"UPDATE entry SET signature = '' WHERE number = {LAST_THRESHOLD}"),
         "not valid",
     ),
     "deleted entry": (lambda: tampered(delete("number = 3")), "missing, from 3 on"),

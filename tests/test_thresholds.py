@@ -11,6 +11,8 @@ from plant import SITE, ask, does, enroll, release, says
 VECTORS = Path(__file__).parents[1] / "fixtures/decision-vectors.json"
 ZONE = {"reject": 0.7, "review": 0.5}
 
+pytestmark = pytest.mark.backends()
+
 
 @pytest.mark.parametrize(
     ("score", "decision"),

@@ -10,6 +10,8 @@ import pytest
 from inspkg_packager.station import folder
 from plant import SITE, active, ask, does, enroll, inspkg, release, says
 
+pytestmark = pytest.mark.backends()
+
 
 def next_entry():
     return ask("history")[-1]["entry"] + 1

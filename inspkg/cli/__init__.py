@@ -5,6 +5,7 @@ import click
 from inspkg.cli import (
     control,
     datasets,
+    fleet,
     gating,
     measuring,
     packages,
@@ -14,16 +15,25 @@ from inspkg.cli import (
     setup,
     sites,
     station,
+    status,
+    switching,
     thresholds,
 )
 from inspkg.cli.base import Main
 
 SECTIONS: dict[str, list[click.Command]] = {
-    "Everyday": [thresholds.threshold, gating.export, sites.apply, sites.rollback, sites.status],
+    "Everyday": [
+        thresholds.threshold,
+        gating.export,
+        switching.apply,
+        switching.rollback,
+        status.status,
+    ],
     "Set up": [setup.demo, setup.init, setup.new, gating.golden, sites.site],
     "Check": [gating.gate, packages.run, packages.verify, packages.show, packages.diff],
     "Measure": [measuring.evaluate, measuring.tune, measuring.compare, datasets.dataset],
     "At the line": [station.station, station.receipts],
+    "Run a fleet": [switching.rollout, fleet.console, fleet.serve, fleet.agent, fleet.viewer],
     "Control": [people.key, people.people, control.policy, control.approve, control.revoke],
     "Answer for it": [records.history, control.where, records.audit],
     "Keep safe": [safekeeping.backup, safekeeping.restore, safekeeping.resume],

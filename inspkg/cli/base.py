@@ -26,9 +26,9 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
 def _shared_options() -> list[click.Option]:
     """Accepted before and after the command's name."""
     quiet: dict[str, Any] = {"expose_value": False, "callback": _remember}
-    where = "The registry's folder. Default: INSPKG_REGISTRY, else the nearest .inspkg."
+    where = "The registry's folder or URL. Default: INSPKG_REGISTRY, else the nearest .inspkg."
     return [
-        click.Option(["--registry"], metavar="DIR", help=where, **quiet),
+        click.Option(["--registry"], metavar="WHERE", help=where, **quiet),
         click.Option(["--json"], is_flag=True, is_eager=True, help="Print JSON.", **quiet),
     ]
 

@@ -66,8 +66,8 @@ def revoke(package: str, reason: str) -> None:
     Example:
       inspkg revoke cap-top@3 --reason "Passes hairline cracks"
     """
-    from inspkg.workflows.status import where
     from inspkg.workflows.trust import revoke
+    from inspkg.workflows.whereabouts import where
 
     workspace = open_workspace()
     release = revoke(workspace, package, reason=reason)
@@ -88,7 +88,7 @@ def where(package: str) -> None:
     Example:
       inspkg where cap-top@3
     """
-    from inspkg.workflows.status import where
+    from inspkg.workflows.whereabouts import where
 
     windows = where(open_workspace(), package)[1]
     output.result(windows)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from inspkg.cli import output
 from inspkg.reports import wording
+from inspkg_packager import disk
 from inspkg_packager.errors import counted
 from inspkg_packager.evidence import Evidence, Outcome
 from inspkg_packager.figures import Figures
@@ -106,9 +107,9 @@ def show_figures(evidence: Evidence, limits: GateLimits) -> None:
 def write(path: Path | None, result: "GateResult", package: "Package | None" = None) -> None:
     """Write the HTML report, if one was asked for."""
     if path:
-        from inspkg.reports.report import write_gate_report
+        from inspkg.reports.report import gate_report
 
-        write_gate_report(path, result.recipe, result.evidence, result.pictures, package)
+        disk.write(path, gate_report(result.recipe, result.evidence, result.pictures, package))
         output.say(f"Wrote {path}.", "green")
 
 

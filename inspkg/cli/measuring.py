@@ -8,6 +8,7 @@ import click
 from inspkg.cli import figures_report, options, output
 from inspkg.cli.base import Command, open_workspace
 from inspkg.cli.thresholds import show_change
+from inspkg_packager import disk
 from inspkg_packager.errors import BadInput
 from inspkg_packager.figures import Unit
 
@@ -73,9 +74,9 @@ def evaluate(
     output.result(figures_report.evaluation_json(found, given["target"], day))
     figures_report.show_evaluation(found, given["target"], day)
     if path := given["report"]:
-        from inspkg.reports.report import write_report
+        from inspkg.reports.report import report
 
-        write_report(path, found, kind="Evaluation", target=given["target"], projection=day)
+        disk.write(path, report(found, kind="Evaluation", target=given["target"], projection=day))
         output.say(f"Wrote {path}.", "green")
 
 

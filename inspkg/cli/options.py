@@ -1,11 +1,10 @@
 """Options and value types that several commands take."""
 
 import math
-import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from decimal import Decimal
 from functools import wraps
 from pathlib import Path
@@ -14,6 +13,7 @@ from typing import Any, TypeVar
 import click
 
 from inspkg.reports.targets import checked_target
+from inspkg.times import parse_time
 from inspkg_packager.errors import BadInput
 from inspkg_packager.names import checked_reason
 
@@ -86,6 +86,17 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
     return gathered
 
 
+wait = click.option(
+    "--wait",
+    type=AMOUNT,
+    default=300,
+    show_default=True,
+    metavar="SECONDS",
+    help="How long to wait for agents to answer.",
+)
+carry_to = click.option(
+    "-o", "--output", metavar="PATH", help="With no network: where to write what is carried."
+)
 reason = click.option("--reason", callback=_reason, help="Why. Asked for if left out.")
 escapes = click.option(
     "--escapes",
@@ -104,22 +115,6 @@ key = click.option(
 )
 
 
-def parse_time(text: str, *, end: bool) -> datetime:
-    """With `end`, the last instant of the day, minute or second that the text names."""
-    try:
-        time = datetime.fromisoformat(re.sub(r" (?=[+-]\d\d:?\d\d$)", "", text.strip()))
-        shown = re.match(r"[\d-]+(?:[T ](\d\d):?(\d\d)?:?(\d\d)?([.,]\d)?)?", text.strip())
-        fields = sum(group is not None for group in shown.groups()) if shown else 4
-        if end and fields < 4:
-            time += timedelta(seconds=(86400, 3600, 60, 1)[fields], microseconds=-1)
-        return time.astimezone(UTC)
-    except (ValueError, OverflowError, OSError) as error:
-        raise BadInput(
-            f"{text!r} is not a time that can be read in only one way.",
-            'Write 2026-03-14, "2026-03-14 03:00" (local time) or 2026-03-14T03:00+09:00.',
-        ) from error
-
-
 def time_option(name: str, text: str, *, end: bool) -> Callable[[F], F]:
     def parse(_: click.Context, __: click.Parameter, given: str | None) -> datetime | None:
         return None if given is None else parse_time(given, end=end)
@@ -133,7 +128,7 @@ def history_filters(command: F) -> F:
         click.option("--by", metavar="PERSON", help="Only what this person did."),
         time_option("--until", "Up to and including this date or time.", end=True),
         time_option("--since", "From this date or time on.", end=False),
-        click.option("--site", help="Only what reached this site."),
+        click.option("--site", help="Only these: a name, a prefix or a pattern."),
         click.argument("name", required=False),
     ):
         command = option(command)

@@ -25,6 +25,9 @@ _COLORS = {
     "NG": "red",
     "ERROR": "bold red",
     "NEW ESCAPE": "bold red",
+    **dict.fromkeys(("ok", "done"), "green"),
+    **dict.fromkeys(("held", "pending", "silent", "carry", "stopped"), "yellow"),
+    **dict.fromkeys(("failed", "revoked"), "bold red"),
 }
 
 
@@ -56,7 +59,11 @@ def next_step(*words: str | Path, reason: bool = False) -> None:
 def command(*words: str | Path, reason: bool = False) -> str:
     """A command line that can be pasted into this system's shell."""
     registry = click.get_current_context().meta.get("registry")
-    parts = ["inspkg", *map(str, words), *(["--registry", registry] if registry else [])]
+    parts = ["inspkg", *map(str, words)]
+    if registry:
+        from inspkg_registry.address import without_password
+
+        parts += ["--registry", without_password(registry)]
     line = subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts)
     return line + (' --reason "..."' if reason else "")
 

@@ -67,7 +67,7 @@ def show(reference: str, key: Path | None, extract: Path | None, report: Path | 
         package = unpacked[0] if unpacked else _open(reference, key)
         written = [contents.extract(*unpacked, extract)] if unpacked and extract else []
         if unpacked and report:
-            _write_report(report, *unpacked, with_images=key is None)
+            disk.write(report, _report(*unpacked, with_images=key is None))
             written.append(report)
     recipe = package.manifest.recipe
     standing = None if key else _standing(package)
@@ -94,14 +94,14 @@ def show(reference: str, key: Path | None, extract: Path | None, report: Path | 
         output.say(f"Wrote {path}.", "green")
 
 
-def _write_report(path: Path, package: "Package", folder: Path, *, with_images: bool) -> None:
+def _report(package: "Package", folder: Path, *, with_images: bool) -> bytes:
+    from inspkg.reports import report
     from inspkg.reports.pictures import notable, pictures_of
-    from inspkg.reports.report import write_gate_report
 
     evidence = package.evidence
     recipe = package.manifest.recipe
     if not with_images:  # The golden images are in the registry, not in the package.
-        return write_gate_report(path, recipe, evidence, notable(evidence.outcomes), package)
+        return report.gate_report(recipe, evidence, notable(evidence.outcomes), package)
     from inspkg.workflows import datasets, lookup
     from inspkg.workflows.subjects import Subject
 
@@ -109,7 +109,7 @@ def _write_report(path: Path, package: "Package", folder: Path, *, with_images: 
     golden = datasets.stored_golden(workspace, lookup.read_golden(workspace, evidence.golden_set))
     pictures = pictures_of(subject, evidence.outcomes, golden.read, output.progress)
     since = (_standing(package).facts, datasets.caveats(workspace, recipe.name, golden))
-    return write_gate_report(path, recipe, evidence, pictures, package, *since)
+    return report.gate_report(recipe, evidence, pictures, package, *since)
 
 
 @click.command(cls=Command)
@@ -238,7 +238,7 @@ def _open(reference: str, key: Path | None, unpack_to: Path | None = None) -> "P
         return verify_file(Path(reference), only(PublicKey.read(key)), unpack_to)
     from inspkg.workflows.lookup import open_package
 
-    return open_package(open_workspace(), reference, unpack_to)[0]
+    return open_package(open_workspace(), reference, unpack_to)
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import click
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, open_unchecked, open_workspace, refuse
 from inspkg.reports.wording import when
+from inspkg_packager import disk
 from inspkg_packager.errors import counted
 
 if TYPE_CHECKING:
@@ -39,15 +40,8 @@ def history(name: str | None, sheet: Path | None, station: Path | None, **filter
         save_sheet(sheet, sheets.history_sheet(happenings), workspace, {"name": name, **filters})
         return
     for each in happenings:
-        alarming = each.kind in (
-            "rollback",
-            "export-refused",
-            "apply-refused",
-            "check-failed",
-            "revoke",
-        )
         output.say(f"{when(each.time)}  {each.who}  [{each.entry}]", "cyan")
-        output.say(f"    {each.what}", "yellow" if alarming else None)
+        output.say(f"    {each.what}", "yellow" if each.is_alarming else None)
         if each.reason:
             output.say(f'    "{each.reason}"')
     if not happenings:
@@ -101,9 +95,8 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
 
 
 def save_sheet(path: Path, sheet: "Sheet", workspace: "Workspace", filters: dict[str, Any]) -> None:
-    from inspkg.reports.sheets import write_sheet
+    from inspkg.reports.sheets import sheet_bytes
+    from inspkg.workflows.records import scope
 
-    head, chosen = workspace.head, [f"{key} {value}" for key, value in filters.items() if value]
-    scope = f"Registry {workspace.id[:12]}, up to entry {head.number} ({head.hash[:12]})."
-    write_sheet(path, sheet, f"{scope} Only: {', '.join(chosen)}." if chosen else scope)
+    disk.write(path, sheet_bytes(path.suffix, sheet, scope(workspace, filters)))
     output.say(f"Wrote {counted(len(sheet.rows), 'row')} to {path}.", "green")

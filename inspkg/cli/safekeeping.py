@@ -42,14 +42,16 @@ def backup(file: str | None, ledger_only: bool) -> None:
 def restore(file: Path) -> None:
     """Check a backup, and make a registry of it in ./.inspkg or --registry.
 
+    That is also how a registry moves to PostgreSQL.
+
     \b
     Example:
       inspkg restore registry-1a2b3c4d-812.zip
     """
     from inspkg.workflows.backup import restore
-    from inspkg.workspace import new_registry_folder
+    from inspkg.workspace import new_registry
 
-    _show(restore(file, new_registry_folder(registry_option()), own_home()), "Restored")
+    _show(restore(file, new_registry(registry_option()), own_home()), "Restored")
     output.say("If anything happened after this backup, `audit` shows it and `resume` carries on.")
 
 

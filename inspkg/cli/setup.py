@@ -47,12 +47,12 @@ def init(name: str | None) -> None:
     output.result(
         {
             "registry": workspace.id,
-            "path": workspace.folder,
+            "path": workspace.address.name,
             "who": me.name,
             "recovery_key": recovery,
         }
     )
-    output.say(f"Created the registry {workspace.folder}, with {me.name} as its admin.", "green")
+    output.say(f"Created the registry {workspace.address}, with {me.name} as its admin.", "green")
     output.say(f"Your signing key is {key_path}")
     output.note(f"Move the recovery key off this machine, to a safe place: {recovery}")
     output.next_step("new", "NAME", "--model", "model.onnx")

@@ -7,7 +7,7 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, Group, open_workspace, refuse
-from inspkg.cli.sites import show_switch
+from inspkg.cli.switching import show_switch
 from inspkg_packager.errors import InspkgError, counted, listing
 
 _folder = click.option(
@@ -110,7 +110,7 @@ def install(file: Path, folder: Path) -> None:
         with suppress(InspkgError):  # The registry should hear of a refusal too.
             _leave_receipts(folder, file)
         raise
-    done = "Installed." if ordered else "It has the newest keys and revocations."
+    done = "The order is carried out." if ordered else "It has the newest keys and revocations."
     show_switch(record, done, receipts=_leave_receipts(folder, file))
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from math import ceil, floor, log10
 
 import numpy as np
 
+from inspkg.reports.scales import Scale
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
 from inspkg_gates.pixels import Array
@@ -14,27 +14,6 @@ from inspkg_packager.thresholds import Thresholds
 
 _BINS = 40
 _MARGIN_LEFT, _MARGIN_RIGHT, _MARGIN_TOP, _MARGIN_BOTTOM = 46, 14, 20, 40
-
-
-@dataclass(frozen=True)
-class Scale:
-    label: str
-    low: float
-    high: float
-    start: float  # in the drawing's units
-    end: float
-
-    def __call__(self, value: float) -> float:
-        share = (value - self.low) / (self.high - self.low)
-        return round(float(self.start + share * (self.end - self.start)), 1)
-
-    @property
-    def ticks(self) -> list[tuple[float, str]]:
-        rough = (self.high - self.low) / 5
-        power = 10.0 ** floor(log10(rough))
-        step = next(power * m for m in (1, 2, 5, 10) if power * m >= rough * 0.999)
-        steps = range(ceil(self.low / step - 1e-9), floor(self.high / step + 1e-9) + 1)
-        return [(self(n * step), f"{n * step:g}") for n in steps]
 
 
 @dataclass

@@ -1,28 +1,26 @@
 """Renders self-contained HTML. Everything that a user typed is escaped."""
 
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from inspkg.reports import wording
-from inspkg_packager import disk
 from inspkg_packager.errors import counted
+from inspkg_packager.thresholds import as_text
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
-    environment = Environment(
-        loader=PackageLoader("inspkg.reports"),
-        autoescape=True,
-        undefined=StrictUndefined,
-    )
-    shared = {
-        "words": wording,
-        "counted": counted,
-        "now": datetime.now(UTC),
-        "version": version("inspkg"),
-    }
-    page = environment.get_template(template).render(shared | values)
-    disk.write(path, page.encode(errors="backslashreplace"))
+def render(template: str, package: str = "inspkg.reports", /, **values: Any) -> bytes:
+    page = _environment(package).get_template(template).render(now=datetime.now(UTC), **values)
+    return page.encode(errors="backslashreplace")
+
+
+@cache
+def _environment(package: str) -> Environment:
+    loader = ChoiceLoader([PackageLoader(package), PackageLoader("inspkg.reports")])
+    environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    shared = {"words": wording, "counted": counted, "as_text": as_text}
+    environment.globals.update(shared, version=version("inspkg"))
+    return environment

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from inspkg.contents import facts, model_facts
 from inspkg.evaluation import Evaluation
 from inspkg.reports import charts
-from inspkg.reports.pages import write_page
+from inspkg.reports.pages import render
 from inspkg.reports.pictures import Picture
 from inspkg_gates.metrics.projection import Projection
 from inspkg_packager.errors import counted, listing
@@ -17,8 +16,7 @@ from inspkg_packager.recipe import Recipe
 from inspkg_packager.thresholds import as_text, per_class
 
 
-def write_report(
-    path: Path,
+def report(
     evaluation: Evaluation,
     *,
     kind: str,
@@ -26,12 +24,11 @@ def write_report(
     known: Sequence[tuple[str, str]] = (),
     target: float | None = None,
     projection: Projection | None = None,
-) -> None:
+) -> bytes:
     headline, thresholds = evaluation.shipped, evaluation.thresholds
     items = evaluation.items[headline.unit]
     metadata = evaluation.recipe.metadata.items() if evaluation.recipe else ()
-    write_page(
-        path,
+    return render(
         "report.html",
         title=f"{kind}: {evaluation.subject}",
         kind=kind,
@@ -48,23 +45,20 @@ def write_report(
     )
 
 
-def write_gate_report(
-    path: Path,
+def gate_report(
     recipe: Recipe,
     evidence: Evidence,
     pictures: Sequence[Picture],
     package: Package | None,
     standing: Sequence[tuple[str, str]] = (),
     later_caveats: Sequence[str] = (),
-) -> None:
+) -> bytes:
     """For a package, or else for the gate run of a candidate."""
     title = str(package.release) if package else f"{recipe.name} (candidate)"
     evaluation = Evaluation.of_evidence(title, recipe, evidence, pictures)
     evaluation = replace(evaluation, caveats=[*dict.fromkeys([*evidence.caveats, *later_caveats])])
     known = [*facts(package), *standing] if package else model_facts(evidence.model_files)
-    write_report(
-        path, evaluation, kind="Package" if package else "Gate run", gate=evidence, known=known
-    )
+    return report(evaluation, kind="Package" if package else "Gate run", gate=evidence, known=known)
 
 
 def _not_covered(evaluation: Evaluation, gate: Evidence | None) -> Iterator[str]:

@@ -5,10 +5,8 @@ import io
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from inspkg.reports.wording import when
-from inspkg_packager import disk
 from inspkg_registry.history import Happening
 from inspkg_registry.threshold_history import ThresholdChange
 
@@ -51,17 +49,16 @@ def history_sheet(happenings: Sequence[Happening]) -> Sheet:
     return Sheet("History", header, rows)
 
 
-def write_sheet(path: Path, sheet: Sheet, scope: str) -> None:
+def sheet_bytes(suffix: str, sheet: Sheet, scope: str) -> bytes:
     """`scope` says which registry and filters the rows come from."""
-    match path.suffix.lower():
+    match suffix.lower():
         case ".csv":
-            disk.write(path, _csv(sheet))
+            return _csv(sheet)
         case ".xlsx":
-            disk.write(path, _xlsx(sheet, scope))
-        case _:
-            from inspkg.reports.pages import write_page
+            return _xlsx(sheet, scope)
+    from inspkg.reports.pages import render
 
-            write_page(path, "sheet.html", title=sheet.title, sheet=sheet, scope=scope)
+    return render("sheet.html", title=sheet.title, sheet=sheet, scope=scope)
 
 
 def _csv(sheet: Sheet) -> bytes:

@@ -10,7 +10,7 @@ from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet
 from inspkg_gates.samples import SampleSet
 from inspkg_packager.documents import decode
-from inspkg_packager.errors import InspkgError, Refused, listing
+from inspkg_packager.errors import InspkgError, Refused, counted, listing
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
 from inspkg_packager.station.folder import is_station
@@ -18,7 +18,7 @@ from inspkg_registry.audit import LedgerAudit, audit_entries, audit_ledger, sign
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.history import Happening, lost_in_words
 from inspkg_registry.portable import read_entries
-from inspkg_registry.sites import Site, sites
+from inspkg_registry.sites import Site
 from inspkg_registry.store import Store
 
 
@@ -38,7 +38,7 @@ class Audit:
 def audit(workspace: Workspace) -> Audit:
     """Takes a workspace that was not checked on opening, so that it can report all it finds."""
     ledger = audit_ledger(workspace.ledger, workspace.progress)
-    problems, stations = [], 0
+    problems, stations, with_agents = [], 0, 0
     unchecked = ["The stations, as the ledger that names them is not sound."] * bool(
         ledger.problems
     )
@@ -47,7 +47,7 @@ def audit(workspace: Workspace) -> Audit:
     except Refused as error:
         problems += [error.cause] if ledger.entries else []
     listen = not problems  # A registry that is known to be behind gets no more entries.
-    for site in [] if ledger.problems else sites(workspace.ledger).values():
+    for site in [] if ledger.problems else workspace.overview.sites.values():
         if site.folder and is_station(site.folder):
             stations += 1
             problems += [
@@ -55,10 +55,18 @@ def audit(workspace: Workspace) -> Audit:
             ]
         else:
             why = f"cannot be reached at {site.folder}" if site.folder else "has no network"
-            gaps = listing(Hearing(workspace.ledger, site).gaps)
+            gaps = listing(workspace.overview.tracked(site).journal.missing)
+            if site.link == "agent" and not gaps:
+                with_agents += 1
+                continue
             unchecked.append(
                 f"{site.name}, which {why}." + f" Its records {gaps} are missing." * bool(gaps)
             )
+    if with_agents:
+        unchecked.append(
+            f"The files at {counted(with_agents, 'station')} with an agent; "
+            "`inspkg station check` does that at the line."
+        )
     if not ledger.problems and workspace.ledger.head != ledger.head:  # The stations had news.
         ledger = audit_ledger(workspace.ledger, workspace.progress)
     stored = (stored for stored, _ in workspace.ledger.walk())
@@ -72,16 +80,16 @@ def audit(workspace: Workspace) -> Audit:
         ledger.problems
         + problems
         + [
-            f"The stored file of {what} is missing or was changed: {workspace.store.path(digest)}"
+            f"The stored file of {what} is missing or was changed: {workspace.store.place(digest)}"
             for digest, what in workspace.progress(files.items(), "Checking files", len(files))
             if not workspace.store.holds(digest)
         ]
     )
-    enrolled = [] if ledger.problems else sites(workspace.ledger).values()
+    enrolled = [] if ledger.problems else workspace.overview.sites.values()
     findings = [
         f"{s.name}: {note}"
         for s in enrolled
-        for note in notes_of(Hearing(workspace.ledger, s).records)
+        for note in notes_of(workspace.overview.tracked(s).journal.troubles)
     ]
     counts = (ledger.entries, len(files), stations)
     return Audit(not problems, *counts, ledger.head, problems, unchecked, findings, in_doubt)
@@ -129,7 +137,7 @@ def stored_files(store: Store, ledger: LedgerAudit) -> dict[str, str]:
 def _check_station(workspace: Workspace, site: Site, listen: bool) -> Iterator[str]:
     """Its journal, what it runs, and what a rollback would need."""
     try:
-        station, hearing = station_of(site), Hearing(workspace.ledger, site)
+        station, hearing = station_of(site), Hearing(workspace.overview, site)
         pointer = station.pointer
         if lost := hearing.lost_in(hearing.news_in(station.journal.signed, whole=True)):
             words = lost_in_words(lost.orders, lost.updates, station.roster)

@@ -14,16 +14,18 @@ from inspkg.workspace import Workspace
 from inspkg_packager import disk
 from inspkg_packager.errors import BadInput, Refused, listing
 from inspkg_packager.manifest import Head
+from inspkg_registry.address import Address
 from inspkg_registry.audit import audit_entries
 from inspkg_registry.entries import Stored
 from inspkg_registry.portable import read_entries, write_entries
+from inspkg_registry.store import open_store
 
 _LEDGER = "ledger.jsonl"
 
 
 @dataclass(frozen=True)
 class Copy:
-    path: Path
+    path: Path | str
     head: Head
     files: int
     missing: list[str]  # stored files that were already damaged or gone
@@ -56,14 +58,17 @@ def backup(workspace: Workspace, output: str | Path | None = None) -> Copy:
             write_entries(_entries(workspace, head), ledger)
         for digest, what in workspace.progress(files.items(), "Copying files", len(files)):
             if store.holds(digest):
-                archive.write(store.path(digest), f"files/{digest}")
+                with archive.open(f"files/{digest}", "w", force_zip64=True) as copy:
+                    copy.writelines(store.chunks(digest))
             else:
                 missing.append(what)
     return Copy(path, head, len(files) - len(missing), missing)
 
 
-def restore(file: str | Path, folder: Path, home: Home) -> Copy:
-    """Into a new folder, which appears only once all has been checked."""
+def restore(file: str | Path, address: Address, home: Home) -> Copy:
+    """Into a new folder or an empty database, where it appears only once all has been checked."""
+    if (folder := address.folder) is None:
+        return Copy(address.name, *_unpack(file, address, home))
     if folder.exists():
         raise BadInput(
             f"{folder} already exists.", "Move it away, or name another with --registry."
@@ -71,14 +76,11 @@ def restore(file: str | Path, folder: Path, home: Home) -> Copy:
     draft = folder.with_name(f".restoring-{secrets.token_hex(4)}")
     draft.mkdir(parents=True)
     try:
-        with ZipFile(file) as archive:
-            head, files, missing = _unpack(archive, Workspace(draft, home))
+        found = _unpack(file, Address.of_folder(draft), home)
         disk.move(draft, folder)
-    except (BadZipFile, KeyError, EOFError, NotImplementedError) as error:
-        raise Refused(f"{file} is not a sound backup: {error}.") from error
     finally:
         disk.remove_folder(draft)
-    return Copy(folder, head, files, missing)
+    return Copy(folder, *found)
 
 
 def _settled_head(workspace: Workspace) -> Head:
@@ -90,17 +92,30 @@ def _entries(workspace: Workspace, head: Head) -> Iterator[Stored]:
     return takewhile(lambda s: s.number <= head.number, (s for s, _ in workspace.ledger.walk()))
 
 
-def _unpack(archive: ZipFile, workspace: Workspace) -> tuple[Head, int, list[str]]:
-    with archive.open(_LEDGER) as ledger:
-        audit = audit_entries(read_entries(ledger))
-    if audit.problems or audit.head is None:
-        raise Refused(f"The backup's ledger is not sound. {listing(audit.problems, 3)}")
-    with archive.open(_LEDGER) as ledger:
-        workspace.ledger.load(read_entries(ledger))
-    for name in archive.namelist():
-        if name != _LEDGER and not name.endswith("/"):
-            with archive.open(name) as source:
-                workspace.store.put_stream(source, name.removeprefix("files/"))
-    files = stored_files(workspace.store, audit)
-    missing = [what for digest, what in files.items() if not workspace.store.size(digest)]
+def _unpack(file: str | Path, address: Address, home: Home) -> tuple[Head, int, list[str]]:
+    store, workspace = open_store(address.store), Workspace(address, home, create=True)
+    _check_empty(workspace)
+    try:
+        with ZipFile(file) as archive:
+            with archive.open(_LEDGER) as ledger:
+                audit = audit_entries(read_entries(ledger))
+            if audit.problems or audit.head is None:
+                raise Refused(f"The backup's ledger is not sound. {listing(audit.problems, 3)}")
+            for name in archive.namelist():
+                if name != _LEDGER and not name.endswith("/"):
+                    with archive.open(name) as source:
+                        store.put_stream(source, name.removeprefix("files/"))
+            with archive.open(_LEDGER) as ledger, workspace.ledger.database.transaction(write=True):
+                _check_empty(workspace)
+                workspace.ledger.load(read_entries(ledger))
+                workspace.claim(store)
+    except (BadZipFile, KeyError, EOFError, NotImplementedError) as error:
+        raise Refused(f"{file} is not a sound backup: {error}.") from error
+    files = stored_files(store, audit)
+    missing = [what for digest, what in files.items() if not store.size(digest)]
     return audit.head, len(files) - len(missing), missing
+
+
+def _check_empty(workspace: Workspace) -> None:
+    if workspace.ledger.head:
+        raise BadInput(f"A registry already exists at {workspace.address}.", "Use a new database.")

@@ -82,7 +82,7 @@ def compare(
 def running_at(workspace: Workspace, site: str, reference: str | Path) -> str:
     """NAME@VERSION of what the site runs of the same inspection as `reference`."""
     if lookup.is_package_reference(reference):
-        inspection = lookup.open_package(workspace, reference)[0].release.inspection
+        inspection = lookup.open_package(workspace, reference).release.inspection
     else:
         inspection = lookup.inspection_named(workspace, reference)
     running = {row.inspection: row.version for row in status(workspace, site).rows}

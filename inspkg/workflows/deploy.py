@@ -1,29 +1,19 @@
-"""Applies packages to sites, and rolls them back."""
+"""Applies a package to one site, and rolls one site back."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
-from inspkg.workflows import lookup
-from inspkg.workflows.receipts import hear_from, station_of
+from inspkg.workflows import lookup, orders
+from inspkg.workflows.orders import WAIT_SECONDS, Intent
+from inspkg.workflows.receipts import hear_or_warn, station_of, then_hearing
 from inspkg.workspace import Workspace
-from inspkg_packager import disk
-from inspkg_packager.errors import BadInput, InspkgError, Refused
+from inspkg_packager.errors import BadInput, EnvironmentFailure, Refused, listing, suggestion
 from inspkg_packager.manifest import Release
-from inspkg_packager.names import checked_reason
+from inspkg_packager.names import checked_reason, person_name
 from inspkg_packager.signed import Signed
-from inspkg_packager.station.carried import Delivery, write_delivery
-from inspkg_packager.station.install import install
-from inspkg_packager.station.records import Changeover, Order, Record
+from inspkg_packager.station.carried import Delivery
+from inspkg_packager.station.records import Changeover, Order, Recall, Record
 from inspkg_packager.station.rollback import rollback_station
-from inspkg_packager.station.state import check_changeover, check_marks
-from inspkg_registry.entries import Approved, Ordered, Resumed
-from inspkg_registry.hearing import Hearing, backed_out_at
-from inspkg_registry.sites import Site, site_named
-
-log = logging.getLogger("inspkg")
+from inspkg_registry.sites import Site
 
 
 def apply(
@@ -35,33 +25,30 @@ def apply(
     changeover: Changeover | None = None,
     again: bool = False,
     output: str | Path | None = None,
-) -> Record | Path:
-    """Order a site to run a package. Returns its receipt or, with no network, the file to carry."""
+    wait: float = WAIT_SECONDS,
+) -> Record | Path | None:
+    """Order a site to run a package, and return its receipt.
+
+    With no network it returns the file to carry, and for an agent None if `wait` is 0.
+    """
     reason = checked_reason(reason)
     workspace.me("apply")
-    target = site_named(workspace.ledger, site)
-    verified, file = lookup.open_package(workspace, package)
-    release = verified.release
-    if target.folder is None:
-        path = _delivery_path(workspace, site, f"{release.inspection}-{release.version}", output)
-        return _write(
-            workspace, path, _order(workspace, target, release, reason, changeover, again), file
+    target = workspace.overview.site(site)
+    if output and target.link != "offline":
+        raise BadInput(
+            f"{site} is reached by its {target.link}, so no file is carried.", "Leave out -o."
         )
-    if output:
-        raise BadInput(f"{site} is reached by its folder, so no file is carried.", "Leave out -o.")
-    from inspkg_gates.self_test import self_test
-
-    hear_from(workspace, target)
-    delivery = _order(workspace, target, release, reason, changeover, again)
-    with _then_hearing(workspace, target):
-        return install(target.folder, delivery, file, self_test)
+    with lookup.deliverable(workspace, package) as (release, file):
+        intent = Intent(release, reason, changeover, again)
+        sent = orders.send(workspace, target, intent, file, output)
+    return _awaited(workspace, target, sent, wait) if isinstance(sent, Signed) else sent
 
 
 def write_updates(workspace: Workspace, site: str, output: str | Path | None = None) -> Path:
     """A delivery with no order: only what has changed about keys, approval and revocations."""
-    name = site_named(workspace.ledger, site).name
+    name = workspace.overview.site(site).name
     delivery = Delivery(name, tuple(workspace.ledger.roster().updates.values()), None)
-    return _write(workspace, _delivery_path(workspace, name, "updates", output), delivery, None)
+    return orders.carry(orders.delivery_path(workspace, name, "updates", output), delivery, None)
 
 
 def rollback(
@@ -72,99 +59,52 @@ def rollback(
     reason: str,
     to: int | None = None,
     by: str | None = None,
-) -> Record:
-    """Roll a site back. Your key, if it is at hand without a passphrase, proves who did it."""
-    target = site_named(workspace.ledger, site)
+    wait: float = WAIT_SECONDS,
+) -> Record | None:
+    """Roll a site back. Your key, if it is at hand without a passphrase, proves who did it.
+
+    An agent takes only a signed order. For one, it returns None if `wait` is 0.
+    """
+    target = workspace.overview.site(site)
+    if target.link == "agent":
+        recall = Recall(to, person_name(by or workspace.me("apply").name))
+        intent = Intent(
+            _last_applied(workspace, target, name), checked_reason(reason), recall=recall
+        )
+        sent = orders.send(workspace, target, intent, None, None)
+        assert isinstance(sent, Signed)
+        return _awaited(workspace, target, sent, wait)
     station = station_of(target)
     if not station.pointer.cut_short:  # Else the rollback must see that for itself.
-        _hear(workspace, target)  # so that the station knows what is revoked
-    with _then_hearing(workspace, target):
+        hear_or_warn(workspace, target)  # so that the station knows what is revoked
+    with then_hearing(workspace, target):
         key = workspace.home.key_at_hand()
         return rollback_station(station.folder, name, reason=reason, to=to, by=by, key=key)
 
 
-def _order(
-    workspace: Workspace,
-    site: Site,
-    release: Release,
-    reason: str,
-    changeover: Changeover | None,
-    again: bool,
-) -> Delivery:
-    """Sign and record an order. The station checks again; this keeps slips off the record."""
-    ledger = workspace.ledger
-    with workspace.writing():
-        roster, hearing, export = (
-            ledger.roster(),
-            Hearing(ledger, site),
-            lookup.export_of(workspace, release),
-        )
-        roster.check_release(release, export.signer, export.number)
-        approval = _approval(workspace, release, export.signer)
-        if roster.approval_required:
-            roster.check_approval(release, export.signer, approval)
-        counters = [signed.unverified(Order).counter for signed in hearing.orders]
-        counters += [found.event.counter for found in ledger.find(Resumed)]
-        order = Order(
-            registry=workspace.id,
-            site=site.name,
-            station=site.key.id,
-            counter=max(counters, default=0) + 1,
-            heard=hearing.unbroken_until,
-            ledger_head=workspace.head,
-            updates=roster.newest,
-            release=release,
-            approval=approval,
-            changeover=changeover,
-            again=again,
-            time=datetime.now(UTC),
-            reason=reason,
-        )
-        check_marks(backed_out_at(ledger, site.name), order)
-        check_changeover(
-            [r.inspection for r in last.releases] if (last := hearing.last()) else [], order
-        )
-        signed = Signed.by(workspace.key, order)
-        workspace.record(Ordered(signed))
-        return Delivery(site.name, tuple(roster.updates.values()), signed)
+def _last_applied(workspace: Workspace, site: Site, name: str | None) -> Release:
+    """An order that has no answer yet may have been carried out, so it counts."""
+    tracked, roster = workspace.overview.tracked(site), workspace.ledger.roster()
+    ordered = (signed.unverified(Order).release for signed in tracked.due(roster))
+    newest = {release.inspection: release for release in (*tracked.journal.releases, *ordered)}
+    if not newest:
+        raise Refused(f"Nothing has been applied to {site.name} yet.")
+    if name is None and len(newest) > 1:
+        raise BadInput(f"{site.name} runs {listing(newest)}.", "Name the one you mean.")
+    if name is not None and name not in newest:
+        raise Refused(f"{site.name} does not run {name}.", suggestion(name, newest))
+    return newest[name or next(iter(newest))]
 
 
-def _approval(workspace: Workspace, release: Release, exporter: str) -> Signed | None:
-    for found in workspace.ledger.find(Approved, package=release.sha256):
-        with suppress(Refused):  # Its key may have been compromised since.
-            workspace.ledger.roster().check_approval(release, exporter, found.event.signed)
-            return found.event.signed
-    return None
-
-
-def _delivery_path(workspace: Workspace, site: str, what: str, output: str | Path | None) -> Path:
-    """Numbered, so that on a stick the newest for a site sorts last."""
-    name = f"{site.replace('/', '-')}-{workspace.head.number:06}-{what}.delivery"
-    path = disk.free_path(output, name)
-    disk.write(path, b"")  # so that no order is recorded for a stick that cannot take it
-    path.unlink()
-    return path
-
-
-def _write(workspace: Workspace, path: Path, delivery: Delivery, package: Path | None) -> Path:
-    with disk.scratch() as scratch, disk.draft_of(path) as draft:
-        write_delivery(draft, delivery, package, scratch)
-    return path
-
-
-def _hear(workspace: Workspace, site: Site) -> None:
-    try:
-        hear_from(workspace, site)
-    except (InspkgError, OSError) as error:
-        log.warning("The registry has yet to hear from %s: %s", site.name, error)
-
-
-@contextmanager
-def _then_hearing(workspace: Workspace, site: Site) -> Iterator[None]:
-    """What the station did or declined stands, whether or not the registry can be told now."""
-    try:
-        yield
-    except Refused:
-        _hear(workspace, site)
-        raise
-    _hear(workspace, site)
+def _awaited(workspace: Workspace, site: Site, order: Signed, seconds: float) -> Record | None:
+    if not seconds:
+        return None
+    for _, answer in orders.answers(workspace, {site: order}, seconds):
+        if isinstance(answer, Refused):
+            raise answer
+        return answer
+    raise EnvironmentFailure(
+        f"{site.name} has not answered in {seconds:g} seconds, so it may NOT have switched.",
+        "The order stands until its agent calls; `inspkg status` shows when. At the line PC, "
+        "`inspkg rollback --station DIR` needs no network.",
+    )

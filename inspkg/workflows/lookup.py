@@ -1,6 +1,7 @@
 """Finds what a name on the command line stands for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -34,7 +35,8 @@ def find_recipe(workspace: Workspace, name: str | Path) -> RecipeFile | None:
     """NAME is a recipe's path, or stands for NAME.toml here or beside the registry."""
     if is_recipe_path(name):
         return read_recipe(Path(name))
-    for path in (Path(f"{name}.toml"), workspace.folder.parent / f"{name}.toml"):
+    beside = [workspace.address.folder.parent] if workspace.address.folder else []
+    for path in (folder / f"{name}.toml" for folder in (Path(), *beside)):
         if path.is_file():
             source = read_recipe(path)
             if source.recipe.name != Path(name).name:
@@ -63,7 +65,7 @@ def current_recipe(workspace: Workspace, name: str | Path) -> Recipe:
     if source := find_recipe(workspace, name):
         return source.recipe
     if last := last_export(workspace, str(name)):
-        return open_package(workspace, str(last.release))[0].manifest.recipe
+        return open_package(workspace, str(last.release)).manifest.recipe
     return recipe_named(workspace, name).recipe
 
 
@@ -73,8 +75,14 @@ def inspection_named(workspace: Workspace, name: str | Path) -> str:
         return str(name)
     if source := find_recipe(workspace, name):
         return source.recipe.name
-    known = {found.event.inspection for found in workspace.ledger.find(entries.ThresholdsSet)}
-    raise BadInput(f"There is no inspection {name}.", suggestion(str(name), known))
+    return recorded_inspection(workspace, str(name))
+
+
+def recorded_inspection(workspace: Workspace, name: str) -> str:
+    if is_recipe_path(name) or not workspace.ledger.find(inspection=name, last=1):
+        known = {found.event.inspection for found in workspace.ledger.find(entries.ThresholdsSet)}
+        raise BadInput(f"There is no inspection {name}.", suggestion(name, known))
+    return name
 
 
 def thresholds_of(workspace: Workspace, inspection: str) -> dict[str, float]:
@@ -147,7 +155,7 @@ def release_named(workspace: Workspace, reference: str | Path) -> Release:
         raise BadInput(
             f"Two packages are called {text}, since a restore.", f"Give a hash: {hashes}."
         )
-    return found.pop() if found else open_package(workspace, reference)[0].release
+    return found.pop() if found else open_package(workspace, reference).release
 
 
 def signed_in_doubt(workspace: Workspace, found: Sequence[Found[E]], redone_by: type[E]) -> bool:
@@ -167,24 +175,49 @@ def thresholds_in_doubt(workspace: Workspace, inspection: str) -> bool:
 
 def open_package(
     workspace: Workspace, reference: str | Path, unpack_to: Path | None = None
-) -> tuple[Package, Path]:
+) -> Package:
     """Verify a file or NAME@VERSION, and that it is an export on this registry's record."""
-    path, expected = Path(reference), None
+    with _verified(workspace, reference, unpack_to) as (package, _):
+        return package
+
+
+def stored_package(workspace: Workspace, release: Release) -> Package:
+    with workspace.store.local(release.sha256) as path:
+        package = verify_file(path, workspace.ledger.roster().exporter_key)
+    if package.release != release:
+        raise workspace.store.damaged(release.sha256)
+    return package
+
+
+@contextmanager
+def deliverable(workspace: Workspace, reference: str | Path) -> Iterator[tuple[Release, Path]]:
+    """A verified package and its file."""
+    with _verified(workspace, reference, None) as (package, path):
+        yield package.release, path
+
+
+@contextmanager
+def _verified(
+    workspace: Workspace, reference: str | Path, unpack_to: Path | None
+) -> Iterator[tuple[Package, Path]]:
+    file: AbstractContextManager[Path] = nullcontext(Path(reference))
     name, at, version = str(reference).rpartition("@")
-    if at and version.isdecimal() and len(version) < 10 and not path.is_file():
+    expected = None
+    if at and version.isdecimal() and len(version) < 10 and not Path(reference).is_file():
         expected = _export_numbered(workspace, name, int(version)).release
-        path = workspace.store.path(expected.sha256)
-    elif not path.is_file():
+        file = workspace.store.local(expected.sha256)
+    elif not Path(reference).is_file():
         last = last_export(workspace, str(reference))
         hint = f"The newest is {last.release}." if last else "Give a file, or NAME@VERSION."
         raise BadInput(f"There is no package {reference}.", hint)
-    package = verify_file(path, workspace.ledger.roster().exporter_key, unpack_to)
-    if expected not in (None, package.release):
-        raise Refused(f"The registry's copy of {expected} was swapped.", "Run: inspkg audit")
-    if package.manifest.registry != workspace.id:
-        raise Refused(f"{path} was exported from another registry.", "Export it from this one.")
-    export_of(workspace, package.release)
-    return package, path
+    with file as path:
+        package = verify_file(path, workspace.ledger.roster().exporter_key, unpack_to)
+        if expected not in (None, package.release):
+            raise Refused(f"The registry's copy of {expected} was swapped.", "Run: inspkg audit")
+        if package.manifest.registry != workspace.id:
+            raise Refused(f"{path} was exported from another registry.", "Export it from this one.")
+        export_of(workspace, package.release)
+        yield package, path
 
 
 def _export_numbered(workspace: Workspace, name: str, version: int) -> entries.Exported:

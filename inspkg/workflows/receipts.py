@@ -1,8 +1,9 @@
 """Brings the registry and its stations up to date with each other, by folder or by file."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,13 +14,15 @@ from inspkg_packager.signed import Signed
 from inspkg_packager.station.carried import read_receipts
 from inspkg_packager.station.folder import Station, is_station
 from inspkg_packager.station.records import Enrolled, Record
-from inspkg_registry.entries import SiteAdded
+from inspkg_registry.entries import SiteAdded, SiteInvited
 from inspkg_registry.hearing import Hearing, check_nothing_lost, take_receipts
 from inspkg_registry.ledger import LedgerDamaged
-from inspkg_registry.sites import Site, all_stations, invitations, sites
+from inspkg_registry.sites import Site, matching
+
+log = logging.getLogger("inspkg")
 
 Heard = dict[str, Station | str | None]
-"""For each site: its station, or why it was not heard, or None if it has no network."""
+"""For each site: its station, or why it was not heard, or None if it has no folder."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Imported:
 
 def hear_from(workspace: Workspace, site: Site) -> Station:
     """Finish a switch that was cut short, pass on updates, and take in new journal records."""
-    station, hearing = station_of(site), Hearing(workspace.ledger, site)
+    station, hearing = station_of(site), Hearing(workspace.overview, site)
     # First of all, since a journal that has lost records must not get to switch the line.
     check_nothing_lost(hearing, hearing.news_in(station.journal.signed, whole=True))
     if not station.pointer.current:
@@ -43,7 +46,7 @@ def hear_from(workspace: Workspace, site: Site) -> Station:
             writable.learn(lacking)  # Someone who may only read leaves this to the next person.
         station = Station(station.folder)
     if len(station.journal.signed) > len(hearing.signed):
-        take_receipts(workspace.ledger, site, station.journal.signed)
+        take_receipts(workspace.overview, site, station.journal.signed)
         workspace.remember_head()
     return station
 
@@ -60,7 +63,7 @@ def station_of(site: Site) -> Station:
             "Check the share. At the line PC itself, `inspkg rollback --station DIR` still works.",
         )
     station = Station(site.folder)
-    if station.state.station != site.key.id:
+    if station.state.station != site.station:
         raise Refused(
             f"{site.folder} holds another station than the one enrolled as {site.name}.",
             f"If the folder has moved, say where: inspkg site add {site.name} --dir DIR",
@@ -68,9 +71,36 @@ def station_of(site: Site) -> Station:
     return station
 
 
-def hear_from_all(workspace: Workspace, name: str | None = None) -> Heard:
+def hear_or_warn(workspace: Workspace, site: Site) -> None:
+    try:
+        hear_from(workspace, site)
+    except (InspkgError, OSError) as error:
+        log.warning("The registry has yet to hear from %s: %s", site.name, error)
+
+
+@contextmanager
+def then_hearing(workspace: Workspace, site: Site) -> Iterator[None]:
+    """What the station did or declined stands, whether or not the registry can be told now."""
+    try:
+        yield
+    except Refused:
+        hear_or_warn(workspace, site)
+        raise
+    hear_or_warn(workspace, site)
+
+
+def sites_like(workspace: Workspace, pattern: str | None) -> set[str]:
+    """A removed site still has a history. A mistyped one must not look like an empty history."""
+    overview = workspace.overview
+    known = {*overview.invitations, *(site.name for site in overview.all_stations())}
+    return known if pattern is None else {*matching(known, [pattern])}
+
+
+def hear_from_all(workspace: Workspace, names: Collection[str] | None = None) -> Heard:
     heard: Heard = {}
-    for site in sites(workspace.ledger, name=name).values():
+    for site in workspace.overview.sites.values():
+        if names is not None and site.name not in names:
+            continue
         try:
             heard[site.name] = hear_from(workspace, site) if site.folder else None
         except LedgerDamaged:
@@ -83,15 +113,15 @@ def hear_from_all(workspace: Workspace, name: str | None = None) -> Heard:
 def import_receipts(workspace: Workspace, files: Sequence[str | Path]) -> list[Imported]:
     """In any order, and any number of times. All of them are taken, or none."""
     imported, by_station = [], records_by_station(workspace, files)
-    with workspace.writing():
+    with workspace.writing(signing=False):
         for records in by_station.values():
             site = site_of(workspace, records)
-            news = Hearing(workspace.ledger, site).news_in(records)
-            take_receipts(workspace.ledger, site, records)
+            news = Hearing(workspace.overview, site).news_in(records)
+            take_receipts(workspace.overview, site, records)
             ran = {release for signed in news for release in signed.unverified(Record).releases}
             revoked = sorted(map(str, ran & workspace.ledger.roster().revoked.keys()))
-            gaps = Hearing(workspace.ledger, site).gaps
-            imported.append(Imported(site.name, site.key.id, len(news), gaps, revoked))
+            gaps = workspace.overview.tracked(site).journal.missing
+            imported.append(Imported(site.name, site.station, len(news), gaps, revoked))
     return imported
 
 
@@ -109,20 +139,18 @@ def records_by_station(
 
 def site_of(workspace: Workspace, records: Sequence[Signed], *, invited: bool = False) -> Site:
     """Whose records these are. A station that answers an invitation is enrolled here and now."""
-    ledger, first = (
-        workspace.ledger,
-        min((s.unverified(Record) for s in records), key=lambda r: r.number),
-    )
-    invitation = invitations(ledger, first.site).get(first.site)
-    if known := [s for s in all_stations(ledger, first.site) if s.key.id == records[0].key]:
-        if invitation and Hearing(ledger, known[0]).news_in(records):  # A removed station rejoins.
-            workspace.record(SiteAdded(first.site, None, known[0].key.pem, invitation.reason))
+    overview = workspace.overview
+    first = min((signed.unverified(Record) for signed in records), key=lambda r: r.number)
+    invitation = overview.invitations.get(first.site)
+    if known := [s for s in overview.all_stations(first.site) if s.station == records[0].key]:
+        if invitation and Hearing(overview, known[0]).news_in(records):  # It was removed.
+            return enroll_invited(workspace, invitation, known[0].key)
         return known[0]
     answers = (
         isinstance(first.act, Enrolled) and invitation and invitation.code == first.act.invitation
     )
     if not isinstance(first.act, Enrolled) or not (
-        answers or (invited and first.site not in sites(ledger))
+        answers or (invited and first.site not in overview.sites)
     ):
         raise Refused(
             f"Some receipts are from key {records[0].key[:6]}, not enrolled as {first.site}.",
@@ -130,6 +158,10 @@ def site_of(workspace: Workspace, records: Sequence[Signed], *, invited: bool = 
             "After a restore from a backup, give the file to: inspkg resume",
         )
     key = PublicKey.from_pem(first.act.public_key)
-    reason = invitation.reason if invitation else "Enrolled in a part of the ledger that was lost"
-    workspace.record(SiteAdded(first.site, None, key.pem, reason))
-    return Site(first.site, None, key)
+    lost = SiteInvited(first.site, "", "Enrolled in a part of the ledger that was lost")
+    return enroll_invited(workspace, invitation or lost, key)
+
+
+def enroll_invited(workspace: Workspace, invited: SiteInvited, key: PublicKey) -> Site:
+    workspace.record(SiteAdded(invited.site, None, key.pem, invited.reason, invited.agent))
+    return workspace.overview.site(invited.site)

@@ -19,7 +19,8 @@ from inspkg_packager.updates import RIGHTS, Change, Enroll, RequireApproval
 from inspkg_registry.entries import Exported, Resumed, Updated
 from inspkg_registry.hearing import Hearing, take_receipts
 from inspkg_registry.history import change_in_words, lost_in_words
-from inspkg_registry.sites import Site, sites
+from inspkg_registry.parking import parked, unpark
+from inspkg_registry.sites import Site
 
 
 @dataclass(frozen=True)
@@ -41,10 +42,10 @@ def resume(workspace: Workspace, files: Sequence[str | Path] = (), *, reason: st
         # First, so that the entries that follow are not refused for a cut-off tail.
         ledger.append(Resumed((), (), int(time.time()), reason), workspace.key)
         journals = [(site_of(workspace, r, invited=True), r) for r in carried.values()]
-        journals += _reachable(workspace)
+        journals += [*_reachable(workspace), *_parked(workspace)]
         orders, recovered = [], []
         for site, records in journals:
-            hearing = Hearing(ledger, site)
+            hearing = Hearing(workspace.overview, site)
             lost = hearing.lost_in(hearing.news_in(records))
             for update in lost.updates:
                 workspace.record(Updated(update, recovered=True))
@@ -60,7 +61,8 @@ def resume(workspace: Workspace, files: Sequence[str | Path] = (), *, reason: st
                 Resumed(tuple(dict.fromkeys(orders)), releases, int(time.time()), reason)
             )
         for site, records in journals:
-            take_receipts(ledger, site, records)
+            take_receipts(workspace.overview, site, records)
+            unpark(ledger.database, site.station)
     workspace.remember_head()
     heard = {site.name for site, _ in journals}
     silent = (name for name, s in hear_from_all(workspace).items() if not isinstance(s, Station))
@@ -109,13 +111,20 @@ def _passed_over(workspace: Workspace) -> dict[Change, bool]:
 
 
 def _reachable(workspace: Workspace) -> Iterator[tuple[Site, list[Signed]]]:
-    for site in sites(workspace.ledger).values():
+    for site in workspace.overview.sites.values():
         try:
             journal = station_of(site).journal.signed
-            Hearing(workspace.ledger, site).news_in(journal, whole=True)
+            Hearing(workspace.overview, site).news_in(journal, whole=True)
         except (InspkgError, OSError):
             continue  # It is reported as unheard.
         yield site, journal
+
+
+def _parked(workspace: Workspace) -> Iterator[tuple[Site, list[Signed]]]:
+    """What agents have sent since the restore, and a server could not take in."""
+    for call in parked(workspace.ledger.database):
+        if call.invitation is None and (site := workspace.overview.site_of(call.station)):
+            yield site, list(call.records)
 
 
 def _lost_releases(

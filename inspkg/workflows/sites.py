@@ -2,20 +2,22 @@
 
 import logging
 import secrets
+from collections.abc import Sequence
 from pathlib import Path
 
-from inspkg.workflows.receipts import hear_from_all
+from inspkg.workflows.receipts import enroll_invited, hear_from_all
 from inspkg.workspace import Workspace
 from inspkg_packager import disk
 from inspkg_packager.documents import readable
-from inspkg_packager.errors import Refused
+from inspkg_packager.errors import Refused, listing
 from inspkg_packager.names import checked_reason, site_name
 from inspkg_packager.station.carried import Invitation
 from inspkg_packager.station.folder import Station, is_station
+from inspkg_packager.station.journal import key_of_first
 from inspkg_packager.station.records import Record
 from inspkg_registry.entries import SiteAdded, SiteInvited, SiteRemoved
-from inspkg_registry.hearing import Hearing
-from inspkg_registry.sites import Site, invitations, site_named, sites
+from inspkg_registry.parking import parked, unpark
+from inspkg_registry.sites import Site, matching
 
 log = logging.getLogger("inspkg")
 
@@ -34,15 +36,20 @@ def add_site(workspace: Workspace, site: str, folder: str | Path, *, reason: str
                 f"{folder} is the station of {station.state.site}{where}.", "Use another folder."
             )
         workspace.record(SiteAdded(name, str(folder), station.journal.key.pem, reason))
-    if isinstance(unheard := hear_from_all(workspace, name)[name], str):
+    if isinstance(unheard := hear_from_all(workspace, [name])[name], str):
         log.warning("%s After a restore, run: inspkg resume", unheard)
-    return site_named(workspace.ledger, name)
+    return workspace.overview.site(name)
 
 
 def invite_site(
-    workspace: Workspace, site: str, output: str | Path | None = None, *, reason: str
+    workspace: Workspace,
+    site: str,
+    output: str | Path | None = None,
+    *,
+    reason: str,
+    agent: bool = False,
 ) -> Path:
-    """Write the file with which a station that has no network enrolls itself."""
+    """Write the file with which a station that has an agent, or no network, enrolls itself."""
     name, reason, code = site_name(site), checked_reason(reason), secrets.token_hex(32)
     workspace.me("change")
     path = disk.free_path(output, f"{name.replace('/', '-')}.invitation")
@@ -52,21 +59,60 @@ def invite_site(
         _check_free(workspace, name, None)
         with disk.create(draft) as file:
             file.write(readable(Invitation(name, code, first.payload)))
-        workspace.record(SiteInvited(name, code, reason))
+        workspace.record(SiteInvited(name, code, reason, agent))
     return path
+
+
+def relink_site(workspace: Workspace, site: str, *, agent: bool, reason: str) -> Site:
+    """Reach a site's station by its agent, or by carried files, from now on."""
+    reason = checked_reason(reason)
+    hear_from_all(workspace, [site])
+    with workspace.writing():
+        known = workspace.overview.site(site)
+        if known.link == ("agent" if agent else "offline"):
+            _check_free(workspace, site, None)
+        workspace.record(SiteAdded(site, None, known.public_key, reason, agent))
+    return workspace.overview.site(site)
+
+
+def accept_sites(
+    workspace: Workspace, patterns: Sequence[str], key: str | None = None
+) -> list[Site]:
+    """Enroll the stations whose agents have answered their invitations."""
+    database, accepted = workspace.ledger.database, []
+    with workspace.writing():
+        invitations, calls = dict(workspace.overview.invitations), parked(database)
+        for name in matching(invitations, patterns):
+            answers = [c for c in calls if (c.site, c.invitation) == (name, invitations[name].code)]
+            chosen = [call for call in answers if call.station.startswith(key or "")]
+            if len(chosen) > 1:
+                keys = listing(call.station[:12] for call in chosen)
+                raise Refused(
+                    f"Several stations claim to be {name}: {keys}.",
+                    "Its agent prints the right one. Give that with --key.",
+                )
+            for call in chosen:
+                own_key = key_of_first(call.records[0])
+                accepted.append(enroll_invited(workspace, invitations[name], own_key))
+                for each in answers:
+                    unpark(database, each.station)
+    if not accepted:
+        whose = f" with key {key}" if key else ""
+        raise Refused(
+            f"No agent of {listing(patterns)} has called{whose}.",
+            "At the line PC: inspkg agent --station DIR --server URL --invitation FILE",
+        )
+    return accepted
 
 
 def remove_site(workspace: Workspace, site: str, *, reason: str) -> Record | None:
     """Stop tracking a site. Its station is left as it is; returns the last that was heard."""
     reason = checked_reason(reason)
-    heard = hear_from_all(workspace, site).get(site)
+    heard = hear_from_all(workspace, [site]).get(site)
     with workspace.writing():
-        invited = site in invitations(workspace.ledger, site)
-        record = (
-            None
-            if invited
-            else Hearing(workspace.ledger, site_named(workspace.ledger, site)).last()
-        )
+        overview = workspace.overview
+        invited = site in overview.invitations
+        record = None if invited else overview.tracked(overview.site(site)).journal.last
         complete = invited or isinstance(heard, Station)
         workspace.record(SiteRemoved(site, complete, reason))
     if not complete:
@@ -76,8 +122,10 @@ def remove_site(workspace: Workspace, site: str, *, reason: str) -> Record | Non
 
 def _check_free(workspace: Workspace, name: str, station: Station | None) -> None:
     """A name may be taken again only by its own station, in a new place."""
-    for known in sites(workspace.ledger).values():
-        moved = station and station.state.station == known.key.id and station.folder != known.folder
+    for known in workspace.overview.sites.values():
+        moved = (
+            station and station.state.station == known.station and station.folder != known.folder
+        )
         if known.name.casefold() == name.casefold() and not moved:
             raise Refused(
                 f"The site {known.name} already exists.",

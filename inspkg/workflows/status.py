@@ -1,32 +1,44 @@
-"""What each site runs, or ran, what has yet to reach it, and where a package has been."""
+"""What each site runs, what has yet to reach it, and whether it needs someone."""
 
-import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from pathlib import Path
+from functools import cache
 
 from inspkg.reports.wording import when
-from inspkg.station_status import SiteStatus, notes_of, rows_of, station_rows
+from inspkg.station_status import SiteStatus, State, notes_of, rows_of, station_rows
 from inspkg.workflows import lookup
-from inspkg.workflows.receipts import Heard, hear_from_all
+from inspkg.workflows.receipts import hear_from_all, sites_like
+from inspkg.workflows.whereabouts import ran_at
 from inspkg.workspace import Workspace
 from inspkg_packager.errors import listing
 from inspkg_packager.manifest import Release
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.records import Order
+from inspkg_packager.station.records import Order, RolledBack
 from inspkg_packager.thresholds import changes_as_text
-from inspkg_registry.entries import Exported, Resumed, SiteAdded, ThresholdsSet
-from inspkg_registry.hearing import Hearing, backed_out_at
-from inspkg_registry.sites import Site, all_stations, invitations, require_known, sites
-from inspkg_registry.windows import Window, windows_of
+from inspkg_registry.entries import Exported, SiteInvited, ThresholdsSet
+from inspkg_registry.parking import parked
+from inspkg_registry.sightings import Sighting, sightings
+from inspkg_registry.sites import Link, Site
+from inspkg_registry.tracked import Tracked
 
-log = logging.getLogger("inspkg")
+
+@dataclass(frozen=True)
+class SiteState:
+    site: str
+    link: Link
+    state: State
+    releases: list[Release]
+    since: datetime | None  # of its last switch
+    pending: list[str]
+    heard: datetime | None  # its agent's last call, or its last receipt
+    notes: list[str]
 
 
 @dataclass(frozen=True)
 class Status:
-    rows: list[SiteStatus] = field(default_factory=list)
+    rows: list[SiteStatus] = field(default_factory=list)  # one for each inspection that runs
+    sites: list[SiteState] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # about what has no row
 
     def add(self, site: str, rows: list[SiteStatus], notes: list[str]) -> None:
@@ -36,119 +48,124 @@ class Status:
 
 
 def status(workspace: Workspace, site: str | None = None, at: datetime | None = None) -> Status:
-    ledger = workspace.ledger
-    require_known(ledger, site)
-    heard, report = hear_from_all(workspace, site), Status()
+    """`site` may be a prefix or a pattern."""
+    names = sites_like(workspace, site)
+    heard, report = hear_from_all(workspace, names), Status()
     if at:
-        return _status_at(workspace, site, at.astimezone(), heard)
-    for each in sites(ledger, name=site).values():
-        station, hearing = heard.get(each.name), Hearing(ledger, each)
-        live = station if isinstance(station, Station) else None
-        rows = (
-            station_rows(live, ledger.roster())
-            if live
-            else rows_of(hearing.last(), ledger.roster())
-        )
-        notes = [*_doubts(hearing, station), *_outstanding(workspace, hearing)]
-        for row in rows:
-            row.notes.extend(notes + _yet_to_arrive(workspace, row))
-            pending = (order for order in hearing.pending[-1:] if not hearing.void(order))
-            row.pending.extend(str(order.unverified(Order).release) for order in pending)
-        report.add(each.name, rows, notes)
-    report.notes.extend(
-        f"{name}: pending; it has yet to enroll." for name in invitations(ledger, site)
-    )
+        for found in ran_at(workspace, names, at.astimezone(), heard):
+            report.add(*found)
+        return report
+    survey, overview = _Survey(workspace), workspace.overview
+    for name, each in overview.sites.items():
+        if name in names:
+            state, rows = survey.of_site(each, heard.get(name))
+            report.sites.append(state)
+            report.add(name, rows, state.notes)
+    for name, invited in overview.invitations.items():
+        if name in names:
+            report.sites.append(state := survey.of_invitation(invited))
+            report.notes.append(f"{name}: pending. {state.notes[0]}")
     if site is None:
         report.notes.extend(_unplaced(workspace, {row.inspection for row in report.rows}))
+    report.sites.sort(key=lambda state: state.site)
     return report
 
 
-def where(workspace: Workspace, package: str | Path) -> tuple[Release, list[Window]]:
-    """Every site and time window in which a package ran, or may have."""
-    release, heard, ledger = (
-        lookup.release_named(workspace, package),
-        hear_from_all(workspace),
-        workspace.ledger,
-    )
-    resumed, windows = ledger.find(Resumed), []
-    for station in all_stations(ledger):
-        hearing, live = Hearing(ledger, station), _is_live(station, heard)
-        windows += windows_of(hearing, release, up_to_date=live)
-        newest = max(hearing.entries.values(), default=0)
-        if resumed and not live and station.name in heard and newest < resumed[0].number:
-            since = hearing.records[-1].time if hearing.records else resumed[0].time
-            why = "It has not been heard since a restore, and orders for it may have been lost."
-            windows.append(Window(station.name, since).doubt(why))
-    if resumed:
-        log.warning(
-            "The registry was once restored. A site added after that backup may be unknown."
+class _Survey:
+    """What is the same for all sites is looked up once."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace, self._overview = workspace, workspace.overview
+        self._roster, self._seen = workspace.ledger.roster(), sightings(workspace.ledger.database)
+        self._answered = {each.invitation for each in parked(workspace.ledger.database)}
+        self._yet_to_arrive = cache(self._look_ahead)
+
+    def of_site(
+        self, site: Site, heard: Station | str | None
+    ) -> tuple[SiteState, list[SiteStatus]]:
+        tracked, roster = self._overview.tracked(site), self._roster
+        journal, marks = tracked.journal, self._overview.marks(site.name)
+        seen = self._seen.get(site.station) if site.link == "agent" else None
+        rows = (
+            station_rows(heard, roster)
+            if isinstance(heard, Station)
+            else rows_of(journal.last, roster)
         )
-    return release, windows
+        pending = [str(signed.unverified(Order)) for signed in tracked.due(roster)]
+        notes = [*_doubts(site, tracked, heard, seen), *self._outstanding(site, tracked)]
+        unheard = isinstance(heard, str) or (site.link == "agent" and (not seen or seen.is_silent))
+        facts: dict[State, object] = {
+            "revoked": any(row.revoked for row in rows),
+            "failed": journal.troubles.check
+            or (journal.troubles.declined and not pending)
+            or (seen and seen.trouble),
+            "silent": unheard,
+            "pending": pending,
+            "held": journal.held_by,
+            "ok": rows,
+        }
+        state: State = next((state for state, holds in facts.items() if holds), "idle")
+        own = [note for row in rows for note in row.notes]
+        for row, release in zip(rows, journal.releases, strict=False):
+            row.state, row.pending = state, pending
+            row.notes += notes + self._yet_to_arrive(release, frozenset(marks))
+        since = max((row.since for row in rows), default=None)
+        last = seen.time if seen else journal.last.time if journal.last else None
+        facts_of_site = (journal.releases, since, pending, last, own + notes)
+        return SiteState(site.name, site.link, state, *facts_of_site), rows
+
+    def of_invitation(self, invited: SiteInvited) -> SiteState:
+        note = "It has yet to enroll."
+        if invited.code in self._answered:
+            note = f"Its agent has called, and waits for: inspkg site accept {invited.site}"
+        link: Link = "agent" if invited.agent else "offline"
+        return SiteState(invited.site, link, "invited", [], None, [], None, [note])
+
+    def _outstanding(self, site: Site, tracked: Tracked) -> Iterator[str]:
+        due = tracked.due(self._roster)
+        for signed in tracked.pending:
+            order, why = signed.unverified(Order), tracked.void(signed, self._roster)
+            if why and signed == tracked.pending[-1]:
+                yield f"The order for {order} is void: {why}."
+            elif signed in due and site.folder:
+                yield f"An order for {order} was not carried out; give it again."
+            elif signed in due:
+                yield f"The order for {order} is pending since {when(order.time)}."
+        if tracked.lacking:
+            how = "; see `inspkg site update`" * (site.link != "agent")
+            yield f"It is not known to have the newest keys and revocations{how}."
+        if (record := tracked.journal.held_by) and isinstance(record.act, RolledBack):
+            yield f'{record.who} rolled it back on {when(record.time)}: "{record.act.reason}"'
+        yield from notes_of(tracked.journal.troubles)
+
+    def _look_ahead(self, release: Release, backed_out: frozenset[str]) -> list[str]:
+        last = lookup.last_export(self._workspace, release.inspection)
+        running = self._workspace.ledger.latest(Exported, package=release.sha256)
+        lost = "Its export was lost in a restore; the name may be another's now."
+        notes = [] if running else [lost]
+        if last and running and last.release.version > release.version:
+            changes = changes_as_text(running.event.thresholds, last.thresholds)
+            fate = "was backed out here" if last.release.sha256 in backed_out else "is not applied"
+            fate = "is revoked" if last.release in self._roster.revoked else fate
+            notes.append(f"{last.release}{f' ({changes})' if changes else ''} {fate}.")
+        return notes + _unexported(self._workspace, release.inspection, last)
 
 
-def _status_at(workspace: Workspace, site: str | None, at: datetime, heard: Heard) -> Status:
-    """What the receipts say ran then, and what else may have."""
-    ledger, report = workspace.ledger, Status()
-    enrolled = {each.key.id for each in sites(ledger, at, site).values()}
-    for station in all_stations(ledger, site):
-        hearing, live = Hearing(ledger, station), _is_live(station, heard)
-        # A station that was recovered after a restore has records from before its enrollment.
-        added = ledger.latest(SiteAdded, station=station.key.id, until=at)
-        record = hearing.last(at) if station.key.id in enrolled or not added else None
-        notes = []
-        for release in dict.fromkeys(signed.unverified(Order).release for signed in hearing.orders):
-            for window in windows_of(hearing, release, up_to_date=live):
-                if window.covers(at) and record and release in record.releases:
-                    notes += window.notes
-                elif window.covers(at):
-                    notes.append(" ".join([f"{release} may have been running.", *window.notes]))
-        rows = rows_of(record, ledger.roster())
-        for row in rows:
-            row.notes.extend(notes)
-        if rows or notes or station.key.id in enrolled:
-            report.add(station.name, rows, notes)
-    return report
-
-
-def _is_live(site: Site, heard: Heard) -> bool:
-    station = heard.get(site.name)
-    return isinstance(station, Station) and station.state.station == site.key.id
-
-
-def _doubts(hearing: Hearing, station: Station | str | None) -> Iterator[str]:
-    if isinstance(station, str):
-        yield f"This is the last that was heard from it. {station}"
-    elif station is None and (last := hearing.last()):
+def _doubts(
+    site: Site, tracked: Tracked, heard: Station | str | None, seen: Sighting | None
+) -> Iterator[str]:
+    if isinstance(heard, str):
+        yield f"This is the last that was heard from it. {heard}"
+    elif site.link == "offline" and (last := tracked.journal.last):
         yield f"It has no network; its last receipt is from {when(last.time)}."
-    if hearing.gaps:
-        yield f"Receipts are missing for its journal records {listing(hearing.gaps)}."
-
-
-def _outstanding(workspace: Workspace, hearing: Hearing) -> Iterator[str]:
-    for signed in hearing.pending[-1:]:
-        order = signed.unverified(Order)
-        if why := hearing.void(signed):
-            yield f"The order for {order.release} is void: {why}."
-        elif hearing.site.folder:
-            yield f"{order.release} was ordered, but not installed; apply it again."
-        else:
-            yield f"{order.release} is pending since {when(order.time)}: no receipt has come back."
-    if not hearing.updates >= workspace.ledger.roster().updates.keys():
-        yield "It is not known to have the newest keys and revocations; see `inspkg site update`."
-    yield from notes_of(hearing.records)
-
-
-def _yet_to_arrive(workspace: Workspace, row: SiteStatus) -> list[str]:
-    last = lookup.last_export(workspace, row.inspection)
-    running = workspace.ledger.latest(Exported, package=row.sha256)
-    notes = [] if running else ["Its export was lost in a restore; the name may be another's now."]
-    if last and running and last.release.version > row.version:
-        changes = changes_as_text(running.event.thresholds, last.thresholds)
-        marked = last.release in backed_out_at(workspace.ledger, row.site)
-        fate = "was backed out here" if marked else "is not applied"
-        fate = "is revoked" if last.release in workspace.ledger.roster().revoked else fate
-        notes.append(f"{last.release}{f' ({changes})' if changes else ''} {fate}.")
-    return notes + _unexported(workspace, row.inspection, last)
+    elif site.link == "agent" and not seen:
+        yield "Its agent has yet to call."
+    elif seen and seen.is_silent:
+        yield f"Its agent has been silent since {when(seen.time)}."
+    if seen and seen.trouble:
+        yield f"Its agent says: {seen.trouble}"
+    if tracked.journal.gaps:
+        yield f"Receipts are missing for its journal records {listing(tracked.journal.missing)}."
 
 
 def _unplaced(workspace: Workspace, running: set[str]) -> Iterator[str]:

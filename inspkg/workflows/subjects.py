@@ -60,7 +60,7 @@ def open_subject(workspace: Workspace, reference: str | Path) -> Iterator[Subjec
     """A package, or for NAME the recipe on disk with the registry's thresholds."""
     with disk.scratch() as folder:
         if lookup.is_package_reference(reference):
-            yield Subject.of_package(lookup.open_package(workspace, reference, folder)[0], folder)
+            yield Subject.of_package(lookup.open_package(workspace, reference, folder), folder)
         else:
             staged = stage(lookup.recipe_named(workspace, reference), folder)
             yield Subject.of_candidate(workspace, staged)

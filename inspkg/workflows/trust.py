@@ -84,7 +84,7 @@ def require_approval(workspace: Workspace, required: bool, *, reason: str) -> No
 
 def approve(workspace: Workspace, package: str | Path, *, meaning: str) -> updates.Approval:
     """Sign, with your name and the time, for what `meaning` says."""
-    meaning, release = checked_reason(meaning), lookup.open_package(workspace, package)[0].release
+    meaning, release = checked_reason(meaning), lookup.open_package(workspace, package).release
     with workspace.writing():
         roster, me, export = (
             workspace.ledger.roster(),
@@ -129,8 +129,9 @@ def record_update(workspace: Workspace, change: updates.Change, reason: str) -> 
 
 
 def _tell_stations(workspace: Workspace) -> None:
-    for site, heard in hear_from_all(workspace).items():
-        if not isinstance(heard, Station):
+    heard_from, sites = hear_from_all(workspace), workspace.overview.sites
+    for site, heard in heard_from.items():
+        if not isinstance(heard, Station) and site in sites and sites[site].link != "agent":
             how = f"Carry it there: inspkg site update {site}" if heard is None else heard
             log.warning("%s has yet to hear of this. %s", site, how)
 

@@ -1,6 +1,7 @@
 """The three ways a command fails. Each names its cause and, where there is one, the next step."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -26,6 +27,17 @@ class BadInput(InspkgError):
 
 class EnvironmentFailure(InspkgError):
     """A disk, a share or the database let us down."""
+
+
+@contextmanager
+def needing_server_extra(what: str) -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise EnvironmentFailure(
+            f"{what} needs {error.name}, which comes with inspkg's `server` extra.",
+            'In a clone of inspkg: pip install ".[server]"',
+        ) from error
 
 
 def listing(items: Iterable[object], most: int = 10) -> str:

@@ -89,7 +89,7 @@ def verify_folder(folder: Path, trust: Trust, release: Release) -> Package:
         _check_sizes({name: path.stat().st_size for name, path in paths.items()})
         digests, signer = _check_signature(paths[SIGNATURE].read_bytes(), trust, paths)
         documents = {
-            name: _check_content(name, _chunks(path), digests[name], None)
+            name: _check_content(name, disk.chunks(path), digests[name], None)
             for name, path in paths.items()
         }
         package = _assemble(documents, digests, signer, release.sha256)
@@ -160,12 +160,6 @@ def _assemble(
 
 def _model_files(digests: Mapping[str, str]) -> dict[str, str]:
     return {name: digest for name, digest in digests.items() if name.startswith("model/")}
-
-
-def _chunks(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        while chunk := file.read(disk.CHUNK):
-            yield chunk
 
 
 @contextmanager

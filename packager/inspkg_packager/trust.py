@@ -44,6 +44,7 @@ class Standing:
     enrolled_by: str | None = None
     enrolled_at: int = 1
     ended_at: int | None = None
+    ended_by: str | None = None  # the hash of that update
     in_doubt_since: int | None = None
     compromised_at: int | None = None  # when that became known
     void: bool = False  # enrolled by a key that had ended
@@ -103,6 +104,8 @@ class Roster:
             if isinstance(change := update.change, Enroll):
                 void = Standing(change.person, ended_at=update.entry, void=True)
                 self.keys.setdefault(change.person.key.id, void)
+        for each in self.keys.values():
+            each.ended_by = each.ended_by or (signed.hash if each.ended_at else None)
         self.updates[signed.hash] = signed
 
     def name(self, key_id: str) -> str:

@@ -9,7 +9,7 @@ from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
 from inspkg_packager.progress import Progress
 from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import Applied, Declined, Learned, Order
+from inspkg_packager.station.records import Learned, Order
 from inspkg_packager.trust import Roster
 from inspkg_packager.updates import Approval
 from inspkg_registry import entries, rules
@@ -156,6 +156,8 @@ class _Story:
     def _add_order(self, event: entries.Ordered) -> None:
         self._open_orders.add(event.signed)
         order = self.roster.verified(event.signed, Order, "apply")
+        if order.recall:
+            return  # Nothing stands in the way of a rollback.
         exporter, entry = self._export_of(order.release.sha256)
         self.roster.check_release(order.release, exporter, entry)
         if self.roster.approval_required:
@@ -174,8 +176,7 @@ class _Story:
                 _require(
                     links[number][0] == links[number - 1][1], f"{record.site}'s journal forks."
                 )
-        if isinstance(record.act, Applied | Declined):
-            order = record.act.order
+        if order := record.answers:
             _require(order in self._open_orders, "The station had an order that the ledger lacks.")
             self._open_orders.remove(order)
         if isinstance(record.act, Learned):

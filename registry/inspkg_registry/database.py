@@ -1,4 +1,4 @@
-"""Connections and transactions, and keeping the schema current."""
+"""Connections and transactions on SQLite or PostgreSQL, and keeping the schema current."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,23 +6,39 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, NullPool, event, inspect, text
+from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, text
 from sqlalchemy.exc import DBAPIError
-from sqlmodel import create_engine
 
-from inspkg_packager.errors import EnvironmentFailure
+from inspkg_packager.errors import BadInput, EnvironmentFailure, needing_server_extra
+from inspkg_registry.address import Address
 
-SCHEMA = "0001"
+SCHEMA = "0002"
+
+_LOCK = int.from_bytes(b"inspkg")
+# To read, and to write. A writer takes no snapshot, which would date from before its wait.
+_BEGIN = {
+    "sqlite": ("BEGIN", "BEGIN IMMEDIATE"),
+    "postgresql": (
+        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+        "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '60s'; "
+        "SET LOCAL idle_in_transaction_session_timeout = '2min'; "  # a laptop that went to sleep
+        f"SELECT pg_advisory_xact_lock({_LOCK})",
+    ),
+}
 
 
 class Database:
-    """For use from one thread. It holds no file open between transactions."""
+    """For use from one thread at a time. It holds no file open between transactions."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._engine = _engine(path)
+    def __init__(self, address: Address, *, create: bool = False) -> None:
+        self._name, self._engine = address.name, _engine(address.database)
         self._current: Connection | None = None
-        if self._schema() != SCHEMA:
+        on_disk = self._engine.name == "sqlite"
+        absent = on_disk and not Path(str(address.database.database)).is_file()
+        schema = None if absent else self._schema()
+        if schema is None and not create:
+            raise no_registry(address)
+        if schema != SCHEMA:
             self._migrate()
 
     @contextmanager
@@ -33,12 +49,14 @@ class Database:
             return
         try:
             with self._engine.begin() as self._current:
-                self._current.exec_driver_sql("BEGIN IMMEDIATE" if write else "BEGIN")
+                self._current.exec_driver_sql(_BEGIN[self._engine.name][write])
                 yield self._current
         except DBAPIError as error:
+            cause = str(error.orig).partition("\n")[0].rstrip(".")
+            check = "its disk" if self._engine.name == "sqlite" else "the server, the password"
             raise EnvironmentFailure(
-                f"The registry's database, {self.path}, failed: {error.orig}.",
-                "Check its disk and permissions. A station can roll back without it: "
+                f"The registry's database, {self._name}, failed: {cause}.",
+                f"Check {check} and permissions. A station can roll back without it: "
                 "inspkg rollback --station DIR",
             ) from error
         finally:
@@ -50,9 +68,14 @@ class Database:
 
     def _schema(self) -> str | None:
         with self.transaction() as connection:
-            if not inspect(connection).has_table("alembic_version"):
+            if not (tables := inspect(connection).get_table_names()):
                 return None
-            return connection.scalar(text("SELECT version_num FROM alembic_version"))  # type: ignore[no-any-return]
+            if not {"alembic_version", "entry_index"} <= set(tables):
+                raise BadInput(
+                    f"{self._name} holds another program's tables.",
+                    "Give the registry a database of its own.",
+                )
+            return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
 
     def _migrate(self) -> None:
         from alembic import command, config, util
@@ -65,15 +88,28 @@ class Database:
                 command.upgrade(settings, SCHEMA)
             except util.CommandError as error:
                 raise EnvironmentFailure(
-                    f"{self.path} was written by a newer inspkg.", "Upgrade inspkg."
+                    f"{self._name} was written by a newer inspkg.", "Upgrade inspkg."
                 ) from error
 
 
+def no_registry(address: Address) -> BadInput:
+    return BadInput(
+        f"There is no registry at {address}.",
+        "Make one with `inspkg init`, or move one there with `inspkg restore`.",
+    )
+
+
 @lru_cache(maxsize=8)
-def _engine(path: Path) -> Engine:
-    """Shared, for the statements that it has compiled."""
+def _engine(url: URL) -> Engine:
+    """Shared, for its connections and the statements that it has compiled."""
+    if url.drivername != "sqlite":
+        # Prepared statements would not survive a pooler such as PgBouncer.
+        patient = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "prepare_threshold": None}
+        with needing_server_extra("PostgreSQL"):
+            defaults = {key: value for key, value in patient.items() if key not in url.query}
+            return create_engine(url, pool_pre_ping=True, connect_args=defaults)
     engine = create_engine(
-        URL.create("sqlite", database=str(path)),
+        url,
         poolclass=NullPool,
         connect_args={"timeout": 60, "isolation_level": None},  # We say BEGIN ourselves.
     )

@@ -167,18 +167,34 @@ class SiteInvited(_Event, frozen=True, tag="site-invite"):
     site: str
     code: Sha256
     reason: str
+    agent: bool = False
 
 
 class SiteAdded(_Event, frozen=True, tag="site-add"):
     site: str
-    folder: str | None  # None where there is no network
+    folder: str | None  # None where it has an agent, or no network
     public_key: str
     reason: str
+    agent: bool = False
 
 
 class SiteRemoved(_Event, frozen=True, tag="site-remove"):
     site: str
     heard: bool  # False if its station was out of reach, and may have had more to tell
+    reason: str
+
+
+class ViewerAdded(_Event, frozen=True, tag="viewer-add"):
+    RIGHT: ClassVar[Right] = "administer"
+    name: str
+    token: Sha256  # its hash
+    reason: str
+
+
+class ViewerRemoved(_Event, frozen=True, tag="viewer-remove"):
+    RIGHT: ClassVar[Right] = "administer"
+    name: str
+    token: Sha256
     reason: str
 
 
@@ -217,6 +233,8 @@ Event = (
     | Exported
     | SiteAdded
     | SiteRemoved
+    | ViewerAdded
+    | ViewerRemoved
     | Ordered
     | Receipt
 )

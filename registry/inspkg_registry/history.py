@@ -32,6 +32,16 @@ class Happening:
         return inspection in (self.inspection, *(record.stopped + record.started if record else ()))
 
     @property
+    def is_alarming(self) -> bool:
+        return self.kind in (
+            "rollback",
+            "export-refused",
+            "apply-refused",
+            "check-failed",
+            "revoke",
+        )
+
+    @property
     def names(self) -> set[str]:
         """Who did it, as proven or as claimed."""
         act = self.details.act if isinstance(self.details, records.Record) else None
@@ -47,7 +57,7 @@ def happening(found: Found[entries.Event], roster: Roster) -> Happening:
     if isinstance(event, entries.Ordered):
         order = event.order
         flags = [f"--{order.changeover}"] * bool(order.changeover) + ["--again"] * order.again
-        what = " ".join([f"ordered {order.release} for {order.site}", *flags])
+        what = " ".join([f"ordered {order} for {order.site}", *flags])
         return Happening(*head, order.release.inspection, order.site, what, order.reason, order)
     if isinstance(event, entries.Approved):
         release, meaning = event.approval.release, event.approval.meaning
@@ -69,7 +79,7 @@ def lost_in_words(orders: Sequence[Signed], lost: Sequence[Signed], roster: Rost
     said = []
     for signed in orders:
         order = signed.unverified(records.Order)
-        what = f"ordered {order.release} for {order.site} on {order.time:%Y-%m-%d %H:%M} UTC"
+        what = f"ordered {order} for {order.site} on {order.time:%Y-%m-%d %H:%M} UTC"
         said.append((order.ledger_head.number + 1, roster.name(signed.key), what, order.reason))
     for signed in lost:
         update = signed.unverified(updates.Update)
@@ -114,7 +124,12 @@ def _what(event: entries.Event) -> str:
         case entries.Resumed():
             return "carried on from a restored backup; what had followed it is lost"
         case entries.SiteInvited():
-            return f"invited a station with no network to be {event.site}"
+            how = "an agent" if event.agent else "no network"
+            return f"invited a station with {how} to be {event.site}"
+        case entries.ViewerAdded():
+            return f"issued a token for the console to {event.name}"
+        case entries.ViewerRemoved():
+            return f"withdrew the console token of {event.name}"
         case entries.GoldenStored():
             lost = (
                 f", giving up the caught {listing(event.given_up, 1000)}" if event.given_up else ""
@@ -147,9 +162,8 @@ def _what(event: entries.Event) -> str:
             new = ", with a new model or pipeline" if event.new_model else ""
             return f"exported {release} ({release.sha256[:12]}){new}"
         case entries.SiteAdded():
-            return f"added the site {event.site}, " + (
-                f"at {event.folder}" if event.folder else "with no network"
-            )
+            link = "with an agent" if event.agent else "with no network"
+            return f"added the site {event.site}, {f'at {event.folder}' if event.folder else link}"
         case entries.SiteRemoved():
             unheard = "" if event.heard else ", out of reach: its newest records may be missing"
             return f"removed the site {event.site}{unheard}"
@@ -177,14 +191,16 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
         case records.Restored():
             fault = "still showed the state before" if act.cut_short else "had been edited"
             kind, what = "restored", f"active.json at {site} {fault}, and was put right"
-        case records.Applied() | records.Declined():
+        case records.Applied() | records.Declined() | records.Withdrawn():
             order = act.order.unverified(records.Order)
             who = roster.name(act.order.key)
             inspection, reason = order.release.inspection, order.reason
             if isinstance(act, records.Applied):
                 kind, what = "apply", f"applied {order.release} to {site}"
+            elif isinstance(act, records.Withdrawn):
+                kind, what = "withdrawn", f"barred {order.release} at {site}, where it did not run"
             else:
-                kind, what = "apply-refused", f"{site} refused {order.release}: {act.cause}"
+                kind, what = "apply-refused", f"{site} refused {order}: {act.cause}"
         case records.RolledBack():
             who, inspection, reason = (
                 _roller(entry, record, act, roster),
@@ -204,6 +220,8 @@ def _roller(entry: int, record: records.Record, act: records.RolledBack, roster:
     """A name stands alone only if a key proves it."""
     login = f"{record.account}@{record.host}"
     claimed = f"{act.by} (as claimed, at {login})" if act.by else login
+    if act.order:
+        return _on_behalf(roster.name(act.order.key), act.by)
     if act.witness is None:
         return claimed
     try:
@@ -213,5 +231,8 @@ def _roller(entry: int, record: records.Record, act: records.RolledBack, roster:
     in_doubt = roster.keys[act.witness.key].in_doubt(entry)
     if in_doubt or (witness.registry, witness.previous) != (record.registry, record.previous):
         return claimed
-    name = roster.name(act.witness.key)
-    return f"{name} (for {act.by}, as claimed)" if act.by not in (None, name) else name
+    return _on_behalf(roster.name(act.witness.key), act.by)
+
+
+def _on_behalf(name: str, claimed: str | None) -> str:
+    return name if claimed in (None, name) else f"{name} (for {claimed}, as claimed)"

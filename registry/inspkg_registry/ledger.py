@@ -1,13 +1,14 @@
 """The append-only list of signed entries. Whatever it returns has had its signature checked."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Generic, TypeVar, cast
+from itertools import islice
+from typing import Any, Generic, TypeVar, cast, get_args
 
-from sqlalchemy import ColumnElement, Connection
-from sqlmodel import col, delete, insert, select
+from sqlalchemy import ColumnElement, Connection, delete, insert, select
 
 from inspkg_packager.documents import encode, sha256
 from inspkg_packager.errors import Refused
@@ -18,11 +19,14 @@ from inspkg_packager.trust import Roster
 from inspkg_registry import rules
 from inspkg_registry.database import Database
 from inspkg_registry.entries import Entry, Event, Receipt, SiteAdded, Stored, Updated
-from inspkg_registry.tables import EntryRow, IndexRow, index_of, sortable
+from inspkg_registry.tables import ENTRY, INDEX, index_of, sortable
 
 E = TypeVar("E", bound=Event, covariant=True)
 
+IndexRow = dict[str, Any]
+
 _BATCH = 1000
+_JOINED = INDEX.c.number == ENTRY.c.number
 
 
 @dataclass(frozen=True)
@@ -43,11 +47,11 @@ class Ledger:
 
     @property
     def head(self) -> Head | None:
-        rows = self._select(select(EntryRow).order_by(col(EntryRow.number).desc()).limit(1))
+        rows = self._select(select(ENTRY).order_by(ENTRY.c.number.desc()).limit(1))
         return rows[0].head if rows else None
 
     def stored(self, number: int) -> Stored | None:
-        rows = self._select(select(EntryRow).where(EntryRow.number == number))
+        rows = self._select(select(ENTRY).where(ENTRY.c.number == number))
         return rows[0] if rows else None
 
     def holds(self, head: Head) -> bool:
@@ -78,19 +82,22 @@ class Ledger:
         since: datetime | None = None,
         until: datetime | None = None,
         last: int | None = None,
+        before: int | None = None,
         **equal: str | int | None,
     ) -> list[Found[E]]:
         """Entries, oldest first, whose index columns equal the values that are not None."""
         wanted = {column: value for column, value in equal.items() if value is not None}
-        conditions = [getattr(IndexRow, column) == value for column, value in wanted.items()]
-        conditions += [col(IndexRow.time) >= sortable(since)] if since else []
-        conditions += [col(IndexRow.time) <= sortable(until)] if until else []
+        conditions = [INDEX.c[column] == value for column, value in wanted.items()]
+        conditions += [INDEX.c.time >= sortable(since)] if since else []
+        conditions += [INDEX.c.time <= sortable(until)] if until else []
+        conditions += [INDEX.c.number < before] if before else []
+        if not kinds and wanted.keys() - {"number"}:
+            kinds = get_args(Event)  # Every index of the database begins with the kind.
         found = []
         with self.database.transaction():
             for stored in self._matching(kinds, conditions, last):
-                roster = self._roster_for(stored.number)
+                entry = self.authenticated(stored, self._station_key)
                 with _blaming(stored.number):
-                    entry = rules.authenticate(stored, roster, self._station_key)
                     of_kind = not kinds or isinstance(entry.event, kinds)
                     if not of_kind or not wanted.items() <= index_of(entry).items():
                         raise Refused("The index is wrong about it.")
@@ -100,13 +107,13 @@ class Ledger:
     def latest(
         self, *kinds: type[E], until: datetime | None = None, **equal: str | int | None
     ) -> Found[E] | None:
-        found = self.find(*kinds, since=None, until=until, last=1, **equal)
+        found = self.find(*kinds, since=None, until=until, last=1, before=None, **equal)
         return found[0] if found else None
 
     def signed_after(self, number: int) -> datetime | None:
         """When a person next signed an entry."""
-        later = (col(IndexRow.number) > number, col(IndexRow.kind) != Receipt.kind())
-        query = select(IndexRow.time).where(*later).order_by(col(IndexRow.number)).limit(1)
+        later = (INDEX.c.number > number, INDEX.c.kind != Receipt.kind())
+        query = select(INDEX.c.time).where(*later).order_by(INDEX.c.number).limit(1)
         with self.database.transaction() as connection:
             time = connection.scalar(query)
         return datetime.fromisoformat(time) if time else None
@@ -120,50 +127,58 @@ class Ledger:
 
     def load(self, entries: Iterable[Stored]) -> None:
         """Fill an empty ledger with entries that have passed an audit."""
+        waiting = iter(entries)
         with self.database.transaction(write=True) as connection:
-            for stored in entries:
-                _insert(connection, stored, rules.parse(stored))
+            while batch := list(islice(waiting, _BATCH)):
+                _insert(connection, [(stored, rules.parse(stored)) for stored in batch])
 
-    def walk(self) -> Iterator[tuple[Stored, dict[str, Any] | None]]:
+    def walk(self, after: int | None = None) -> Iterator[tuple[Stored, IndexRow | None]]:
         """Every entry with its index row, unchecked. In batches, so that writers get their turn."""
-        after = None
-        while True:
-            with self.database.transaction() as connection:
-                query = select(EntryRow).order_by(col(EntryRow.number)).limit(_BATCH)
-                batch = self._select(
-                    query if after is None else query.where(EntryRow.number > after)
-                )
-                if not batch:
-                    return
-                after = batch[-1].number
-                indexed = select(IndexRow).where(
-                    col(IndexRow.number).between(batch[0].number, after)
-                )
-                index = {row.number: row._asdict() for row in connection.execute(indexed)}
-            yield from ((stored, index.get(stored.number)) for stored in batch)
+        query = select(ENTRY, INDEX).select_from(ENTRY.outerjoin(INDEX, _JOINED))
+        query = query.order_by(ENTRY.c.number).limit(_BATCH)
+        while batch := self._indexed(
+            query if after is None else query.where(ENTRY.c.number > after)
+        ):
+            yield from batch
+            after = batch[-1][0].number
 
-    def check_links(self) -> None:
-        """Refuse if an entry was taken out, or hidden from queries by an edit to the index."""
-        previous = None
-        for stored, index in self.walk():
+    def all_but(self, kinds: Sequence[type[E]], until: int) -> list[tuple[Stored, IndexRow | None]]:
+        """Unchecked, and at no cost for the entries that it leaves out."""
+        others = [kind.kind() for kind in get_args(Event) if kind not in kinds]
+        query = select(ENTRY, INDEX).join(INDEX, _JOINED).where(INDEX.c.kind.in_(others))
+        found = (row for row in self._indexed(query) if row[0].number <= until)
+        return sorted(found, key=lambda row: row[0].number)
+
+    def linked(self, previous: Head | None = None) -> Iterator[tuple[Stored, IndexRow]]:
+        """The entries after `previous`. Refuses if one was taken out, or the index hides it."""
+        for stored, index in self.walk(previous.number if previous else None):
             with _blaming(stored.number):
                 entry = rules.parse(stored)
                 rules.check_link(entry, previous)
-                if index != index_of(entry):
+                if index is None or index != index_of(entry):
                     raise Refused("The index is wrong about it.")
+            yield stored, index
             previous = stored.head
 
+    def check_links(self) -> None:
+        deque(self.linked(), maxlen=0)
+
+    def authenticated(self, stored: Stored, station_keys: rules.StationKeys) -> Entry:
+        roster = self._roster_for(stored.number)
+        with _blaming(stored.number):
+            return rules.authenticate(stored, roster, station_keys)
+
     def stray_index_rows(self) -> int:
-        query = select(IndexRow).where(col(IndexRow.number).not_in(select(EntryRow.number)))
+        query = select(INDEX).where(INDEX.c.number.not_in(select(ENTRY.c.number)))
         with self.database.transaction() as connection:
             return len(connection.execute(query).all())
 
     def rebuild_index(self) -> None:
         with self.database.transaction(write=True) as connection:
-            connection.execute(delete(IndexRow))
+            connection.execute(delete(INDEX))
             for stored, _ in self.walk():
                 with _blaming(stored.number):
-                    connection.execute(insert(IndexRow), index_of(rules.parse(stored)))
+                    connection.execute(insert(INDEX), index_of(rules.parse(stored)))
 
     def _append(self, event: Event, signer: str, time: datetime, key: PrivateKey | None) -> Head:
         with self.database.transaction(write=True) as connection:
@@ -176,7 +191,7 @@ class Ledger:
             stored = Stored(number, sha256(payload), payload, signature)
             roster = self.roster() if head else rules.founding_roster(stored)
             rules.authenticate(stored, roster, self._station_key)
-            _insert(connection, stored, entry)
+            _insert(connection, [(stored, entry)])
             if isinstance(event, Updated):
                 self.roster()  # An update that cannot be taken must not be committed.
         return stored.head
@@ -201,21 +216,34 @@ class Ledger:
         conditions: Sequence[ColumnElement[bool]],
         last: int | None = None,
     ) -> list[Stored]:
-        query = select(EntryRow).join(IndexRow, col(IndexRow.number) == EntryRow.number)
+        query = select(ENTRY).join(INDEX, _JOINED)
         if kinds:
-            query = query.where(col(IndexRow.kind).in_([kind.kind() for kind in kinds]))
-        newest_first = query.where(*conditions).order_by(col(IndexRow.number).desc())
+            query = query.where(INDEX.c.kind.in_([kind.kind() for kind in kinds]))
+        newest_first = query.where(*conditions).order_by(INDEX.c.number.desc())
         return self._select(newest_first.limit(last))[::-1]
 
     def _select(self, query: Any) -> list[Stored]:
         with self.database.transaction() as connection:
-            rows = connection.execute(query)
-            return [Stored(r.number, r.hash, _bytes(r.payload), _bytes(r.signature)) for r in rows]
+            return [_stored(row) for row in connection.execute(query)]
+
+    def _indexed(self, query: Any) -> list[tuple[Stored, IndexRow | None]]:
+        width, names = len(ENTRY.c), INDEX.c.keys()
+        with self.database.transaction() as connection:
+            return [
+                (_stored(r), None if r[width] is None else dict(zip(names, r[width:], strict=True)))
+                for r in connection.execute(query)
+            ]
 
 
-def _insert(connection: Connection, stored: Stored, entry: Entry) -> None:
-    connection.execute(insert(EntryRow), {**vars(stored), "previous": entry.previous or ""})
-    connection.execute(insert(IndexRow), index_of(entry))
+def _stored(row: Sequence[Any]) -> Stored:
+    number, digest, _previous, payload, signature, *_ = row
+    return Stored(number, digest, _bytes(payload), _bytes(signature))
+
+
+def _insert(connection: Connection, entries: Sequence[tuple[Stored, Entry]]) -> None:
+    rows = [{**vars(stored), "previous": entry.previous or ""} for stored, entry in entries]
+    connection.execute(insert(ENTRY), rows)
+    connection.execute(insert(INDEX), [index_of(entry) for _, entry in entries])
 
 
 def _bytes(cell: object) -> bytes:

@@ -1,67 +1,68 @@
-"""Which sites there are."""
+"""A site, and how sites are picked by name."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
 from datetime import datetime
+from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
+from typing import Literal, Self
 
+from inspkg_packager.documents import Document
 from inspkg_packager.errors import BadInput, suggestion
 from inspkg_packager.keys import PublicKey
-from inspkg_registry.entries import SiteAdded, SiteInvited, SiteRemoved
+from inspkg_registry.entries import SiteAdded, SiteRemoved
 from inspkg_registry.ledger import Ledger
 
-_KINDS: tuple[type[SiteAdded | SiteRemoved], ...] = (SiteAdded, SiteRemoved)
+Link = Literal["folder", "agent", "offline"]
+
+_parsed = lru_cache(maxsize=20_000)(PublicKey.from_pem)
 
 
-@dataclass(frozen=True)
-class Site:
+class Site(Document, frozen=True):
     name: str
-    folder: Path | None  # None where there is no network, and files are carried
-    key: PublicKey
+    link: Link
+    directory: str | None
+    station: str  # the id of its key
+    public_key: str
+
+    @classmethod
+    def added_by(cls, event: SiteAdded) -> Self:
+        link: Link = "folder" if event.folder else "agent" if event.agent else "offline"
+        return cls(event.site, link, event.folder, _parsed(event.public_key).id, event.public_key)
+
+    @property
+    def folder(self) -> Path | None:
+        return Path(self.directory) if self.directory else None
+
+    @property
+    def key(self) -> PublicKey:
+        return _parsed(self.public_key)
 
 
-def sites(ledger: Ledger, at: datetime | None = None, name: str | None = None) -> dict[str, Site]:
-    enrolled = {}
-    for found in ledger.find(*_KINDS, until=at, site=name):
+def stations_at(ledger: Ledger, at: datetime) -> dict[str, bool]:
+    """Each station that had been enrolled by then, and whether it still was."""
+    kinds: tuple[type[SiteAdded | SiteRemoved], ...] = (SiteAdded, SiteRemoved)
+    ever, then = [], {}
+    for found in ledger.find(*kinds, until=at):
         if isinstance(event := found.event, SiteAdded):
-            enrolled[event.site] = _site(event)
+            then[event.site] = Site.added_by(event).station
+            ever.append(then[event.site])
         else:
-            enrolled.pop(event.site, None)
-    return dict(sorted(enrolled.items()))
+            then.pop(event.site, None)
+    return dict.fromkeys(ever, False) | dict.fromkeys(then.values(), True)
 
 
-def all_stations(ledger: Ledger, name: str | None = None) -> list[Site]:
-    """Those of removed sites too, oldest first."""
-    added = (found.event for found in ledger.find(SiteAdded, site=name))
-    return list({event.public_key: _site(event) for event in added}.values())
+def matches(name: str, pattern: str) -> bool:
+    """By whole levels, so that ulsan/line1 takes in ulsan/line1/cam1 and not ulsan/line10."""
+    pattern = pattern.rstrip("/")
+    return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*")
 
 
-def invitations(ledger: Ledger, name: str | None = None) -> dict[str, SiteInvited]:
-    """Sites that wait for their station to answer."""
-    waiting = {}
-    kinds: tuple[type[SiteInvited | SiteAdded | SiteRemoved], ...] = (SiteInvited, *_KINDS)
-    for found in ledger.find(*kinds, site=name):
-        waiting[found.event.site] = found.event
-    return {site: event for site, event in waiting.items() if isinstance(event, SiteInvited)}
-
-
-def site_named(ledger: Ledger, name: str) -> Site:
-    if site := sites(ledger, name=name).get(name):
-        return site
-    if invitations(ledger, name):
-        raise BadInput(
-            f"The station of {name} has yet to answer its invitation.",
-            "Run `inspkg station enroll` there, and bring its file to `inspkg receipts`.",
-        )
-    first = f"Add it with: inspkg site add {name} --dir DIR"
-    raise BadInput(f"There is no site {name}.", suggestion(name, sites(ledger)) or first)
-
-
-def require_known(ledger: Ledger, name: str | None) -> None:
-    """A removed site still has a history. A mistyped one must not look like an empty history."""
-    if name is not None and not ledger.find(site=name, last=1):
-        site_named(ledger, name)
-
-
-def _site(event: SiteAdded) -> Site:
-    folder = None if event.folder is None else Path(event.folder)
-    return Site(event.site, folder, PublicKey.from_pem(event.public_key))
+def matching(names: Collection[str], patterns: Iterable[str]) -> list[str]:
+    """A pattern that matches nothing is a slip, which must not pass for a job well done."""
+    chosen: set[str] = set()
+    for pattern in patterns:
+        if not (found := {name for name in names if matches(name, pattern)}):
+            raise BadInput(f"There is no site {pattern}.", suggestion(pattern, names))
+        chosen |= found
+    return sorted(chosen)

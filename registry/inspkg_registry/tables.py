@@ -1,45 +1,57 @@
-"""The ledger's table, and the index that is derived from it."""
+"""The ledger's table, the index that is derived from it, and what servers note beside it."""
 
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlmodel import Field, Index, SQLModel
+from sqlalchemy import Column, Float, Index, Integer, LargeBinary, MetaData, String, Table
 
 from inspkg_packager.keys import PublicKey
-from inspkg_packager.station.records import Applied, Declined, Order, RolledBack
+from inspkg_packager.station.records import Order, RolledBack
 from inspkg_registry.entries import Approved, Entry, Exported, Ordered, Receipt, SiteAdded, Updated
 
+METADATA = MetaData()
 
-class EntryRow(SQLModel, table=True):
-    __tablename__ = "entry"
+ENTRY = Table(
+    "entry",
+    METADATA,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("hash", String, nullable=False),
+    Column("previous", String, nullable=False, unique=True),  # Not even a faulty lock can fork.
+    Column("payload", LargeBinary, nullable=False),  # the signed JSON, verbatim
+    Column("signature", LargeBinary, nullable=False),
+)
 
-    number: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
-    hash: str
-    previous: str = Field(unique=True)  # so that not even a faulty lock can fork the chain
-    payload: bytes  # the signed JSON, verbatim
-    signature: bytes
+# Only for finding entries. What they say is always read from their signed bytes.
+INDEX = Table(
+    "entry_index",
+    METADATA,
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    *(Column(name, String, nullable=False) for name in ("kind", "time", "signer")),
+    *(Column(name, String) for name in ("inspection", "site", "station", "package")),
+    Column("version", Integer),
+    Index("by_inspection", "kind", "inspection", "number"),
+    Index("by_site", "kind", "site", "number"),
+    Index("by_station", "kind", "station", "number"),
+    Index("by_package", "kind", "package"),
+)
 
+SIGHTING = Table(
+    "sighting",
+    METADATA,
+    Column("station", String, primary_key=True),
+    Column("time", String, nullable=False),
+    Column("interval", Float, nullable=False),
+    Column("trouble", String),
+)
 
-class IndexRow(SQLModel, table=True):
-    """Only for finding entries. What they say is always read from their signed bytes."""
-
-    __tablename__ = "entry_index"
-    __table_args__ = (
-        Index("by_inspection", "kind", "inspection", "number"),
-        Index("by_site", "kind", "site", "number"),
-        Index("by_station", "kind", "station", "number"),
-        Index("by_package", "kind", "package"),
-    )
-
-    number: int = Field(primary_key=True, sa_column_kwargs={"autoincrement": False})
-    kind: str
-    time: str
-    signer: str
-    inspection: str | None
-    site: str | None
-    station: str | None
-    package: str | None
-    version: int | None
+PARKED = Table(
+    "parked",
+    METADATA,
+    Column("station", String, primary_key=True),
+    Column("site", String, nullable=False),
+    Column("invitation", String),
+    Column("records", LargeBinary, nullable=False),
+)
 
 
 def sortable(time: datetime) -> str:
@@ -63,8 +75,8 @@ def index_of(entry: Entry) -> dict[str, Any]:
             site, station, release = order.site, order.station, order.release
         case Receipt(record=record):
             site, station = record.site, entry.signer
-            if isinstance(record.act, Applied | Declined):
-                release = record.act.order.unverified(Order).release
+            if record.answers:
+                release = record.answers.unverified(Order).release
             elif isinstance(act := record.act, RolledBack):
                 release = next((r for r in record.before if r.inspection == act.inspection), None)
     return {

@@ -1,6 +1,7 @@
 """Every change to a threshold, and where each one went."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
@@ -8,7 +9,7 @@ from typing import Literal
 from inspkg_packager.station.records import Applied, Order, RolledBack
 from inspkg_packager.thresholds import changed_names
 from inspkg_registry.entries import Exported, Receipt, ThresholdsSet, Tuning
-from inspkg_registry.ledger import Ledger
+from inspkg_registry.overview import Overview
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,11 @@ class ThresholdChange:
 
 
 def threshold_changes(
-    ledger: Ledger, inspection: str | None, site: str | None
+    overview: Overview, inspection: str | None, sites: Collection[str] | None
 ) -> list[ThresholdChange]:
     """Oldest first. An export counts as a change if its recipe moved a key like `min_pixels`."""
-    roster, rollouts = ledger.roster(), _rollouts(ledger, inspection, site)
+    ledger, rollouts = overview.ledger, _rollouts(overview, inspection, sites)
+    roster = ledger.roster()
     changes: list[ThresholdChange] = []
     in_force: dict[str, dict[str, ThresholdChange]] = defaultdict(dict)
     kinds: tuple[type[ThresholdsSet | Exported], ...] = (ThresholdsSet, Exported)
@@ -62,12 +64,15 @@ def threshold_changes(
                 carried.versions.append(event.release.version)
                 carried.rollouts += rollouts[event.release.sha256]
                 carried.sites = sorted({rollout.site for rollout in carried.rollouts})
-    return [change for change in changes if site is None or change.sites]
+    return [change for change in changes if sites is None or change.sites]
 
 
-def _rollouts(ledger: Ledger, inspection: str | None, site: str | None) -> dict[str, list[Rollout]]:
+def _rollouts(
+    overview: Overview, inspection: str | None, sites: Collection[str] | None
+) -> dict[str, list[Rollout]]:
     by_package = defaultdict(list)
-    for found in ledger.find(Receipt, inspection=inspection, site=site):
+    places = [None] if sites is None else sorted(sites)
+    for found in (f for site in places for f in overview.traffic(Receipt, site, inspection)):
         record = found.event.record
         place = (record.time, record.site)
         if isinstance(record.act, Applied):

@@ -6,7 +6,7 @@ from datetime import datetime
 
 from inspkg_packager.errors import listing
 from inspkg_packager.manifest import Release
-from inspkg_packager.station.records import Applied, Declined, Order, Record, Restored, RolledBack
+from inspkg_packager.station.records import Applied, Order, Record, Restored, RolledBack
 from inspkg_registry.hearing import Hearing
 
 
@@ -78,12 +78,11 @@ def _heard(hearing: Hearing, release: Release) -> list[Window]:
 
 def _unanswered(hearing: Hearing, release: Release) -> Iterator[Window]:
     """An order with no receipt may have been carried out: in a gap, or after the last record."""
-    acts = (record.act for record in hearing.records)
-    answered = {act.order.hash for act in acts if isinstance(act, Applied | Declined)}
+    answered = {record.answers for record in hearing.records}
     for signed in hearing.orders:
         order = signed.unverified(Order)
-        if order.release == release and signed.hash not in answered:
-            pending = signed in hearing.pending and not hearing.void(signed)
+        if order.release == release and not order.recall and signed not in answered:
+            pending = hearing.is_open(signed)
             if pending or hearing.gaps:
                 end = None if pending else hearing.spans[hearing.records[-1].number][1]
                 why = "It was ordered then, and no receipt says whether it was installed."

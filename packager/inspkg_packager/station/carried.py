@@ -13,6 +13,7 @@ from inspkg_packager.errors import Refused
 from inspkg_packager.manifest import Sha256
 from inspkg_packager.names import site_name
 from inspkg_packager.signed import Signed
+from inspkg_packager.station.records import Order
 from inspkg_packager.trust import Roster
 from inspkg_packager.updates import Person
 
@@ -88,7 +89,8 @@ def read_delivery(path: Path, scratch: Path) -> tuple[Delivery, Path]:
                 with (scratch / member.name).open("xb") as copy:
                     copy.writelines(archive.chunks(member))
         delivery = _read(scratch / _DELIVERY, Delivery)
-        if (delivery.order is not None) != (scratch / _PACKAGE).exists():
+        installs = delivery.order is not None and not delivery.order.unverified(Order).recall
+        if installs != (scratch / _PACKAGE).exists():
             raise Refused("It has an order or a package, but not both.")
     except Refused as error:
         raise Refused(

@@ -25,13 +25,12 @@ from inspkg_packager.station.pointer import POINTER_FILE, Pointer
 from inspkg_packager.station.records import (
     Act,
     Active,
-    Applied,
-    Declined,
     Enrolled,
     Learned,
     Order,
     Record,
     Restored,
+    answered_by,
 )
 from inspkg_packager.station.state import State
 from inspkg_packager.trust import Roster
@@ -96,6 +95,12 @@ class Station:
     def last_hash(self) -> str:
         return self.journal.signed[-1].hash
 
+    def key(self) -> PrivateKey:
+        key = PrivateKey.read(self.folder / _KEY)
+        if key.public.id != self.state.station:
+            raise Refused(f"{self.folder / _KEY} is not this station's key.")
+        return key
+
     def release_folder(self, release: Release) -> Path:
         return self.folder / "releases" / release.sha256
 
@@ -125,7 +130,7 @@ class Station:
     def draft(self, act: Act) -> Record:
         """The record that `act` would add."""
         state, last, clock = self.state, self.journal.records[-1], datetime.now(UTC)
-        cause = act.order.unverified(Order) if isinstance(act, Applied | Declined) else last
+        cause = order.unverified(Order) if (order := answered_by(act)) else last
         place = (state.registry, state.site, last.number + 1, self.last_hash)
         times = (clock, showable(max(clock, cause.time)))
         record = Record(*place, *times, *_login(), act, tuple(last.releases), ())
@@ -134,10 +139,7 @@ class Station:
 
     def commit(self, record: Record) -> None:
         """The journal record is the commit. active.json follows from it, now or at recovery."""
-        key = PrivateKey.read(self.folder / _KEY)
-        if key.public.id != self.state.station:
-            raise Refused(f"{self.folder / _KEY} is not this station's key.")
-        self.journal.append(Signed.by(key, record))
+        self.journal.append(Signed.by(self.key(), record))
         self.state = self.state.after(record)
         if not (pointer := self.pointer).current:
             pointer.write()

@@ -11,13 +11,16 @@ from inspkg_packager.package import Package, verify_file
 from inspkg_packager.station.carried import Delivery
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.records import Applied, Checked, Declined, Order, Record
+from inspkg_packager.station.rollback import recalled
 from inspkg_packager.trust import Roster
 
 SelfTest = Callable[[Package, Path], str]
 """Runs an unpacked package's self-test. Says what it ran on, or raises."""
 
 
-def install(folder: Path, delivery: Delivery, file: Path, self_test: SelfTest) -> Record:
+def install(
+    folder: Path, delivery: Delivery, file: Path | None = None, self_test: SelfTest | None = None
+) -> Record:
     """Returns the station's newest record. A genuine order that fails is recorded as declined."""
     with Station.changing(folder) as station:
         station.recover()
@@ -32,24 +35,35 @@ def install(folder: Path, delivery: Delivery, file: Path, self_test: SelfTest) -
         station.state.check_addressed(order)
         if not station.roster.holds(order.updates):
             raise Refused("The order came without the updates that it was made with.")
-        staging = folder / "releases" / ".staging"
-        disk.remove_folder(staging)
         try:
-            station.state.admit(order)
-            package = verify_file(file, station.roster.exporter_key, unpack_to=staging)
-            _check_package(station.roster, order, package)
-            tested_on = self_test(package, staging)
-            _move_into_place(station, staging, order.release)
+            if order.recall:
+                record = recalled(station, delivery.order)
+            else:
+                assert file and self_test
+                tested_on = _stage(station, order, file, self_test)
+                record = station.draft(Applied(delivery.order, tested_on))
         except InspkgError as error:
             station.commit(station.draft(Declined(delivery.order, error.cause)))
             kind = EnvironmentFailure if isinstance(error, EnvironmentFailure) else Refused
             raise kind(f"{error.cause} {order.site} is unchanged.", error.next_step) from error
-        finally:
-            with suppress(OSError):  # Windows holds weights that are mapped; the next apply tidies.
-                disk.remove_folder(staging)
-        record = station.draft(Applied(delivery.order, tested_on))
         station.commit(record)
         return record
+
+
+def _stage(station: Station, order: Order, file: Path, self_test: SelfTest) -> str:
+    """Put the package in releases/. Returns what its self-test ran on."""
+    staging = station.folder / "releases" / ".staging"
+    disk.remove_folder(staging)
+    try:
+        station.state.admit(order)
+        package = verify_file(file, station.roster.exporter_key, unpack_to=staging)
+        _check_package(station.roster, order, package)
+        tested_on = self_test(package, staging)
+        _move_into_place(station, staging, order.release)
+    finally:
+        with suppress(OSError):  # Windows holds weights that are mapped; the next apply tidies.
+            disk.remove_folder(staging)
+    return tested_on
 
 
 def _check_package(roster: Roster, order: Order, package: Package) -> None:

@@ -25,6 +25,16 @@ def follows(signed: Signed, previous: Signed | None, key: PublicKey) -> Record:
     return record
 
 
+def key_of_first(signed: Signed) -> PublicKey:
+    """The station's key, from the record that begins its journal."""
+    act = signed.unverified(Record).act
+    if not isinstance(act, Enrolled) or act.format != FORMAT:
+        raise Refused("That is not the first record of a journal that this inspkg can read.")
+    key = PublicKey.from_pem(act.public_key)
+    follows(signed, None, key)
+    return key
+
+
 class Journal:
     def __init__(self, station: Path) -> None:
         self._station = station

@@ -16,6 +16,13 @@ Changeover = Literal["replace", "add"]
 CLOCK_SLACK = timedelta(minutes=5)
 
 
+class Recall(Document, frozen=True):
+    """Turns an order around: the station is to back its release out, or never to start it."""
+
+    to: int | None  # the version to go back to; None for one step
+    by: str
+
+
 class Order(Signable, frozen=True):
     """A package's signature says who built it. An order says where it may run."""
 
@@ -33,6 +40,10 @@ class Order(Signable, frozen=True):
     again: bool
     time: Time
     reason: str
+    recall: Recall | None = None
+
+    def __str__(self) -> str:
+        return f"the rollback from {self.release}" if self.recall else str(self.release)
 
 
 class Witness(Signable, frozen=True):
@@ -71,6 +82,13 @@ class RolledBack(_Act, frozen=True, tag="rolled-back"):
     by: str | None  # as claimed
     witness: Signed | None
     reason: str
+    order: Signed | None = None  # the recall, unless someone rolled back at the station
+
+
+class Withdrawn(_Act, frozen=True, tag="withdrawn"):
+    """A recall found its release not running. It is barred here all the same."""
+
+    order: Signed
 
 
 class Restored(_Act, frozen=True, tag="restored"):
@@ -93,7 +111,7 @@ class Pruned(_Act, frozen=True, tag="pruned"):
     releases: tuple[Release, ...]
 
 
-Act = Enrolled | Applied | Declined | RolledBack | Restored | Learned | Checked | Pruned
+Act = Enrolled | Applied | Declined | RolledBack | Withdrawn | Restored | Learned | Checked | Pruned
 
 
 class Active(Dated, frozen=True):
@@ -118,6 +136,10 @@ class Record(Signable, frozen=True):
     active: tuple[Active, ...]  # all that runs from here on
 
     @property
+    def answers(self) -> Signed | None:
+        return answered_by(self.act)
+
+    @property
     def releases(self) -> list[Release]:
         return [active.release for active in self.active]
 
@@ -140,6 +162,11 @@ class Record(Signable, frozen=True):
         login = f"{self.account}@{self.host}"
         claimed = self.act.by if isinstance(self.act, RolledBack) else None
         return f"{claimed} ({login})" if claimed else login
+
+
+def answered_by(act: Act) -> Signed | None:
+    """The order that an act answers."""
+    return act.order if isinstance(act, Applied | Declined | RolledBack | Withdrawn) else None
 
 
 def _names(releases: Iterable[Release]) -> set[str]:

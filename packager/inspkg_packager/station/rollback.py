@@ -9,8 +9,8 @@ from inspkg_packager.manifest import Release
 from inspkg_packager.names import checked_reason, person_name
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.records import Record, RolledBack, Witness
-from inspkg_packager.station.state import twins
+from inspkg_packager.station.marks import twins
+from inspkg_packager.station.records import Order, Record, RolledBack, Withdrawn, Witness
 
 log = logging.getLogger("inspkg")
 
@@ -50,14 +50,32 @@ def rollback_station(
         witness = (
             Signed.by(key, Witness(state.registry, station.last_hash, reason)) if key else None
         )
-        record = station.draft(RolledBack(name, undone, by, witness, reason))
-        restored = [release for release in record.releases if release not in record.before]
-        for release in restored:
-            _verify(station, release)
+        record = _checked(station, RolledBack(name, undone, by, witness, reason))
         station.commit(record)
-    for release in restored:
-        if same := twins(station.state.backed_out, release):
-            log.warning("%s decides just as %s, which was backed out here.", release, same[-1])
+    return record
+
+
+def recalled(station: Station, signed: Signed) -> Record:
+    """The record that carries out a verified recall. It never backs out any other release."""
+    order = signed.unverified(Order)
+    assert order.recall is not None
+    if order.release not in station.journal.records[-1].releases:
+        return station.draft(Withdrawn(signed))
+    name, recall = order.release.inspection, order.recall
+    undone = station.state.plan_rollback(name, recall.to)
+    return _checked(station, RolledBack(name, undone, recall.by, None, order.reason, signed))
+
+
+def _checked(station: Station, act: RolledBack) -> Record:
+    """The rollback's record, once all that it brings back has been verified."""
+    record = station.draft(act)
+    marks = station.state.after(record).backed_out
+    for release in (release for release in record.releases if release not in record.before):
+        _verify(station, release)
+        if same := twins(marks, release):
+            log.warning(
+                "%s decides just as %s, which was backed out here.", release, same[-1].release
+            )
     return record
 
 

@@ -1,7 +1,7 @@
 """What a station runs and what it may do next, as pure functions of its journal.
 
 1. An order counts only for its own registry, site and station, and only once.
-2. An order made before the registry heard of a rollback does not undo it.
+2. An order made before the registry heard of a rollback at the station does not undo it.
 3. What was backed out, or decides just like it, returns only with `again`.
 4. Beside another inspection, an order must say whether to replace it or add to it.
 5. A rollback restores what the apply displaced, passing over what is backed out or revoked.
@@ -16,18 +16,15 @@ from datetime import datetime
 
 from inspkg_packager.errors import BadInput, Refused, listing, suggestion
 from inspkg_packager.manifest import Release
+from inspkg_packager.station.marks import Marks, check_marks, marks_after
 from inspkg_packager.station.records import (
     Applied,
-    Declined,
     Learned,
     Order,
     Pruned,
     Record,
     RolledBack,
 )
-
-Marks = Mapping[Release, Record]
-"""What a site has backed out, each with the record of that rollback."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,14 +48,15 @@ class State:
     pruned: frozenset[Release] = frozenset()
     last_order: Order | None = None
     last_rollback: int = 0
+    hold: int = 0  # the last rollback that no order asked for
 
     def after(self, record: Record) -> State:
         state = replace(self, backed_out=marks_after(self.backed_out, record))
+        if record.answers:
+            state = replace(state, last_order=record.answers.unverified(Order))
         match record.act:
             case Applied(order=order):
                 return state._applied(order.unverified(Order), record.time)
-            case Declined(order=order):
-                return replace(state, last_order=order.unverified(Order))
             case RolledBack(inspection=name):
                 return state._rolled_back(name, record)
             case Learned(revoked=revoked):
@@ -70,7 +68,7 @@ class State:
     @property
     def barred(self) -> set[Release]:
         """What no rollback goes to."""
-        return {*self.backed_out, *self.revoked, *self.pruned}
+        return {*(mark.release for mark in self.backed_out.values()), *self.revoked, *self.pruned}
 
     def check_addressed(self, order: Order) -> None:
         """Raise Refused unless this order is ours, and new."""
@@ -81,13 +79,15 @@ class State:
 
     def admit(self, order: Order) -> None:
         """Raise Refused unless the station may carry out this order of its own now."""
-        if order.heard < self.last_rollback:
+        if order.heard < self.hold:
             raise Refused(
                 f"{self.site} rolled back after this order was made.",
                 "The registry must have its receipts first. Find out why, and then apply again.",
             )
-        check_marks(self.backed_out, order)
-        check_changeover(self.active, order)
+        if not order.again:
+            check_marks(self.backed_out, order.release, self.site)
+        if order.changeover is None:
+            check_changeover(self.active, order.release, self.site)
 
     def choose(self, name: str | None, how: str = "Name the one you mean.") -> str:
         """The running inspection that `name` means. None means the only one."""
@@ -150,46 +150,20 @@ class State:
         repair = [slot.release for slot in stopped] == [release]
         new = Slot(release, time, tuple(stopped), added=bool(active) and not stopped)
         active[release.inspection] = stopped[0] if repair else new
-        return replace(self, active=active, pruned=self.pruned - {release}, last_order=order)
+        return replace(self, active=active, pruned=self.pruned - {release})
 
     def _rolled_back(self, name: str, record: Record) -> State:
         active = dict(self.active)
         for slot in _restorable(active.pop(name), self.barred):
             active.setdefault(slot.release.inspection, replace(slot, since=record.time))
-        return replace(self, active=active, last_rollback=record.number)
+        hold = self.hold if record.answers else record.number
+        return replace(self, active=active, last_rollback=record.number, hold=hold)
 
 
-def marks_after(marks: Marks, record: Record) -> Marks:
-    if isinstance(record.act, RolledBack):
-        return {**marks, **dict.fromkeys(record.act.undone, record)}
-    if isinstance(record.act, Applied):
-        cleared = twins(marks, record.act.order.unverified(Order).release)
-        return {release: mark for release, mark in marks.items() if release not in cleared}
-    return marks
-
-
-def twins(marks: Marks, release: Release) -> list[Release]:
-    """The backed-out releases that decide just as this one does."""
-    return [old for old in marks if old.behavior == release.behavior]
-
-
-def check_marks(marks: Marks, order: Order) -> None:
-    if order.again or not (found := twins(marks, order.release)):
-        return
-    new, old, record = order.release, found[-1], marks[found[-1]]
-    assert isinstance(record.act, RolledBack)
-    twin = "" if old == new else f"{new} has the same model and thresholds as {old}. "
-    raise Refused(
-        f"{twin}{record.who} rolled {record.site} back from {old} on "
-        f'{record.time.astimezone():%Y-%m-%d %H:%M %z}: "{record.act.reason}".',
-        "If that is dealt with, apply it with --again.",
-    )
-
-
-def check_changeover(running: Collection[str], order: Order) -> None:
-    if running and order.release.inspection not in running and order.changeover is None:
+def check_changeover(running: Collection[str], release: Release, site: str) -> None:
+    if running and release.inspection not in running:
         raise Refused(
-            f"{order.site} runs another inspection: {listing(running)}.",
+            f"{site} runs another inspection: {listing(running)}.",
             "Use --replace to stop that one, or --add to run both.",
         )
 

@@ -27,6 +27,16 @@ def upgrade() -> None:
         op.create_index(f"by_{column}", "entry_index", ["kind", column, "number"])
     op.create_index("by_package", "entry_index", ["kind", "package"])
     # These guard against slips. The proof is in the signatures.
+    if op.get_context().dialect.name == "postgresql":
+        op.execute(
+            "CREATE FUNCTION entry_refuse() RETURNS trigger LANGUAGE plpgsql AS "
+            "$$ BEGIN RAISE 'the ledger is append-only'; END $$"
+        )
+        op.execute(
+            "CREATE TRIGGER entry_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON entry "
+            "EXECUTE FUNCTION entry_refuse()"
+        )
+        return
     for act in ("UPDATE", "DELETE"):
         op.execute(
             f"CREATE TRIGGER entry_no_{act.lower()} BEFORE {act} ON entry "

@@ -1,0 +1,1 @@
+"""Runs at a line PC, and keeps its station and the registry up to date with each other."""

@@ -1,0 +1,113 @@
+"""What a viewer can take away from the console."""
+
+from tempfile import TemporaryFile
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Header, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import HTMLResponse, StreamingResponse
+from starlette.background import BackgroundTask
+
+from inspkg.reports import sheets
+from inspkg.server.console import export_of
+from inspkg.server.lanes import Lane
+from inspkg.server.views import Search
+from inspkg.server.web import Denied, saved_as, stored_file
+from inspkg.workflows import lookup, records
+from inspkg.workflows.standing import standing_of
+from inspkg.workspace import Workspace
+from inspkg_packager import disk
+from inspkg_packager.manifest import Release
+from inspkg_registry.overview import Overview
+from inspkg_registry.portable import write_entries
+
+_TYPES = {
+    "csv": "text/csv",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+}
+
+router = APIRouter(tags=["downloads"], default_response_class=Response)
+
+
+@router.get("/packages/{digest}/file")
+async def package_file(
+    request: Request, digest: str, wanted: Annotated[str | None, Header(alias="Range")] = None
+) -> Response:
+    """The package itself, unless it is revoked."""
+
+    def offered(workspace: Workspace, _: Overview) -> Release:
+        release = export_of(workspace, digest).event.release
+        if release in workspace.ledger.roster().revoked:
+            raise Denied(403, f"{release} is revoked, so it is not handed out.")
+        return release
+
+    release = await _lane(request).run(offered)
+    name = f"{release.inspection}-{release.version}.inspkg"
+    return await run_in_threadpool(stored_file, request.app.state.store, digest, name, wanted)
+
+
+@router.get("/packages/{digest}/report")
+async def package_report(request: Request, digest: str) -> Response:
+    """The report to sign off. It has no pictures, since the server runs no model."""
+
+    def written(workspace: Workspace, _: Overview) -> bytes:
+        from inspkg.reports.pictures import notable
+        from inspkg.reports.report import gate_report
+        from inspkg.workflows import datasets
+
+        package = lookup.stored_package(workspace, export_of(workspace, digest).event.release)
+        evidence, recipe = package.evidence, package.manifest.recipe
+        golden = datasets.stored_golden(
+            workspace, lookup.read_golden(workspace, evidence.golden_set)
+        )
+        facts = standing_of(workspace, package.release).facts
+        caveats = datasets.caveats(workspace, recipe.name, golden)
+        return gate_report(recipe, evidence, notable(evidence.outcomes), package, facts, caveats)
+
+    return HTMLResponse(await _lane(request).run(written))
+
+
+@router.get("/sheets/{what}.{kind}")
+async def sheet(
+    request: Request,
+    what: Literal["history", "thresholds"],
+    kind: Literal["csv", "xlsx"],
+    search: Annotated[Search, Depends()],
+) -> Response:
+    """The history, or the threshold history, as a spreadsheet."""
+
+    def written(workspace: Workspace, _: Overview) -> bytes:
+        filters = vars(search.parsed()).copy()
+        if name := filters.pop("inspection"):  # Never a path, as it may be at a terminal.
+            lookup.recorded_inspection(workspace, name)
+        if what == "history":
+            table = sheets.history_sheet(records.history(workspace, name, **filters))
+        else:
+            table = sheets.threshold_sheet(records.threshold_history(workspace, name, **filters))
+        return sheets.sheet_bytes(f".{kind}", table, records.scope(workspace, vars(search)))
+
+    return Response(
+        await _lane(request).run(written), 200, saved_as(f"{what}.{kind}"), _TYPES[kind]
+    )
+
+
+@router.get("/audit/ledger")
+async def ledger(request: Request) -> Response:
+    """Every signed entry, for `inspkg audit --ledger`."""
+    file = TemporaryFile()  # noqa: SIM115 (it outlives this function)
+
+    def written(workspace: Workspace, _: Overview) -> str:
+        write_entries((stored for stored, _ in workspace.ledger.walk()), file)
+        file.seek(0)
+        return f"ledger-{workspace.id[:8]}.jsonl"
+
+    name = await _lane(request).run(written)
+    chunks = iter(lambda: file.read(disk.CHUNK), b"")
+    return StreamingResponse(
+        chunks, 200, saved_as(name), "application/jsonl", BackgroundTask(file.close)
+    )
+
+
+def _lane(request: Request) -> Lane:
+    lane: Lane = request.app.state.lanes.files
+    return lane

@@ -1,0 +1,199 @@
+"""The API for agents. A station learns and fetches only what has been ordered for it."""
+
+from datetime import UTC, datetime
+from hmac import compare_digest
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, Header, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from msgspec import Struct
+
+from inspkg.server.lanes import Lanes
+from inspkg.server.web import Denied, as_json, body_of, json_of, stored_file
+from inspkg.workspace import Workspace
+from inspkg_packager import limits
+from inspkg_packager.documents import decode, sha256
+from inspkg_packager.errors import InspkgError, Refused
+from inspkg_packager.keys import PublicKey
+from inspkg_packager.signed import Signed
+from inspkg_packager.station import calls
+from inspkg_packager.station.journal import key_of_first
+from inspkg_packager.station.records import Order, Record
+from inspkg_registry.hearing import LedgerBehind, take_receipts
+from inspkg_registry.overview import Overview
+from inspkg_registry.parking import Parked, park, parked
+from inspkg_registry.sightings import Sighting
+from inspkg_registry.sites import Site
+from inspkg_registry.store import Store
+
+T = TypeVar("T")
+
+MESSAGES = (calls.Poll, calls.Briefing, calls.Sent, calls.Answer, calls.Taken, calls.Failure)
+_ANSWERS_AN_INVITATION = 5
+
+router = APIRouter(prefix="/v1", tags=["stations"])
+
+
+def _described(asks: type[Struct] | None, gives: dict[str, Any]) -> dict[str, Any]:
+    body = {"requestBody": {"required": True, **json_of(asks)}} if asks else {}
+    refusal = {"description": "Refused", **json_of(calls.Failure)}
+    return {
+        "openapi_extra": {**body, "security": [{"station": []}]},
+        "responses": {200: gives, "4XX": refusal, 503: refusal | {"description": "Try later"}},
+        "response_class": Response,
+    }
+
+
+@router.post("/poll", **_described(calls.Poll, json_of(calls.Briefing)))
+async def poll(request: Request) -> Response:
+    """Say that the station lives, and learn what the registry wants of it."""
+    body = await body_of(request, limits.SMALL_CALL_BYTES)
+
+    def brief(workspace: Workspace, overview: Overview) -> tuple[Site, calls.Briefing]:
+        site = _caller(request, body, workspace, overview)
+        tracked, journal = overview.tracked(site), overview.tracked(site).journal
+        briefing = calls.Briefing(
+            journal.newest, journal.last_hash, journal.unbroken_until, (), None
+        )
+        if tracked.lacking or tracked.pending:
+            roster = workspace.ledger.roster()
+            briefing.updates = tuple(
+                u for key, u in roster.updates.items() if key in tracked.lacking
+            )
+            briefing.order = next(iter(tracked.due(roster)), None)
+        return site, briefing
+
+    site, briefing = await _lanes(request).calls.run(brief)
+    said = _message(body, calls.Poll)
+    trouble = said.trouble and "".join(c if c.isprintable() else " " for c in said.trouble)
+    request.app.state.seen[site.station] = Sighting(datetime.now(UTC), said.interval, trouble)
+    return as_json(briefing)
+
+
+@router.post("/receipts", **_described(calls.Sent, json_of(calls.Taken)))
+async def receipts(request: Request) -> Response:
+    """Hand in journal records. They are in the ledger when this returns; sending twice is safe."""
+    lanes = _lanes(request)
+    await lanes.calls.run(lambda *registry: _caller(request, None, *registry))
+    body = await body_of(request, limits.CALL_BYTES)
+
+    def take(workspace: Workspace, overview: Overview) -> int:
+        site = _caller(request, body, workspace, overview)
+        records = _message(body, calls.Sent).records
+        if any(record.key != site.station for record in records):
+            raise Denied(403, f"These records are not all of {site.name}.")
+        try:
+            return take_receipts(overview, site, records)
+        except LedgerBehind:
+            park(workspace.ledger.database, Parked(site.station, site.name, None, records))
+            raise
+
+    return as_json(calls.Taken(await lanes.writes.run(take)))
+
+
+@router.get("/packages/{digest}", **_described(None, {"content": {"application/octet-stream": {}}}))
+async def package(
+    request: Request, digest: str, wanted: Annotated[str | None, Header(alias="Range")] = None
+) -> Response:
+    """Download a package that is ordered for this station. `Range: bytes=N-` resumes."""
+
+    def allow(workspace: Workspace, overview: Overview) -> tuple[Store, str]:
+        site = _caller(request, b"", workspace, overview)
+        for signed in overview.tracked(site).due(workspace.ledger.roster()):
+            if (order := signed.unverified(Order)).release.sha256 == digest and not order.recall:
+                return request.app.state.store, str(order.release)
+        raise Denied(403, f"No such package is ordered for {site.name}.")
+
+    store, name = await _lanes(request).calls.run(allow)
+    return await run_in_threadpool(stored_file, store, digest, name, wanted)
+
+
+@router.post("/enroll", **_described(calls.Answer, json_of(calls.Taken)))
+async def enroll(request: Request) -> Response:
+    """Answer an invitation. The station is enrolled once an engineer runs `inspkg site accept`."""
+    lanes, body = _lanes(request), await body_of(request, limits.SMALL_CALL_BYTES)
+    answer = await lanes.calls.run(lambda *registry: _invited(request, body, *registry))
+
+    def keep(workspace: Workspace, _: Overview) -> int:
+        with (database := workspace.ledger.database).transaction(write=True):
+            known = [
+                c.station
+                for c in parked(database, answer.site)
+                if c.invitation == answer.invitation
+            ]
+            if answer.station in known:
+                return 0
+            if len(known) >= _ANSWERS_AN_INVITATION:
+                raise Denied(403, "Too many have answered that invitation.", "Get a new one.")
+            park(database, answer)
+        return 1
+
+    return as_json(calls.Taken(await lanes.writes.run(keep)))
+
+
+def _lanes(request: Request) -> Lanes:
+    lanes: Lanes = request.app.state.lanes
+    return lanes
+
+
+def _message(body: bytes, kind: type[T]) -> T:
+    try:
+        return decode(body, kind, "The request")
+    except Refused as error:
+        raise Denied(400, error.cause) from error
+
+
+def _caller(request: Request, body: bytes | None, workspace: Workspace, overview: Overview) -> Site:
+    """With no body, all but the body is checked."""
+    signed = _pass_of(request)
+    if (site := overview.site_of(signed.key)) is None:
+        raise Denied(401, "This station is not enrolled here.", "An engineer can invite it.")
+    _check_pass(signed, site.key, request, body, workspace.id)
+    if site.link != "agent":
+        raise Denied(
+            403,
+            f"{site.name} is not on record as having an agent.",
+            f"An engineer runs: inspkg site add {site.name} --agent",
+        )
+    return site
+
+
+def _invited(request: Request, body: bytes, workspace: Workspace, overview: Overview) -> Parked:
+    signed, not_open = (
+        _pass_of(request),
+        "This station is not enrolled, and has no open invitation.",
+    )
+    try:
+        answer = decode(body, calls.Answer, "The request")
+        key, first = key_of_first(answer.first_record), answer.first_record.unverified(Record)
+    except InspkgError as error:
+        raise Denied(401, not_open) from error
+    _check_pass(signed, key, request, body, workspace.id)
+    invited = overview.invitations.get(first.site)
+    is_open = invited and invited.agent and compare_digest(invited.code, answer.code)
+    if not is_open or first.registry != workspace.id:
+        raise Denied(401, not_open, "An engineer makes one with: inspkg site add SITE --agent")
+    return Parked(key.id, first.site, answer.code, [answer.first_record])
+
+
+def _pass_of(request: Request) -> Signed:
+    try:
+        return calls.pass_in(request.headers.get("Authorization", ""))
+    except Refused as error:
+        raise Denied(401, error.cause) from error
+
+
+def _check_pass(
+    signed: Signed, key: PublicKey, request: Request, body: bytes | None, registry: str
+) -> None:
+    try:
+        shown = signed.verified(calls.Pass, key)
+    except Refused as error:
+        raise Denied(401, error.cause) from error
+    if shown.registry != registry:
+        raise Denied(401, "This server is another registry's.", "Check the agent's --server.")
+    is_this = shown.request == f"{request.method} {request.scope['path']}"
+    if not is_this or (body is not None and shown.body != sha256(body)):
+        raise Denied(401, "The pass is for another request.")
+    if abs(datetime.now(UTC) - shown.time) > calls.PASS_LIFE:
+        raise Denied(401, "The pass is out of date.")

@@ -1,0 +1,169 @@
+"""Gathers what each page of the console shows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import groupby, islice
+from typing import Any, get_args
+
+from inspkg.reports import timecharts
+from inspkg.station_status import State
+from inspkg.times import parse_time
+from inspkg.workflows import lookup, records
+from inspkg.workflows.receipts import hear_from_all, sites_like
+from inspkg.workflows.standing import standing_of
+from inspkg.workflows.status import status
+from inspkg.workflows.whereabouts import where
+from inspkg.workspace import Workspace
+from inspkg_packager.errors import BadInput
+from inspkg_packager.manifest import Release
+from inspkg_registry.entries import Approved, Exported, ThresholdsSet
+from inspkg_registry.hearing import Hearing
+from inspkg_registry.history import Happening
+from inspkg_registry.ledger import Found
+from inspkg_registry.overview import Overview
+from inspkg_registry.sites import matches
+
+Values = dict[str, Any]
+
+STATES: tuple[State, ...] = get_args(State)
+_NEEDING_SOMEONE = ("revoked", "failed", "silent", "held")
+_ROUTINE = ("order", "learned", "station", "check", "gate", "dataset-use", "site-invite")
+_PAGE = 100
+_SEARCHED_A_PAGE = 10_000
+
+
+@dataclass(frozen=True)
+class Search:
+    """As it was typed, for the form to show again."""
+
+    since: str = ""
+    until: str = ""
+    by: str = ""
+    site: str = ""
+    inspection: str = ""
+
+    def parsed(self) -> records.Filter:
+        if not all(text.isprintable() for text in vars(self).values()):
+            raise BadInput("The search holds a control character.")
+        return records.Filter(
+            self.inspection.strip() or None,
+            self.site.strip() or None,
+            parse_time(self.since, end=False) if self.since else None,
+            parse_time(self.until, end=True) if self.until else None,
+            self.by.strip() or None,
+        )
+
+
+def fleet(workspace: Workspace, only: str | None) -> Values:
+    sites = status(workspace, only).sites
+    spread: dict[str, Counter[Release]] = {}
+    for release in sorted(
+        (r for s in sites for r in s.releases), key=lambda r: (r.inspection, -r.version)
+    ):
+        spread.setdefault(release.inspection, Counter())[release] += 1
+    lines = groupby(sorted(sites, key=lambda s: _line(s.site)), lambda s: _line(s.site))
+    news = (
+        happening
+        for happening in islice(records.newest_first(workspace, records.Filter()), 200)
+        if happening.kind not in _ROUTINE
+        and not (only and happening.site and not matches(happening.site, only))
+    )
+    troubled = (site for site in sites if site.state in _NEEDING_SOMEONE)
+    return {
+        "only": only,
+        "sites": sites,
+        "counts": Counter(site.state for site in sites),
+        "lines": [(line, list(members)) for line, members in lines],
+        "troubled": sorted(troubled, key=lambda site: STATES.index(site.state)),
+        "spread": spread,
+        "news": list(islice(news, 6)),
+    }
+
+
+def site(workspace: Workspace, overview: Overview, name: str) -> Values | None:
+    stations = overview.all_stations(name)
+    if not stations and name not in overview.invitations:
+        return None
+    state = next((each for each in status(workspace, name).sites if each.site == name), None)
+    journals = [Hearing(overview, station).records for station in stations]
+    exports = [
+        workspace.ledger.latest(Exported, package=r.sha256)
+        for r in (state.releases if state else ())
+    ]
+    return {
+        "name": name,
+        "state": state,
+        "thresholds": {found.event.release: found.event.thresholds for found in exports if found},
+        "station": stations[-1] if stations else None,
+        "chart": timecharts.releases([record for journal in journals for record in journal]),
+        **history(workspace, overview, Search(site=name), None),
+    }
+
+
+def packages(workspace: Workspace, overview: Overview) -> Values:
+    hear_from_all(workspace)
+    roster, sites = workspace.ledger.roster(), overview.current().sites.values()
+    approvals = workspace.ledger.find(Approved)
+    return {
+        "exports": workspace.ledger.find(Exported)[::-1],
+        "roster": roster,
+        "running": Counter(r for site in sites for r in overview.tracked(site).journal.releases),
+        "approved": {
+            f.event.approval.release
+            for f in approvals
+            if not roster.keys[f.signer].in_doubt(f.number)
+        },
+    }
+
+
+def package(workspace: Workspace, export: Found[Exported]) -> Values:
+    release = export.event.release
+    return {
+        "export": export,
+        "release": release,
+        "who": workspace.ledger.roster().name(export.signer),
+        "evidence": lookup.read_evidence(workspace, export.event.run),
+        "standing": standing_of(workspace, release),
+        "windows": sorted(where(workspace, release)[1], key=lambda window: window.site),
+    }
+
+
+def thresholds(workspace: Workspace, inspection: str) -> Values | None:
+    known = [found.event.inspection for found in workspace.ledger.find(ThresholdsSet)]
+    if inspection and inspection not in known:
+        return None
+    inspection = inspection or next(reversed(known), "")
+    changes = records.threshold_history(workspace, inspection) if inspection else []
+    return {
+        "inspections": sorted(set(known)),
+        "inspection": inspection,
+        "changes": changes[::-1],
+        "chart": timecharts.thresholds(changes),
+    }
+
+
+def history(workspace: Workspace, overview: Overview, search: Search, before: int | None) -> Values:
+    wanted, found = search.parsed(), list[Happening]()
+    if wanted.inspection:
+        lookup.recorded_inspection(workspace, wanted.inspection)
+    hear_from_all(workspace, sites_like(workspace, wanted.site))
+    searched = records.newest_first(workspace, wanted, before)
+    older = None
+    for count, happening in enumerate(searched):
+        if len(found) == _PAGE or count == _SEARCHED_A_PAGE:
+            older = happening.entry + 1
+            break
+        if wanted.keeps(happening):
+            found.append(happening)
+    people = {standing.person.name for standing in workspace.ledger.roster().keys.values()}
+    return {
+        "search": vars(search),
+        "happenings": found,
+        "older": older,
+        "people": sorted(people),
+        "site_names": list(overview.sites),
+    }
+
+
+def _line(site: str) -> str:
+    return site.rpartition("/")[0]

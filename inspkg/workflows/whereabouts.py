@@ -1,0 +1,75 @@
+"""Where a package has been, and what ran at a given time."""
+
+import logging
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from pathlib import Path
+
+from inspkg.station_status import SiteStatus, rows_of
+from inspkg.workflows import lookup
+from inspkg.workflows.receipts import Heard, hear_from_all
+from inspkg.workspace import Workspace
+from inspkg_packager.manifest import Release
+from inspkg_packager.station.folder import Station
+from inspkg_packager.station.records import Order
+from inspkg_registry.entries import Ordered, Resumed
+from inspkg_registry.hearing import Hearing
+from inspkg_registry.sightings import Sighting, sightings
+from inspkg_registry.sites import Site, stations_at
+from inspkg_registry.windows import Window, windows_of
+
+log = logging.getLogger("inspkg")
+
+
+def where(workspace: Workspace, package: str | Path | Release) -> tuple[Release, list[Window]]:
+    """Every site and time window in which a package ran, or may have."""
+    release = package if isinstance(package, Release) else lookup.release_named(workspace, package)
+    heard = hear_from_all(workspace)
+    overview, ledger, windows = workspace.overview, workspace.ledger, []
+    resumed, seen = ledger.find(Resumed), sightings(ledger.database)
+    ordered = overview.traffic(Ordered, inspection=release.inspection)
+    sent_to = {order.station for f in ordered if (order := f.event.order).release == release}
+    for site in (s for s in overview.all_stations() if resumed or s.station in sent_to):
+        hearing, live = Hearing(overview, site), _is_up_to_date(site, heard, seen)
+        windows += windows_of(hearing, release, up_to_date=live)
+        newest = max(hearing.entries.values(), default=0)
+        if resumed and not live and site.name in heard and newest < resumed[0].number:
+            since = hearing.records[-1].time if hearing.records else resumed[0].time
+            why = "It has not been heard since a restore, and orders for it may have been lost."
+            windows.append(Window(site.name, since).doubt(why))
+    if resumed:
+        log.warning(
+            "The registry was once restored. A site added after that backup may be unknown."
+        )
+    return release, windows
+
+
+def ran_at(
+    workspace: Workspace, names: Collection[str], at: datetime, heard: Heard
+) -> Iterator[tuple[str, list[SiteStatus], list[str]]]:
+    """For each site: what the receipts say ran then, and notes on what else may have."""
+    overview, ledger = workspace.overview, workspace.ledger
+    enrolled, seen, roster = stations_at(ledger, at), sightings(ledger.database), ledger.roster()
+    for site in (site for site in overview.all_stations() if site.name in names):
+        hearing, live, notes = Hearing(overview, site), _is_up_to_date(site, heard, seen), []
+        # A station that was recovered after a restore has records from before its enrollment.
+        record = hearing.last(at) if enrolled.get(site.station, True) else None
+        for release in dict.fromkeys(signed.unverified(Order).release for signed in hearing.orders):
+            for window in windows_of(hearing, release, up_to_date=live):
+                if window.covers(at) and record and release in record.releases:
+                    notes += window.notes
+                elif window.covers(at):
+                    notes.append(" ".join([f"{release} may have been running.", *window.notes]))
+        rows = rows_of(record, roster)
+        for row in rows:
+            row.notes.extend(notes)
+        if rows or notes or enrolled.get(site.station):
+            yield site.name, rows, notes
+
+
+def _is_up_to_date(site: Site, heard: Heard, seen: dict[str, Sighting]) -> bool:
+    """Whether it has told all that it has done, as of just now."""
+    station, call = heard.get(site.name), seen.get(site.station)
+    if isinstance(station, Station):
+        return station.state.station == site.station
+    return site.link == "agent" and call is not None and not call.is_silent and not call.trouble

@@ -1,0 +1,55 @@
+"""What a site has backed out must not come back unnoticed."""
+
+from collections.abc import Mapping
+
+from inspkg_packager.documents import Dated
+from inspkg_packager.errors import Refused
+from inspkg_packager.manifest import Release, Time
+from inspkg_packager.station.records import Applied, Order, Record, RolledBack, Withdrawn
+
+
+class Mark(Dated, frozen=True):
+    release: Release
+    who: str
+    time: Time
+    reason: str
+
+
+Marks = Mapping[str, Mark]
+"""By the SHA-256 of the package."""
+
+
+def marks_after(marks: Marks, record: Record) -> Marks:
+    order = record.answers and record.answers.unverified(Order)
+    if isinstance(record.act, Applied) and order:
+        cleared = twins(marks, order.release)
+        return {key: mark for key, mark in marks.items() if mark not in cleared}
+    return {**marks, **{mark.release.sha256: mark for mark in marks_of(record)}}
+
+
+def marks_of(record: Record) -> list[Mark]:
+    """Those that one record sets."""
+    order = record.answers and record.answers.unverified(Order)
+    if isinstance(act := record.act, RolledBack):
+        who = order.recall.by if order and order.recall else record.who
+        return [Mark(release, who, record.time, act.reason) for release in act.undone]
+    if isinstance(act, Withdrawn) and order and order.recall:
+        return [Mark(order.release, order.recall.by, record.time, order.reason)]
+    return []
+
+
+def twins(marks: Marks, release: Release) -> list[Mark]:
+    """Those whose release decides just as this one does."""
+    return [mark for mark in marks.values() if mark.release.behavior == release.behavior]
+
+
+def check_marks(marks: Marks, release: Release, site: str) -> None:
+    if not (found := twins(marks, release)):
+        return
+    mark, old = found[-1], found[-1].release
+    twin = "" if old == release else f"{release} has the same model and thresholds as {old}. "
+    raise Refused(
+        f"{twin}{mark.who} rolled {site} back from {old} on "
+        f'{mark.time.astimezone():%Y-%m-%d %H:%M %z}: "{mark.reason}".',
+        "If that is dealt with, apply it with --again.",
+    )

@@ -1,0 +1,229 @@
+"""How things stand: the ledger, checked entry by entry and folded into the present.
+
+Each reader keeps their own beside their key, so they check each entry once. That makes opening a
+registry quick, and leaves an edit to the database no way to change what a site seems to run.
+"""
+
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from inspkg_packager import disk
+from inspkg_packager.documents import Document, decode, encode, fingerprint
+from inspkg_packager.errors import BadInput, Refused, suggestion
+from inspkg_packager.keys import PublicKey
+from inspkg_packager.manifest import Head
+from inspkg_packager.progress import Progress, silent
+from inspkg_packager.signed import Signed
+from inspkg_packager.station.marks import Marks, marks_after
+from inspkg_packager.station.records import Order
+from inspkg_registry import entries
+from inspkg_registry.entries import Entry, Ordered, Receipt, SiteInvited, Stored
+from inspkg_registry.ledger import E, Found, IndexRow, Ledger, LedgerDamaged
+from inspkg_registry.sites import Site
+from inspkg_registry.tracked import Journaled, Tracked
+
+# Nearly all of a large ledger. Every other entry is read again at each opening.
+TRAFFIC: tuple[type[Ordered | Receipt], ...] = (Ordered, Receipt)
+_TRAFFIC_KINDS = {kind.kind() for kind in TRAFFIC}
+_WORTH_SHOWING = 5000
+
+
+class Viewer(Document, frozen=True):
+    name: str
+    issuer: str
+    entry: int
+
+
+class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 1"):
+    head: Head | None = None
+    rest: str = ""  # a running hash of the entries that are not traffic, and their index rows
+    tally: dict[str, dict[str, int]] = {}  # traffic by site, then by kind and inspection
+    sites: dict[str, Site] = {}
+    invitations: dict[str, SiteInvited] = {}
+    enrolled: dict[str, Site] = {}  # by station, removed ones too
+    stations: dict[str, Tracked] = {}
+    marks: dict[str, Marks] = {}  # by site: they outlive its station
+    updates: list[str] = []
+    viewers: dict[str, Viewer] = {}  # by the SHA-256 of their token
+    least_counter: int = 0
+    late: set[str] = set()  # sites with receipts that came out of order
+
+
+class Overview:
+    def __init__(self, ledger: Ledger, memory: Path, progress: Progress = silent) -> None:
+        self.ledger, self._memory, self._progress = ledger, memory, progress
+        self._now = self._recall()
+        self._saved = self._now.head
+
+    def current(self) -> Self:
+        """Take in what has been added since."""
+        head = self.ledger.head
+        if head != self._now.head:
+            if self._now.head and not self.ledger.holds(self._now.head):
+                self._now = self._recall()  # A transaction was undone, or the registry restored.
+            news = self.ledger.linked(self._now.head)
+            count = (head.number if head else 0) - (self._now.head.number if self._now.head else 0)
+            shown = self._progress if count > _WORTH_SHOWING else silent
+            for stored, index in shown(news, "Checking new entries", count):
+                self._take(self.ledger.authenticated(stored, self._station_key), stored, index)
+        while self._now.late:
+            self._refold(min(self._now.late))
+        return self
+
+    def remember(self) -> None:
+        if self._now.head != self._saved and not self.ledger.database.in_transaction:
+            with suppress(OSError):  # It only saves time.
+                disk.write(self._memory, encode(self._now))
+            self._saved = self._now.head
+
+    @property
+    def head(self) -> Head | None:
+        return self._now.head
+
+    @property
+    def sites(self) -> dict[str, Site]:
+        return dict(sorted(self._now.sites.items()))
+
+    @property
+    def invitations(self) -> dict[str, SiteInvited]:
+        """Sites that wait for their station to answer."""
+        return self._now.invitations
+
+    @property
+    def viewers(self) -> dict[str, Viewer]:
+        """By the SHA-256 of their token. None that a compromised key issued."""
+        keys = self.ledger.roster().keys
+        return {t: v for t, v in self._now.viewers.items() if not keys[v.issuer].in_doubt(v.entry)}
+
+    def site(self, name: str) -> Site:
+        if site := self._now.sites.get(name):
+            return site
+        if invited := self.invitations.get(name):
+            raise BadInput(
+                f"The station of {name} has yet to answer its invitation, or to be accepted.",
+                f"Start its agent, and then: inspkg site accept {name}"
+                if invited.agent
+                else "Run `inspkg station enroll` there, and bring its file to `inspkg receipts`.",
+            )
+        first = f"Add it with: inspkg site add {name} --dir DIR"
+        raise BadInput(f"There is no site {name}.", suggestion(name, self._now.sites) or first)
+
+    def site_of(self, station: str) -> Site | None:
+        """Only while the site is on record with this very station."""
+        site = self._now.enrolled.get(station)
+        return site if site and self._now.sites.get(site.name) == site else None
+
+    def all_stations(self, name: str | None = None) -> list[Site]:
+        """Those of removed sites too, oldest first."""
+        return [site for site in self._now.enrolled.values() if name in (None, site.name)]
+
+    def tracked(self, site: Site) -> Tracked:
+        return self._now.stations[site.station]
+
+    def marks(self, site: str) -> Marks:
+        return self._now.marks.get(site, {})
+
+    def next_counter(self, site: Site) -> int:
+        return max(self.tracked(site).counter, self._now.least_counter) + 1
+
+    def traffic(
+        self, kind: type[E], site: str | None = None, inspection: str | None = None
+    ) -> list[Found[E]]:
+        """Orders or receipts, counted so that the index cannot hide one."""
+        until = self._now.head.number if self._now.head else 0
+        found = self.ledger.find(kind, site=site, inspection=inspection)
+        tallies = self._now.tally.values() if site is None else [self._now.tally.get(site, {})]
+        wanted = f"{kind.kind()}/" + (f"{inspection}/" if inspection else "")
+        count = sum(n for tally in tallies for key, n in tally.items() if key.startswith(wanted))
+        if len(found := [each for each in found if each.number <= until]) != count:
+            self.ledger.check_links()  # which names the entry
+            raise LedgerDamaged("The index has hidden an entry.", "Run: inspkg audit")
+        return found
+
+    def _recall(self) -> _Folded:
+        """What was saved, if the database still agrees with it."""
+        with suppress(OSError, Refused):
+            saved, rest = decode(self._memory.read_bytes(), _Folded, "It"), ""
+            if saved.head and self.ledger.holds(saved.head):
+                for stored, index in self.ledger.all_but(TRAFFIC, saved.head.number):
+                    rest = fingerprint(rest, stored, index)
+                if rest == saved.rest:
+                    return saved
+        return _Folded()
+
+    def _station_key(self, name: str, station: str) -> PublicKey | None:
+        site = self._now.enrolled.get(station)
+        return site.key if site and site.name == name else None
+
+    def _take(self, entry: Entry, stored: Stored, index: IndexRow) -> None:
+        now = self._now
+        match event := entry.event:
+            case Receipt():
+                self._take_receipt(event)
+            case Ordered():
+                self._take_order(event.signed)
+            case entries.Resumed():
+                now.least_counter = max(now.least_counter, event.counter)
+                for order in event.orders:
+                    self._take_order(order)
+            case entries.Updated():
+                now.updates.append(event.signed.hash)
+                for station, tracked in now.stations.items():
+                    lacking = tracked.lacking | {event.signed.hash}
+                    now.stations[station] = replace(tracked, lacking=lacking)
+            case SiteInvited():
+                now.invitations[event.site] = event
+            case entries.SiteAdded():
+                site = now.sites[event.site] = Site.added_by(event)
+                now.enrolled[site.station] = site
+                now.stations.setdefault(site.station, Tracked(frozenset(now.updates)))
+                now.invitations.pop(event.site, None)
+            case entries.SiteRemoved():
+                now.sites.pop(event.site, None)
+                now.invitations.pop(event.site, None)
+            case entries.ViewerAdded():
+                now.viewers[event.token] = Viewer(event.name, entry.signer, entry.number)
+            case entries.ViewerRemoved():
+                now.viewers.pop(event.token, None)
+        if index["kind"] in _TRAFFIC_KINDS:
+            tally = Counter({f"{index['kind']}/{index['inspection'] or ''}/": 1})
+            now.tally[index["site"]] = dict(tally + Counter(now.tally.get(index["site"])))
+        else:
+            now.rest = fingerprint(now.rest, stored, index)
+        now.head = stored.head
+
+    def _take_order(self, signed: Signed) -> None:
+        stations, station = self._now.stations, signed.unverified(Order).station
+        if station in stations:
+            stations[station] = stations[station].ordered(signed)
+
+    def _take_receipt(self, receipt: Receipt) -> None:
+        now, record, station = self._now, receipt.record, receipt.signed.key
+        tracked = now.stations[station].heard(record)
+        is_current = (site := now.sites.get(record.site)) and site.station == station
+        if is_current and record.number > tracked.journal.newest:
+            tracked = replace(tracked, journal=tracked.journal.after(record, receipt.signed.hash))
+            now.marks[record.site] = marks_after(self.marks(record.site), record)
+        else:
+            now.late.add(record.site)
+        now.stations[station] = tracked
+
+    def _refold(self, name: str) -> None:
+        receipts = sorted(
+            (found.event for found in self.traffic(Receipt, name)), key=lambda r: r.record.number
+        )
+        marks: Marks = {}
+        for site in self.all_stations(name):
+            journal = Journaled()
+            for receipt in (r for r in receipts if r.signed.key == site.station):
+                if (record := receipt.record).number > journal.newest:
+                    journal = journal.after(record, receipt.signed.hash)
+                    marks = marks_after(marks, record)
+            self._now.stations[site.station] = replace(self.tracked(site), journal=journal)
+        self._now.marks[name] = marks
+        self._now.late.remove(name)

@@ -1,0 +1,144 @@
+"""Servers and agents for tests: as processes, or as threads where that shows as much."""
+
+import json
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import urllib3
+import uvicorn
+
+from inspkg import Workspace
+from inspkg.server.app import create_app
+from inspkg_packager.documents import encode
+from inspkg_packager.station.calls import authorization
+from inspkg_packager.station.folder import Station
+from plant import ask, says
+from services import until
+
+
+@contextmanager
+def serving():
+    """The server, in a thread of this process. It has a home of its own, with no key in it."""
+    app = create_app(Workspace.open(home=Path("../server").absolute()))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+class Processes:
+    def __init__(self):
+        self._started = []
+
+    def start(self, line, log, **options):
+        with Path(log).open("ab") as file:
+            command = [sys.executable, "-m", "inspkg", *line.split()]
+            self._started.append(
+                subprocess.Popen(command, stderr=file, **{"stdout": file} | options)
+            )
+        return self._started[-1]
+
+    def serve(self, line="serve --port 0", **options):
+        """Returns the process and its address."""
+        process = self.start(f"--json {line}", "server.log", stdout=subprocess.PIPE, **options)
+        text = b""
+        while not text.endswith(b"}\n"):
+            text += (line := process.stdout.readline())
+            assert line, Path("server.log").read_text()
+        return process, json.loads(text)["url"]
+
+    def close(self):
+        for process in self._started:
+            process.kill()
+            process.communicate()
+
+
+class Gate:
+    """A relay that holds back what follows the first `allowed` bytes of each answer."""
+
+    def __init__(self, url):
+        self.allowed, self._target = None, int(url.rpartition(":")[2])
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        threading.Thread(target=self._accept, daemon=True).start()
+
+    def close(self):
+        self._listener.close()
+
+    def _accept(self):
+        with suppress(OSError):
+            while True:
+                client = self._listener.accept()[0]
+                threading.Thread(target=self._relay, args=(client,), daemon=True).start()
+
+    def _relay(self, client):
+        with (
+            suppress(OSError),
+            client,
+            socket.create_connection(("127.0.0.1", self._target)) as server,
+        ):
+            threading.Thread(target=self._forward, args=(client, server), daemon=True).start()
+            room = self.allowed or sys.maxsize
+            while room and (data := server.recv(min(room, 2**16))):
+                client.sendall(data)
+                room -= len(data)
+            until(lambda: room or self.allowed is None)
+            client.shutdown(socket.SHUT_RDWR)
+
+    def _forward(self, client, server):
+        with suppress(OSError):
+            while data := client.recv(2**16):
+                server.sendall(data)
+
+
+def folder_of(site):
+    return site.replace("/", "-")
+
+
+def invite(site):
+    return ask(f"site add {site} --agent", why="new line")["invitation"]
+
+
+def add_agent(url, site):
+    assert "waits to be accepted" in agent(url, site, f"--invitation {invite(site)}", code=1)
+    says(f"site accept {site}")
+    agent(url, site)
+
+
+def agent(url, site, options="", code=0):
+    """One round of a site's agent."""
+    return says(f"agent --station {folder_of(site)} --server {url} --once {options}", code=code)
+
+
+def get(url, token=None, **options):
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    return urllib3.request("GET", url, headers=headers, retries=False, **options)
+
+
+def pass_of(site, request, body=b"", time=None):
+    station = Station(Path(folder_of(site)))
+    return authorization(
+        station.key(), station.state.registry, request, body, time or datetime.now(UTC)
+    )
+
+
+def call(url, site, request, message=None, **headers):
+    """A request with a station's own pass, unless the headers bring another."""
+    (method, path), body = request.split(), b"" if message is None else encode(message)
+    headers = {"Authorization": pass_of(site, request, body)} | headers
+    return urllib3.request(method, url + path, body=body or None, headers=headers, retries=False)
+
+
+def states():
+    return {each["site"]: each["state"] for each in ask("site list")}
