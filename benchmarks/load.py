@@ -2,7 +2,8 @@
 
     python benchmarks/load.py [--stations 1000] [--interval 10] [--seconds 120]
 
-For the first half they only poll. In the second, a package is rolled out to them all.
+They all connect within one interval, as after an outage. Until half time they only poll, and then
+a package is rolled out to them all.
 """
 
 import os
@@ -63,11 +64,8 @@ def enroll(count: int) -> tuple[inspkg.Workspace, list[SimulatedStation]]:
     prepare()
     does("export cap")
     stations = [SimulatedStation(name, workspace.ledger.roster()) for name in site_names(count)]
-    with workspace.writing():
-        for station in stations:
-            added = SiteAdded(station.site, None, station.key.public.pem, "load", agent=True)
-            workspace.ledger.append(added, workspace.key)
-            workspace.ledger.carry_in(station.first)
+    workspace.record(*(SiteAdded(s.site, None, s.key.public.pem, "load", True) for s in stations))
+    workspace.ledger.carry_in([s.first for s in stations], workspace.overview.station_key)
     return workspace, stations
 
 
@@ -85,8 +83,8 @@ def summary(seconds: list[float]) -> str:
 
 @click.command()
 @click.option("--stations", "count", type=click.IntRange(1, 5000), default=1000)
-@click.option("--interval", type=click.FloatRange(1), default=10.0)
-@click.option("--seconds", type=click.FloatRange(10, 600), default=120.0)
+@click.option("--interval", type=click.FloatRange(1, 10), default=10.0)
+@click.option("--seconds", type=click.FloatRange(60, 600), default=120.0)
 def main(count: int, interval: float, seconds: float) -> None:
     with (
         disk.scratch() as folder,
@@ -103,26 +101,27 @@ def main(count: int, interval: float, seconds: float) -> None:
         load, start = Load(url, workspace.id, interval), time.monotonic() + 5
         half = start + seconds / 2
         running = [threads.submit(load.be, s, start, start + seconds) for s in stations]
-        time.sleep(start - time.monotonic())
+        connected = start + 2 * interval
+        time.sleep(connected - time.monotonic())
         before = usage(server.pid)[0]
         time.sleep(half - time.monotonic())
         spent = usage(server.pid)[0] - before
-        rollout = processes.start(
-            "rollout cap@1 --site * --first 10 --wait 60 --reason load", "rollout.log"
-        )
+        line = "rollout cap@1 --site * --first 10 --wait 60 --reason load"
+        rollout = processes.start(line, "rollout.log")
         code, took = rollout.wait(), time.monotonic() - half
         for each in running:
             each.result()
 
-        quiet = [spent for began, spent in load.polls if began < half]
-        print(f"Polling:     {summary(quiet)}")
-        print(
-            f"Rolling out: {summary([t for began, t in load.polls if half <= began < half + took])}"
-        )
+        phases = {
+            "Connecting": (start, connected),
+            "Polling": (connected, half),
+            "Rolling out": (half, half + took),
+        }
+        for phase, (first, last) in phases.items():
+            print(f"{phase}: {summary([t for began, t in load.polls if first <= began < last])}")
         print(f"The rollout took {took:.0f} s: {Path('rollout.log').read_text().splitlines()[-1]}")
-        print(
-            f"Server: {1000 * spent / len(quiet):.1f} ms of processor a poll, {usage(server.pid)[1]:.0f} MB"
-        )
+        cost, memory = 1000 * spent * interval / count / (half - connected), usage(server.pid)[1]
+        print(f"Server: {cost:.1f} ms of processor a poll, {memory:.0f} MB")
         print(f"Errors: {dict(load.errors) or 'none'}")
         sys.exit(bool(code or load.errors))
 

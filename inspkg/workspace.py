@@ -134,9 +134,9 @@ class Workspace:
         """Ask before long work, so that a missing right is not found out at its end."""
         return self.ledger.roster().person(self.key.public.id, right)
 
-    def record(self, event: Event) -> None:
+    def record(self, *events: Event) -> None:
         with self.writing():
-            self.ledger.append(event, self.key)
+            self.ledger.append_all(events, self.key)
 
     @contextmanager
     def writing(self, *, signing: bool = True) -> Iterator[None]:

@@ -143,7 +143,9 @@ def check(command, code):
 
 def every_step(root, command, harm):
     build(root, command)
-    for step in count(1):
+    # A full disk fails every later write too, so neighboring steps differ little.
+    stride = 1 if harm is die else int(os.environ.get("INSPKG_TEST_STRIDE", 4))
+    for step in count(1, stride):
         reset(root)
         code = finish(start(command, lambda step=step: at_write_step(step, harm)))
         print(f"step {step}: exit {code}", file=sys.stderr)

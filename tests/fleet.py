@@ -65,7 +65,7 @@ class Processes:
 
 
 class Gate:
-    """A relay that holds back what follows the first `allowed` bytes of each answer."""
+    """A relay that can stall each connection after `allowed` bytes, and drops it when lifted."""
 
     def __init__(self, url):
         self.allowed, self._target = None, int(url.rpartition(":")[2])
@@ -89,11 +89,13 @@ class Gate:
             socket.create_connection(("127.0.0.1", self._target)) as server,
         ):
             threading.Thread(target=self._forward, args=(client, server), daemon=True).start()
-            room = self.allowed or sys.maxsize
-            while room and (data := server.recv(min(room, 2**16))):
+            sent = 0
+            while data := server.recv(2**14):
+                sent = sent + len(data) if self.allowed else 0
+                if self.allowed and sent > self.allowed:
+                    until(lambda: self.allowed is None)
+                    break
                 client.sendall(data)
-                room -= len(data)
-            until(lambda: room or self.allowed is None)
             client.shutdown(socket.SHUT_RDWR)
 
     def _forward(self, client, server):

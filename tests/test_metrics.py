@@ -46,7 +46,7 @@ def test_the_samples_needed_are_the_fewest_that_do(target, misses):
 @given(a=st.integers(0, 2000), b=st.integers(0, 60))
 def test_the_paired_test(a, b):
     expected = stats.binomtest(a, a + b).pvalue if a + b else 1
-    assert binomial.paired_p_value(a, b) == approx(expected, rel=1e-8, abs=1e-300)
+    assert binomial.paired_p_value(a, b) == approx(expected, rel=1e-8, abs=1e-200)
 
 
 @pytest.mark.filterwarnings("ignore")

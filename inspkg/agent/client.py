@@ -77,7 +77,6 @@ class Client:
                 self._key, self._registry, f"{method} {path}", body, time
             ),
             "Content-Type": "application/json",
-            "Connection": "close",  # A server would run out of sockets for a fleet's idle ones.
         }
         response = self._pool.request(
             method,

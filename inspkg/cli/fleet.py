@@ -32,7 +32,8 @@ def serve(host: str, port: int, cert: Path | None, cert_key: Path | None, allow_
         raise click.UsageError("--cert and --cert-key go together.")
     check_listening(host, has_tls=bool(cert), allow_http=allow_http)
     with needing_server_extra("The server"):
-        from inspkg.server.app import create_app, serve
+        from inspkg.server.app import create_app
+        from inspkg.server.listening import serve
     workspace = open_workspace()
 
     def ready(url: str) -> None:
@@ -64,7 +65,8 @@ def console(port: int) -> None:
     from inspkg.workflows.viewers import new_token
 
     with needing_server_extra("The console"):
-        from inspkg.server.app import create_app, serve
+        from inspkg.server.app import create_app
+        from inspkg.server.listening import serve
     token = new_token()
 
     def ready(url: str) -> None:

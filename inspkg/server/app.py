@@ -1,17 +1,13 @@
-"""Puts the server together, and runs it."""
+"""Puts the server together."""
 
 import logging
-import socket
-import ssl
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import anyio
 import msgspec
-import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.datastructures import MutableHeaders
@@ -21,11 +17,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inspkg.server import console, downloads, signing_in, stations
 from inspkg.server.chores import Auditor, keep_notes
+from inspkg.server.inbox import Inbox
 from inspkg.server.lanes import Lanes
 from inspkg.server.pages import page
 from inspkg.server.web import Denied, as_json
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import BadInput, EnvironmentFailure, InspkgError, Refused
+from inspkg_packager.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.station.calls import Failure
 from inspkg_registry.ledger import LedgerDamaged
 
@@ -74,12 +71,14 @@ def create_app(workspace: Workspace, local_token: str | None = None) -> FastAPI:
     @asynccontextmanager
     async def living(app: FastAPI) -> AsyncIterator[None]:
         lanes = app.state.lanes = Lanes(workspace.address, workspace.home)
-        app.state.auditor = Auditor(lanes)
+        app.state.inbox = Inbox(lanes.writes)
+        app.state.auditor = Auditor(workspace.address, workspace.home)
         async with anyio.create_task_group() as chores:
             chores.start_soon(keep_notes, lanes, app.state.seen)
             chores.start_soon(app.state.auditor.run)
             yield
             chores.cancel_scope.cancel()
+        lanes.close()
 
     app = FastAPI(title="inspkg", version=version("inspkg"), lifespan=living, openapi_url=None)
     app.state.registry, app.state.store = workspace.id, workspace.store
@@ -92,36 +91,6 @@ def create_app(workspace: Workspace, local_token: str | None = None) -> FastAPI:
         app.add_exception_handler(kind, _failed)
     app.add_middleware(_WithHeaders)
     return app
-
-
-def serve(
-    app: FastAPI, host: str, port: int, tls: tuple[Path, Path] | None, ready: Callable[[str], None]
-) -> None:
-    """Until it is stopped. `ready` gets the address, since port 0 stands for any that is free."""
-    certificate, key = tls or (None, None)
-    config = uvicorn.Config(
-        app,
-        ssl_certfile=certificate,
-        ssl_keyfile=key,
-        access_log=False,
-        log_config=None,
-        server_header=False,
-        timeout_graceful_shutdown=5,  # Agents resume their downloads.
-    )
-    try:
-        config.load()
-    except ssl.SSLError as error:
-        raise BadInput(f"{certificate} and {key} are not a PEM certificate and its key.") from error
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family, backlog=config.backlog)
-    except OSError as error:
-        cause = f"{host} port {port} cannot be listened on: {error.strerror}."
-        raise EnvironmentFailure(cause, "Choose another --port.") from error
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    shown = f"[{host}]" if ":" in host else host
-    ready(f"http{'s' * bool(tls)}://{shown}:{listener.getsockname()[1]}")
-    uvicorn.Server(config).run([listener])
 
 
 async def _failed(request: Request, error: Exception) -> Response:

@@ -9,10 +9,12 @@ from typing import TypeVar
 
 import anyio
 
+from inspkg.home import Home
 from inspkg.server.lanes import Lanes
 from inspkg.workflows.audit import Audit, audit
 from inspkg.workspace import Workspace
 from inspkg_packager.errors import InspkgError
+from inspkg_registry.address import Address
 from inspkg_registry.overview import Overview
 from inspkg_registry.sightings import Sighting, save_sightings
 
@@ -63,23 +65,22 @@ def _until_cancelled(items: Iterable[T], title: str, total: int) -> Iterable[T]:
 class Auditor:
     """Audits only while someone looks at the console, and for a hundredth of the time at most."""
 
-    def __init__(self, lanes: Lanes) -> None:
-        self._lanes, self._wanted = lanes, anyio.Event()
+    def __init__(self, address: Address, home: Home) -> None:
+        self._address, self._home, self._wanted = address, home, anyio.Event()
         self.last: Audited | None = None
 
     def want(self) -> None:
         self._wanted.set()
 
-    def _audit(self, workspace: Workspace) -> Audit:
-        workspace.progress = _until_cancelled
-        return audit(workspace)
+    def _audit(self) -> Audit:
+        return audit(Workspace(self._address, self._home, _until_cancelled))
 
     async def run(self) -> None:
         while True:
             await self._wanted.wait()
             began = time.monotonic()
             try:
-                found = await self._lanes.audits.run_unchecked(self._audit)
+                found = await anyio.to_thread.run_sync(self._audit)
                 self.last = Audited(datetime.now(UTC), found)
             except (InspkgError, OSError) as error:
                 self.last = Audited(datetime.now(UTC), None, str(error))

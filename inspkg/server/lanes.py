@@ -1,60 +1,81 @@
-"""The server's ways to the registry. Each does one thing at a time, so none holds up another."""
+"""The server's ways to the registry. Each has one thread, so none holds up another."""
 
-import time
+import asyncio
 from collections.abc import Callable
-from typing import TypeVar
-
-from anyio import CapacityLimiter, to_thread
+from concurrent.futures import Future
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar
 
 from inspkg.home import Home
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import EnvironmentFailure, Refused
+from inspkg_packager.errors import Refused
 from inspkg_packager.manifest import Head
 from inspkg_registry.address import Address
 from inspkg_registry.ledger import LedgerDamaged
 from inspkg_registry.overview import Overview
 
 T = TypeVar("T")
-
-_REST_SECONDS = 1.0
+Work = Callable[[Workspace, Overview], T]
 
 
 class Lane:
+    """One look at the ledger serves all who were waiting before it.
+
+    So nobody gets a stale answer, a crowd costs the database less for each, and a database that is
+    away costs one timeout for them all.
+    """
+
     def __init__(self, address: Address, home: Home) -> None:
-        self._workspace, self._limiter = Workspace(address, home), CapacityLimiter(1)
-        self._checked: Head | None = None
-        self._failed: tuple[float, EnvironmentFailure | LedgerDamaged] | None = None
+        self._workspace, self._checked = Workspace(address, home), Head(0, "")
+        self._waiting: SimpleQueue[tuple[Work[Any], Future[Any]] | None] = SimpleQueue()
+        self._thread = Thread(target=self._serve, daemon=True)
+        self._thread.start()
 
-    async def run(self, work: Callable[[Workspace, Overview], T]) -> T:
-        """On a registry whose newest entries have been checked."""
-        return await self.run_unchecked(lambda workspace: work(workspace, self._up_to_date()))
+    async def run(self, work: Work[T]) -> T:
+        done: Future[T] = Future()
+        self._waiting.put((work, done))
+        return await asyncio.wrap_future(done)
 
-    async def run_unchecked(self, work: Callable[[Workspace], T]) -> T:
-        return await to_thread.run_sync(work, self._workspace, limiter=self._limiter)
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._thread.join(timeout=2)  # What it leaves unfinished, the database undoes.
 
-    def _up_to_date(self) -> Overview:
-        # Or each request in the queue would wait out its own timeout on a database that is away.
-        if self._failed and time.monotonic() - self._failed[0] < _REST_SECONDS:
-            raise self._failed[1].with_traceback(None)
-        try:
-            overview = self._workspace.overview
-            if overview.head != self._checked:
-                self._check_tail()
-                self._checked = overview.head
-        except (EnvironmentFailure, LedgerDamaged) as error:
-            self._failed = (time.monotonic(), error)
-            raise
+    def _serve(self) -> None:
+        while True:
+            batch = [self._waiting.get()]
+            batch += [self._waiting.get() for _ in range(self._waiting.qsize())]
+            jobs = [job for job in batch if job and job[1].set_running_or_notify_cancel()]
+            try:
+                overview = self._look()
+            except Exception as error:
+                for _, done in jobs:
+                    done.set_exception(error)
+            else:
+                for work, done in jobs:
+                    try:
+                        done.set_result(work(self._workspace, overview))
+                    except Exception as error:
+                        done.set_exception(error)
+            if None in batch:
+                return
+
+    def _look(self) -> Overview:
+        overview = self._workspace.overview
+        if overview.head and overview.head != self._checked:
+            try:
+                self._workspace.check_tail()
+            except Refused as error:
+                raise LedgerDamaged(error.cause, error.next_step) from error
+            self._checked = overview.head
         return overview
-
-    def _check_tail(self) -> None:
-        try:
-            self._workspace.check_tail()
-        except Refused as error:
-            raise LedgerDamaged(error.cause, error.next_step) from error
 
 
 class Lanes:
     def __init__(self, address: Address, home: Home) -> None:
-        self.calls, self.writes, self.pages, self.files, self.audits = (
-            Lane(address, home) for _ in range(5)
-        )
+        self._all = [Lane(address, home) for _ in range(4)]
+        self.calls, self.writes, self.pages, self.files = self._all
+
+    def close(self) -> None:
+        for lane in self._all:
+            lane.close()

@@ -11,8 +11,6 @@ from inspkg.reports.pages import render
 
 def page(request: Request, template: str, *, status: int = 200, **values: Any) -> Response:
     viewer, auditor = getattr(request.state, "viewer", None), request.app.state.auditor
-    if viewer:
-        auditor.want()
     here = quote(request.scope["path"]) + f"?{request.url.query}".rstrip("?")
     frame = {
         "viewer": viewer,

@@ -24,7 +24,7 @@ async def viewer(
 ) -> None:
     token = given.credentials if given else request.cookies.get(_cookie(request))
     if not token:
-        raise Denied(401, "Sign in with your token.")
+        raise Denied(401, "This console takes a viewer's token.")
     request.state.viewer = await _name_of(request, token)
 
 
@@ -42,7 +42,7 @@ async def sign_in(request: Request) -> Response:
 async def follow_link(request: Request, token: str = "") -> Response:
     """Only for the link that `inspkg console` prints. An issued token does not belong in a URL."""
     if not _is_local(request, token):
-        raise Denied(401, "Sign in with your token.")
+        raise Denied(401, "This console takes a viewer's token.")
     return _signed_in(request, token.strip(), "/")
 
 

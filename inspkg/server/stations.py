@@ -19,7 +19,6 @@ from inspkg_packager.signed import Signed
 from inspkg_packager.station import calls
 from inspkg_packager.station.journal import key_of_first
 from inspkg_packager.station.records import Order, Record
-from inspkg_registry.hearing import LedgerBehind, take_receipts
 from inspkg_registry.overview import Overview
 from inspkg_registry.parking import Parked, park, parked
 from inspkg_registry.sightings import Sighting
@@ -52,16 +51,10 @@ async def poll(request: Request) -> Response:
     def brief(workspace: Workspace, overview: Overview) -> tuple[Site, calls.Briefing]:
         site = _caller(request, body, workspace, overview)
         tracked, journal = overview.tracked(site), overview.tracked(site).journal
-        briefing = calls.Briefing(
-            journal.newest, journal.last_hash, journal.unbroken_until, (), None
-        )
-        if tracked.lacking or tracked.pending:
-            roster = workspace.ledger.roster()
-            briefing.updates = tuple(
-                u for key, u in roster.updates.items() if key in tracked.lacking
-            )
-            briefing.order = next(iter(tracked.due(roster)), None)
-        return site, briefing
+        heard = (journal.newest, journal.last_hash, journal.unbroken_until)
+        roster = overview.roster
+        updates = tuple(u for key, u in roster.updates.items() if key in tracked.lacking)
+        return site, calls.Briefing(*heard, updates, next(iter(tracked.due(roster)), None))
 
     site, briefing = await _lanes(request).calls.run(brief)
     said = _message(body, calls.Poll)
@@ -74,21 +67,13 @@ async def poll(request: Request) -> Response:
 async def receipts(request: Request) -> Response:
     """Hand in journal records. They are in the ledger when this returns; sending twice is safe."""
     lanes = _lanes(request)
-    await lanes.calls.run(lambda *registry: _caller(request, None, *registry))
-    body = await body_of(request, limits.CALL_BYTES)
-
-    def take(workspace: Workspace, overview: Overview) -> int:
-        site = _caller(request, body, workspace, overview)
-        records = _message(body, calls.Sent).records
-        if any(record.key != site.station for record in records):
-            raise Denied(403, f"These records are not all of {site.name}.")
-        try:
-            return take_receipts(overview, site, records)
-        except LedgerBehind:
-            park(workspace.ledger.database, Parked(site.station, site.name, None, records))
-            raise
-
-    return as_json(calls.Taken(await lanes.writes.run(take)))
+    site = await lanes.calls.run(lambda *registry: _caller(request, None, *registry))
+    body = await body_of(request, limits.CALL_BYTES)  # Only now, as it may be large.
+    _check_pass(_pass_of(request), site.key, request, body, request.app.state.registry)
+    records = _message(body, calls.Sent).records
+    if any(record.key != site.station for record in records):
+        raise Denied(403, f"These records are not all of {site.name}.")
+    return as_json(calls.Taken(await request.app.state.inbox.take(site, records)))
 
 
 @router.get("/packages/{digest}", **_described(None, {"content": {"application/octet-stream": {}}}))
@@ -99,7 +84,7 @@ async def package(
 
     def allow(workspace: Workspace, overview: Overview) -> tuple[Store, str]:
         site = _caller(request, b"", workspace, overview)
-        for signed in overview.tracked(site).due(workspace.ledger.roster()):
+        for signed in overview.tracked(site).due(overview.roster):
             if (order := signed.unverified(Order)).release.sha256 == digest and not order.recall:
                 return request.app.state.store, str(order.release)
         raise Denied(403, f"No such package is ordered for {site.name}.")

@@ -27,7 +27,16 @@ Values = dict[str, Any]
 
 STATES: tuple[State, ...] = get_args(State)
 _NEEDING_SOMEONE = ("revoked", "failed", "silent", "held")
-_ROUTINE = ("order", "learned", "station", "check", "gate", "dataset-use", "site-invite")
+_ROUTINE = (
+    "order",
+    "learned",
+    "station",
+    "check",
+    "gate",
+    "dataset-use",
+    "site-invite",
+    "viewer-add",
+)
 _PAGE = 100
 _SEARCHED_A_PAGE = 10_000
 

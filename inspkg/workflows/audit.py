@@ -65,7 +65,7 @@ def audit(workspace: Workspace) -> Audit:
     if with_agents:
         unchecked.append(
             f"The files at {counted(with_agents, 'station')} with an agent; "
-            "`inspkg station check` does that at the line."
+            "a station check at the line does that."
         )
     if not ledger.problems and workspace.ledger.head != ledger.head:  # The stations had news.
         ledger = audit_ledger(workspace.ledger, workspace.progress)

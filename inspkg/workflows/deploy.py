@@ -9,7 +9,6 @@ from inspkg.workspace import Workspace
 from inspkg_packager.errors import BadInput, EnvironmentFailure, Refused, listing, suggestion
 from inspkg_packager.manifest import Release
 from inspkg_packager.names import checked_reason, person_name
-from inspkg_packager.signed import Signed
 from inspkg_packager.station.carried import Delivery
 from inspkg_packager.station.records import Changeover, Order, Recall, Record
 from inspkg_packager.station.rollback import rollback_station
@@ -40,8 +39,9 @@ def apply(
         )
     with lookup.deliverable(workspace, package) as (release, file):
         intent = Intent(release, reason, changeover, again)
-        sent = orders.send(workspace, target, intent, file, output)
-    return _awaited(workspace, target, sent, wait) if isinstance(sent, Signed) else sent
+        if target.link != "agent":
+            return orders.hand_over(workspace, target, intent, file, output)
+    return _by_agent(workspace, target, intent, wait)
 
 
 def write_updates(workspace: Workspace, site: str, output: str | Path | None = None) -> Path:
@@ -71,9 +71,7 @@ def rollback(
         intent = Intent(
             _last_applied(workspace, target, name), checked_reason(reason), recall=recall
         )
-        sent = orders.send(workspace, target, intent, None, None)
-        assert isinstance(sent, Signed)
-        return _awaited(workspace, target, sent, wait)
+        return _by_agent(workspace, target, intent, wait)
     station = station_of(target)
     if not station.pointer.cut_short:  # Else the rollback must see that for itself.
         hear_or_warn(workspace, target)  # so that the station knows what is revoked
@@ -96,10 +94,11 @@ def _last_applied(workspace: Workspace, site: Site, name: str | None) -> Release
     return newest[name or next(iter(newest))]
 
 
-def _awaited(workspace: Workspace, site: Site, order: Signed, seconds: float) -> Record | None:
+def _by_agent(workspace: Workspace, site: Site, intent: Intent, seconds: float) -> Record | None:
+    posted = orders.post(workspace, [site], intent)
     if not seconds:
         return None
-    for _, answer in orders.answers(workspace, {site: order}, seconds):
+    for _, answer in orders.answers(workspace, posted, seconds):
         if isinstance(answer, Refused):
             raise answer
         return answer

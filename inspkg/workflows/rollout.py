@@ -12,7 +12,6 @@ from inspkg.workspace import Workspace
 from inspkg_packager.errors import BadInput, InspkgError, Refused, listing
 from inspkg_packager.manifest import Release
 from inspkg_packager.names import checked_reason, person_name
-from inspkg_packager.signed import Signed
 from inspkg_packager.station.marks import check_marks
 from inspkg_packager.station.records import Changeover, Order, Recall, Record
 from inspkg_registry.ledger import LedgerDamaged
@@ -179,34 +178,31 @@ class _Sender:
 
     def send(self, steps: dict[Site, Step], *, stop_at_failure: bool = False) -> None:
         """Carry out the steps that are planned, and note in each how it went."""
-        # Agents first, which then work while the folders are being filled.
-        planned = sorted(
-            (site for site, step in steps.items() if step.outcome == "planned"),
-            key=lambda site: site.link != "agent",
-        )
+        planned = [site for site, step in steps.items() if step.outcome == "planned"]
         settled = self.workspace.progress(self._settle(planned, steps), "Sites", len(planned))
         for step in settled:
             if stop_at_failure and step.outcome == "failed":
                 return
 
     def _settle(self, sites: Sequence[Site], steps: dict[Site, Step]) -> Iterator[Step]:
-        awaited, folder = {}, self.output and f"{self.output}/"
-        for site in sites:
+        # Agents first, which then work while the folders are being filled.
+        posted = orders.post(self.workspace, [s for s in sites if s.link == "agent"], self.intent)
+        for site in posted:
+            steps[site].outcome, steps[site].note = "pending", "It stands until its agent calls."
+        folder = self.output and f"{self.output}/"
+        for site in (site for site in sites if site not in posted):
             try:
-                sent = orders.send(self.workspace, site, self.intent, self.file, folder)
+                sent = orders.hand_over(self.workspace, site, self.intent, self.file, folder)
             except LedgerDamaged:
                 raise
             except (InspkgError, OSError) as error:
                 yield self._answered(steps[site], error)
                 continue
-            if isinstance(sent, Signed):
-                awaited[site], steps[site].outcome = sent, "pending"
-                steps[site].note = "The order stands until its agent calls."
-            elif isinstance(sent, Path):
+            if isinstance(sent, Path):
                 steps[site].outcome, steps[site].note = "carry", str(sent)
             else:
                 yield self._answered(steps[site], sent)
-        for site, answer in orders.answers(self.workspace, awaited, self.wait):
+        for site, answer in orders.answers(self.workspace, posted, self.wait):
             yield self._answered(steps[site], answer)
 
     def _answered(self, step: Step, answer: Record | Exception) -> Step:

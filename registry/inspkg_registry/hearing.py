@@ -124,16 +124,15 @@ def take_receipts(overview: Overview, site: Site, records: Sequence[Signed]) -> 
     """Returns how many were new."""
     ledger, news = overview.ledger, records
     with ledger.database.transaction(write=True):
-        if not _simply_follow(overview.current(), site, records):
+        if not simply_follow(overview.current(), site, records):
             hearing = Hearing(overview, site)
             news = hearing.news_in(records)
             check_nothing_lost(hearing, news)
-        for signed in news:
-            ledger.carry_in(signed)
+        ledger.carry_in(news, overview.station_key)
     return len(news)
 
 
-def _simply_follow(overview: Overview, site: Site, records: Sequence[Signed]) -> bool:
+def simply_follow(overview: Overview, site: Site, records: Sequence[Signed]) -> bool:
     """The everyday case, which needs none of the station's history."""
     tracked = overview.tracked(site)
     number, previous = tracked.journal.newest, tracked.journal.last_hash

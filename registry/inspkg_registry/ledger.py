@@ -118,12 +118,20 @@ class Ledger:
             time = connection.scalar(query)
         return datetime.fromisoformat(time) if time else None
 
-    def append(self, event: Event, key: PrivateKey) -> Head:
-        return self._append(event, key.public.id, datetime.now(UTC), key)
+    def append(self, event: Event, key: PrivateKey) -> None:
+        self.append_all([event], key)
 
-    def carry_in(self, record: Signed) -> Head:
-        receipt = Receipt(record)
-        return self._append(receipt, record.key, receipt.record.time, None)
+    def append_all(self, events: Sequence[Event], key: PrivateKey) -> None:
+        """They are all judged by the keys and rules that held before the first."""
+        self._append(
+            [(event, key.public.id, datetime.now(UTC)) for event in events], key, self._station_key
+        )
+
+    def carry_in(self, records: Iterable[Signed], station_keys: rules.StationKeys) -> None:
+        receipts = map(Receipt, records)
+        self._append(
+            [(each, each.signed.key, each.record.time) for each in receipts], None, station_keys
+        )
 
     def load(self, entries: Iterable[Stored]) -> None:
         """Fill an empty ledger with entries that have passed an audit."""
@@ -180,21 +188,31 @@ class Ledger:
                 with _blaming(stored.number):
                     connection.execute(insert(INDEX), index_of(rules.parse(stored)))
 
-    def _append(self, event: Event, signer: str, time: datetime, key: PrivateKey | None) -> Head:
+    def _append(
+        self,
+        events: Sequence[tuple[Event, str, datetime]],
+        key: PrivateKey | None,
+        station_keys: rules.StationKeys,
+    ) -> None:
+        if not events:
+            return
         with self.database.transaction(write=True) as connection:
-            head = self.head
-            registry = self.roster().registry if head else None
-            number, previous = (head.number + 1, head.hash) if head else (1, None)
-            entry = Entry(registry, number, previous, time, signer, event)
-            payload = encode(entry)
-            signature = key.sign(Entry.message(payload)) if key else b""
-            stored = Stored(number, sha256(payload), payload, signature)
-            roster = self.roster() if head else rules.founding_roster(stored)
-            rules.authenticate(stored, roster, self._station_key)
-            _insert(connection, [(stored, entry)])
-            if isinstance(event, Updated):
+            head, rows = self.head, []
+            roster = self.roster() if head else None
+            for event, signer, time in events:
+                number, previous = (head.number + 1, head.hash) if head else (1, None)
+                entry = Entry(
+                    roster.registry if roster else None, number, previous, time, signer, event
+                )
+                payload = encode(entry)
+                signature = key.sign(Entry.message(payload)) if key else b""
+                stored = Stored(number, sha256(payload), payload, signature)
+                roster, head = roster or rules.founding_roster(stored), stored.head
+                rules.authenticate(stored, roster, station_keys)
+                rows.append((stored, entry))
+            _insert(connection, rows)
+            if any(isinstance(event, Updated) for event, _, _ in events):
                 self.roster()  # An update that cannot be taken must not be committed.
-        return stored.head
 
     def _roster_for(self, number: int) -> Roster:
         """An entry is judged by the updates before it, so newer ones need not be looked for."""

@@ -21,6 +21,7 @@ from inspkg_packager.progress import Progress, silent
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.marks import Marks, marks_after
 from inspkg_packager.station.records import Order
+from inspkg_packager.trust import Roster
 from inspkg_registry import entries
 from inspkg_registry.entries import Entry, Ordered, Receipt, SiteInvited, Stored
 from inspkg_registry.ledger import E, Found, IndexRow, Ledger, LedgerDamaged
@@ -59,6 +60,7 @@ class Overview:
         self.ledger, self._memory, self._progress = ledger, memory, progress
         self._now = self._recall()
         self._saved = self._now.head
+        self._roster: Roster | None = None
 
     def current(self) -> Self:
         """Take in what has been added since."""
@@ -70,7 +72,7 @@ class Overview:
             count = (head.number if head else 0) - (self._now.head.number if self._now.head else 0)
             shown = self._progress if count > _WORTH_SHOWING else silent
             for stored, index in shown(news, "Checking new entries", count):
-                self._take(self.ledger.authenticated(stored, self._station_key), stored, index)
+                self._take(self.ledger.authenticated(stored, self.station_key), stored, index)
         while self._now.late:
             self._refold(min(self._now.late))
         return self
@@ -86,6 +88,13 @@ class Overview:
         return self._now.head
 
     @property
+    def roster(self) -> Roster:
+        """The ledger's, with no query while no update has come."""
+        if self._roster is None or list(self._roster.updates) != self._now.updates:
+            self._roster = self.ledger.roster()
+        return self._roster
+
+    @property
     def sites(self) -> dict[str, Site]:
         return dict(sorted(self._now.sites.items()))
 
@@ -97,7 +106,7 @@ class Overview:
     @property
     def viewers(self) -> dict[str, Viewer]:
         """By the SHA-256 of their token. None that a compromised key issued."""
-        keys = self.ledger.roster().keys
+        keys = self.roster.keys
         return {t: v for t, v in self._now.viewers.items() if not keys[v.issuer].in_doubt(v.entry)}
 
     def site(self, name: str) -> Site:
@@ -156,7 +165,7 @@ class Overview:
                     return saved
         return _Folded()
 
-    def _station_key(self, name: str, station: str) -> PublicKey | None:
+    def station_key(self, name: str, station: str) -> PublicKey | None:
         site = self._now.enrolled.get(station)
         return site.key if site and site.name == name else None
 

@@ -1,0 +1,60 @@
+"""Takes in receipts. During a rollout they come by the hundred, and then share a commit."""
+
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from inspkg.server.lanes import Lane
+from inspkg.workspace import Workspace
+from inspkg_packager.errors import Refused
+from inspkg_packager.signed import Signed
+from inspkg_registry.hearing import LedgerBehind, simply_follow, take_receipts
+from inspkg_registry.overview import Overview
+from inspkg_registry.parking import Parked, park
+from inspkg_registry.sites import Site
+
+
+@dataclass(eq=False)
+class _Letter:
+    site: Site
+    records: Sequence[Signed]
+    is_taken: bool = False
+
+
+class Inbox:
+    def __init__(self, lane: Lane) -> None:
+        self._lane, self._waiting = lane, deque[_Letter]()
+
+    async def take(self, site: Site, records: Sequence[Signed]) -> int:
+        """Returns how many were new, once they are committed."""
+        self._waiting.append(letter := _Letter(site, records))
+
+        def work(workspace: Workspace, overview: Overview) -> int:
+            if self._waiting:
+                with suppress(Refused):  # Each then gets its own answer, below.
+                    self._take_the_plain_ones(overview)
+            try:
+                return len(records) if letter.is_taken else take_receipts(overview, site, records)
+            except LedgerBehind:
+                park(workspace.ledger.database, Parked(site.station, site.name, None, records))
+                raise
+
+        try:
+            return await self._lane.run(work)
+        finally:
+            with suppress(ValueError):
+                self._waiting.remove(letter)
+
+    def _take_the_plain_ones(self, overview: Overview) -> None:
+        letters: dict[str, _Letter] = {}
+        with suppress(IndexError):
+            while letter := self._waiting.popleft():
+                letters.setdefault(letter.site.station, letter)
+        with overview.ledger.database.transaction(write=True):
+            overview.current()
+            plain = [a for a in letters.values() if simply_follow(overview, a.site, a.records)]
+            records = [record for letter in plain for record in letter.records]
+            overview.ledger.carry_in(records, overview.station_key)
+        for letter in plain:
+            letter.is_taken = True
