@@ -11,10 +11,14 @@ if TYPE_CHECKING:
     from inspkg.workflows.backup import backup
     from inspkg.workflows.compare import compare
     from inspkg.workflows.deploy import apply, rollback
+    from inspkg.workflows.drift import drift
     from inspkg.workflows.evaluate import evaluate
+    from inspkg.workflows.explain import explain
     from inspkg.workflows.export import export
+    from inspkg.workflows.feedback import add_feedback
     from inspkg.workflows.gate import GateRefused, gate
     from inspkg.workflows.golden import accept_golden, set_golden
+    from inspkg.workflows.line_results import Logs
     from inspkg.workflows.records import history, threshold_history
     from inspkg.workflows.rollout import recall, rollout
     from inspkg.workflows.sites import add_site, remove_site
@@ -38,6 +42,10 @@ _HOMES = {
     "inspkg.workflows.trust": ("approve", "revoke"),
     "inspkg.workflows.backup": ("backup",),
     "inspkg.workflows.compare": ("compare",),
+    "inspkg.workflows.drift": ("drift",),
+    "inspkg.workflows.explain": ("explain",),
+    "inspkg.workflows.feedback": ("add_feedback",),
+    "inspkg.workflows.line_results": ("Logs",),
     "inspkg.workflows.evaluate": ("evaluate",),
     "inspkg.workflows.export": ("export",),
     "inspkg.workflows.gate": ("GateRefused", "gate"),
@@ -61,18 +69,22 @@ __all__ = [
     "GateRefused",
     "Inspector",
     "InspkgError",
+    "Logs",
     "PartResult",
     "Refused",
     "Result",
     "TableOptions",
     "Workspace",
     "accept_golden",
+    "add_feedback",
     "add_site",
     "apply",
     "approve",
     "backup",
     "compare",
+    "drift",
     "evaluate",
+    "explain",
     "export",
     "gate",
     "history",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inspkg.loaded import Loaded, Result
+from inspkg.result_log import Logged, ResultLog
 from inspkg_gates.image_files import images_under
 from inspkg_gates.parts import part_and_view
 from inspkg_gates.pipeline import on_all_cores
@@ -33,7 +34,9 @@ def expand(paths: Iterable[Path]) -> list[Path]:
     return list(dict.fromkeys(images))
 
 
-def inspect_files(loaded: Loaded, images: list[Path], progress: Progress) -> list[Line]:
+def inspect_files(
+    loaded: Loaded, images: list[Path], progress: Progress, log: ResultLog | None = None
+) -> list[Line]:
     spec = loaded.package.manifest.recipe.part
     if spec.views and not spec.pattern:
         raise BadInput(
@@ -48,8 +51,14 @@ def inspect_files(loaded: Loaded, images: list[Path], progress: Progress) -> lis
             return Line(image, loaded.failed(str(error)))
         return Line(image, loaded.inspect(image), *names)
 
-    lines = list(progress(on_all_cores(inspect, images), "Inspecting", len(images)))
-    return _by_part(loaded, lines) if spec.pattern else lines
+    def logged(line: Line) -> Line:
+        if log:
+            log.append([Logged(line.result, line.image, line.part, line.view)])
+        return line
+
+    lines = [*map(logged, progress(on_all_cores(inspect, images), "Inspecting", len(images)))]
+    merged = _by_part(loaded, lines) if spec.pattern else lines
+    return [line if line.image else logged(line) for line in merged]
 
 
 def _by_part(loaded: Loaded, lines: list[Line]) -> list[Line]:

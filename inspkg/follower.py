@@ -16,7 +16,7 @@ class Follower:
     def __init__(self, folder: Path, name: str | None) -> None:
         station = Station(folder)
         self._folder, self._name, self._is_named = folder, station.state.choose(name), bool(name)
-        self._journal = station.journal
+        self.site, self._journal = station.state.site, station.journal
         self._lock = threading.Lock()
         self._loaded: Loaded | None = None
         self.presence = Presence(folder)

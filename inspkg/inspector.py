@@ -1,13 +1,17 @@
 """For line programs: a verified, self-tested release that inspects images."""
 
+import secrets
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
 from inspkg.follower import Follower
 from inspkg.loaded import Image, Loaded, PartResult, Result
+from inspkg.result_log import Logged, ResultLog
 from inspkg_gates.images import Color
+from inspkg_gates.parts import part_and_view
+from inspkg_gates.pixels import NoResult
 from inspkg_packager import disk
 from inspkg_packager.errors import InspkgError
 from inspkg_packager.keys import PublicKey
@@ -20,47 +24,92 @@ from inspkg_packager.thresholds import Decision
 class Inspector:
     """Open one with `from_station` or `from_package`. It may be shared between threads.
 
-    An image that cannot be inspected gives ERROR, never an exception and never a pass.
+    An image that cannot be inspected gives ERROR, never an exception and never a pass. With `log`,
+    results are appended to a CSV file for each day in that folder.
     """
 
-    def __init__(self, source: Loaded | Follower, cleanup: ExitStack) -> None:
+    def __init__(
+        self, source: Loaded | Follower, cleanup: ExitStack, log: str | Path | None
+    ) -> None:
         self._source, self._cleanup = source, cleanup
+        site = source.site if isinstance(source, Follower) else None
+        self._log = None if log is None else ResultLog(log, site)
+        if self._log:
+            cleanup.callback(self._log.append)  # a last try for rows that are held
 
     @classmethod
-    def from_station(cls, folder: str | Path, name: str | None = None) -> Self:
+    def from_station(
+        cls, folder: str | Path, name: str | None = None, *, log: str | Path | None = None
+    ) -> Self:
         """Run a station's active release, and follow each apply and rollback between parts."""
         follower, cleanup = Follower(Path(folder).absolute(), name), ExitStack()
         cleanup.callback(follower.presence.withdraw)
-        return cls(follower, cleanup)
+        return cls(follower, cleanup, log)
 
     @classmethod
-    def from_package(cls, file: str | Path, key: str | Path) -> Self:
+    def from_package(
+        cls, file: str | Path, key: str | Path, *, log: str | Path | None = None
+    ) -> Self:
         """Run one package, which the owner of the public key in the file `key` must have signed."""
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(disk.scratch())
             package = verify_file(Path(file), only(PublicKey.read(Path(key))), folder)
-            return cls(Loaded(package, folder), cleanup.pop_all())
+            return cls(Loaded(package, folder), cleanup.pop_all(), log)
 
     @property
     def release(self) -> Release:
         """The release that the next part will meet."""
         return self._current().package.release
 
-    def inspect(self, image: Image, *, color: Color | None = None) -> Result:
-        """A path, a file's bytes, or an array. A color array needs `color`: "rgb" or "bgr"."""
-        try:
-            loaded = self._current()
-        except (InspkgError, OSError) as error:
-            return Result(Decision.ERROR, error=str(error))
-        return loaded.inspect(image, color)
+    def inspect(
+        self, image: Image, *, color: Color | None = None, saved_as: str | Path | None = None
+    ) -> Result:
+        """A path, a file's bytes, or an array. A color array needs `color`: "rgb" or "bgr".
 
-    def inspect_part(self, views: Mapping[str, Image], *, color: Color | None = None) -> PartResult:
-        """All views meet the same release. A missing view is ERROR."""
+        `saved_as` tells the log where an image that is not given by its path can be found.
+        """
+        pattern = None
         try:
             loaded = self._current()
         except (InspkgError, OSError) as error:
-            return PartResult(Decision.ERROR, {}, str(error))
-        return loaded.merge([(name, loaded.inspect(image, color)) for name, image in views.items()])
+            result = Result(Decision.ERROR, error=str(error))
+        else:
+            result, pattern = (
+                loaded.inspect(image, color),
+                loaded.package.manifest.recipe.part.pattern,
+            )
+        if self._log:
+            row = Logged(result, file := _file_of(saved_as or image))
+            with suppress(NoResult):
+                row = (
+                    Logged(result, file, *part_and_view(pattern, file.name))
+                    if pattern and file
+                    else row
+                )
+            self._log.append([row])
+        return result
+
+    def inspect_part(
+        self,
+        views: Mapping[str, Image],
+        *,
+        color: Color | None = None,
+        part: str | None = None,
+        saved_as: Mapping[str, str | Path] | None = None,
+    ) -> PartResult:
+        """All views meet the same release. A missing view is ERROR. `part` names it in the log."""
+        try:
+            loaded = self._current()
+        except (InspkgError, OSError) as error:
+            found, fault = PartResult(Decision.ERROR, {}, str(error)), Result(Decision.ERROR)
+        else:
+            results = [(name, loaded.inspect(image, color)) for name, image in views.items()]
+            found, fault = loaded.merge(results), loaded.failed("")
+        if self._log:
+            part, files = part or secrets.token_hex(6), {**views, **(saved_as or {})}
+            rows = [Logged(r, _file_of(files[view]), part, view) for view, r in found.views.items()]
+            self._log.append(rows + [Logged(fault, None, part)] * bool(found.error))
+        return found
 
     def close(self) -> None:
         self._cleanup.close()
@@ -73,3 +122,7 @@ class Inspector:
 
     def _current(self) -> Loaded:
         return self._source if isinstance(self._source, Loaded) else self._source.current()
+
+
+def _file_of(image: Image) -> Path | None:
+    return Path(image) if isinstance(image, str | Path) else None

@@ -1,6 +1,7 @@
 """One release in memory, and the results that it gives."""
 
 from pathlib import Path
+from time import perf_counter
 
 import msgspec
 
@@ -25,6 +26,8 @@ class Result(msgspec.Struct, frozen=True):
     inspection: str | None = None  # these three name the package that decided
     version: int | None = None
     sha256: str | None = None
+    defect: str | None = None  # the class that decided an NG or REVIEW
+    ms: float = 0.0
 
 
 class PartResult(msgspec.Struct, frozen=True):
@@ -42,14 +45,22 @@ class Loaded:
         self._named = (package.release.inspection, package.release.version, package.release.sha256)
 
     def inspect(self, image: Image, color: Color | None = None) -> Result:
-        thresholds = self.package.thresholds
+        thresholds, began = self.package.thresholds, perf_counter()
         try:
             reading = self._pipeline.read(self._pixels(image, color))
         except NoResult as error:
             return self.failed(str(error))
         decision = decide(thresholds, reading.score, reading.classes)
         found = (tuple(reading.boxes(thresholds)), reading.peak, reading.classes)
-        return Result(decision, reading.score, *found, None, *self._named)
+        deciding = {
+            name: score
+            for name, score in reading.classes.items()
+            if decide(thresholds, score, {name: score}) == decision
+        }
+        candidates = {} if decision == Decision.OK else deciding or reading.classes
+        defect = max(candidates, key=candidates.__getitem__, default=None)
+        ms = 1000 * (perf_counter() - began)
+        return Result(decision, reading.score, *found, None, *self._named, defect, ms)
 
     def failed(self, why: str) -> Result:
         return Result(Decision.ERROR, None, (), None, {}, why, *self._named)

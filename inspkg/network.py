@@ -19,6 +19,8 @@ def check_server_url(url: str, *, allow_http: bool) -> None:
         host, _ = parts.hostname, parts.port
     except ValueError:
         host = None
+    if "@" in url:
+        raise BadInput("The server's address takes no user or password: a station signs its calls.")
     if not host or parts.scheme not in ("http", "https"):
         raise BadInput(f"{url!r} is not a server's address.", "Write it like https://HOST:8443.")
     if parts.scheme == "http" and not is_loopback(host) and not allow_http:

@@ -68,8 +68,9 @@ def station_rows(station: Station, roster: Roster) -> list[SiteStatus]:
 def notes_of(troubles: Troubles) -> Iterator[str]:
     if (record := troubles.check) and isinstance(record.act, Checked):
         yield f"Its check of {when(record.time)} FAILED: {' '.join(record.act.problems)}"
-    if (record := troubles.declined) and isinstance(record.act, Declined):
-        yield f"It refused {record.act.order.unverified(Order)}. {record.act.cause}"
+    for record in (troubles.unrecalled, troubles.declined):
+        if record and isinstance(record.act, Declined):
+            yield f"It refused {record.act.order.unverified(Order)}. {record.act.cause}"
     if record := troubles.restored:
         yield f"active.json did not match the journal until {when(record.time)}."
 

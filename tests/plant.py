@@ -1,7 +1,9 @@
 """A small plant for tests: a real ONNX model whose score is an image's brightness."""
 
+import csv
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -21,6 +23,7 @@ from inspkg.cli import main
 
 SITE = "ulsan/line2/cam1"
 BACKENDS = ("default", "postgresql+s3", "postgresql+folder", "sqlite+s3")
+REJECT = {"tile-anomaly": 0.5, "cell-classifier": 0.5, "pcb-detector": 0.25, "tile-segmenter": 0.5}
 GOOD = {"g10": 10, "g60": 60, "g110": 110}
 DEFECTIVE = {"d140": 140, "d160": 160, "d240": 240}
 
@@ -206,3 +209,23 @@ def order_file(package, options=""):
 
 def bring_receipts():
     return ask("receipts", ask("station receipts --station station -o stick")["path"])
+
+
+def rows(path):
+    with path.open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def start_case(data, name, only=None):
+    """`only` picks golden rows by their number, where a few show as much as all."""
+    case = data / "cases" / name
+    for path in (case / f"{name}.toml", *case.glob("model.onnx*")):
+        shutil.copyfile(path, path.name)
+    golden = case / "golden.csv"
+    if only:
+        header, *lines = golden.read_text().splitlines()
+        golden = Path("few.csv")
+        golden.write_text("\n".join([header, *(f"{case}/{lines[number]}" for number in only)]))
+    does(f"golden set {name}", golden)
+    does(f"threshold set {name} reject={REJECT[name]}")
+    return case, rows(case / "golden.csv")

@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from fleet import add_agent, agent, call, folder_of, get, invite, pass_of, serving, states
-from inspkg import Workspace
-from inspkg.agent import client
+from inspkg import EnvironmentFailure, Workspace, revoke
+from inspkg.agent import client, trial
 from inspkg_packager.station.calls import Poll, Sent
 from inspkg_packager.station.folder import Station
+from inspkg_packager.station.pointer import Pointer
 from inspkg_registry.sightings import Sighting, save_sightings, sightings
-from plant import SITE, active, ask, does, overwrite_stored, release, says
+from plant import SITE, active, ask, does, enroll, overwrite_stored, release, says
 from services import until
 
 STATION, OTHER = folder_of(SITE), "ulsan/line3/cam1"
@@ -79,6 +80,8 @@ def test_a_rollback_by_order_goes_back_once_however_often_it_is_given(url):
     assert active(STATION) == {"cap": 1}
     assert ask("history")[-1]["who"] == "admin (for night, as claimed)"
     does(f"rollback --site {SITE} --wait 0")
+    agent(url, SITE)
+    says(f"station check --station {STATION}")
     agent(url, SITE)
     assert "nothing before cap@1" in says("status")
     assert (active(STATION), states()) == ({"cap": 1}, {SITE: "failed"})
@@ -182,6 +185,8 @@ def test_after_a_restore_what_agents_send_is_kept_for_resume(exported, move_out)
     does("resume")
     with serving() as url:
         assert "inspkg resume" in agent(url, SITE, code=1)
+        until(lambda: states() == {SITE: "failed"})
+        assert ask("rollback --package cap@1 --dry-run")["sites"]
         assert "ordered cap@1" in does("resume")
         agent(url, SITE)
     assert (applied(), ask("audit")["passed"]) == (["cap@1"], True)
@@ -192,3 +197,49 @@ def test_after_a_restore_what_agents_send_is_kept_for_resume(exported, move_out)
 )
 def test_nothing_crosses_a_network_in_the_clear_by_default(line):
     assert "--allow-http" in says(line, code=2)
+
+
+def test_no_receipt_tells_of_a_switch_that_the_line_has_not_made(url, monkeypatch):
+    def held(_):
+        raise EnvironmentFailure("A line program holds active.json.")
+
+    order("cap@2")
+    with monkeypatch.context() as patch:
+        patch.setattr(Pointer, "write", held)
+        for _ in range(2):
+            agent(url, SITE, code=3)
+        assert (applied(), active(STATION)) == (["cap@1"], {"cap": 1})
+    agent(url, SITE)
+    assert (applied(), active(STATION)) == (["cap@1", "cap@2"], {"cap": 2})
+
+
+def test_a_package_that_is_revoked_during_its_self_test_is_not_installed(url, monkeypatch):
+    def revoking(*arguments, run=trial._run):
+        revoke(Workspace.open(), "cap@2", reason="cracks")
+        return run(*arguments)
+
+    order("cap@2")
+    monkeypatch.setattr(trial, "_run", revoking)
+    agent(url, SITE)
+    assert active(STATION) == {"cap": 1}
+
+
+def test_recalls_wait_for_no_download_and_reach_what_a_site_would_fall_back_to(url):
+    release(0.53, apply=False)
+    for package in ("cap@2", "cap@3"):
+        order(package)
+        agent(url, SITE)
+    release(0.54, apply=False)
+    order("cap@4")
+    assert "drops the order for cap@4" in does("rollback --package cap@3 --wait 0")
+    does("rollback --package cap@2 --wait 0")
+    assert "was recalled" in does("rollout cap@3 --site ulsan", code=1)
+    agent(url, SITE)
+    assert (active(STATION), "cap@4" in applied()) == ({"cap": 1}, False)
+
+
+def test_a_recall_whose_signer_has_left_shows_as_failed(url):
+    does("rollback --package cap@1 --wait 0", home=enroll("leaver"))
+    does("people retire leaver")
+    agent(url, SITE)
+    assert states() == {SITE: "failed"}

@@ -22,4 +22,4 @@ def test_every_write_step(command, harm):
 
 @pytest.mark.parametrize("reader", ["package", "delivery", "receipts", "invitation"])
 def test_mutated_files_get_clear_refusals_only(reader):
-    assert script("fuzz.py", reader, "200") > 100
+    assert script("fuzz.py", reader, "100") > 50

@@ -1,7 +1,6 @@
 """Real server and agent processes, on PostgreSQL and S3."""
 
 import os
-import shutil
 from contextlib import closing
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pytest
 
 from fleet import Gate, add_agent, agent, folder_of, get, invite, states
 from inspkg_packager.station.folder import Station
-from plant import SITE, active, ask, does, says
+from plant import SITE, active, ask, does, says, start_case
 from services import until, write_certificate
 
 NAME = "cell-classifier"
@@ -26,12 +25,7 @@ if os.path.exists("upgraded"):
 
 
 def export_two_versions(data):
-    case = data / "cases" / NAME
-    for path in (case / f"{NAME}.toml", *case.glob("model.onnx*")):
-        shutil.copyfile(path, path.name)
-    header, *lines = (case / "golden.csv").read_text().splitlines()
-    Path("few.csv").write_text("\n".join([header, *(f"{case}/{line}" for line in lines[::10])]))
-    does(f"golden set {NAME} few.csv")
+    start_case(data, NAME, range(0, 120, 10))
     for reject in (0.5, 0.501):
         does(f"threshold set {NAME} reject={reject}")
         does(f"export {NAME}")

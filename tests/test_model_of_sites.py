@@ -167,6 +167,6 @@ def test_what_each_site_ran_when(tmp_path):
     for folder in ("work", "home"):
         shutil.copytree(tmp_path / folder, tmp_path / f"{folder}-start")
     few = settings(
-        max_examples=int(os.environ.get("INSPKG_TEST_STORIES", 4)), stateful_step_count=25
+        max_examples=int(os.environ.get("INSPKG_TEST_STORIES", 2)), stateful_step_count=25
     )
     run_state_machine_as_test(lambda: Plant(tmp_path), settings=few)

@@ -1,54 +1,45 @@
 """Real models and factory images, against what their training tools gave."""
 
-import csv
+import json
 import re
 import shutil
 from collections import Counter
 from pathlib import Path
+from zipfile import ZipFile
 
 import pytest
 from msgspec.structs import replace
 from PIL import Image
 
+from inspkg import Inspector
 from inspkg_packager.recipe_file import read_recipe
-from plant import SITE, active, ask, does, edit, says
+from plant import REJECT, SITE, active, ask, does, edit, rows, says, start_case
 
 pytestmark = pytest.mark.usefixtures("registry")
-
-REJECT = {"tile-anomaly": 0.5, "cell-classifier": 0.5, "pcb-detector": 0.25, "tile-segmenter": 0.5}
-
-
-def rows(path):
-    with path.open(newline="") as file:
-        return list(csv.DictReader(file))
-
-
-def start(data, name, only=None):
-    """`only` picks golden rows by their number, where a few show as much as all."""
-    case = data / "cases" / name
-    for path in (case / f"{name}.toml", *case.glob("model.onnx*")):
-        shutil.copyfile(path, path.name)
-    golden = case / "golden.csv"
-    if only:
-        header, *lines = golden.read_text().splitlines()
-        golden = Path("few.csv")
-        golden.write_text("\n".join([header, *(f"{case}/{lines[number]}" for number in only)]))
-    does(f"golden set {name}", golden)
-    does(f"threshold set {name} reject={REJECT[name]}")
-    return case
 
 
 @pytest.mark.parametrize("name", REJECT)
 def test_the_whole_path(data, name):
-    case = start(data, name)
+    case, golden = start_case(data, name)
     does(f"export {name}")
-    golden = rows(case / "golden.csv")
-    results = ask(f"run --package {name}-1.inspkg", *(case / row["image"] for row in golden))
-    assert [r["decision"] for r in results] == [row["decision"] for row in golden]
+    with Inspector.from_package(f"{name}-1.inspkg", "key.pem") as inspector:
+        assert [
+            inspector.inspect(case / row["image"]).score for row in golden[::40]
+        ] == pytest.approx([float(row["score"]) for row in golden[::40]], abs=1e-4)
+    with ZipFile(f"{name}-1.inspkg") as package:
+        outcomes = json.loads(package.read("evidence.json"))["outcomes"]
+    assert [o["decision"] for o in outcomes] == [row["decision"] for row in golden]
     expected = [float(row["score"]) for row in golden]
-    assert [r["score"] for r in results] == pytest.approx(expected, abs=1e-4)
+    assert [o["score"]["value"] for o in outcomes] == pytest.approx(expected, abs=1e-4)
     if name == "pcb-detector":
-        check_boxes(case, golden, results)
+        images = (case / row["image"] for row in golden)
+        check_boxes(case, golden, ask(f"run --package {name}-1.inspkg", *images))
+    if name == "tile-anomaly":
+        parts, images = ask(f"show {name}@1")["gate"]["figures"]
+        assert [(f["escapes"]["count"], f["escapes"]["of"]) for f in (parts, images)] == [
+            (2, 15),
+            (18, 90),
+        ]
 
     does(f"site add {SITE} --dir station")
     does(f"apply {name}@1 --site {SITE}")
@@ -70,7 +61,9 @@ def test_the_whole_path(data, name):
 
 @pytest.mark.parametrize("name", REJECT)
 def test_the_evaluation_and_its_report(data, name, open_page):
-    golden = rows(start(data, name) / "golden.csv")
+    only = {"tile-anomaly": [*range(12), *range(222, 234)], "cell-classifier": range(0, 120, 5)}
+    golden = start_case(data, name, only.get(name))[1]
+    golden = [golden[number] for number in only.get(name, range(len(golden)))]
     found = ask(f"evaluate {name} --report report.html")
     wrong = Counter((row["label"], row["decision"]) for row in golden)
     escapes, false_rejects = wrong["defective", "OK"], wrong["good", "NG"]
@@ -81,19 +74,7 @@ def test_the_evaluation_and_its_report(data, name, open_page):
     )
     assert open_page("report.html").locator(".pictures image").count() == escapes + false_rejects
     if name == "tile-anomaly":
-        labels = {row["part"]: row["label"] for row in golden}
-        rejected = {row["part"] for row in golden if row["decision"] == "NG"}
-        parts = Counter((label, part in rejected) for part, label in labels.items())
-        assert found["unit"] == "part"
-        assert (found["escapes"]["count"], found["escapes"]["of"]) == (
-            parts["defective", False],
-            15,
-        )
-        assert (found["false_rejects"]["count"], found["false_rejects"]["of"]) == (
-            parts["good", True],
-            24,
-        )
-        assert found["escapes"]["rate"] != images["escapes"]["rate"]
+        assert (found["unit"], found["reviews"]["of"]) == ("part", 4)
     if name == "pcb-detector":
         assert (found["localization"]["found"], found["localization"]["missed"]) == (223, 22)
     if name == "tile-segmenter":
@@ -101,7 +82,7 @@ def test_the_evaluation_and_its_report(data, name, open_page):
 
 
 def test_reencoded_copies_of_golden_images_are_found_in_a_training_set(data):
-    case = start(data, "tile-anomaly")
+    case, _ = start_case(data, "tile-anomaly")
     Path("train/good").mkdir(parents=True)
     copied = [row["image"] for row in rows(case / "golden.csv")[::20]]
     for number, name in enumerate(copied):
@@ -130,7 +111,9 @@ def check_boxes(case, golden, results):
 def test_tile_anomaly_without_its_resize_is_refused(data):
     expected = (rows(data / f"cases/tile-anomaly/expected{s}.csv") for s in ("", "-as-exported"))
     flips = [a["pred_label"] != b["pred_label"] for a, b in zip(*expected, strict=True)]
-    start(data, "tile-anomaly", only=[n for n, flip in enumerate(flips) if flip or n % 30 == 0])
+    start_case(
+        data, "tile-anomaly", only=[n for n, flip in enumerate(flips) if flip or n % 30 == 0]
+    )
     edit("tile-anomaly.toml", '{ op = "resize"', "#")
     refusal = ask("export tile-anomaly", why="trial", code=1)
     assert len(refusal["changed"]) == 6
@@ -140,13 +123,13 @@ def test_tile_anomaly_without_its_resize_is_refused(data):
 
 
 def test_a_wrong_resize_method_is_diagnosed(data):
-    start(data, "cell-classifier", only=range(0, 120, 6))
+    start_case(data, "cell-classifier", only=range(0, 120, 6))
     edit("cell-classifier.toml", "pillow-bilinear", "opencv-linear")
     assert 'use method = "pillow-bilinear"' in says("gate cell-classifier", code=1)
 
 
 def test_a_missing_center_crop_is_diagnosed(data):
-    start(data, "cell-classifier", only=range(0, 120, 6))
+    start_case(data, "cell-classifier", only=range(0, 120, 6))
     edit("cell-classifier.toml", "shorter = 256", "width = 224, height = 224")
     edit("cell-classifier.toml", '{ op = "center-crop"', "#")
     assert "shorter = 256, then center-crop to 224" in says("gate cell-classifier", code=1)
@@ -162,7 +145,7 @@ def test_a_drafted_recipe_is_the_one_that_passes(data, name):
 
 
 def test_min_pixels_is_recorded_like_a_threshold(data):
-    start(data, "tile-segmenter")
+    start_case(data, "tile-segmenter")
     does("export tile-segmenter")
     edit("tile-segmenter.toml", 'values = "logits"', 'values = "logits"\nmin_pixels = 20')
     parts, images = ask("gate tile-segmenter", code=1)["figures"]

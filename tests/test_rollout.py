@@ -7,7 +7,7 @@ import pytest
 
 from fleet import folder_of
 from inspkg_registry.sites import matching
-from plant import active, ask, does, enroll_offline, prepare, release, says
+from plant import active, ask, does, edit, enroll_offline, prepare, release, says
 
 SITES = ("a/line1/cam1", "a/line1/cam2", "a/line10/cam1", "b/line1/cam1")
 
@@ -84,3 +84,13 @@ def test_other_inspections_are_left_alone_and_files_are_written_for_sticks(plant
     says("station install --station far", *Path("stick").glob("*.delivery"))
     says("receipts", *Path("stick").glob("*.receipts"))
     assert (active("far"), ask("audit")["passed"]) == ({"cap": 1}, True)
+
+
+def test_a_site_that_failed_its_check_is_repaired_and_not_taken_as_proof(plant):
+    station = Path(folder_of(SITES[0]))
+    edit(*station.glob("releases/*/thresholds.json"), "0.5", "0.9")
+    says(f"station check --station {station}", code=1)
+    does("site add a/new --agent")
+    assert outcomes("rollout cap@1 --site a") == ["done", "unchanged", "unchanged", "skipped"]
+    says(f"station check --station {station}")
+    assert "leaves no site" in does("rollout cap@1 --site a --except a", code=2)

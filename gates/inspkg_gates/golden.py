@@ -42,6 +42,11 @@ def choose_changes(
     """The changes that someone has knowingly accepted."""
     named = resolve_names(names, [c.image for c in changes], "changed in the last gate run")
     chosen = [change for change in changes if everything or change.image in named]
+    if unnamed := [c.image for c in chosen if c.escaped_in_the_field and c.image not in named]:
+        raise Refused(
+            f"These defects came back from the line, and would pass: {listing(unnamed, 30)}.",
+            "If you mean it, name each of them; a number will not do.",
+        )
     new_escapes = [change.image for change in chosen if change.new_escape]
     require_consent(new_escapes, named, escapes, "would pass as OK from now on")
     return chosen

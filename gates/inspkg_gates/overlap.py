@@ -40,6 +40,11 @@ def thumbnail(pixels: Array, bits: int) -> bytes:
     return gray.round().astype("<u2").tobytes()
 
 
+def thumbnails_in(joined: bytes) -> list[bytes]:
+    size = 2 * _SIDE**2
+    return [joined[start : start + size] for start in range(0, len(joined), size)]
+
+
 def overlap_of(
     ours: SampleSet, our_thumbs: bytes, theirs: SampleSet, their_thumbs: bytes
 ) -> Overlap:

@@ -21,6 +21,7 @@ class Sample(Document, frozen=True, omit_defaults=True):
     mask: str | None = None  # its SHA-256
     boxes: tuple[TrueBox, ...] | None = None  # None where they are not known
     groups: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
+    note: str | None = None  # from whoever judged it
 
     @property
     def escape(self) -> bool:

@@ -1,20 +1,22 @@
 """The one reader for tables: CSV, TSV and Excel, as people really save them."""
 
 import csv
-import io
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
+from typing import TextIO
 
 from charset_normalizer import from_bytes
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
+from python_calamine import CalamineError
 
+from inspkg_gates.workbooks import Lines, sheets_of
 from inspkg_packager import limits
 from inspkg_packager.errors import BadInput, listing
 
@@ -22,11 +24,10 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp949", "cp932"]
 _DELIMITERS = ",;\t|"
 _FOREIGN_WORD = re.compile(r"[A-Za-z]*[^\0-\x7f][^\s,;]{0,12}")
+_SAMPLE_BYTES, _PIECE_ROWS = 2**20, 5000  # of a log
 _HEADER_WITHIN = 50  # rows: titles and notes may stand above it
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-
-Lines = Iterator[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -103,88 +104,131 @@ def folded(text: str) -> str:
 
 def read_table(path: Path, required: Sequence[str], encoding: str | None = None) -> Table:
     """The `required` columns must be ones whose every cell the caller checks."""
+    _check_size(path)
+    pieces = list(_pieces(path, required, encoding, _Naming({}, {}), is_log=False))
+    if not pieces:
+        raise BadInput(f"{path} has no rows below its header.")
+    return pieces[0]
+
+
+def read_in_pieces(
+    path: Path,
+    required: Sequence[str],
+    encoding: str | None,
+    renamed: Mapping[str, str],
+    synonyms: Mapping[str, str],
+) -> Iterator[Table]:
+    """For a log: text of any length, whose last row may have been cut short."""
+    if path.suffix.lower() in _WORKBOOKS:
+        _check_size(path)
+    return _pieces(path, required, encoding, _Naming(renamed, synonyms), is_log=True)
+
+
+@dataclass(frozen=True)
+class _Naming:
+    renamed: Mapping[str, str]
+    synonyms: Mapping[str, str]  # which count only where the column proper is absent
+
+    def __call__(self, cells: Sequence[str]) -> list[str]:
+        names = [self.renamed.get(name, name) for name in map(column_name, cells)]
+        return [n if self.synonyms.get(n) in names else self.synonyms.get(n, n) for n in names]
+
+
+def _check_size(path: Path) -> None:
     if path.stat().st_size > limits.TABLE_BYTES:
         raise BadInput(f"{path} has more than {limits.TABLE_BYTES:,} bytes, the limit for a table.")
+
+
+def _pieces(
+    path: Path, required: Sequence[str], encoding: str | None, naming: _Naming, *, is_log: bool
+) -> Iterator[Table]:
     guesses: dict[str, str] = {}
     try:
-        if path.suffix.lower() in _WORKBOOKS:
-            readings = _sheets(path)
-        else:
-            text, guesses = _text(path, encoding)
-            readings = {mark: _lines(text, mark) for mark in _DELIMITERS}
-        header, lines = _find_header(path, readings, required)
-        guessed = next(iter(guesses), None)
-        rows = list(_rows(path, header, lines, guessed))
+        with ExitStack() as files:
+            if path.suffix.lower() in _WORKBOOKS:
+                readings = sheets_of(path)
+            else:
+                if encoding is None:
+                    encoding, guesses = _encoding_of(path, _SAMPLE_BYTES if is_log else -1)
+                texts = (
+                    files.enter_context(path.open(encoding=encoding, newline=""))
+                    for _ in _DELIMITERS
+                )
+                readings = {
+                    mark: _lines(text, mark, is_log)
+                    for mark, text in zip(_DELIMITERS, texts, strict=True)
+                }
+            header, lines = _find_header(path, readings, required, naming)
+            guessed, columns = next(iter(guesses), None), [name for name in header if name]
+            rows = _rows(path, header, lines, guessed, naming)
+            while piece := list(islice(rows, _PIECE_ROWS if is_log else limits.TABLE_ROWS + 1)):
+                if len(piece) > limits.TABLE_ROWS:
+                    raise BadInput(f"{path} has more than {limits.TABLE_ROWS:,} rows, the limit.")
+                _check_code_page(path, piece, required, guesses)
+                yield Table(path, columns, piece, guessed)
     except (csv.Error, CalamineError) as error:
         raise BadInput(f"{path} is not a readable table: {error}.") from error
-    if not rows:
-        raise BadInput(f"{path} has no rows below its header.")
-    # A wrong code page shows in a label or a file's name. In free text alone it would not.
+    except (LookupError, UnicodeError) as error:
+        raise BadInput(
+            f"{path} cannot be read as {encoding}: {error}.", "Give the right one with --encoding."
+        ) from error
+
+
+def _check_code_page(
+    path: Path, rows: Sequence[Row], required: Sequence[str], guesses: Mapping[str, str]
+) -> None:
+    """A wrong one shows in a label or a file's name. In free text alone it would not."""
+    if len(guesses) < 2:
+        return
     foreign = {name for row in rows for name, cell in row.cells.items() if not cell.isascii()}
-    if len(guesses) > 1 and foreign and foreign.isdisjoint(required):
+    if foreign and foreign.isdisjoint((*required, "decision")):
         samples = (f"{name} ({_FOREIGN_WORD.findall(text)[-1]})" for name, text in guesses.items())
         raise BadInput(
             f"{path} can be read in several encodings: {listing(samples)}.",
             "Give the right one with --encoding, or save the table as CSV UTF-8 or xlsx.",
         )
-    return Table(path, [name for name in header if name], rows, guessed)
 
 
-def _text(path: Path, encoding: str | None) -> tuple[str, dict[str, str]]:
-    """The text and, unless it is Unicode, its reading in each likely code page, best first."""
-    if encoding:
-        try:
-            return path.read_bytes().decode(encoding).removeprefix("\ufeff"), {}
-        except (LookupError, UnicodeError) as error:
-            raise BadInput(f"{path} cannot be read as {encoding}: {error}.") from error
+def _encoding_of(path: Path, most_bytes: int) -> tuple[str, dict[str, str]]:
+    """And, unless that is Unicode, the text's reading in each likely code page, best first."""
+    with path.open("rb") as file:
+        sample = file.read(most_bytes)
+        if file.read(1):  # Up to a line's end, which in UTF-16 has a second byte.
+            end = sample.rfind(b"\n") + 1
+            sample = sample[: end + (sample[end : end + 1] == b"\0" and end % 2)]
     # At its default threshold, the library drops some right readings of Japanese.
-    matches = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=0.3)
+    matches = from_bytes(sample, cp_isolation=_ENCODINGS, threshold=0.3)
     if (best := matches.best()) is None:
         raise BadInput(f"{path} is not text in a known encoding.", "Give one with --encoding.")
-    return str(best), {m.encoding: str(m) for m in matches if best.encoding.startswith("cp")}
+    guesses = {m.encoding: str(m) for m in matches if best.encoding.startswith("cp")}
+    return "utf_8" if best.encoding == "ascii" else best.encoding, guesses
 
 
-def _lines(text: str, delimiter: str) -> Lines:
-    stream = io.StringIO(text, newline="")
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=True)
-    return enumerate(reader, start=1)
+def _lines(text: TextIO, delimiter: str, is_log: bool) -> Lines:
+    def whole_lines() -> Iterator[str]:
+        before = ""
+        for line in chain([text.readline().removeprefix("\ufeff")], text):
+            # A writer that is at work, or has crashed, leaves a last line with fewer cells.
+            is_torn = line[-1:] not in "\r\n" and line.count(delimiter) < before.count(delimiter)
+            if not (is_log and is_torn):
+                yield (before := line)
+
+    return enumerate(csv.reader(whole_lines(), delimiter=delimiter, skipinitialspace=True), start=1)
 
 
-def _sheets(path: Path) -> dict[str, Lines]:
-    with CalamineWorkbook.from_path(path) as workbook:
-        return {
-            name: _sheet_lines(workbook.get_sheet_by_name(name, load_merged_cells=True))
-            for name in workbook.sheet_names
-        }
-
-
-def _sheet_lines(sheet: CalamineSheet) -> Lines:
-    rows = [[_cell(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
-    # A cell merged down, such as a part's name beside its views, holds for each of its rows.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1]:
-            row[left : left + 1] = rows[top][left : left + 1]
-    return enumerate(rows, start=1)
-
-
-def _column(cell: str) -> str:
+def column_name(cell: str) -> str:
     return re.sub("[ -]", "_", folded(cell))
 
 
-def _cell(value: object) -> str:
-    # Excel holds part number 7 as 7.0.
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
 def _find_header(
-    path: Path, readings: dict[str, Lines], required: Sequence[str]
+    path: Path, readings: dict[str, Lines], required: Sequence[str], naming: _Naming
 ) -> tuple[list[str], Lines]:
     """The delimiter or sheet under which a row has the required columns."""
     found: dict[str, tuple[list[str], Lines]] = {}
     nearest: list[str] = []
     for reading, lines in readings.items():
         for _, cells in islice(lines, _HEADER_WITHIN):
-            names = [_column(cell) for cell in cells]
+            names = naming(cells)
             if set(required) <= set(names):
                 found[reading] = names, lines
                 break
@@ -202,12 +246,14 @@ def _find_header(
     return header, lines
 
 
-def _rows(path: Path, header: list[str], lines: Lines, guessed: str | None) -> Iterator[Row]:
+def _rows(
+    path: Path, header: list[str], lines: Lines, guessed: str | None, naming: _Naming
+) -> Iterator[Row]:
     width = max(index for index, name in enumerate(header) if name) + 1
-    count = 0
     for number, raw in lines:
         cells = [cell.strip() for cell in raw]
-        if not any(cells) or (_column(cells[0]) == header[0] and [*map(_column, cells)] == header):
+        is_header = cells and not cells[0][:1].isdigit() and naming(cells[:1]) == header[:1]
+        if not any(cells) or (is_header and naming(cells) == header):
             continue
         place = f"{path}, row {number}"
         if guessed and not "".join(cells).isascii():
@@ -217,10 +263,8 @@ def _rows(path: Path, header: list[str], lines: Lines, guessed: str | None) -> I
                 f"{place} has more cells than the header has columns.",
                 "A decimal comma or a comma in a name needs quotes around its cell.",
             )
-        if any(_holds_a_row(cell, width) for cell in cells):
+        if not "".join(cells).isprintable() and any(_holds_a_row(cell, width) for cell in cells):
             raise BadInput(f"{place} has a quote that is never closed, and swallows later rows.")
-        if (count := count + 1) > limits.TABLE_ROWS:
-            raise BadInput(f"{path} has more than {limits.TABLE_ROWS:,} rows, the limit.")
         yield Row(place, {name: cell for name, cell in zip(header, cells, strict=False) if name})
 
 

@@ -25,6 +25,14 @@ def find_true_boxes(image: Path, classes: tuple[str, ...]) -> tuple[TrueBox, ...
     return tuple(_box(line, classes, f"{path}, line {n}") for n, line in lines if line.strip())
 
 
+def yolo_text(boxes: tuple[TrueBox, ...], classes: tuple[str, ...]) -> str:
+    return "".join(
+        f"{classes.index(name)} {(x1 + x2) / 2:g} {(y1 + y2) / 2:g} {x2 - x1:g} {y2 - y1:g}\n"
+        for name, x1, y1, x2, y2 in boxes
+        if name in classes
+    )
+
+
 def _box(line: str, classes: tuple[str, ...], place: str) -> TrueBox:
     try:
         index, x, y, width, height = map(float, line.replace(",", ".").split())

@@ -52,15 +52,16 @@ class Downloads:
         with self._client.request(*asking) as response, part.open("ab") as file:
             start = start if response.status == 206 else 0
             file.truncate(start)
-            length = response.headers.get("Content-Length", "")
+            length = response.headers.get("Content-Length", "")  # which a proxy may have dropped
             size = start + (int(length) if length.isdecimal() else 0)
             self._check_room(release, size, start)
             log.info("Downloading %s from byte %d of %d.", release, start, size)
             done, deadline = start, time.monotonic() + _TURN_SECONDS
-            while done < size and time.monotonic() < deadline:
-                if not (piece := response.read1(_PIECE)):
-                    break
-                done += file.write(piece)
+            while piece := response.read1(_PIECE):
+                if (done := done + file.write(piece)) > size:
+                    self._check_room(release, done, done)
+                if time.monotonic() > deadline:
+                    return False
             return done >= size
 
     def _check_room(self, release: Release, size: int, held: int) -> None:

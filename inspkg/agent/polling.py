@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from inspkg import offline
 from inspkg.agent.client import Client, NotAdmitted, Unreachable
 from inspkg.agent.download import Downloads
+from inspkg.agent.summing import Summing
 from inspkg.agent.trial import tried
 from inspkg_packager.errors import BadInput, InspkgError, Refused, counted, listing
 from inspkg_packager.signed import Signed
@@ -34,7 +35,12 @@ _RECEIPTS_A_CALL = 500
 
 class Agent:
     def __init__(
-        self, folder: Path, client: Client, interval: float, invitation: Path | None = None
+        self,
+        folder: Path,
+        client: Client,
+        interval: float,
+        invitation: Path | None = None,
+        logs: Path | None = None,
     ) -> None:
         if invitation and not is_station(folder):
             offline.enroll(invitation, folder)
@@ -43,6 +49,7 @@ class Agent:
         self._code, self._trouble = self.station.journal.enrolled.invitation, ""
         if invitation and invitation.exists():  # It may be deleted once it has done its job.
             self._code = offline.check_invited(self.station, read_invitation(invitation)).code
+        self._summing = Summing(logs)
         client.sign_as(self.station.key(), self.station.state.registry)
 
     @contextmanager
@@ -58,7 +65,8 @@ class Agent:
         pause, said = self._interval, ""
         while True:
             try:
-                self.catch_up()
+                self._summing.start_if_due(self.station)
+                self._catch_up()
                 if said:
                     log.info("All is in order again.")
                 pause, said = self._interval, ""
@@ -68,7 +76,13 @@ class Agent:
                     log.warning("%s", said := str(error))
             time.sleep(pause * random.uniform(0.8, 1.2))  # or a fleet would call all at once
 
-    def catch_up(self) -> None:
+    def run_once(self) -> None:
+        self._summing.start_if_due(self.station)
+        self._catch_up()
+        self._summing.finish()
+        self._catch_up()
+
+    def _catch_up(self) -> None:
         """Until there is nothing left to send or do."""
         try:
             while self._step(self._poll()):
@@ -110,7 +124,11 @@ class Agent:
                 "restored from an old copy, cloned or edited.",
                 "Remove the site, and add it again with a new folder.",
             )
-        if unsent := journal[briefing.unbroken_until :][:_RECEIPTS_A_CALL]:
+        if (
+            not station.pointer.current
+        ):  # No receipt may tell of a switch that the line has not made.
+            self.station = Station.recovered(station.folder)
+        elif unsent := journal[briefing.unbroken_until :][:_RECEIPTS_A_CALL]:
             self._client.call("/v1/receipts", calls.Sent(tuple(unsent)), calls.Taken)
             log.info("Sent %s.", counted(len(unsent), "receipt"))
         elif station.roster.lacking(briefing.updates):
@@ -125,10 +143,14 @@ class Agent:
     def _look(self) -> Station:
         """Reading a journal checks all its signatures, so only when it has changed."""
         journal = self.station.journal
-        changed = journal.next_path.exists() or not journal.last_path.exists()
-        if changed or not self.station.pointer.current:
+        if journal.next_path.exists() or not journal.last_path.exists():
             self.station = Station(self.station.folder)
         return self.station
+
+    def _stands(self, order: Signed) -> bool:
+        """It may have been recalled or revoked during a self-test."""
+        briefing = self._poll()
+        return briefing.order == order and not self.station.roster.lacking(briefing.updates)
 
     def _carry_out(self, signed: Signed) -> None:
         station = self.station
@@ -138,8 +160,7 @@ class Agent:
         if not order.recall:
             if (file := self._downloads.whole(order.release)) is None:
                 return self._downloads.go_on(order.release)
-            self_test = tried(station.folder, file)
-            if self._poll().order != signed:  # It was recalled during the self-test.
+            if (self_test := tried(station.folder, file, lambda: self._stands(signed))) is None:
                 return None
         try:
             record = install(station.folder, Delivery(order.site, (), signed), file, self_test)

@@ -5,6 +5,7 @@ So a model that crashes or hangs neither takes the agent with it, nor keeps a ro
 
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from inspkg_packager.package import Package, verify_file
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import SelfTest
 
-_PATIENCE_SECONDS = 900
+_PATIENCE_SECONDS, _ASK_SECONDS = 900, 10
 
 
 class _Verdict(Document, frozen=True):
@@ -25,9 +26,18 @@ class _Verdict(Document, frozen=True):
     worth_retrying: bool = False
 
 
-def tried(station: Path, file: Path) -> SelfTest:
-    """The self-test to give `install`, which repeats what the trial found."""
-    verdict = _run(station, file)
+def tried(station: Path, file: Path, is_wanted: Callable[[], bool]) -> SelfTest | None:
+    """The self-test to give `install`, which repeats what the trial found.
+
+    `is_wanted` is asked now and then, and at the end. If it says no, so does this.
+    """
+    try:
+        verdict = _run(station, file, is_wanted)
+    finally:
+        with suppress(OSError):
+            disk.remove_folder(file.with_suffix(""))
+    if verdict is None or not is_wanted():
+        return None
     if verdict.worth_retrying:
         raise EnvironmentFailure(verdict.cause)
 
@@ -39,21 +49,26 @@ def tried(station: Path, file: Path) -> SelfTest:
     return self_test
 
 
-def _run(station: Path, file: Path) -> _Verdict:
+def _run(station: Path, file: Path, is_wanted: Callable[[], bool]) -> _Verdict | None:
     answer, failed = file.with_suffix(".json"), "It failed its self-test on this machine:"
     answer.unlink(missing_ok=True)
     command = [sys.executable, "-P", "-m", __name__, str(station), str(file), str(answer)]
-    try:
-        done = subprocess.run(command, capture_output=True, timeout=_PATIENCE_SECONDS, check=False)
-    except subprocess.TimeoutExpired:
-        return _Verdict(cause=f"{failed} it had not finished after {_PATIENCE_SECONDS} seconds.")
-    finally:
-        with suppress(OSError):
-            disk.remove_folder(file.with_suffix(""))
-    if done.returncode == 0:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
+        try:
+            for _ in range(_PATIENCE_SECONDS // _ASK_SECONDS):
+                with suppress(subprocess.TimeoutExpired):
+                    said = child.communicate(timeout=_ASK_SECONDS)[1]
+                    break
+                if not is_wanted():
+                    return None
+            else:
+                return _Verdict(cause=f"{failed} it took over {_PATIENCE_SECONDS} seconds.")
+        finally:
+            child.kill()
+    if child.returncode == 0:
         return decode(answer.read_bytes(), _Verdict, "The self-test's result")
-    last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2][:300]
-    return _Verdict(cause=f"{failed} it crashed with code {done.returncode}. {last_words}".strip())
+    last_words = said.decode(errors="replace").strip().rpartition("\n")[2][:300]
+    return _Verdict(cause=f"{failed} it crashed with code {child.returncode}. {last_words}".strip())
 
 
 def _try(station: Path, file: Path) -> _Verdict:

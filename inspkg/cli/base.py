@@ -101,11 +101,12 @@ def open_workspace() -> "Workspace":
     """Once for each command, since opening checks the whole chain."""
     from inspkg.workspace import Workspace
 
-    meta = click.get_current_context().meta
+    meta = (context := click.get_current_context()).meta
     if "workspace" not in meta:
         meta["workspace"] = Workspace.open(
             registry_option(), progress=output.progress, ask=ask_passphrase
         )
+        context.with_resource(meta["workspace"].ledger.database.kept_open())
     workspace: Workspace = meta["workspace"]
     return workspace
 

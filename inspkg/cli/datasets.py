@@ -1,4 +1,4 @@
-"""dataset add, dataset list and dataset check."""
+"""dataset: add, list, check and export."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -93,6 +93,28 @@ def check(name: str) -> None:
         output.say("The registered sets have nothing in common.", "green")
     if any(each.spoils for each in shared):
         refuse()
+
+
+@dataset.command()
+@click.argument("name")
+@click.argument("set_name", metavar="SET")
+@click.argument("folder", metavar="DIR", type=options.PATH)
+def export(name: str, set_name: str, folder: Path) -> None:
+    """Write a set as folders of good and defective images, for retraining.
+
+    \b
+    Example:
+      inspkg dataset export cap-top retraining D:/training/cap-top
+    """
+    from inspkg.workflows.dataset_export import export_dataset
+
+    data = export_dataset(open_workspace(), name, set_name, folder)
+    output.result({"path": folder, "images": len(data.content.samples)})
+    output.say(f"Wrote {counted(len(data.content.samples), 'image')} to {folder}.", "green")
+    if data.role in ("golden", "evaluation"):
+        output.note(
+            f"{set_name} is for testing. A model that trains on it can no longer be tested by it."
+        )
 
 
 def _show_shared(shared: "list[Shared]") -> None:

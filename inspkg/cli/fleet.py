@@ -91,6 +91,9 @@ def console(port: int) -> None:
     metavar="SECONDS",
     help="Between polls.",
 )
+@click.option(
+    "--logs", type=options.PATH, metavar="DIR", help="Result logs. Default: logs in its folder."
+)
 @click.option("--once", is_flag=True, help="Catch up and exit, for a scheduler.")
 @click.option("--allow-http", is_flag=True, help="Reach another machine with no TLS.")
 def agent(
@@ -99,6 +102,7 @@ def agent(
     invitation: Path | None,
     ca: Path | None,
     interval: float,
+    logs: Path | None,
     once: bool,
     allow_http: bool,
 ) -> None:
@@ -112,12 +116,12 @@ def agent(
     from inspkg.agent.polling import Agent
 
     client = Client(server, ca=ca, allow_http=allow_http)
-    running = Agent(station.absolute(), client, interval, invitation)
+    running = Agent(station.absolute(), client, interval, invitation, logs)
     state = running.station.state
     _log_with_times(logging.INFO)
     output.say(f"{state.site}, key {state.station[:12]}, of registry {state.registry[:16]}.")
     with running.alone(), suppress(KeyboardInterrupt):
-        running.catch_up() if once else running.run()
+        running.run_once() if once else running.run()
     releases = running.station.journal.records[-1].releases
     output.result({"site": state.site, "active": [*map(str, releases)]})
     output.say(f"It runs {listing(releases) or 'nothing'}.")

@@ -31,6 +31,7 @@ def as_json(result: "GateResult") -> dict[str, Any]:
         "figures": evidence.figures,
         "speed": evidence.speed,
         "caveats": evidence.caveats,
+        "compared": evidence.compared,
         "scores_checked": evidence.scores_checked,
         "scores_reused": result.reused,
         "score_mismatches": [
@@ -98,6 +99,8 @@ def show_figures(evidence: Evidence, limits: GateLimits) -> None:
     for caveat in evidence.caveats:
         output.say(f"  {caveat}", "yellow")
     output.say(f"  {wording.scores_checked(evidence, limits)}")
+    for finding in evidence.compared:
+        output.say(f"  {finding}")
     if unseen := max(outcome.score.unseen for outcome in evidence.outcomes):
         output.say(f"  The model never sees up to {unseen:.0%} of an image: the recipe crops it.")
     if evidence.speed:
@@ -161,7 +164,8 @@ def _show_way_on(changes: Sequence[Outcome], name: str) -> None:
         )
         return
     escapes = sum(change.new_escape for change in changes)
-    consent = ("--escapes", str(escapes)) if escapes else ()
+    named = [change.image for change in changes if change.escaped_in_the_field]
+    consent = (*named, "--escapes", str(escapes)) if escapes > len(named) else named
     shipped = f", and {counted(escapes, 'more defect')} may ship" if escapes else ""
     output.say(f"If these changes are wanted{shipped}:")
     output.say(f"  {output.command('golden', 'accept', name, '--all', *consent, reason=True)}")

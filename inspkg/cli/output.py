@@ -7,7 +7,7 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -114,7 +114,7 @@ def _plain(text: str) -> str:
 def _as_json(value: object) -> object:
     if isinstance(value, msgspec.Raw):  # a signed payload
         return msgspec.json.decode(value)
-    if isinstance(value, datetime):
+    if isinstance(value, date):
         return value.isoformat()
     if isinstance(value, Path):
         return str(value)

@@ -1,23 +1,20 @@
-"""verify, show, diff and run."""
+"""verify, show and diff."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
-import msgspec
 
 from inspkg.cli import gate_report, options, output
-from inspkg.cli.base import Command, one_of, open_workspace, refuse
+from inspkg.cli.base import Command, open_workspace
 from inspkg_packager import disk
 from inspkg_packager.errors import counted
 from inspkg_packager.keys import PublicKey
-from inspkg_packager.thresholds import Decision, Thresholds, as_text, decide
+from inspkg_packager.thresholds import as_text
 
 if TYPE_CHECKING:
-    from inspkg.batch import Line
     from inspkg.workflows.standing import ReleaseStanding
     from inspkg_packager.package import Package
 
@@ -63,7 +60,7 @@ def show(reference: str, key: Path | None, extract: Path | None, report: Path | 
     """
     from inspkg import contents
 
-    with _unpacked(reference, key) if extract or report else nullcontext() as unpacked:
+    with unpacked_package(reference, key) if extract or report else nullcontext() as unpacked:
         package = unpacked[0] if unpacked else _open(reference, key)
         written = [contents.extract(*unpacked, extract)] if unpacked and extract else []
         if unpacked and report:
@@ -137,91 +134,8 @@ def diff(a: str, b: str, key: Path | None) -> None:
     )
 
 
-@click.command(cls=Command)
-@click.argument("paths", metavar="IMAGE_OR_FOLDER...", type=options.PATH, nargs=-1, required=True)
-@click.option("--package", metavar="PACKAGE", help="A file or NAME@VERSION.")
-@options.key
-@click.option("--station", type=options.PATH, metavar="DIR", help="Use its active release.")
-@click.option("--name", help="Which inspection, if the station runs several.")
-def run(
-    paths: tuple[Path, ...],
-    package: str | None,
-    key: Path | None,
-    station: Path | None,
-    name: str | None,
-) -> None:
-    """Inspect images as the line would. Any ERROR exits 1.
-
-    \b
-    Example:
-      inspkg run --package cap-top@3 captures/
-    """
-    from inspkg.batch import expand, inspect_files
-    from inspkg.loaded import Loaded
-
-    one_of(package=package, station=station)
-    if (name and package) or (key and station):
-        raise click.UsageError("--name goes with --station, and --key with --package.")
-    images = expand(paths)
-    with _active(station, name) if station else _unpacked(str(package), key) as (verified, folder):
-        loaded = Loaded(verified, folder, for_batches=len(images) > 1)
-        lines = inspect_files(loaded, images, output.progress)
-        del loaded  # Windows cannot delete weights that a session still maps.
-    output.result(
-        [
-            {"image": line.image, **msgspec.structs.asdict(line.result)}
-            | (
-                {k: getattr(line, k) for k in ("part", "view", "part_decision")}
-                if line.part
-                else {}
-            )
-            for line in lines
-        ]
-    )
-    _show_lines(lines, verified.thresholds)
-    output.say(f"By {verified.release} ({as_text(verified.thresholds)}).")
-    if any(line.result.decision == Decision.ERROR for line in lines):
-        refuse()
-
-
 def _brief(value: object, key: str) -> str:
     return "none" if value is None else str(value)[: 12 if key.startswith("files.") else None]
-
-
-def _show_lines(lines: Sequence["Line"], thresholds: Thresholds) -> None:
-    def detail(line: "Line") -> str:
-        if line.result.decision == Decision.OK:
-            return ""
-        spots = (
-            f"{box.defect} {box.confidence:.2f} at ({box.x1:.0f}, {box.y1:.0f})"
-            for box in line.result.boxes
-            if decide(thresholds, box.confidence, {box.defect: box.confidence})
-            == line.result.decision
-        )
-        peak = line.result.peak and "at ({:.0f}, {:.0f})".format(*line.result.peak)
-        return line.result.error or next(spots, peak or "")
-
-    output.table(
-        ("Image", "Score", "Decision", ""),
-        (
-            (
-                n.image or f"part {n.part}",
-                output.score(n.result.score),
-                n.result.decision,
-                detail(n),
-            )
-            for n in lines
-        ),
-    )
-    parts = {line.part: line.part_decision for line in lines if line.part}
-    if parts:
-        output.say()
-        output.table(("Part", "Decision"), parts.items())
-    images = [line.result.decision for line in lines if line.image]
-    for unit, decisions in (("image", images), ("part", list(parts.values()))):
-        if counts := Counter(decisions):
-            totals = ", ".join(f"{counts[d]} {d}" for d in Decision if counts[d])
-            output.say(f"{counted(len(decisions), unit)}: {totals}.")
 
 
 def _standing(package: "Package") -> "ReleaseStanding":
@@ -242,15 +156,6 @@ def _open(reference: str, key: Path | None, unpack_to: Path | None = None) -> "P
 
 
 @contextmanager
-def _unpacked(reference: str, key: Path | None) -> Iterator[tuple["Package", Path]]:
+def unpacked_package(reference: str, key: Path | None) -> Iterator[tuple["Package", Path]]:
     with disk.scratch() as folder:
         yield _open(reference, key, folder), folder
-
-
-@contextmanager
-def _active(folder: Path, name: str | None) -> Iterator[tuple["Package", Path]]:
-    from inspkg_packager.station.folder import Station
-
-    station = Station.recovered(folder)
-    release = station.state.active[station.state.choose(name)].release
-    yield station.verify(release), station.release_folder(release)

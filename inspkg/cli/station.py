@@ -72,6 +72,23 @@ def prune(folder: Path, keep: int) -> None:
 
 
 @station.command()
+@_folder
+@click.option("--logs", type=options.PATH, metavar="DIR", help="Default: logs in its folder.")
+def summarize(folder: Path, logs: Path | None) -> None:
+    """Put each finished day of the result log into the journal. An agent does this by itself.
+
+    \b
+    Example:
+      inspkg station summarize --station C:/inspkg/cam1
+    """
+    from inspkg.station_logs import summarize_station
+
+    days = sorted({str(summary.day) for summary in summarize_station(folder, logs)})
+    output.result({"days": days})
+    output.say(f"Summed up {listing(days)}." if days else "No finished day is left to sum up.")
+
+
+@station.command()
 @_file
 @_folder
 def enroll(file: Path, folder: Path) -> None:

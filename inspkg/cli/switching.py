@@ -12,7 +12,8 @@ from inspkg.cli.sites import say_carry
 from inspkg_packager.errors import EnvironmentFailure, Refused, counted, listing
 
 if TYPE_CHECKING:
-    from inspkg.workflows.rollout import Outcome, Rollout
+    from inspkg.workflows.rollout import Rollout
+    from inspkg.workflows.waves import Outcome
     from inspkg_packager.station.records import Changeover, Record
 
 
@@ -186,6 +187,8 @@ def _show_rollout(done: "Rollout") -> None:
     counts = Counter(step.outcome for step in done.sites)
     totals = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
     output.say(f"{done.package}, {counted(len(done.sites), 'site')}: {totals}.")
+    if counts["pending"]:
+        output.say("A pending order stands until that site's agent calls.")
     if counts["carry"]:
         output.say("Carry each file to its line PC, for: inspkg station install FILE --station DIR")
 

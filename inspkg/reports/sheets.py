@@ -2,16 +2,13 @@
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspkg.reports.wording import when
+from inspkg_packager.cells import guarded
 from inspkg_registry.history import Happening
 from inspkg_registry.threshold_history import ThresholdChange
-
-# Where the list separator is a semicolon, Excel starts a new cell after each one.
-_FORMULA_START = re.compile(r"(^|;)(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 Cell = str | float | None
 
@@ -64,7 +61,7 @@ def sheet_bytes(suffix: str, sheet: Sheet, scope: str) -> bytes:
 def _csv(sheet: Sheet) -> bytes:
     text = io.StringIO()
     csv.writer(text).writerows(
-        [_FORMULA_START.sub(r"\1'", cell) if isinstance(cell, str) else cell for cell in row]
+        [guarded(cell) if isinstance(cell, str) else cell for cell in row]
         for row in (sheet.header, *sheet.rows)
     )
     return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel assumes a code page.

@@ -73,6 +73,10 @@ class TimeChart:
     def legend(self) -> dict[str, str]:
         return {shape.label: shape.look for shape in (*self.lines, *self.events) if shape.label}
 
+    def at(self, time: datetime, value: float) -> tuple[float, float]:
+        assert self.y is not None
+        return self.x(time), self.y(value)
+
     def mark(self, look: str, time: datetime, label: str, hint: str) -> None:
         self.events.append(Shape(look, [(self.x(time), _TOP - 8)], label, f"{when(time)} {hint}"))
 

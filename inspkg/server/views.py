@@ -1,14 +1,20 @@
 """Gathers what each page of the console shows."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from itertools import groupby, islice
 from typing import Any, get_args
 
 from inspkg.reports import timecharts
+from inspkg.reports.trends import Trends, trends_of
 from inspkg.station_status import State
 from inspkg.times import parse_time
 from inspkg.workflows import lookup, records
+from inspkg.workflows.drift import Drift, drift
+from inspkg.workflows.line_results import Logs
 from inspkg.workflows.receipts import hear_from_all, sites_like
 from inspkg.workflows.standing import standing_of
 from inspkg.workflows.status import status
@@ -36,7 +42,9 @@ _ROUTINE = (
     "dataset-use",
     "site-invite",
     "viewer-add",
+    "summaries",
 )
+_TREND_DAYS = timedelta(days=90)
 _PAGE = 100
 _SEARCHED_A_PAGE = 10_000
 
@@ -105,8 +113,19 @@ def site(workspace: Workspace, overview: Overview, name: str) -> Values | None:
         "thresholds": {found.event.release: found.event.thresholds for found in exports if found},
         "station": stations[-1] if stations else None,
         "chart": timecharts.releases([record for journal in journals for record in journal]),
+        "trends": list(_trends(workspace, name, state.releases if state else [])),
         **history(workspace, overview, Search(site=name), None),
     }
+
+
+def _trends(
+    workspace: Workspace, site: str, releases: list[Release]
+) -> Iterator[tuple[Drift, Trends]]:
+    since = datetime.now(UTC).date() - _TREND_DAYS
+    for release in releases:
+        with suppress(BadInput):  # It has no results.
+            found = drift(workspace, release.inspection, Logs(site=site), since=since)
+            yield from ((found, each) for each in trends_of(workspace, found) if each.site == site)
 
 
 def packages(workspace: Workspace, overview: Overview) -> Values:

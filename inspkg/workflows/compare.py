@@ -5,19 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspkg.workflows import datasets, lookup
-from inspkg.workflows.datasets import Dataset
 from inspkg.workflows.status import status
-from inspkg.workflows.subjects import Subject, open_subject, scores_of
+from inspkg.workflows.subjects import items_on, open_subject
 from inspkg.workspace import Workspace
-from inspkg_gates.gate import items_of, outcomes_of
 from inspkg_gates.metrics.figures import figures_of
-from inspkg_gates.metrics.items import Item, by_unit
 from inspkg_gates.metrics.paired import PairedTest, paired_tests
 from inspkg_gates.words import PLAIN, TableOptions
 from inspkg_packager.errors import BadInput, listing
 from inspkg_packager.figures import Figures, Label, Unit
-from inspkg_packager.recipe import PartSpec
-from inspkg_packager.thresholds import Decision, check_thresholds
+from inspkg_packager.thresholds import Decision
 
 
 @dataclass(frozen=True)
@@ -57,7 +53,7 @@ def compare(
         recipe = second.recipe
         data = datasets.open_dataset(workspace, recipe, dataset, options)
         (unit, old), (_, new) = (
-            _items(workspace, subject, data, recipe.part, unit) for subject in (first, second)
+            items_on(workspace, subject, data, recipe.part, unit) for subject in (first, second)
         )
     comparison = Comparison(
         first.title,
@@ -85,16 +81,8 @@ def running_at(workspace: Workspace, site: str, reference: str | Path) -> str:
         inspection = lookup.open_package(workspace, reference).release.inspection
     else:
         inspection = lookup.inspection_named(workspace, reference)
-    running = {row.inspection: row.version for row in status(workspace, site).rows}
+    rows = status(workspace, workspace.overview.site(site).name).rows
+    running = {row.inspection: row.version for row in rows if row.site == site}
     if inspection not in running:
         raise BadInput(f"{site} does not run {inspection}, but {listing(running) or 'nothing'}.")
     return f"{inspection}@{running[inspection]}"
-
-
-def _items(
-    workspace: Workspace, subject: Subject, data: Dataset, spec: PartSpec, unit: Unit | None
-) -> tuple[Unit, Sequence[Item]]:
-    check_thresholds(subject.thresholds, subject.recipe)
-    scores, _ = scores_of(workspace, subject, data.content.samples, data.read)
-    outcomes = outcomes_of(data.content.samples, scores, subject.thresholds, spec)
-    return next(iter(by_unit(items_of(outcomes), spec, unit).items()))

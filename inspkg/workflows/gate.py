@@ -6,6 +6,7 @@ from pathlib import Path
 
 from inspkg.reports.pictures import Picture, pictures_of
 from inspkg.workflows import datasets, lookup
+from inspkg.workflows.no_worse import hold_to_running
 from inspkg.workflows.subjects import Subject, scores_of
 from inspkg.workspace import Workspace
 from inspkg_gates import gate as verdict
@@ -81,6 +82,7 @@ def run_gate(workspace: Workspace, candidate: Candidate, pictures: bool = False)
     figures = figures_by_unit(by_unit(verdict.items_of(outcomes), recipe.part))
     speed = _time_a_sample(workspace, subject, golden) if recipe.gate.takt_ms else None
     mismatches = verdict.score_mismatches(outcomes, recipe.gate)
+    held = hold_to_running(workspace, subject)
     evidence = Evidence(
         model_files=subject.model_files,
         scoring=subject.scoring,
@@ -92,8 +94,9 @@ def run_gate(workspace: Workspace, candidate: Candidate, pictures: bool = False)
         caveats=datasets.caveats(workspace, recipe.name, data),
         earlier_uses=datasets.uses_of(workspace, recipe.name, data),
         score_mismatches=tuple(outcome.image for outcome in mismatches),
-        refusals=tuple(verdict.refusals(outcomes, figures[0], recipe.gate, speed)),
+        refusals=(*verdict.refusals(outcomes, figures[0], recipe.gate, speed), *held.refusals),
         outcomes=outcomes,
+        compared=tuple(held.findings),
     )
     return GateResult(
         recipe,

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from difflib import get_close_matches
 from pathlib import Path
+from typing import get_args
 
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet
@@ -19,8 +20,8 @@ from inspkg_registry.ledger import E, Found
 
 GateEvent = entries.Gated | entries.ExportRefused | entries.Exported
 GATE_EVENTS: tuple[type[GateEvent], ...] = (entries.Gated, entries.ExportRefused, entries.Exported)
-GoldenEvent = entries.GoldenStored | entries.GoldenAccepted
-GOLDEN_EVENTS: tuple[type[GoldenEvent], ...] = (entries.GoldenStored, entries.GoldenAccepted)
+GoldenEvent = entries.GoldenStored | entries.GoldenAccepted | entries.GoldenExtended
+GOLDEN_EVENTS: tuple[type[GoldenEvent], ...] = get_args(GoldenEvent)
 
 
 def is_recipe_path(name: str | Path) -> bool:

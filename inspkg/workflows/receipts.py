@@ -15,7 +15,7 @@ from inspkg_packager.station.carried import read_receipts
 from inspkg_packager.station.folder import Station, is_station
 from inspkg_packager.station.records import Enrolled, Record
 from inspkg_registry.entries import SiteAdded, SiteInvited
-from inspkg_registry.hearing import Hearing, check_nothing_lost, take_receipts
+from inspkg_registry.hearing import Hearing, check_nothing_lost, simply_follow, take_receipts
 from inspkg_registry.ledger import LedgerDamaged
 from inspkg_registry.sites import Site, matching
 
@@ -36,17 +36,21 @@ class Imported:
 
 def hear_from(workspace: Workspace, site: Site) -> Station:
     """Finish a switch that was cut short, pass on updates, and take in new journal records."""
-    station, hearing = station_of(site), Hearing(workspace.overview, site)
+    station, overview = station_of(site), workspace.overview
+    known, journal = overview.tracked(site).journal, station.journal.signed
     # First of all, since a journal that has lost records must not get to switch the line.
-    check_nothing_lost(hearing, hearing.news_in(station.journal.signed, whole=True))
+    goes_on = [s.hash for s in journal[known.newest - 1 : known.newest]] == [known.last_hash]
+    if known.gaps or not goes_on or not simply_follow(overview, site, journal[known.newest :]):
+        hearing = Hearing(overview, site)
+        check_nothing_lost(hearing, hearing.news_in(journal, whole=True))
     if not station.pointer.current:
         station = Station.recovered(station.folder)
-    if lacking := station.roster.lacking(workspace.ledger.roster().updates.values()):
+    if lacking := station.roster.lacking(overview.roster.updates.values()):
         with suppress(PermissionError), Station.changing(station.folder) as writable:
             writable.learn(lacking)  # Someone who may only read leaves this to the next person.
         station = Station(station.folder)
-    if len(station.journal.signed) > len(hearing.signed):
-        take_receipts(workspace.overview, site, station.journal.signed)
+    if news := station.journal.signed[known.unbroken_until :]:
+        take_receipts(overview, site, news)
         workspace.remember_head()
     return station
 

@@ -98,6 +98,7 @@ class _Survey:
             "revoked": any(row.revoked for row in rows),
             "failed": journal.troubles.check
             or (journal.troubles.declined and not pending)
+            or tracked.unrecalled(roster)
             or (seen and seen.trouble),
             "silent": unheard,
             "pending": pending,
@@ -125,7 +126,7 @@ class _Survey:
         due = tracked.due(self._roster)
         for signed in tracked.pending:
             order, why = signed.unverified(Order), tracked.void(signed, self._roster)
-            if why and signed == tracked.pending[-1]:
+            if why and (order.recall or signed == tracked.pending[-1]):
                 yield f"The order for {order} is void: {why}."
             elif signed in due and site.folder:
                 yield f"An order for {order} was not carried out; give it again."

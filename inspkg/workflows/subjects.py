@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import Self
 
 from inspkg.workflows import lookup
+from inspkg.workflows.datasets import Dataset
 from inspkg.workspace import Workspace
+from inspkg_gates.gate import items_of, outcomes_of
+from inspkg_gates.metrics.items import Item, by_unit
 from inspkg_gates.pipeline import Pipeline, on_all_cores
 from inspkg_gates.runtime import RUNTIME, environment
 from inspkg_gates.samples import Sample
@@ -16,10 +19,11 @@ from inspkg_packager import disk
 from inspkg_packager.documents import fingerprint
 from inspkg_packager.errors import Refused
 from inspkg_packager.evidence import Score
+from inspkg_packager.figures import Unit
 from inspkg_packager.manifest import Runtime
 from inspkg_packager.package import Package
-from inspkg_packager.recipe import Recipe
-from inspkg_packager.thresholds import Thresholds
+from inspkg_packager.recipe import PartSpec, Recipe
+from inspkg_packager.thresholds import Thresholds, check_thresholds
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,15 @@ def scores_of(
 
         scores.update(workspace.progress(on_all_cores(score, unscored), "Scoring", len(unscored)))
     return scores, len(samples) - len(unscored)
+
+
+def items_on(
+    workspace: Workspace, subject: Subject, data: Dataset, spec: PartSpec, unit: Unit | None = None
+) -> tuple[Unit, Sequence[Item]]:
+    check_thresholds(subject.thresholds, subject.recipe)
+    scores, _ = scores_of(workspace, subject, data.content.samples, data.read)
+    outcomes = outcomes_of(data.content.samples, scores, subject.thresholds, spec)
+    return next(iter(by_unit(items_of(outcomes), spec, unit).items()))
 
 
 def _earlier_scores(workspace: Workspace, subject: Subject) -> dict[str, Score]:

@@ -1,7 +1,7 @@
 """Where a package has been, and what ran at a given time."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -25,11 +25,33 @@ def where(workspace: Workspace, package: str | Path | Release) -> tuple[Release,
     """Every site and time window in which a package ran, or may have."""
     release = package if isinstance(package, Release) else lookup.release_named(workspace, package)
     heard = hear_from_all(workspace)
+    windows = _windows(workspace, release, workspace.overview.all_stations(), heard)
+    if workspace.ledger.latest(Resumed):
+        log.warning(
+            "The registry was once restored. A site added after that backup may be unknown."
+        )
+    return release, windows
+
+
+def unheard_with(
+    workspace: Workspace, release: Release, sites: Sequence[Site], heard: Heard
+) -> set[str]:
+    """Those that may run a package, for all that the registry knows of them."""
+    seen = sightings(workspace.ledger.database)
+    unheard = [site for site in sites if not _is_up_to_date(site, heard, seen)]
+    return {w.site for w in _windows(workspace, release, unheard, heard) if w.end is None}
+
+
+def _windows(
+    workspace: Workspace, release: Release, sites: Sequence[Site], heard: Heard
+) -> list[Window]:
+    if not sites:
+        return []
     overview, ledger, windows = workspace.overview, workspace.ledger, []
     resumed, seen = ledger.find(Resumed), sightings(ledger.database)
     ordered = overview.traffic(Ordered, inspection=release.inspection)
     sent_to = {order.station for f in ordered if (order := f.event.order).release == release}
-    for site in (s for s in overview.all_stations() if resumed or s.station in sent_to):
+    for site in (site for site in sites if resumed or site.station in sent_to):
         hearing, live = Hearing(overview, site), _is_up_to_date(site, heard, seen)
         windows += windows_of(hearing, release, up_to_date=live)
         newest = max(hearing.entries.values(), default=0)
@@ -37,11 +59,7 @@ def where(workspace: Workspace, package: str | Path | Release) -> tuple[Release,
             since = hearing.records[-1].time if hearing.records else resumed[0].time
             why = "It has not been heard since a restore, and orders for it may have been lost."
             windows.append(Window(site.name, since).doubt(why))
-    if resumed:
-        log.warning(
-            "The registry was once restored. A site added after that backup may be unknown."
-        )
-    return release, windows
+    return windows
 
 
 def ran_at(

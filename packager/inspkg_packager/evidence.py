@@ -4,6 +4,8 @@ from inspkg_packager.documents import Document
 from inspkg_packager.figures import Figures, Label, Speed
 from inspkg_packager.thresholds import Decision
 
+FROM_THE_LINE = ("origin", "line feedback")  # the group of images that came back from the field
+
 
 class Environment(Document, frozen=True):
     """All outside the package that can move a score."""
@@ -50,6 +52,10 @@ class Outcome(Document, frozen=True):
     def new_escape(self) -> bool:
         return self.changed and self.label == "defective" and self.decision == Decision.OK
 
+    @property
+    def escaped_in_the_field(self) -> bool:
+        return self.new_escape and FROM_THE_LINE in self.groups
+
 
 class Evidence(Document, frozen=True):
     model_files: dict[str, str]
@@ -64,6 +70,7 @@ class Evidence(Document, frozen=True):
     score_mismatches: tuple[str, ...]
     refusals: tuple[str, ...]
     outcomes: tuple[Outcome, ...]
+    compared: tuple[str, ...] = ()  # how it stands to what a site runs
 
     @property
     def passed(self) -> bool:

@@ -1,7 +1,8 @@
 """ECDSA P-256 keys, whose signatures have exactly one valid spelling."""
 
+import hashlib
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Self
 
@@ -51,11 +52,10 @@ class PublicKey:
         return sha256(self.pem.encode())
 
     def signed(self, message: bytes, signature: bytes) -> bool:
-        try:
-            self._key.verify(signature, message, ec.ECDSA(hashes.SHA256()))
-        except InvalidSignature:
-            return False
-        return signature == _with_low_s(signature)
+        return _signed(self, hashlib.sha256(message).digest(), signature)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
 
 
 @dataclass(frozen=True)
@@ -100,6 +100,15 @@ class PrivateKey:
 
 def is_encrypted(path: Path) -> bool:
     return b"BEGIN ENCRYPTED PRIVATE KEY" in path.read_bytes()
+
+
+@lru_cache(maxsize=4096)  # A command meets one record in a journal, a receipt and a query.
+def _signed(key: PublicKey, digest: bytes, signature: bytes) -> bool:
+    try:
+        key._key.verify(signature, digest, ec.ECDSA(utils.Prehashed(hashes.SHA256())))
+    except InvalidSignature:
+        return False
+    return signature == _with_low_s(signature)
 
 
 def _with_low_s(signature: bytes) -> bytes:

@@ -176,6 +176,7 @@ class GateLimits(Document, frozen=True):
     min_defects: Annotated[int, Meta(ge=1)] | None = None
     takt_ms: Positive | None = None
     allowance_ms: Annotated[float, Meta(ge=0, le=1e12)] | None = None
+    no_worse_than: Annotated[str, Meta(min_length=1)] | None = None  # a site
 
     def reproduces(self, reference: float, score: float) -> bool:
         return abs(score - reference) <= self.score_tolerance * max(1.0, abs(reference))
@@ -259,6 +260,8 @@ class Recipe(Document, frozen=True):
     @property
     def threshold_keys(self) -> dict[str, float]:
         gate = msgspec.structs.asdict(self.gate)
+        if site := gate.pop("no_worse_than"):
+            gate[f"no_worse_than.{site}"] = 1
         return self.score_keys | {key: value for key, value in gate.items() if value is not None}
 
     @property

@@ -105,7 +105,7 @@ class _Story:
         match event := entry.event:
             case entries.Updated():
                 self.roster.take(event.signed, entry.number)
-            case entries.GoldenStored() | entries.GoldenAccepted():
+            case entries.GoldenStored() | entries.GoldenAccepted() | entries.GoldenExtended():
                 self._audit.files[event.golden_set] = f"a golden set of {event.inspection}"
                 self._audit.golden_sets.add(event.golden_set)
             case entries.DatasetAdded():

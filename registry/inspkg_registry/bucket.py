@@ -1,9 +1,11 @@
 """The store in an S3-compatible bucket. Address and credentials come as they do for AWS's tools."""
 
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -24,6 +26,12 @@ _CONFIG = Config(
 )
 
 
+@lru_cache(maxsize=4)
+def _client(_settings: object) -> Any:
+    """Shared while the settings stay the same, since making one takes a fifth of a second."""
+    return boto3.Session().client("s3", config=_CONFIG)
+
+
 class _Missing(Exception):
     pass
 
@@ -33,7 +41,9 @@ class Bucket(Store):
         self._url = url.rstrip("/")
         self._bucket, _, self._prefix = self._url.removeprefix("s3://").partition("/")
         with self._asking():
-            self._client = boto3.Session().client("s3", config=_CONFIG)
+            self._client = _client(
+                tuple(sorted(i for i in os.environ.items() if i[0].startswith("AWS_")))
+            )
 
     def place(self, digest: str) -> str:
         return f"s3://{self._bucket}/{self._key(digest)}"

@@ -1,13 +1,13 @@
 """Connections and transactions on SQLite or PostgreSQL, and keeping the schema current."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from inspkg_packager.errors import BadInput, EnvironmentFailure, needing_server_extra
 from inspkg_registry.address import Address
@@ -28,11 +28,15 @@ _BEGIN = {
 
 
 class Database:
-    """For use from one thread at a time. It holds no file open between transactions."""
+    """For use from one thread at a time."""
 
     def __init__(self, address: Address, *, create: bool = False) -> None:
-        self._name, self._engine = address.name, _engine(address.database)
+        try:
+            self._name, self._engine = address.name, _engine(address.database)
+        except (ArgumentError, ValueError) as error:
+            raise BadInput(f"{address} has a setting that cannot be used.") from error
         self._current: Connection | None = None
+        self._kept: Connection | None = None
         on_disk = self._engine.name == "sqlite"
         absent = on_disk and not Path(str(address.database.database)).is_file()
         schema = None if absent else self._schema()
@@ -48,7 +52,10 @@ class Database:
             yield self._current
             return
         try:
-            with self._engine.begin() as self._current:
+            with (
+                nullcontext(self._kept) if self._kept else self._engine.connect() as self._current,
+                self._current.begin(),
+            ):
                 self._current.exec_driver_sql(_BEGIN[self._engine.name][write])
                 yield self._current
         except DBAPIError as error:
@@ -61,6 +68,17 @@ class Database:
             ) from error
         finally:
             self._current = None
+
+    @contextmanager
+    def kept_open(self) -> Iterator[None]:
+        """For one command: opening SQLite's file costs more than a query. It holds no lock."""
+        with (
+            self._engine.connect() if self._engine.name == "sqlite" else nullcontext() as self._kept
+        ):
+            try:
+                yield
+            finally:
+                self._kept = None
 
     @property
     def in_transaction(self) -> bool:

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from inspkg_packager.documents import Document
+from inspkg_packager.errors import listing
 from inspkg_packager.figures import Unit
 from inspkg_packager.manifest import Head, Release, Sha256, Time
 from inspkg_packager.signed import Signable, Signed
 from inspkg_packager.station.records import Order, Record
+from inspkg_packager.summary import Summary
 from inspkg_packager.thresholds import Decision
 from inspkg_packager.updates import Approval, Person, Right, Update
 
@@ -92,6 +94,26 @@ class GoldenAccepted(_Event, frozen=True, tag="golden-accept"):
     reason: str
 
 
+class Feedback(Document, frozen=True):
+    """What a sheet of verdicts added to a set."""
+
+    sheet: str
+    good: int
+    defective: int
+    judges: tuple[str, ...]  # as the sheet claims
+
+    def __str__(self) -> str:
+        by = f", judged by {listing(self.judges)}" if self.judges else ""
+        return f"{self.good} good and {self.defective} defective images from {self.sheet}{by}"
+
+
+class GoldenExtended(_Event, frozen=True, tag="golden-add"):
+    inspection: str
+    golden_set: Sha256
+    feedback: Feedback
+    reason: str
+
+
 class DatasetAdded(_Event, frozen=True, tag="dataset-add"):
     inspection: str
     name: str
@@ -100,6 +122,7 @@ class DatasetAdded(_Event, frozen=True, tag="dataset-add"):
     good: int
     defective: int
     reason: str
+    feedback: Feedback | None = None  # With it, the set holds all that one of its name held.
 
 
 class DatasetUsed(_Event, frozen=True, tag="dataset-use"):
@@ -207,6 +230,13 @@ class Ordered(_Event, frozen=True, tag="order"):
         return self.signed.unverified(Order)
 
 
+class SummariesImported(_Event, frozen=True, tag="summaries"):
+    RIGHT: ClassVar[Right] = "apply"
+    inspection: str
+    site: str
+    summaries: tuple[Summary, ...]
+
+
 class Receipt(_Event, frozen=True, tag="receipt"):
     """A station's journal record. It bears the station's signature, so anyone may carry it in."""
 
@@ -225,6 +255,7 @@ Event = (
     | SiteInvited
     | GoldenStored
     | GoldenAccepted
+    | GoldenExtended
     | DatasetAdded
     | DatasetUsed
     | ThresholdsSet
@@ -236,6 +267,7 @@ Event = (
     | ViewerAdded
     | ViewerRemoved
     | Ordered
+    | SummariesImported
     | Receipt
 )
 

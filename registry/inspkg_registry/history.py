@@ -8,6 +8,7 @@ from inspkg_packager import updates
 from inspkg_packager.errors import Refused, counted, listing
 from inspkg_packager.signed import Signed
 from inspkg_packager.station import records
+from inspkg_packager.summary import Summary
 from inspkg_packager.thresholds import changes_as_text
 from inspkg_packager.trust import Roster
 from inspkg_registry import entries
@@ -146,6 +147,12 @@ def _what(event: entries.Event) -> str:
             )
             images = listing((f"{c.image} {c.old} -> {c.new}" for c in gravest), max(count, 3))
             return f"accepted {changes} of {event.inspection}, with {escapes}: {images}"
+        case entries.GoldenExtended():
+            return f"added to the golden set of {event.inspection}: {event.feedback}"
+        case entries.DatasetAdded(feedback=entries.Feedback()):
+            return f"added to the set {event.name} of {event.inspection}: {event.feedback}"
+        case entries.SummariesImported():
+            return f"imported the results of {event.site} on {_days(event.summaries)}"
         case entries.DatasetAdded():
             counts = f"{event.good} good and {event.defective} defective images"
             return f"registered {event.name} for the {event.role} of {event.inspection}: {counts}"
@@ -186,6 +193,8 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
         case records.Checked():
             kind = "check-failed" if act.problems else "check"
             what = f"checked {site}: {' '.join(act.problems) or 'passed'}"
+        case records.Summarized():
+            kind, what = "summaries", f"{site} summed up its results of {_days(act.summaries)}"
         case records.Pruned():
             kind, what = "prune", f"deleted {listing(act.releases)} at {site}"
         case records.Restored():
@@ -214,6 +223,10 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
     if record.clock_is_off:
         what += f" (the time is in doubt: its clock said {record.clock:%Y-%m-%d %H:%M} UTC)"
     return Happening(entry, record.time, kind, who, inspection, site, what, reason, record)
+
+
+def _days(summaries: Sequence[Summary]) -> str:
+    return listing(sorted({str(summary.day) for summary in summaries}), 3)
 
 
 def _roller(entry: int, record: records.Record, act: records.RolledBack, roster: Roster) -> str:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Generic, TypeVar, cast, get_args
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert, select
 
 from inspkg_packager.documents import encode, sha256
 from inspkg_packager.errors import Refused
@@ -16,7 +16,7 @@ from inspkg_packager.keys import PrivateKey, PublicKey
 from inspkg_packager.manifest import Head
 from inspkg_packager.signed import Signed
 from inspkg_packager.trust import Roster
-from inspkg_registry import rules
+from inspkg_registry import queries, rules
 from inspkg_registry.database import Database
 from inspkg_registry.entries import Entry, Event, Receipt, SiteAdded, Stored, Updated
 from inspkg_registry.tables import ENTRY, INDEX, index_of, sortable
@@ -26,7 +26,6 @@ E = TypeVar("E", bound=Event, covariant=True)
 IndexRow = dict[str, Any]
 
 _BATCH = 1000
-_JOINED = INDEX.c.number == ENTRY.c.number
 
 
 @dataclass(frozen=True)
@@ -47,11 +46,11 @@ class Ledger:
 
     @property
     def head(self) -> Head | None:
-        rows = self._select(select(ENTRY).order_by(ENTRY.c.number.desc()).limit(1))
+        rows = self._select(queries.NEWEST)
         return rows[0].head if rows else None
 
     def stored(self, number: int) -> Stored | None:
-        rows = self._select(select(ENTRY).where(ENTRY.c.number == number))
+        rows = self._select(queries.NUMBERED, {"number": number})
         return rows[0] if rows else None
 
     def holds(self, head: Head) -> bool:
@@ -60,7 +59,7 @@ class Ledger:
 
     def roster(self) -> Roster:
         """Who and what is trusted as of now."""
-        updates = self._matching([Updated], [])
+        updates = self._matching([Updated])
         # Kept only while it is from the same entries: a transaction may have been undone.
         if self._roster is None or self._roster_from != [stored.hash for stored in updates]:
             with _blaming(1):
@@ -87,15 +86,12 @@ class Ledger:
     ) -> list[Found[E]]:
         """Entries, oldest first, whose index columns equal the values that are not None."""
         wanted = {column: value for column, value in equal.items() if value is not None}
-        conditions = [INDEX.c[column] == value for column, value in wanted.items()]
-        conditions += [INDEX.c.time >= sortable(since)] if since else []
-        conditions += [INDEX.c.time <= sortable(until)] if until else []
-        conditions += [INDEX.c.number < before] if before else []
+        period = {"since": since and sortable(since), "until": until and sortable(until)}
         if not kinds and wanted.keys() - {"number"}:
             kinds = get_args(Event)  # Every index of the database begins with the kind.
         found = []
         with self.database.transaction():
-            for stored in self._matching(kinds, conditions, last):
+            for stored in self._matching(kinds, last, before=before, **period, **wanted):
                 entry = self.authenticated(stored, self._station_key)
                 with _blaming(stored.number):
                     of_kind = not kinds or isinstance(entry.event, kinds)
@@ -112,10 +108,8 @@ class Ledger:
 
     def signed_after(self, number: int) -> datetime | None:
         """When a person next signed an entry."""
-        later = (INDEX.c.number > number, INDEX.c.kind != Receipt.kind())
-        query = select(INDEX.c.time).where(*later).order_by(INDEX.c.number).limit(1)
         with self.database.transaction() as connection:
-            time = connection.scalar(query)
+            time = connection.scalar(queries.SIGNED_AFTER, {"after": number})
         return datetime.fromisoformat(time) if time else None
 
     def append(self, event: Event, key: PrivateKey) -> None:
@@ -142,19 +136,16 @@ class Ledger:
 
     def walk(self, after: int | None = None) -> Iterator[tuple[Stored, IndexRow | None]]:
         """Every entry with its index row, unchecked. In batches, so that writers get their turn."""
-        query = select(ENTRY, INDEX).select_from(ENTRY.outerjoin(INDEX, _JOINED))
-        query = query.order_by(ENTRY.c.number).limit(_BATCH)
-        while batch := self._indexed(
-            query if after is None else query.where(ENTRY.c.number > after)
-        ):
+        while batch := self._indexed(queries.WALK, after=-(2**31) if after is None else after):
             yield from batch
             after = batch[-1][0].number
 
     def all_but(self, kinds: Sequence[type[E]], until: int) -> list[tuple[Stored, IndexRow | None]]:
         """Unchecked, and at no cost for the entries that it leaves out."""
         others = [kind.kind() for kind in get_args(Event) if kind not in kinds]
-        query = select(ENTRY, INDEX).join(INDEX, _JOINED).where(INDEX.c.kind.in_(others))
-        found = (row for row in self._indexed(query) if row[0].number <= until)
+        found = (
+            row for row in self._indexed(queries.OF_KINDS, kinds=others) if row[0].number <= until
+        )
         return sorted(found, key=lambda row: row[0].number)
 
     def linked(self, previous: Head | None = None) -> Iterator[tuple[Stored, IndexRow]]:
@@ -229,27 +220,22 @@ class Ledger:
         return self._station_keys[site, key_id]
 
     def _matching(
-        self,
-        kinds: Sequence[type[E]],
-        conditions: Sequence[ColumnElement[bool]],
-        last: int | None = None,
+        self, kinds: Sequence[type[E]], last: int | None = None, **values: object
     ) -> list[Stored]:
-        query = select(ENTRY).join(INDEX, _JOINED)
-        if kinds:
-            query = query.where(INDEX.c.kind.in_([kind.kind() for kind in kinds]))
-        newest_first = query.where(*conditions).order_by(INDEX.c.number.desc())
-        return self._select(newest_first.limit(last))[::-1]
+        given = {name: value for name, value in values.items() if value is not None}
+        query = queries.matching(tuple(kind.kind() for kind in kinds), tuple(given), last)
+        return self._select(query, given)[::-1]
 
-    def _select(self, query: Any) -> list[Stored]:
+    def _select(self, query: Any, values: dict[str, object] | None = None) -> list[Stored]:
         with self.database.transaction() as connection:
-            return [_stored(row) for row in connection.execute(query)]
+            return [_stored(row) for row in connection.execute(query, values)]
 
-    def _indexed(self, query: Any) -> list[tuple[Stored, IndexRow | None]]:
+    def _indexed(self, query: Any, **values: object) -> list[tuple[Stored, IndexRow | None]]:
         width, names = len(ENTRY.c), INDEX.c.keys()
         with self.database.transaction() as connection:
             return [
                 (_stored(r), None if r[width] is None else dict(zip(names, r[width:], strict=True)))
-                for r in connection.execute(query)
+                for r in connection.execute(query, values)
             ]
 
 

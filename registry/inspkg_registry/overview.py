@@ -23,13 +23,17 @@ from inspkg_packager.station.marks import Marks, marks_after
 from inspkg_packager.station.records import Order
 from inspkg_packager.trust import Roster
 from inspkg_registry import entries
-from inspkg_registry.entries import Entry, Ordered, Receipt, SiteInvited, Stored
+from inspkg_registry.entries import Entry, Ordered, Receipt, SiteInvited, Stored, SummariesImported
 from inspkg_registry.ledger import E, Found, IndexRow, Ledger, LedgerDamaged
 from inspkg_registry.sites import Site
 from inspkg_registry.tracked import Journaled, Tracked
 
 # Nearly all of a large ledger. Every other entry is read again at each opening.
-TRAFFIC: tuple[type[Ordered | Receipt], ...] = (Ordered, Receipt)
+TRAFFIC: tuple[type[Ordered | Receipt | SummariesImported], ...] = (
+    Ordered,
+    Receipt,
+    SummariesImported,
+)
 _TRAFFIC_KINDS = {kind.kind() for kind in TRAFFIC}
 _WORTH_SHOWING = 5000
 
@@ -143,7 +147,7 @@ class Overview:
     def traffic(
         self, kind: type[E], site: str | None = None, inspection: str | None = None
     ) -> list[Found[E]]:
-        """Orders or receipts, counted so that the index cannot hide one."""
+        """Entries of one kind of TRAFFIC, counted so that the index cannot hide one."""
         until = self._now.head.number if self._now.head else 0
         found = self.ledger.find(kind, site=site, inspection=inspection)
         tallies = self._now.tally.values() if site is None else [self._now.tally.get(site, {})]

@@ -96,23 +96,29 @@ class Tracked(Document, frozen=True, omit_defaults=True):
         """The orders worth carrying out, oldest first: not void, nor undone by a later one."""
         due: list[Signed] = []
         for signed in reversed(self.pending):
-            undone = any(
-                _undoes(later.unverified(Order), signed.unverified(Order)) for later in due
-            )
+            order = signed.unverified(Order)
+            undone = any(self._undoes(later.unverified(Order), order) for later in due)
             if not undone and not self.void(signed, roster):
                 due.insert(0, signed)
         return due
 
+    def unrecalled(self, roster: Roster) -> bool:
+        """Whether it still runs something whose recall it has refused, or will never get."""
+        void = (signed.unverified(Order) for signed in self.pending if self.void(signed, roster))
+        running = self.journal.releases
+        return bool(self.journal.troubles.unrecalled) or any(
+            o.recall and o.release in running for o in void
+        )
+
+    def _undoes(self, later: Order, earlier: Order) -> bool:
+        """A station that was off must not run, even briefly, what has been given up."""
+        if earlier.recall:
+            return False
+        if later.recall:  # Stopping what runs waits for no download.
+            return later.release in (earlier.release, *self.journal.releases)
+        same = later.release.inspection == earlier.release.inspection
+        return same and earlier.changeover in (None, later.changeover)
+
 
 def _counter(order: Signed) -> int:
     return order.unverified(Order).counter
-
-
-def _undoes(later: Order, earlier: Order) -> bool:
-    """A station that was switched off must not run, even briefly, what has been given up."""
-    if earlier.recall:
-        return False
-    if later.recall:
-        return later.release == earlier.release
-    same = later.release.inspection == earlier.release.inspection
-    return same and earlier.changeover in (None, later.changeover)

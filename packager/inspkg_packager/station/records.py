@@ -9,6 +9,7 @@ from msgspec import Meta
 from inspkg_packager.documents import Dated, Document
 from inspkg_packager.manifest import Head, Release, Sha256, Time
 from inspkg_packager.signed import Signable, Signed
+from inspkg_packager.summary import Summary
 from inspkg_packager.updates import Person
 
 Changeover = Literal["replace", "add"]
@@ -111,7 +112,22 @@ class Pruned(_Act, frozen=True, tag="pruned"):
     releases: tuple[Release, ...]
 
 
-Act = Enrolled | Applied | Declined | RolledBack | Withdrawn | Restored | Learned | Checked | Pruned
+class Summarized(_Act, frozen=True, tag="summarized"):
+    summaries: tuple[Summary, ...]
+
+
+Act = (
+    Enrolled
+    | Applied
+    | Declined
+    | RolledBack
+    | Withdrawn
+    | Restored
+    | Learned
+    | Checked
+    | Pruned
+    | Summarized
+)
 
 
 class Active(Dated, frozen=True):

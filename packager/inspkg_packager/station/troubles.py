@@ -22,15 +22,29 @@ class Troubles(Document, frozen=True, omit_defaults=True):
     failing: frozenset[str] = frozenset()  # the inspections that the check still speaks of
     declined: Record | None = None
     restored: Record | None = None
+    unrecalled: Record | None = None  # a declined recall, for as long as its release runs
 
     def after(self, record: Record) -> Troubles:
+        order, unrecalled = record.answers and record.answers.unverified(Order), self.unrecalled
+        if order and order.recall and isinstance(record.act, Declined):
+            return replace(self, unrecalled=record)
+        if unrecalled and unrecalled.answers:
+            release = unrecalled.answers.unverified(Order).release
+            kept_on_purpose = isinstance(record.act, Applied) and order and order.release == release
+            unrecalled = None if kept_on_purpose or release not in record.releases else unrecalled
+        return replace(self._others_after(record), unrecalled=unrecalled)
+
+    def _others_after(self, record: Record) -> Troubles:
         match act := record.act:
             case Applied():
                 return self._switched(act.order.unverified(Order).release.inspection, record)
             case RolledBack():
                 return self._switched(act.inspection, record)
-            case Withdrawn():
-                return replace(self, declined=None)
+            case Withdrawn() if self.declined and self.declined.answers:
+                refused, recalled = (
+                    o.unverified(Order) for o in (self.declined.answers, act.order)
+                )
+                return replace(self, declined=None) if refused.release == recalled.release else self
             case Checked(problems=()):
                 return Troubles()
             case Checked():

@@ -1,0 +1,38 @@
+"""Times whole processes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+INSPKG = (str(Path(sys.executable).with_name("inspkg")),)
+QUIET = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
+# A child's peak memory counts what its parent held at the fork, so a small parent stands between.
+_REPORTER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[2], sys.argv[2:], os.environ), 0)
+print(time.perf_counter() - began, usage.ru_maxrss / 1024, file=open(sys.argv[1], "w"))
+sys.exit(os.waitstatus_to_exitcode(status))
+"""
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.megabytes:.0f} MB"
+
+
+def measure(*command: str | Path) -> Run:
+    with tempfile.NamedTemporaryFile("r") as report:
+        between = [sys.executable, "-S", "-c", _REPORTER, report.name, *command]
+        done = subprocess.run(
+            between, env=os.environ | QUIET, capture_output=True, text=True, check=False
+        )
+        if done.returncode:
+            sys.exit(f"{command} failed:\n{done.stdout}{done.stderr}")
+        return Run(*map(float, report.read().split()))

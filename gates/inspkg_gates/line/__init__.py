@@ -1,0 +1,1 @@
+"""What comes back from the line: result logs, drift, trends and operators' verdicts."""

@@ -1,0 +1,51 @@
+"""The quality engineer's two charts, as numbers: a p-chart and a Pareto list."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from math import sqrt
+from statistics import median
+
+from inspkg_packager.summary import Summary
+
+_MEDIAN_RANGE = 0.954  # between two draws of a standard normal
+_LEAST_PERIODS = 5  # to tell how much they differ
+
+
+@dataclass(frozen=True)
+class Plotted:
+    rate: float
+    center: float
+    lower: float
+    upper: float
+
+    @property
+    def is_out(self) -> bool:
+        return not self.lower <= self.rate <= self.upper
+
+
+def p_chart(periods: Sequence[tuple[int, int]]) -> list[Plotted]:
+    """From each period's count and total: three sigma, widened as Laney does.
+
+    At a line's volume, plain binomial limits are so narrow that most days would lie outside.
+    """
+    center = sum(count for count, _ in periods) / sum(total for _, total in periods)
+    sigmas = [sqrt(center * (1 - center) / total) for _, total in periods]
+    rates = [count / total for count, total in periods]
+    widening = 1.0
+    if len(periods) >= _LEAST_PERIODS and 0 < center < 1:
+        z = [(rate - center) / sigma for rate, sigma in zip(rates, sigmas, strict=True)]
+        widening = max(1, median(abs(a - b) for a, b in pairwise(z)) / _MEDIAN_RANGE)
+    reaches = (3 * widening * sigma for sigma in sigmas)
+    return [
+        Plotted(rate, center, max(0, center - reach), min(1, center + reach))
+        for rate, reach in zip(rates, reaches, strict=True)
+    ]
+
+
+def pareto(summaries: Iterable[Summary]) -> list[tuple[str, int]]:
+    defects: Counter[str] = Counter()
+    for summary in summaries:
+        defects.update(summary.defects)
+    return sorted(defects.items(), key=lambda item: (-item[1], item[0]))

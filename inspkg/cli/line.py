@@ -1,0 +1,182 @@
+"""drift, explain and summarize."""
+
+from datetime import date, datetime, time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from inspkg.cli import log_options, options, output
+from inspkg.cli.base import Command, open_workspace, refuse
+from inspkg.reports import wording
+from inspkg_packager import disk
+from inspkg_packager.errors import BadInput, counted
+
+if TYPE_CHECKING:
+    from inspkg.workflows.explain import Explanation
+    from inspkg.workflows.line_results import Logs
+
+_FINDINGS = {
+    "scores moved": "The scores moved, with no change at this site. Look at lights, lens and lot.",
+    "release changed": "What runs here changed, and no shift in the scores shows.",
+    "both": "What runs here changed, and the scores moved too. A threshold cannot move scores.",
+    "neither": "Nothing changed here, and the scores held.",
+    "too little data": "Nothing changed here. There are too few results to say if scores moved.",
+}
+
+
+def _shifts(_: click.Context, __: click.Parameter, text: str | None) -> list[time]:
+    try:
+        starts = (start.strip().partition(":") for start in text.split(",")) if text else ()
+        return [time(int(hour), int(minute or 0)) for hour, _colon, minute in starts]
+    except ValueError as error:
+        raise click.BadParameter("Give the times at which they begin: 06:00,14:00,22:00") from error
+
+
+def _baseline(text: str | None) -> Path | tuple[date, date] | None:
+    if text is None or Path(text).exists():
+        return Path(text) if text else None
+    first, _, last = text.partition("..")
+    try:
+        return date.fromisoformat(first), date.fromisoformat(last or first)
+    except ValueError as error:
+        raise BadInput(
+            f"The baseline {text} is neither a table nor a period.", "Write 2026-03-01..2026-03-07."
+        ) from error
+
+
+@click.command(cls=Command)
+@click.argument("name")
+@log_options.logs(required=False)
+@click.option("--baseline", metavar="TABLE|FROM..TO", help="Default: the good golden scores.")
+@click.option("--shifts", callback=_shifts, metavar="TIMES", help="Such as 06:00,14:00,22:00.")
+@log_options.days
+@options.report
+def drift(name: str, logs: "Logs", baseline: str | None, report: Path | None, **given: Any) -> None:
+    """See whether a line's scores have moved. An alarm exits 1.
+
+    Each LOG is a table or a folder of them. With none, it uses the registry's daily summaries.
+
+    \b
+    Example:
+      inspkg drift cap-top //line2-pc/inspkg/cam1/logs --report trends.html
+    """
+    from inspkg.workflows.drift import drift
+
+    found = drift(open_workspace(), name, logs, baseline=_baseline(baseline), **given)
+    output.result({key: value for key, value in vars(found).items() if key != "summaries"})
+    output.table(
+        ("Site", *wording.PERIOD_COLUMNS), ((p.site, *wording.period_row(p)) for p in found.periods)
+    )
+    output.say(f"The baseline is {found.baseline}.")
+    for note in found.notes:
+        output.note(note)
+    for alarm in found.alarms:
+        when = " ".join(str(part) for part in (alarm.site, alarm.day, alarm.shift) if part)
+        output.say(f"DRIFT {when}: scores went {alarm.direction}.".replace(" :", ":"), "red")
+    if found.psi is not None and not found.drifted:
+        output.say("No drift in the newest results.", "green")
+    if report:
+        from inspkg.reports.pages import render
+        from inspkg.reports.trends import trends_of
+
+        values = {"found": found, "sites": trends_of(open_workspace(), found)}
+        disk.write(
+            report, render("drift.html", title=f"Line results: {found.inspection}", **values)
+        )
+        output.say(f"Wrote {report}.", "green")
+    if found.drifted:
+        if found.alarms[0].site and found.alarms[0].day:
+            output.next_step(
+                "explain",
+                "--site",
+                found.alarms[0].site,
+                "--on",
+                str(found.alarms[0].day),
+                *logs.paths,
+            )
+        refuse()
+
+
+@click.command(cls=Command)
+@log_options.logs(required=False)
+@click.option(
+    "--on", type=log_options.DAY, required=True, metavar="DATE", help="The day in question."
+)
+@click.option("--name", help="Only this inspection.")
+@click.option(
+    "--days",
+    type=click.IntRange(0, 3650),
+    default=2,
+    show_default=True,
+    help="How far back a change counts.",
+)
+def explain(logs: "Logs", on: datetime, name: str | None, days: int) -> None:
+    """Say what ran at a site on a day, what changed, and whether scores moved.
+
+    With no LOG, it uses the registry's daily summaries.
+
+    \b
+    Example:
+      inspkg explain --site ulsan/line2/cam1 --on 2026-03-14
+    """
+    from inspkg.workflows.explain import explain
+
+    if logs.site is None:
+        raise click.UsageError("Give the --site.")
+    found = explain(open_workspace(), logs.site, on.date(), name, days=days, logs=logs)
+    output.result(found)
+    for each in found:
+        _show(each)
+
+
+@click.command(cls=Command)
+@click.argument("name")
+@log_options.logs(required=True)
+def summarize(name: str, logs: "Logs") -> None:
+    """Put a summary of each day's results on record. The rows stay where they are.
+
+    \b
+    Example:
+      inspkg summarize cap-top results.csv --site ulsan/line2/cam1
+    """
+    from inspkg.workflows.line_results import import_summaries
+
+    new, notes = import_summaries(open_workspace(), name, logs)
+    output.result({"recorded": [{"site": s.site, "day": s.day, "package": s.package} for s in new]})
+    days = counted(len({(summary.site, summary.day) for summary in new}), "day")
+    output.say(f"Recorded {days}." if new else "The registry has all of that already.", "green")
+    for note in notes:
+        output.note(note)
+
+
+def _show(found: "Explanation") -> None:
+    output.say(f"{found.inspection} at {found.site} on {found.day}", "cyan")
+    output.say(_FINDINGS[found.finding], "green" if found.finding == "neither" else "yellow")
+    for ran in found.ran:
+        output.say(f"Ran {ran.release} ({ran.thresholds}), since {wording.when(ran.since)}.")
+    if found.ng_rate is not None:
+        before = found.ng_rate_before
+        earlier = "" if before is None else f", against {wording.percent(before)} before"
+        output.say(f"NG: {wording.percent(found.ng_rate)}{earlier}.")
+    for p in found.periods:
+        if p.psi is None:
+            output.say(f"The scores were not judged: {p.unjudged}.")
+            continue
+        output.say(
+            f"Scores {f'went {p.direction}' if p.drifted else 'held'} against {found.reference}: "
+            f"median {p.baseline_median:.4g} -> {p.median:.4g}, "
+            f"PSI {p.psi:.2f} (limit {p.limit:.2f})."
+        )
+    for change in found.changes:
+        event = change.happening
+        output.say(
+            f"{wording.when(event.time)}  {event.who} {event.what}"
+            + f': "{event.reason}"' * bool(event.reason)
+        )
+        for difference in change.differences:
+            output.say(f"    {difference.kind}: {difference.detail}", "yellow")
+            for made in difference.made_by:
+                output.say(f'        {wording.when(made.time)}  {made.who}: "{made.reason}"')
+    for note in found.notes:
+        output.note(note)

@@ -1,0 +1,144 @@
+"""Lays out a site's trends, for a report and for the console. templates/trends.html draws them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, time, timedelta
+from itertools import accumulate
+
+from inspkg.reports.timecharts import Shape, TimeChart, TimeScale, value_chart
+from inspkg.workflows import records
+from inspkg.workflows.drift import Drift, Period
+from inspkg.workspace import Workspace
+from inspkg_gates.line.trends import p_chart, pareto
+from inspkg_packager.thresholds import Decision
+from inspkg_registry.entries import ThresholdsSet
+from inspkg_registry.history import Happening, happening
+
+_MARKED = {"apply": "apply", "rollback": "rollback", "threshold-set": "threshold set"}
+_BARS = 12
+
+
+@dataclass(frozen=True)
+class Bar:
+    defect: str
+    count: int
+    of_largest: float
+    share_so_far: float
+
+
+@dataclass(frozen=True)
+class Trends:
+    site: str | None
+    inspection: str
+    charts: list[TimeChart]
+    pareto: list[Bar]
+    periods: list[Period]
+    events: list[Happening]
+
+
+def trends_of(workspace: Workspace, found: Drift) -> list[Trends]:
+    all_trends = []
+    for site in dict.fromkeys(period.site for period in found.periods):
+        periods = [period for period in found.periods if period.site == site]
+        charts, events = [], []
+        if dated := [period for period in periods if period.day]:
+            length = timedelta(hours=8 if dated[-1].shift else 24)
+            span = TimeScale(min(map(_start, dated)), max(map(_start, dated)) + length)
+            events = _events(workspace, found.inspection, site, span)
+            charts = [
+                *(_rates(dated, decision, span) for decision in (Decision.NG, Decision.REVIEW)),
+                _psi(dated, span),
+            ]
+        for chart in filter(None, charts):
+            for event in events:
+                hint = f"{event.who} {event.what}: {event.reason}"
+                chart.mark(event.kind, event.time, _MARKED[event.kind], hint)
+        bars = _bars(pareto(summary for summary in found.summaries if summary.site == site))
+        all_trends.append(
+            Trends(site, found.inspection, [*filter(None, charts)], bars, periods, events)
+        )
+    return all_trends
+
+
+def _start(period: Period) -> datetime:
+    assert period.day is not None
+    return datetime.combine(period.day, time.fromisoformat(period.shift or "00:00")).astimezone()
+
+
+def _middle(period: Period) -> datetime:
+    return _start(period) + timedelta(hours=4 if period.shift else 12)
+
+
+def _events(
+    workspace: Workspace, inspection: str, site: str | None, span: TimeScale
+) -> list[Happening]:
+    """A threshold is marked when it was set. It reaches the line with the apply that follows."""
+    found = [
+        happening(f, workspace.ledger.roster())
+        for f in workspace.ledger.find(ThresholdsSet, inspection=inspection)
+    ]
+    if site and workspace.overview.all_stations(site):
+        wanted = records.Filter(inspection, site, span.first, span.last)
+        found += filter(wanted.keeps, records.newest_first(workspace, wanted))
+    inside = (h for h in found if h.kind in _MARKED and span.first <= h.time <= span.last)
+    return sorted(inside, key=lambda h: h.time)
+
+
+def _rates(periods: Sequence[Period], decision: Decision, span: TimeScale) -> TimeChart | None:
+    counts: dict[datetime, Counter[Decision]] = {}
+    for period in (period for period in periods if sum(period.decisions.values())):
+        counts.setdefault(_middle(period), Counter()).update(period.decisions)
+    if not counts or not (decision == Decision.NG or any(c[decision] for c in counts.values())):
+        return None
+    plotted = p_chart([(count[decision], count.total()) for count in counts.values()])
+    top = 105 * max(0.001, *(max(p.rate, min(p.upper, 3 * p.center)) for p in plotted))
+    chart = value_chart(f"{decision}, in % of {periods[-1].unit}s", span, 0, top, 220)
+    for look, label, values in (
+        ("limit", "control limits", [p.upper for p in plotted]),
+        ("limit", "", [p.lower for p in plotted]),
+        ("center", "mean", [p.center for p in plotted]),
+        ("series-0", f"{decision} rate", [p.rate for p in plotted]),
+    ):
+        points = [
+            chart.at(at, min(top, 100 * value)) for at, value in zip(counts, values, strict=True)
+        ]
+        chart.lines.append(Shape(look, points, label))
+    for (at, count), p in zip(counts.items(), plotted, strict=True):
+        hint = f"{at:%Y-%m-%d}: {count[decision]:,} of {count.total():,}, {100 * p.rate:.2f} %"
+        chart.dots.append(
+            Shape("alarm" if p.is_out else "series-0", [chart.at(at, 100 * p.rate)], hint=hint)
+        )
+    return chart
+
+
+def _psi(periods: Sequence[Period], span: TimeScale) -> TimeChart | None:
+    scored = [(p, p.psi, p.limit) for p in periods if p.psi is not None and p.limit is not None]
+    if not scored:
+        return None
+    top = 1.05 * max(max(psi, limit) for _, psi, limit in scored)
+    chart = value_chart("Score drift (PSI)", span, 0, top, 220)
+    chart.lines.append(
+        Shape("limit", [chart.at(_middle(p), limit) for p, _, limit in scored], "alarm limit")
+    )
+    chart.lines.append(
+        Shape("series-0", [chart.at(_middle(p), psi) for p, psi, _ in scored], "PSI")
+    )
+    for period, psi, _ in scored:
+        look, hint = (
+            "alarm" if period.drifted else "series-0",
+            f"{period.day}: {psi:.3f} {period.direction or ''}",
+        )
+        chart.dots.append(Shape(look, [chart.at(_middle(period), psi)], hint=hint))
+    return chart
+
+
+def _bars(ranked: list[tuple[str, int]]) -> list[Bar]:
+    if rest := sum(count for _, count in ranked[_BARS:]):
+        ranked = [*ranked[:_BARS], ("all others", rest)]
+    counts = [count for _, count in ranked]
+    return [
+        Bar(name, count, count / max(counts), so_far / sum(counts))
+        for (name, count), so_far in zip(ranked, accumulate(counts), strict=True)
+        if count
+    ]

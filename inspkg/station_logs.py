@@ -1,0 +1,41 @@
+"""Puts each finished day of a station's own result log into its journal, and so on its way."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, datetime
+from pathlib import Path
+
+from inspkg_packager.station.folder import Station
+from inspkg_packager.station.records import Summarized
+from inspkg_packager.summary import Summary
+
+LOGS = "logs"
+_DAYS_BACK = 31  # A first run must not stuff years into the journal.
+
+
+def unsummarized(station: Station, logs: Path) -> list[Path]:
+    acts = (record.act for record in station.journal.records)
+    done = {s.day for act in acts if isinstance(act, Summarized) for s in act.summaries}
+    today = datetime.now().astimezone().date()
+    return [p for day, p in _days(logs) if 0 < (today - day).days <= _DAYS_BACK and day not in done]
+
+
+def summarize_station(folder: Path, logs: Path | None = None) -> list[Summary]:
+    from inspkg_gates.line.logs import LogOptions, read_logs
+    from inspkg_gates.line.summaries import summarize
+
+    station = Station(folder)
+    known = {r.sha256 for record in station.journal.records for r in record.releases}
+    entries = read_logs(unsummarized(station, logs or folder / LOGS), LogOptions())
+    ours = (e for e in entries if e.site == station.state.site and e.package in known)
+    if summaries := [summary.for_the_record() for summary in summarize(ours)]:
+        with Station.changing(folder) as station:
+            station.recover()
+            station.commit(station.draft(Summarized(tuple(summaries))))
+    return summaries
+
+
+def _days(logs: Path) -> Iterator[tuple[date, Path]]:
+    for path in sorted(logs.glob("????-??-??.csv")):
+        with suppress(ValueError):
+            yield date.fromisoformat(path.stem), path

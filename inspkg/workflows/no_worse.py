@@ -1,0 +1,91 @@
+"""Holds a retrained model to what a site runs, on the evaluation sets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+from inspkg.workflows import datasets, lookup
+from inspkg.workflows.receipts import hear_from_all, sites_like
+from inspkg.workflows.subjects import Subject, items_on, open_subject
+from inspkg.workspace import Workspace
+from inspkg_gates.metrics.items import Item
+from inspkg_packager.documents import fingerprint
+from inspkg_packager.errors import listing
+from inspkg_packager.manifest import Release
+from inspkg_packager.thresholds import Decision
+
+# Each apart, since fewer false rejects must not buy more escapes.
+_FAULTS: dict[str, Callable[[Item], bool]] = {
+    "escapes": lambda item: item.escape,
+    "false rejects": lambda item: item.false_reject,
+    "good ones held up": lambda item: item.label == "good" and item.decision != Decision.OK,
+    "errors": lambda item: item.error,
+}
+
+
+@dataclass
+class Held:
+    findings: list[str] = field(default_factory=list)
+    refusals: list[str] = field(default_factory=list)
+
+
+def hold_to_running(workspace: Workspace, candidate: Subject) -> Held:
+    recipe, held = candidate.recipe, Held()
+    if (site := recipe.gate.no_worse_than) is None or not lookup.last_export(
+        workspace, recipe.name
+    ):
+        return held
+    rivals = [
+        r for r in _running(workspace, site, recipe.name) if _differs(workspace, r, candidate)
+    ]
+    if not rivals:
+        return Held([f"{site} runs no other model of {recipe.name} to hold this one to."])
+    sets = [d for d in datasets.all_datasets(workspace, recipe.name) if d.role == "evaluation"]
+    if not sets:
+        held.refusals.append(
+            f"It must be no worse than {listing(rivals)}, but has no evaluation set."
+        )
+    for data in sets:
+        if caveats := datasets.caveats(workspace, recipe.name, data):
+            held.refusals.append(f"{data.name} cannot show that it is no worse. {caveats[0]}")
+            continue
+        unit, ours = items_on(workspace, candidate, data, recipe.part)
+        for release in rivals:
+            with open_subject(workspace, str(release)) as rival:
+                theirs = items_on(workspace, rival, data, recipe.part)[1]
+            worse = list(_worse(ours, theirs))
+            against = f"{release}, which {site} runs, on {data.name} per {unit}"
+            if worse:
+                held.refusals.append(f"It is worse than {against}: {'; '.join(worse)}.")
+            else:
+                held.findings.append(f"It is no worse than {against}: {_counts(ours, theirs)}.")
+        datasets.record_use(workspace, recipe.name, data, "compare")
+    return held
+
+
+def _running(workspace: Workspace, pattern: str, inspection: str) -> list[Release]:
+    hear_from_all(workspace, names := sites_like(workspace, pattern))
+    overview = workspace.overview
+    sites = (site for site in overview.sites.values() if site.name in names)
+    releases = {r for site in sites for r in overview.tracked(site).journal.releases}
+    return sorted((r for r in releases if r.inspection == inspection), key=lambda r: r.version)
+
+
+def _differs(workspace: Workspace, release: Release, candidate: Subject) -> bool:
+    """A threshold is meant to trade one fault for another, and answers to the golden set alone."""
+    export = lookup.export_of(workspace, release).event
+    ours = (fingerprint(candidate.model_files), fingerprint(candidate.recipe.pipeline))
+    return (export.model, export.pipeline) != ours
+
+
+def _worse(ours: Sequence[Item], theirs: Sequence[Item]) -> Iterator[str]:
+    for fault, has in _FAULTS.items():
+        if (now := sum(map(has, ours))) > (before := sum(map(has, theirs))):
+            new = (a.name for a, b in zip(ours, theirs, strict=True) if has(a) and not has(b))
+            yield f"{fault} {before} -> {now} ({listing(new, 5)})"
+
+
+def _counts(ours: Sequence[Item], theirs: Sequence[Item]) -> str:
+    return ", ".join(
+        f"{fault} {sum(map(has, theirs))} -> {sum(map(has, ours))}"
+        for fault, has in _FAULTS.items()
+    )

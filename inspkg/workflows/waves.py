@@ -1,0 +1,101 @@
+"""Plans a rollout: what each site needs, and which go first."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from inspkg.workflows.orders import Intent
+from inspkg.workspace import Workspace
+from inspkg_packager.errors import BadInput, Refused
+from inspkg_packager.manifest import Release
+from inspkg_packager.station.marks import check_marks
+from inspkg_packager.station.records import Order
+from inspkg_registry.sightings import sightings
+from inspkg_registry.sites import Site, matching
+from inspkg_registry.tracked import Tracked
+
+Outcome = Literal[
+    "planned", "done", "unchanged", "skipped", "pending", "carry", "failed", "stopped"
+]
+
+
+@dataclass
+class Step:
+    """What happens at one site."""
+
+    site: str
+    runs: list[str]  # as last heard
+    outcome: Outcome = "planned"
+    first_wave: bool = False
+    note: str = ""
+
+
+def has_proven(workspace: Workspace, site: Site, step: Step, release: Release) -> bool:
+    tracked = workspace.overview.tracked(site)
+    is_settled = step.outcome in ("done", "unchanged") and not _recalls(tracked, release)
+    return is_settled and release in tracked.journal.releases
+
+
+def _recalls(tracked: Tracked, release: Release) -> list[Order]:
+    """Those that it has yet to answer, or has refused."""
+    refused = tracked.journal.troubles.unrecalled
+    signed = [*tracked.pending, *([refused.answers] if refused and refused.answers else [])]
+    orders = (each.unverified(Order) for each in signed)
+    return [o for o in orders if o.recall and o.release.behavior == release.behavior]
+
+
+def plan(workspace: Workspace, site: Site, intent: Intent) -> Step:
+    overview, release = workspace.overview, intent.release
+    tracked = overview.tracked(site)
+    running = tracked.journal.releases
+    step = Step(site.name, [*map(str, running)])
+    # What it is still to be sent counts too, or the next thing that it does would undo this.
+    ahead = [signed.unverified(Order).release for signed in tracked.pending]
+    inspections = {each.inspection for each in running or ahead}
+    if inspections and release.inspection not in inspections and not intent.changeover:
+        step.outcome, step.note = "skipped", "It runs another inspection; see --replace and --add."
+        return step
+    try:  # One site's bad night is news for all of them.
+        if not intent.again:
+            check_marks(overview.marks(site.name), release, site.name)
+            for order in _recalls(tracked, release):
+                raise Refused(f'{order.release} was recalled at {site.name}: "{order.reason}".')
+    except Refused as error:
+        advice = f"Nothing was ordered. Add --again, or --except {site.name}"
+        raise Refused(error.cause, advice) from error
+    is_alone = intent.changeover != "replace" or len(inspections) == 1
+    troubles = tracked.journal.troubles
+    is_sound = release.inspection not in troubles.failing and not troubles.unrecalled
+    if release in running and not ahead and is_alone and is_sound:
+        step.outcome = "unchanged"
+    return step
+
+
+def first_wave(
+    workspace: Workspace, steps: dict[Site, Step], release: Release, first: int | str
+) -> list[Site]:
+    if isinstance(first, str):
+        names = matching([site.name for site in steps], [first])
+        wave = [s for s in steps if s.name in names and steps[s].outcome != "skipped"]
+        if not wave:
+            raise BadInput(f"No site of {first} would get {release}, so it is no first wave.")
+        return wave
+    if first < 1:
+        raise BadInput("The first wave takes at least one site.")
+    overview, seen = workspace.overview, sightings(workspace.ledger.database)
+
+    def rank(site: Site) -> tuple[bool, bool, bool]:
+        """Where it has failed or is on its way, so that a second try dodges nothing."""
+        tracked = overview.tracked(site)
+        declined = tracked.journal.troubles.declined
+        tried = [*tracked.pending, *([declined.answers] if declined and declined.answers else [])]
+        silent = site.link == "agent" and (site.station not in seen or seen[site.station].is_silent)
+        return (
+            all(o.unverified(Order).release != release for o in tried),
+            silent,
+            site.link == "offline",
+        )
+
+    planned = [site for site, step in steps.items() if step.outcome == "planned"]
+    answering = [site for site in planned if site.link != "offline"]
+    proven = [site for site, step in steps.items() if step.outcome == "unchanged"]
+    return (sorted(answering, key=rank) or proven or sorted(planned, key=rank))[:first]

@@ -1,0 +1,163 @@
+"""Writing result logs, and reading them and those of other software."""
+
+import csv
+import subprocess
+import sys
+from datetime import datetime, time
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+
+from inspkg import BadInput, Inspector, TableOptions
+from inspkg_gates.line.logs import LogOptions, log_files, read_logs
+from inspkg_gates.line.summaries import summarize
+from plant import SITE, append, ask, says
+
+
+def entries(path="logs", **options):
+    return list(read_logs(log_files([path]), LogOptions(**options)))
+
+
+def written(text, encoding="utf-8"):
+    Path("log.csv").write_bytes(text.encode(encoding))
+    return "log.csv"
+
+
+def test_run_and_the_inspector_append_to_one_file(running):
+    says("run --station station images/g10.png --log logs")
+    with Inspector.from_station("station", log="logs") as inspector:
+        inspector.inspect(np.full((8, 8), 200, np.uint8), saved_as="kept.png")
+        inspector.inspect_part({"top": "images/d140.png", "side": b"junk"}, part='=1+1,"x\ny')
+    found, package = entries(), ask("show cap@1")["sha256"]
+    assert [(Path(e.image).name, e.part, e.view, e.decision) for e in found] == [
+        ("g10.png", "", "", "OK"),
+        ("kept.png", "", "", "NG"),
+        ("d140.png", '=1+1,"x y', "top", "NG"),
+        ("", '=1+1,"x y', "side", "ERROR"),
+    ]
+    assert {(e.site, e.package) for e in found} == {(SITE, package)}
+    assert found[1].score == pytest.approx(200 / 255)
+    with found[0].file.open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    assert (rows[2]["part"][0], float(rows[0]["ms"]) > 0) == ("'", True)
+
+
+def test_a_torn_row_costs_that_row_alone(running):
+    says("run --station station images --log logs")
+    append(*Path("logs").glob("*.csv"), '2026-03-14T03:00:00+09:00,site,abc,"cut he')
+    assert len(entries()) == 6
+    says("run --station station images --log logs")
+    assert len(entries()) == 12
+
+
+def test_a_log_that_fails_stops_nothing_and_catches_up(running, caplog):
+    Path("logs").write_text("in the way")
+    with Inspector.from_station("station", log="logs") as inspector:
+        assert [inspector.inspect("images/d240.png").decision for _ in range(3)] == ["NG"] * 3
+        assert caplog.text.count("not being logged") == 1
+        Path("logs").unlink()
+    assert len(entries()) == 3
+
+
+LINE = """
+import inspkg
+inspector = inspkg.Inspector.from_station("station", log="logs")
+while True:
+    inspector.inspect("images/g10.png")
+    print(flush=True)
+"""
+
+
+def test_a_killed_line_program_has_logged_every_result_that_it_gave(running):
+    with subprocess.Popen([sys.executable, "-c", LINE], stdout=subprocess.PIPE) as line:
+        given = len(line.stdout.read(50))
+        line.kill()
+        given += len(line.stdout.read())
+    assert given <= len(entries()) <= given + 1
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "options"),
+    [
+        ("Timestamp,Result,Anomaly Score\n2026-03-14T03:05:00,NG,0.5\n", "utf-8", {}),
+        ("Line 2\r\nDate;Time;Score;Decision\r\n14.03.2026;3:05:00;0,5;NIO", "utf-16", {}),
+        ("time\tscore\tdecision\n2026/3/14 03:05\t0.5\tFail\n", "utf-8-sig", {}),
+        ("time,score,decision\n2026. 3. 14. 03:05,0.5,불량\n", "cp949", {}),
+        (
+            "time,score,decision\n3/14/2026 3:05 AM,.5,1\n",
+            "ascii",
+            {"time_format": "%m/%d/%Y %I:%M %p", "table": TableOptions(defective=["1"])},
+        ),
+        (
+            "Zeit;Wert;score;Urteil\n2026-03-14 03:05;0,5;99;NOK\n",
+            "cp1252",
+            {"columns": {"time": "Zeit", "score": "Wert", "decision": "Urteil"}},
+        ),
+    ],
+)
+def test_other_softwares_logs(text, encoding, options):
+    (entry,) = entries(written(text, encoding), **options)
+    assert (entry.time.isoformat(), entry.score, entry.decision) == (
+        "2026-03-14T03:05:00",
+        0.5,
+        "NG",
+    )
+
+
+def test_a_workbook_with_excels_own_dates():
+    book, moment = openpyxl.Workbook(), datetime.fromisoformat("2026-03-14 03:05")
+    for row in (["date", "time", "score"], [moment.date(), moment.time(), 0.5]):
+        book.active.append(row)
+    book.save("log.xlsx")
+    assert entries("log.xlsx")[0].time == moment
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-be"])
+def test_a_log_longer_than_the_sample_that_tells_its_encoding(encoding):
+    rows = "".join(f"{'x' * 200}{n}.png,0.25\n" for n in range(6000))
+    found = entries(written(f"image,score\n{rows}끝.png,0.5\n", encoding))
+    assert (len(found), found[-1].image) == (6001, "끝.png")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("time,score\n3/4/2026 03:05,0.5\n", "--time-format"),
+        ("time,score\n,0.5\n", "row 2"),
+        ("score,decision\n0.5,1\n", "ambiguous"),
+        ("score\n12 %\n", "not a plain"),
+        ("scores\n0.5\n", "no header row"),
+        ("score,parts\n0.5,7\n", "would not be used"),
+        ("part,score\n" + "cap-38mm,0.5\n" * 1001, "--column part="),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_what_is_unclear_is_refused(text, message):
+    with pytest.raises(BadInput, match=message):
+        entries(written(text))
+
+
+def test_parts_shifts_and_defects_are_counted():
+    log = """time,part,view,score,decision,defect
+2026-03-14 23:50,7,top,0.1,OK,
+2026-03-14 23:50,7,side,0.9,NG,chip
+2026-03-14 23:51,7,top,0.2,OK,
+2026-03-14 23:51,7,side,0.3,OK,
+2026-03-15 05:59,8,top,0.8,NG,chip
+2026-03-15 05:59,8,side,0.7,NG,chip
+2026-03-15 06:00,9,top,,ERROR,
+"""
+    night, morning = summarize(entries(written(log)), [time(22), time(6)])
+    assert (str(night.day), night.shift, night.unit) == ("2026-03-14", "22:00", "part")
+    assert (night.decisions, night.defects, night.scores.count) == (
+        {"OK": 1, "NG": 2},
+        {"chip": 2},
+        6,
+    )
+    assert (str(morning.day), morning.decisions, morning.scores.count) == (
+        "2026-03-15",
+        {"ERROR": 1},
+        0,
+    )
