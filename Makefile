@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test endurance lint
+.PHONY: demo test endurance benchmark lint
 
 demo: .venv/.product
 	$(BIN)/inspkg demo
@@ -17,6 +17,10 @@ endurance: .venv/.tools
 	INSPKG_TEST_STORIES=100 INSPKG_TEST_STRIDE=1 $(BIN)/pytest -n auto tests/test_model_of_sites.py tests/test_crashes.py
 	INSPKG_TEST_BACKENDS=all $(BIN)/pytest -n auto -m backends
 
+# Half an hour, for Linux, and with INSPKG_TEST_DATA: docs/speed.md has the results.
+benchmark: .venv/.tools .venv/peer
+	$(BIN)/python benchmarks/speed.py "$(INSPKG_TEST_DATA)/cases" .venv/peer/bin/python $(JOBS)
+
 lint: .venv/.tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -30,4 +34,10 @@ lint: .venv/.tools
 
 .venv/.tools: .venv/.product constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+.venv/peer: .venv/.product
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet --constraint constraints.txt mlflow==3.19.0 model-signing certifi pyopenssl \
+		onnxruntime opencv-python-headless pillow
 	touch $@

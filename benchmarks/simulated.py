@@ -10,12 +10,12 @@ from inspkg_packager.trust import Roster
 
 
 class SimulatedStation:
-    def __init__(self, site: str, roster: Roster) -> None:
+    def __init__(self, site: str, roster: Roster, time: datetime | None = None) -> None:
         self.site, self.key, self._registry = site, PrivateKey.generate(), roster.registry
         self.records = 0
         self._previous: str | None = None
         self._active: tuple[Active, ...] = ()
-        self.first = self.record(Enrolled(FORMAT, self.key.public.pem, roster.founders, None))
+        self.first = self.record(Enrolled(FORMAT, self.key.public.pem, roster.founders, None), time)
 
     def record(self, act: Act, time: datetime | None = None) -> Signed:
         time, before = time or datetime.now(UTC), tuple(active.release for active in self._active)

@@ -35,8 +35,9 @@ class Follower:
             station.pointer.check_not_ahead()
             self._follow_changeovers(station)
             release = station.state.active[station.state.choose(self._name)].release
-            if loaded is None or loaded.package.release != release:
-                loaded = Loaded(station.verify(release), station.release_folder(release))
+            provider = station.state.provider
+            if loaded is None or (loaded.package.release, loaded.provider) != (release, provider):
+                loaded = Loaded(station.verify(release), station.release_folder(release), provider)
         except (InspkgError, OSError):
             self.presence.withdraw()
             raise

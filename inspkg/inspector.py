@@ -48,13 +48,18 @@ class Inspector:
 
     @classmethod
     def from_package(
-        cls, file: str | Path, key: str | Path, *, log: str | Path | None = None
+        cls,
+        file: str | Path,
+        key: str | Path,
+        *,
+        provider: str | None = None,
+        log: str | Path | None = None,
     ) -> Self:
         """Run one package, which the owner of the public key in the file `key` must have signed."""
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(disk.scratch())
             package = verify_file(Path(file), only(PublicKey.read(Path(key))), folder)
-            return cls(Loaded(package, folder), cleanup.pop_all(), log)
+            return cls(Loaded(package, folder, provider), cleanup.pop_all(), log)
 
     @property
     def release(self) -> Release:

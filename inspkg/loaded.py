@@ -39,9 +39,16 @@ class PartResult(msgspec.Struct, frozen=True):
 class Loaded:
     """One release in memory."""
 
-    def __init__(self, package: Package, folder: Path, *, for_batches: bool = False) -> None:
-        self.package = package
-        self._pipeline = load_tested(package, folder, for_batches=for_batches)
+    def __init__(
+        self,
+        package: Package,
+        folder: Path,
+        provider: str | None = None,
+        *,
+        for_batches: bool = False,
+    ) -> None:
+        self.package, self.provider = package, provider
+        self._pipeline = load_tested(package, folder, provider, for_batches=for_batches)
         self._named = (package.release.inspection, package.release.version, package.release.sha256)
 
     def inspect(self, image: Image, color: Color | None = None) -> Result:

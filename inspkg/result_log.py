@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -19,6 +20,7 @@ from inspkg_packager.cells import guarded
 log = logging.getLogger("inspkg")
 
 COLUMNS = ("time", "site", "package", "image", "part", "view", "score", "decision", "defect", "ms")
+_HEADER = f"\ufeff{','.join(COLUMNS)}\r\n".encode()
 _ROWS_HELD = 100_000
 _LOCK_SECONDS = 0.02
 
@@ -44,7 +46,7 @@ class ResultLog:
         with self._lock:
             try:
                 now = datetime.now().astimezone()
-                self._unwritten.extend((f"{now:%Y-%m-%d}.csv", self._line(now, r)) for r in rows)
+                self._unwritten.extend((f"{now:%Y-%m-%d}", self._line(now, r)) for r in rows)
                 self._write()
                 self._failing = False
             except Exception as error:
@@ -68,13 +70,23 @@ class ResultLog:
         with self._file_lock.acquire(0 if self._failing else _LOCK_SECONDS, poll_interval=0.001):
             while self._unwritten:
                 name = self._unwritten[0][0]
-                with (self._folder / name).open("a+b", buffering=0) as file:
+                with self._open(name) as file:
                     if not _cut_torn_row(file):
-                        file.write("\ufeff".encode() + _csv(COLUMNS))
+                        file.write(_HEADER)
                     while self._unwritten and self._unwritten[0][0] == name:
                         if file.write(line := self._unwritten[0][1]) != len(line):
                             raise OSError("The disk is full.")
                         self._unwritten.popleft()
+
+    def _open(self, day: str) -> BinaryIO:
+        """Not one that Excel has saved its own way, to which our rows would no longer fit."""
+        names = (f"{day}{f' ({number})' * (number > 1)}.csv" for number in count(1))
+        while True:
+            file = (self._folder / next(names)).open("a+b", buffering=0)
+            file.seek(0)
+            if _HEADER.startswith(file.read(len(_HEADER))):
+                return file
+            file.close()
 
 
 def _cut_torn_row(file: BinaryIO) -> int:

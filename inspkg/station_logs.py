@@ -1,13 +1,17 @@
 """Puts each finished day of a station's own result log into its journal, and so on its way."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 
+from inspkg_packager.errors import BadInput
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.records import Summarized
 from inspkg_packager.summary import Summary
+
+log = logging.getLogger("inspkg")
 
 LOGS = "logs"
 _DAYS_BACK = 31  # A first run must not stuff years into the journal.
@@ -26,9 +30,20 @@ def summarize_station(folder: Path, logs: Path | None = None) -> list[Summary]:
 
     station = Station(folder)
     known = {r.sha256 for record in station.journal.records for r in record.releases}
-    entries = read_logs(unsummarized(station, logs or folder / LOGS), LogOptions())
-    ours = (e for e in entries if e.site == station.state.site and e.package in known)
-    if summaries := [summary.for_the_record() for summary in summarize(ours)]:
+    by_day: dict[str, list[Path]] = {}
+    for path in unsummarized(station, logs or folder / LOGS):
+        by_day.setdefault(path.name[:10], []).append(path)
+    summaries: list[Summary] = []
+    for files in by_day.values():
+        entries = read_logs(files, LogOptions())
+        try:
+            ours = summarize(
+                e for e in entries if e.site == station.state.site and e.package in known
+            )
+            summaries += [summary.for_the_record() for summary in ours]
+        except BadInput as error:  # One spoiled day must not hold the others back.
+            log.warning("A day was not summed up. %s", error)
+    if summaries:
         with Station.changing(folder) as station:
             station.recover()
             station.commit(station.draft(Summarized(tuple(summaries))))
@@ -36,6 +51,6 @@ def summarize_station(folder: Path, logs: Path | None = None) -> list[Summary]:
 
 
 def _days(logs: Path) -> Iterator[tuple[date, Path]]:
-    for path in sorted(logs.glob("????-??-??.csv")):
+    for path in sorted(logs.glob("????-??-??*.csv")):
         with suppress(ValueError):
-            yield date.fromisoformat(path.stem), path
+            yield date.fromisoformat(path.name[:10]), path

@@ -1,6 +1,6 @@
 """What a station runs, from its folder alone."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import reduce
@@ -11,10 +11,10 @@ from inspkg_packager.errors import Refused, listing
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.presence import running
 from inspkg_packager.station.records import (
+    Active,
     Checked,
     Declined,
     Order,
-    Record,
     RolledBack,
 )
 from inspkg_packager.station.troubles import Troubles
@@ -39,19 +39,21 @@ class SiteStatus:
     notes: list[str] = field(default_factory=list)
 
 
-def rows_of(record: Record | None, roster: Roster) -> list[SiteStatus]:
+def rows_of(site: str, running: Iterable[Active], roster: Roster) -> list[SiteStatus]:
     rows = []
-    for active in record.active if record else ():
-        assert record is not None
+    for active in running:
         release, revoked = active.release, roster.revoked.get(active.release)
         notes = [f'{release} is REVOKED: "{revoked.reason}".'] if revoked else []
         named = (release.inspection, release.version, release.sha256)
-        rows.append(SiteStatus(record.site, *named, active.since, bool(revoked), notes=notes))
+        rows.append(SiteStatus(site, *named, active.since, bool(revoked), notes=notes))
     return rows
 
 
 def station_rows(station: Station, roster: Roster) -> list[SiteStatus]:
-    rows, programs = rows_of(station.journal.records[-1], roster), running(station.folder)
+    rows, programs = (
+        rows_of(station.state.site, station.journal.records[-1].active, roster),
+        running(station.folder),
+    )
     active = {row.sha256 for row in rows}
     for row in rows:
         own = [p.release for p in programs if p.release.inspection == row.inspection]

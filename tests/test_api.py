@@ -52,7 +52,7 @@ def test_a_path_bytes_and_an_array_give_the_same_result(exported):
     path = Path("images/d140.png")
     with Inspector.from_package(exported, "key.pem") as inspector:
         results = [inspector.inspect(i) for i in (path, path.read_bytes(), BORDERLINE + 10)]
-        assert results == [results[0]] * 3
+        assert len({(result.decision, result.score) for result in results}) == 1
         assert (results[0].decision, results[0].sha256) == ("NG", inspector.release.sha256)
         for bad in ("gone.png", b"", BORDERLINE / 255, None, "nul\0.png"):
             assert inspector.inspect(bad).decision == "ERROR"

@@ -11,7 +11,7 @@ from PIL import Image
 
 from fleet import add_agent, agent, folder_of, get
 from inspkg import Inspector
-from plant import SITE, ask, does, release, save_brightness_model, says, start_case
+from plant import SITE, append, ask, does, release, save_brightness_model, says, start_case
 
 TODAY = datetime.now(UTC).astimezone().date()
 
@@ -166,3 +166,12 @@ def test_a_fading_lamp_is_told_from_a_threshold_change(registry, data):
 )
 def test_slips(running, line, message):
     assert message in says(line, code=2)
+
+
+def test_old_good_news_does_not_speak_for_days_that_cannot_be_judged(running):
+    write_log("log.csv", [0.3])
+    append("log.csv", f"{day(3)} 12:00,,,ERROR,\n" * 100 + "2099-01-01 12:00,,0.3,OK,\n" * 40)
+    shutil.copyfile("log.csv", "log - Copy.csv")
+    found = ask(f"drift cap log.csv --baseline {day(1)}", "log - Copy.csv")
+    assert (found["psi"], found["periods"][0]["scores"]) == (None, 300)
+    assert "NOT judged" in found["notes"][0]

@@ -39,7 +39,7 @@ def test_the_whole_way_round(running):
 
     assert "accept cap --all missed.png" in does("export cap", code=1)
     assert "a number will not do" in does("golden accept cap --all --escapes 1", code=1)
-    assert "missed.png" in does("golden set cap golden.csv", code=1)
+    assert "missed.png" in does("golden set cap golden.csv --escapes 2", code=1)
     does("threshold set cap reject=0.45")
     does("export cap")
     does(f"apply cap@2 --site {SITE}")
@@ -53,6 +53,8 @@ def test_an_escape_can_be_accepted_by_name(prepared):
     does("export cap", code=1)
     does("golden accept cap returned.png")
     does("export cap")
+    assert ask("feedback add cap complaints.csv --to golden", why="again")["defective"] == 1
+    does("export cap", code=1)
     Path("complaints.csv").write_text("image,verdict\nreturned.png,good\n")
     assert "never relabels" in does("feedback add cap complaints.csv --to golden", code=1)
 
@@ -96,11 +98,23 @@ def test_a_retrained_model_is_held_to_the_one_that_runs(running):
     append("cap.toml", f'[gate]\nno_worse_than = "{SITE}"\n')
     assert "runs no other model" in does("export cap")
     assert f"no_worse_than.{SITE} none -> 1" in says("threshold history")
-    assert "no evaluation set" in retrained(1.01, 1)
     save_gray("trial/good/pale.png", 120)
+    does("dataset add cap only-good trial --role evaluation")
+    assert "no evaluation set with good and defective" in retrained(0.95, 1)
     save_gray("trial/dent/faint.png", 130)
     does("dataset add cap trial trial --role evaluation")
     assert "escapes 0 -> 1 (dent/faint.png)" in retrained(0.95, 1)
     assert "false rejects 0 -> 1 (good/pale.png)" in retrained(1.1, 1)
     assert "no worse than cap@1" in retrained(1.01, 0)
     assert "no worse than cap@1" in says("show cap@3")
+
+
+def test_a_verdict_counts_only_for_what_was_judged(running):
+    capture(last=200)
+    says("feedback sheet cap logs")
+    judge({"last": "good"})
+    save_gray("captures/last.png", 250)
+    assert "no longer the picture" in does("feedback add cap feedback.xlsx --to golden", code=2)
+    rows = "images/g10.png,7,1,OK,good\ncaptures/last.png,7,2,NG,\n"
+    Path("half.csv").write_text(f"image,part,view,line_decision,verdict\n{rows}")
+    assert "was NG at the line" in does("feedback add cap half.csv --to golden", code=2)

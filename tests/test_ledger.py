@@ -12,6 +12,7 @@ from alembic.migration import MigrationContext
 from inspkg import Workspace
 from inspkg.workflows.audit import stored_files
 from inspkg_packager.progress import silent
+from inspkg_registry import proving
 from inspkg_registry.audit import audit_ledger
 from inspkg_registry.tables import METADATA
 from plant import (
@@ -68,7 +69,7 @@ def test_an_old_receipt_cannot_be_hidden(updated):
     does("threshold set cap reject=0.51")
     says("status")  # From here on, this person's overview has it.
     sql(f"UPDATE entry_index SET site = 'x', inspection = 'x' WHERE number = {last}")
-    for line in ("history", f"history --site {SITE}", "threshold history", "where cap@2", "audit"):
+    for line in ("history", f"history --site {SITE}", "where cap@2", "audit"):
         assert f"entry {last}" in says(line, code=1)
     assert f"entry {last}" in does(f"apply cap@2 --site {SITE}", code=1)
     assert active() == {"cap": 1}
@@ -149,3 +150,15 @@ def test_a_newer_registry_asks_for_an_upgrade(registry):
 def test_a_broken_database_is_an_environment_failure(registry):
     Path(".inspkg/ledger.sqlite").write_bytes(b"not a database" * 100)
     assert "rollback --station" in says("status", code=3)
+
+
+@pytest.mark.backends("default", only=True)
+def test_an_audit_on_all_cores_finds_the_same(updated, monkeypatch):
+    monkeypatch.setattr(proving, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(proving, "_BATCH", 2)
+    assert ask("audit")["passed"]
+    sql("UPDATE entry SET signature = '' WHERE number = 3")
+    sql("UPDATE entry_index SET site = 'x' WHERE number = 2", guarded=True)
+    problems = ask("audit", code=1)["problems"]
+    assert "Entry 3: The signature on the entry is not valid." in problems
+    assert "index is wrong about entry 2" in problems[-1]

@@ -52,6 +52,14 @@ def test_a_torn_row_costs_that_row_alone(running):
     assert len(entries()) == 12
 
 
+def test_a_log_that_excel_has_saved_its_own_way_is_not_appended_to(running):
+    says("run --station station images --log logs")
+    (log,) = Path("logs").glob("*.csv")
+    log.write_bytes(log.read_bytes().replace(b",", b";"))
+    says("run --station station images --log logs")
+    assert len(entries()) == 12
+
+
 def test_a_log_that_fails_stops_nothing_and_catches_up(running, caplog):
     Path("logs").write_text("in the way")
     with Inspector.from_station("station", log="logs") as inspector:
@@ -128,6 +136,7 @@ def test_a_log_longer_than_the_sample_that_tells_its_encoding(encoding):
         ("time,score\n,0.5\n", "row 2"),
         ("score,decision\n0.5,1\n", "ambiguous"),
         ("score\n12 %\n", "not a plain"),
+        ("part,score\n1,0.5\n2,0.5\n1,0.5\n", "on its tray"),
         ("scores\n0.5\n", "no header row"),
         ("score,parts\n0.5,7\n", "would not be used"),
         ("part,score\n" + "cap-38mm,0.5\n" * 1001, "--column part="),

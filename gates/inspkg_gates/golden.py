@@ -42,14 +42,18 @@ def choose_changes(
     """The changes that someone has knowingly accepted."""
     named = resolve_names(names, [c.image for c in changes], "changed in the last gate run")
     chosen = [change for change in changes if everything or change.image in named]
-    if unnamed := [c.image for c in chosen if c.escaped_in_the_field and c.image not in named]:
-        raise Refused(
-            f"These defects came back from the line, and would pass: {listing(unnamed, 30)}.",
-            "If you mean it, name each of them; a number will not do.",
-        )
+    require_names([c.image for c in chosen if c.escaped_in_the_field], named)
     new_escapes = [change.image for change in chosen if change.new_escape]
     require_consent(new_escapes, named, escapes, "would pass as OK from now on")
     return chosen
+
+
+def require_names(from_the_line: Sequence[str], named: Collection[str]) -> None:
+    if unnamed := [image for image in from_the_line if image not in named]:
+        raise Refused(
+            f"These defects came back from the line, and would be given up: {listing(unnamed, 30)}.",
+            "If you mean it, name each of them; a number will not do.",
+        )
 
 
 def require_consent(

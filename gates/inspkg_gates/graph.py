@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from google.protobuf.message import DecodeError, Message
-from onnx import numpy_helper
 
+from inspkg_gates.onnx_file import proto, values_of
 from inspkg_packager.errors import BadInput
 
 _RANDOM = {
@@ -24,17 +23,17 @@ class Graph:
     def __init__(self, path: Path, shown_as: Path) -> None:
         self._path, self.shown_as = path, shown_as
         try:
-            self._model = onnx.load(path, format="protobuf", load_external_data=False)
+            self._model = proto.ModelProto.FromString(path.read_bytes())
         except DecodeError:
-            self._model = onnx.ModelProto()
+            self._model = proto.ModelProto()
         if not self._model.graph.node:
             raise BadInput(
                 f"{shown_as} is not an ONNX model, or is cut short.",
                 "Export it to ONNX from the training tool; a .pt or .ckpt file will not do.",
             )
         parts = list(_parts(self._model))
-        self._nodes = [part for part in parts if isinstance(part, onnx.NodeProto)]
-        self._tensors = [part for part in parts if isinstance(part, onnx.TensorProto)]
+        self._nodes = [part for part in parts if isinstance(part, proto.NodeProto)]
+        self._tensors = [part for part in parts if isinstance(part, proto.TensorProto)]
         self._makers = {name: node for node in self._nodes for name in node.output}
 
     @property
@@ -87,7 +86,7 @@ class Graph:
                     return int(sizes[-1]), int(sizes[-2])
         return None
 
-    def _is_training(self, node: onnx.NodeProto) -> bool:
+    def _is_training(self, node: proto.NodeProto) -> bool:
         if node.op_type == "Dropout" and len(node.input) > 2 and node.input[2]:
             training = self._constant(node.input[2])
             return training is None or bool(training.any())
@@ -98,16 +97,16 @@ class Graph:
         if node and node.op_type in ("Cast", "Identity"):
             return self._constant(node.input[0])
         if node and node.op_type == "Constant":
-            value = onnx.helper.get_attribute_value(node.attribute[0])
-            return self._values(value) if isinstance(value, onnx.TensorProto) else np.array(value)
+            value = node.attribute[0]
+            if value.HasField("t"):
+                return self._values(value.t)
+            return np.array(value.ints or value.floats or value.i or value.f)
         return next((self._values(t) for t in self._tensors if t.name == name), None)
 
-    def _values(self, tensor: onnx.TensorProto) -> np.ndarray[Any, Any]:
-        loose = onnx.TensorProto()  # a copy, so that external weights do not pile up in the graph
-        loose.CopyFrom(tensor)
+    def _values(self, tensor: proto.TensorProto) -> np.ndarray[Any, Any]:
         try:
-            return numpy_helper.to_array(loose, str(self._path.parent))
-        except (ValueError, TypeError, onnx.checker.ValidationError) as error:
+            return values_of(tensor, self._path.parent)
+        except ValueError as error:
             raise BadInput(
                 f"The weights of {self.shown_as} are missing, cut short or from another model "
                 f"(at {tensor.name}).",
@@ -118,7 +117,7 @@ class Graph:
 def _parts(message: Message) -> Iterator[Message]:
     """Every message below this one. By reflection, so that no hiding place is overlooked."""
     yield message
-    if not isinstance(message, onnx.TensorProto):
+    if not isinstance(message, proto.TensorProto):
         for field, value in message.ListFields():
             if field.message_type and field.name not in ("metadata_props", "value_info"):
                 for inner in [value] if isinstance(value, Message) else value:

@@ -11,17 +11,19 @@ import numpy as np
 import onnxruntime
 import PIL
 import simplejpeg
+from msgspec.structs import replace
 
-from inspkg_packager.errors import BadInput, EnvironmentFailure
+from inspkg_gates.providers import CPU, ask_for_assignment, check_in_use, provider_named
+from inspkg_packager.errors import BadInput
 from inspkg_packager.evidence import Environment
 from inspkg_packager.manifest import Runtime
-from inspkg_packager.recipe import RuntimeSpec
+from inspkg_packager.recipe import Recipe, RuntimeSpec
 
 Session: TypeAlias = onnxruntime.InferenceSession
 
 RUNTIME = Runtime(
     onnxruntime=onnxruntime.__version__,
-    provider="CPUExecutionProvider",
+    provider=CPU,
     # Without this, int8 models overflow on x64 processors that lack VNNI. Others are unaffected.
     session_options={"session.x64quantprecision": "1"},
 )
@@ -44,8 +46,10 @@ def open_session(model: Path, spec: RuntimeSpec, runtime: Runtime, threads: int)
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     for key, value in runtime.session_options.items():
         options.add_session_config_entry(key, value)
+    if (provider := provider_named(runtime.provider)) != CPU:
+        ask_for_assignment(options)
     try:
-        session = Session(str(model), options, providers=[runtime.provider])
+        session = Session(str(model), options, providers=[provider], enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no base class.
         detail = plain_error(error).replace(f"Load model from {model} failed:", "")
         advice = (
@@ -55,8 +59,9 @@ def open_session(model: Path, spec: RuntimeSpec, runtime: Runtime, threads: int)
         )
         cause = f"onnxruntime {RUNTIME.onnxruntime} cannot load the model: {detail}"
         raise BadInput(cause, advice) from error
-    if (active := session.get_providers()[0]) != runtime.provider:
-        raise EnvironmentFailure(f"onnxruntime fell back from {runtime.provider} to {active}.")
+    session.disable_fallback()  # or a failed call would be tried again on the CPU
+    if provider != CPU:
+        check_in_use(session, provider)
     return session
 
 
@@ -65,19 +70,24 @@ def plain_error(error: Exception) -> str:
     return text.rstrip(".") + "."
 
 
-@cache
-def environment() -> Environment:
-    import cv2
+def on_provider(runtime: Runtime, provider: str | None) -> Runtime:
+    return replace(runtime, provider=provider_named(provider)) if provider else runtime
 
+
+def environment(recipe: Recipe, runtime: Runtime) -> Environment:
     libraries = {
         "inspkg": version("inspkg"),
         "numpy": np.__version__,
         "onnxruntime": onnxruntime.__version__,
-        "opencv": cv2.__version__,
         "pillow": PIL.__version__,
         "simplejpeg": simplejpeg.__version__,
     }
-    return Environment(libraries, RUNTIME.provider, processor())
+    methods = (getattr(step, "method", "") for step in recipe.input.steps)
+    if recipe.image.bits > 8 or any(method.startswith("opencv") for method in methods):
+        import cv2  # Only where it has a hand in the score, since it is slow to load.
+
+        libraries["opencv"] = cv2.__version__
+    return Environment(libraries, runtime.provider, processor())
 
 
 @cache

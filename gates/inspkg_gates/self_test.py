@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inspkg_gates.images import read_image_file
-from inspkg_gates.pipeline import Pipeline
-from inspkg_gates.runtime import RUNTIME, processor
-from inspkg_packager.errors import BadInput, Refused
+from inspkg_gates.pipeline import Pipeline, on_all_cores
+from inspkg_gates.providers import short
+from inspkg_gates.runtime import RUNTIME, on_provider, processor
+from inspkg_packager.errors import BadInput, EnvironmentFailure, Refused
 from inspkg_packager.evidence import Outcome
 from inspkg_packager.package import Package
 from inspkg_packager.thresholds import Thresholds, decide, levels, per_class
@@ -29,16 +30,23 @@ def choose_images(outcomes: Sequence[Outcome], thresholds: Thresholds) -> list[O
     return list(chosen.values())
 
 
-def load_tested(package: Package, folder: Path, *, for_batches: bool = False) -> Pipeline:
-    """The pipeline of an unpacked package, once it has passed its self-test here."""
+def load_tested(
+    package: Package, folder: Path, provider: str | None = None, *, for_batches: bool = False
+) -> Pipeline:
+    """The pipeline of an unpacked package, once it has passed its self-test here.
+
+    With no `provider`, it runs on the one that it was gated with.
+    """
     manifest = package.manifest
     failed = f"{package.release} failed its self-test on this machine."
     try:
-        pipeline = Pipeline.load(folder, manifest.recipe, manifest.runtime, for_batches=for_batches)
-    except BadInput as error:
+        runtime = on_provider(manifest.runtime, provider)
+        pipeline = Pipeline.load(folder, manifest.recipe, runtime, for_batches=for_batches)
+    except (BadInput, EnvironmentFailure) as error:
         raise Refused(f"{failed} {error.cause}", error.next_step) from error
-    for test in manifest.self_test:
-        score = pipeline.score(read_image_file(folder / test.file))
+    files = [read_image_file(folder / test.file) for test in manifest.self_test]
+    scores = on_all_cores(pipeline.score, files) if for_batches else map(pipeline.score, files)
+    for test, score in zip(manifest.self_test, scores, strict=True):
         decision = decide(package.thresholds, score.value, score.classes)
         if score.value is None:
             raise Refused(f"{failed} {test.image}: {score.error}")
@@ -49,16 +57,18 @@ def load_tested(package: Package, folder: Path, *, for_batches: bool = False) ->
             raise Refused(
                 f"{failed} {test.image} gave {decision} ({score.value:.6g}), where the gate had "
                 f"{test.decision} ({test.score:.6g}).",
-                f"The gate ran onnxruntime {manifest.runtime.onnxruntime} on {gated.processor}; "
-                f"this is {_running_on()}. Match the versions, or export on a machine like this.",
+                f"The gate ran onnxruntime {manifest.runtime.onnxruntime} "
+                f"({short(gated.provider)}) on {gated.processor}; "
+                f"this is {_running_on(runtime.provider)}. "
+                "Match the versions, or export on a machine like this.",
             )
     return pipeline
 
 
-def self_test(package: Package, folder: Path) -> str:
-    load_tested(package, folder)
-    return _running_on()
+def self_test(package: Package, folder: Path, provider: str | None = None) -> str:
+    """Returns what it ran on."""
+    return _running_on(load_tested(package, folder, provider).session.get_providers()[0])
 
 
-def _running_on() -> str:
-    return f"onnxruntime {RUNTIME.onnxruntime} on {processor()}"
+def _running_on(provider: str) -> str:
+    return f"onnxruntime {RUNTIME.onnxruntime} ({short(provider)}) on {processor()}"

@@ -21,6 +21,7 @@ _PATIENCE_SECONDS, _ASK_SECONDS = 900, 10
 
 class _Verdict(Document, frozen=True):
     sha256: str | None = None  # of the package that passed
+    provider: str | None = None
     tested_on: str = ""
     cause: str = ""
     worth_retrying: bool = False
@@ -41,9 +42,9 @@ def tried(station: Path, file: Path, is_wanted: Callable[[], bool]) -> SelfTest 
     if verdict.worth_retrying:
         raise EnvironmentFailure(verdict.cause)
 
-    def self_test(package: Package, _: Path) -> str:
-        if package.release.sha256 != verdict.sha256:
-            raise Refused(verdict.cause or f"{package.release} is not the package that was tested.")
+    def self_test(package: Package, _: Path, provider: str | None) -> str:
+        if (package.release.sha256, provider) != (verdict.sha256, verdict.provider):
+            raise Refused(verdict.cause or f"{package.release} is not what was tested.")
         return verdict.tested_on
 
     return self_test
@@ -76,8 +77,9 @@ def _try(station: Path, file: Path) -> _Verdict:
 
     try:
         disk.remove_folder(folder := file.with_suffix(""))
-        package = verify_file(file, Station(station).roster.exporter_key, folder)
-        return _Verdict(package.release.sha256, self_test(package, folder))
+        package = verify_file(file, (opened := Station(station)).roster.exporter_key, folder)
+        provider = opened.state.provider
+        return _Verdict(package.release.sha256, provider, self_test(package, folder, provider))
     except InspkgError as error:
         return _Verdict(cause=str(error))
     except OSError as error:

@@ -42,7 +42,7 @@ def sheet(name: str, logs: "Logs", path: Path, **given: Any) -> None:
       inspkg feedback sheet cap-top //line2-pc/inspkg/cam1/logs --since 2026-03-14
     """
     from inspkg.reports.sheets import sheet_bytes
-    from inspkg.workflows.feedback import feedback_sheet
+    from inspkg.workflows.feedback_sheet import feedback_sheet
 
     checked_target(path, (".xlsx", ".csv"))
     listed, notes = feedback_sheet(open_workspace(), name, logs, **given)

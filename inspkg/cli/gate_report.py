@@ -31,6 +31,7 @@ def as_json(result: "GateResult") -> dict[str, Any]:
         "figures": evidence.figures,
         "speed": evidence.speed,
         "caveats": evidence.caveats,
+        "provider": evidence.environment.provider,
         "compared": evidence.compared,
         "scores_checked": evidence.scores_checked,
         "scores_reused": result.reused,
@@ -99,6 +100,8 @@ def show_figures(evidence: Evidence, limits: GateLimits) -> None:
     for caveat in evidence.caveats:
         output.say(f"  {caveat}", "yellow")
     output.say(f"  {wording.scores_checked(evidence, limits)}")
+    if not evidence.environment.provider.startswith("CPU"):
+        output.say(f"  It ran on {evidence.environment.provider}.")
     for finding in evidence.compared:
         output.say(f"  {finding}")
     if unseen := max(outcome.score.unseen for outcome in evidence.outcomes):

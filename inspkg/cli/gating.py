@@ -98,8 +98,9 @@ def accept(name: str, images: tuple[str, ...], **given: Any) -> None:
 
 @click.command(cls=Command)
 @click.argument("name")
+@options.provider
 @options.report
-def gate(name: str, report: Path | None) -> None:
+def gate(name: str, provider: str | None, report: Path | None) -> None:
     """Run the golden gate without exporting.
 
     \b
@@ -108,7 +109,7 @@ def gate(name: str, report: Path | None) -> None:
     """
     from inspkg.workflows.gate import gate
 
-    result = gate(open_workspace(), name, pictures=bool(report))
+    result = gate(open_workspace(), name, provider=provider, pictures=bool(report))
     output.result(gate_report.as_json(result))
     gate_report.show(result, name)
     gate_report.write(report, result)
@@ -120,6 +121,7 @@ def gate(name: str, report: Path | None) -> None:
 @click.argument("name")
 @click.option("-o", "--output", metavar="FILE", help="Default: NAME-VERSION.inspkg.")
 @click.option("--new-model", is_flag=True, help="Ship a model or pipeline that has changed.")
+@options.provider
 @options.report
 @options.reason
 def export(name: str, report: Path | None, **given: Any) -> None:

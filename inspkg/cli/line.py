@@ -10,7 +10,7 @@ from inspkg.cli import log_options, options, output
 from inspkg.cli.base import Command, open_workspace, refuse
 from inspkg.reports import wording
 from inspkg_packager import disk
-from inspkg_packager.errors import BadInput, counted
+from inspkg_packager.errors import BadInput, counted, listing
 
 if TYPE_CHECKING:
     from inspkg.workflows.explain import Explanation
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _FINDINGS = {
     "scores moved": "The scores moved, with no change at this site. Look at lights, lens and lot.",
-    "release changed": "What runs here changed, and no shift in the scores shows.",
+    "release changed": "What runs here changed.",
     "both": "What runs here changed, and the scores moved too. A threshold cannot move scores.",
     "neither": "Nothing changed here, and the scores held.",
     "too little data": "Nothing changed here. There are too few results to say if scores moved.",
@@ -29,7 +29,7 @@ def _shifts(_: click.Context, __: click.Parameter, text: str | None) -> list[tim
     try:
         starts = (start.strip().partition(":") for start in text.split(",")) if text else ()
         return [time(int(hour), int(minute or 0)) for hour, _colon, minute in starts]
-    except ValueError as error:
+    except (ValueError, OverflowError) as error:
         raise click.BadParameter("Give the times at which they begin: 06:00,14:00,22:00") from error
 
 
@@ -72,10 +72,11 @@ def drift(name: str, logs: "Logs", baseline: str | None, report: Path | None, **
     for note in found.notes:
         output.note(note)
     for alarm in found.alarms:
-        when = " ".join(str(part) for part in (alarm.site, alarm.day, alarm.shift) if part)
-        output.say(f"DRIFT {when}: scores went {alarm.direction}.".replace(" :", ":"), "red")
+        label = " ".join(str(p) for p in ("DRIFT", alarm.site, alarm.day, alarm.shift) if p)
+        output.say(f"{label}: scores went {alarm.direction}.", "red")
     if found.psi is not None and not found.drifted:
-        output.say("No drift in the newest results.", "green")
+        days = listing(sorted({str(period.day) for period in found.newest if period.day}))
+        output.say(f"No drift{f' on {days}' if days else ''}.", None if found.notes else "green")
     if report:
         from inspkg.reports.pages import render
         from inspkg.reports.trends import trends_of
@@ -86,14 +87,17 @@ def drift(name: str, logs: "Logs", baseline: str | None, report: Path | None, **
         )
         output.say(f"Wrote {report}.", "green")
     if found.drifted:
-        if found.alarms[0].site and found.alarms[0].day:
+        if (alarm := found.alarms[0]).site and alarm.day:
+            words = log_options.as_typed(logs)
             output.next_step(
                 "explain",
                 "--site",
-                found.alarms[0].site,
+                alarm.site,
                 "--on",
-                str(found.alarms[0].day),
-                *logs.paths,
+                str(alarm.day),
+                "--name",
+                found.inspection,
+                *words,
             )
         refuse()
 
@@ -133,7 +137,8 @@ def explain(logs: "Logs", on: datetime, name: str | None, days: int) -> None:
 @click.command(cls=Command)
 @click.argument("name")
 @log_options.logs(required=True)
-def summarize(name: str, logs: "Logs") -> None:
+@click.option("--replace", is_flag=True, help="Even where the record has more results.")
+def summarize(name: str, logs: "Logs", replace: bool) -> None:
     """Put a summary of each day's results on record. The rows stay where they are.
 
     \b
@@ -142,7 +147,7 @@ def summarize(name: str, logs: "Logs") -> None:
     """
     from inspkg.workflows.line_results import import_summaries
 
-    new, notes = import_summaries(open_workspace(), name, logs)
+    new, notes = import_summaries(open_workspace(), name, logs, replace=replace)
     output.result({"recorded": [{"site": s.site, "day": s.day, "package": s.package} for s in new]})
     days = counted(len({(summary.site, summary.day) for summary in new}), "day")
     output.say(f"Recorded {days}." if new else "The registry has all of that already.", "green")
@@ -152,7 +157,10 @@ def summarize(name: str, logs: "Logs") -> None:
 
 def _show(found: "Explanation") -> None:
     output.say(f"{found.inspection} at {found.site} on {found.day}", "cyan")
-    output.say(_FINDINGS[found.finding], "green" if found.finding == "neither" else "yellow")
+    output.say(
+        _FINDINGS[found.finding],
+        "green" if found.finding == "neither" and not found.notes else "yellow",
+    )
     for ran in found.ran:
         output.say(f"Ran {ran.release} ({ran.thresholds}), since {wording.when(ran.since)}.")
     if found.ng_rate is not None:
@@ -168,6 +176,8 @@ def _show(found: "Explanation") -> None:
             f"median {p.baseline_median:.4g} -> {p.median:.4g}, "
             f"PSI {p.psi:.2f} (limit {p.limit:.2f})."
         )
+    if not found.periods:
+        output.say("There are no results of that day, so its scores were not judged.")
     for change in found.changes:
         event = change.happening
         output.say(

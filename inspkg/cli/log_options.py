@@ -3,15 +3,26 @@
 from collections.abc import Callable
 from datetime import date, datetime
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from inspkg.cli import options
 
+if TYPE_CHECKING:
+    from inspkg.workflows.line_results import Logs
+
 Callback = Callable[..., None]
 
-DAY = click.DateTime(["%Y-%m-%d"])
+
+class _Day(click.DateTime):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not 1980 < (day := super().convert(value, param, ctx)).year < 2990:
+            self.fail(f"{value} is out of range.", param, ctx)
+        return day
+
+
+DAY = _Day(["%Y-%m-%d"])
 
 
 def logs(*, required: bool) -> Callable[[Callback], Callback]:
@@ -44,6 +55,22 @@ def logs(*, required: bool) -> Callable[[Callback], Callback]:
         return gathered
 
     return decorate
+
+
+def as_typed(logs: "Logs") -> list[str]:
+    """The words that give another command the same logs, but for the site."""
+    reading, table = logs.options, logs.options.table
+    given = [
+        *(
+            ("--package", logs.package),
+            ("--time-format", reading.time_format),
+            ("--encoding", table.encoding),
+        ),
+        *(("--column", f"{ours}={theirs}") for ours, theirs in reading.columns.items()),
+        *(("--good", word) for word in table.good),
+        *(("--defective", word) for word in table.defective),
+    ]
+    return [*map(str, logs.paths), *(word for flag, text in given if text for word in (flag, text))]
 
 
 def days(command: Callback) -> Callback:

@@ -43,6 +43,7 @@ unit_option = click.option(
 @click.option(
     "--angle-period", type=options.POSITIVE, default=360, help="180 for a symmetric part."
 )
+@options.provider
 @options.report
 @options.table_options
 def evaluate(
@@ -69,6 +70,7 @@ def evaluate(
         from inspkg.workflows.evaluate import evaluate
 
         common |= {"allowance_ms": given["allowance_ms"], "pictures": bool(given["report"])}
+        common["provider"] = given["provider"]
         found = evaluate(open_workspace(), str(name), dataset=dataset, options=table, **common)
     day = given["volume"] and project(found.shipped, given["volume"], given["defect_rate"])
     output.result(figures_report.evaluation_json(found, given["target"], day))

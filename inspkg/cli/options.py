@@ -97,6 +97,9 @@ wait = click.option(
 carry_to = click.option(
     "-o", "--output", metavar="PATH", help="With no network: where to write what is carried."
 )
+provider = click.option(
+    "--provider", metavar="NAME", help="onnxruntime's execution provider: cpu, cuda, openvino..."
+)
 reason = click.option("--reason", callback=_reason, help="Why. Asked for if left out.")
 escapes = click.option(
     "--escapes",

@@ -19,6 +19,7 @@ from inspkg_packager.errors import InspkgError, Refused
 T = TypeVar("T")
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_WORTH_WRAPPING = 200  # rows
 _COLORS = {
     "OK": "green",
     "REVIEW": "yellow",
@@ -78,20 +79,32 @@ def failure(error: InspkgError) -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     if wants_json():
-        return
+        return None
+    texts = [["" if cell is None else _plain(str(cell)) for cell in row] for row in rows]
+    if not sys.stdout.isatty() or len(texts) > _WORTH_WRAPPING:
+        return _unwrapped([list(header)] * any(header) + texts)
     from rich.console import Console
     from rich.table import Column, Table
     from rich.text import Text
 
     columns = (Column(Text(name), overflow="fold") for name in header)
     grid = Table(*columns, box=None, pad_edge=False, show_header=any(header))
-    for row in rows:
-        cells = ("" if cell is None else _plain(str(cell)) for cell in row)
-        grid.add_row(*(Text(cell, _COLORS.get(cell, "")) for cell in cells))
-    console = Console(width=None if sys.stdout.isatty() else 100_000)
-    with console.capture() as captured:
-        console.print(grid)
-    click.echo("\n".join(line.rstrip() for line in captured.get().splitlines()))
+    for row in texts:
+        grid.add_row(*(Text(cell, _COLORS.get(cell, "")) for cell in row))
+    return Console().print(grid)
+
+
+def _unwrapped(rows: Sequence[Sequence[str]]) -> None:
+    """rich takes half a second for a thousand rows."""
+    from rich.cells import cell_len
+
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+
+    def padded(cell: str, width: int) -> str:
+        shown = click.style(cell, _COLORS[cell].split()[-1]) if cell in _COLORS else cell
+        return shown + " " * (width - cell_len(cell))
+
+    click.echo("\n".join("  ".join(map(padded, row, widths)).rstrip() for row in rows))
 
 
 def progress(items: Iterable[T], title: str, total: int) -> Iterable[T]:

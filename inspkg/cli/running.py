@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 @click.option(
     "--log", type=options.PATH, metavar="DIR", help="Append to a CSV file for each day here."
 )
+@options.provider
 def run(
     paths: tuple[Path, ...],
     package: str | None,
@@ -35,6 +36,7 @@ def run(
     station: Path | None,
     name: str | None,
     log: Path | None,
+    provider: str | None,
 ) -> None:
     """Inspect images as the line would. Any ERROR exits 1.
 
@@ -48,8 +50,10 @@ def run(
     from inspkg_packager.station.folder import Station
 
     one_of(package=package, station=station)
-    if (name and package) or (key and station):
-        raise click.UsageError("--name goes with --station, and --key with --package.")
+    if (name and package) or ((key or provider) and station):
+        raise click.UsageError(
+            "--name goes with --station, and --key and --provider with --package."
+        )
     images = expand(paths)
     with ExitStack() as cleanup:
         if station:
@@ -59,12 +63,13 @@ def run(
                 opened.state.site,
             )
             verified, folder = opened.verify(release), opened.release_folder(release)
+            provider = opened.state.provider
         else:
             (verified, folder), site = (
                 cleanup.enter_context(unpacked_package(str(package), key)),
                 None,
             )
-        loaded = Loaded(verified, folder, for_batches=len(images) > 1)
+        loaded = Loaded(verified, folder, provider, for_batches=len(images) > 1)
         lines = inspect_files(
             loaded, images, output.progress, ResultLog(log, site) if log else None
         )

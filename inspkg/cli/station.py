@@ -18,7 +18,7 @@ _file = click.argument("file", type=options.PATH)
 
 @click.group(cls=Group)
 def station() -> None:
-    """Check, prune, or serve a station by file. Needs no registry."""
+    """Look after a station at its line PC. Needs no registry."""
 
 
 @station.command()
@@ -69,6 +69,28 @@ def prune(folder: Path, keep: int) -> None:
     pruned = prune(folder, keep)
     output.result({"pruned": [str(release) for release in pruned]})
     output.say(f"Deleted {listing(pruned, 50)}." if pruned else "There is nothing to prune.")
+
+
+@station.command()
+@click.argument("name")
+@_folder
+@options.reason
+def provider(name: str, folder: Path, reason: str) -> None:
+    """Run this station's packages on another execution provider, after a self-test on it.
+
+    \b
+    Example:
+      inspkg station provider openvino --station C:/inspkg/cam1 --reason "Shorter takt"
+    """
+    from inspkg_gates.providers import provider_named
+    from inspkg_gates.self_test import self_test
+    from inspkg_packager.station.upkeep import set_provider
+
+    record = set_provider(folder, chosen := provider_named(name), self_test, reason=reason)
+    output.result({"site": record.site, "provider": chosen})
+    output.say(
+        f"{record.site} now uses {chosen}. Line programs switch at their next part.", "green"
+    )
 
 
 @station.command()

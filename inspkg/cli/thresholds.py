@@ -1,6 +1,7 @@
 """threshold set and threshold history."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from inspkg_packager.thresholds import as_text, changes_as_text
 
 if TYPE_CHECKING:
     from inspkg.workflows.thresholds import ThresholdsChanged
+    from inspkg_registry.threshold_history import Rollout, ThresholdChange
 
 
 @click.group(cls=Group)
@@ -84,13 +86,24 @@ def history(name: str | None, sheet: Path | None, **filters: Any) -> None:
         versions = listing(f"{change.inspection}@{version}" for version in change.versions)
         fate = f"In {versions}" + ("" if change.sites else "; never applied")
         output.say(f"    {fate if versions else 'Not exported'}")
-        for rollout in sorted(change.rollouts, key=lambda rollout: rollout.time):
-            what = f"{change.inspection}@{rollout.version} {rollout.kind} at {rollout.site}"
-            output.say(
-                f"    {when(rollout.time)}  {what}", "yellow" if "back" in rollout.kind else None
-            )
+        for line, kind in _rollouts(change):
+            output.say(f"    {line}", "yellow" if "back" in kind else None)
     if not changes:
         output.say("No threshold change matches.")
+
+
+def _rollouts(change: "ThresholdChange") -> Iterator[tuple[str, str]]:
+    """A line for each site, or for each version where that would be a page of them."""
+    groups: dict[object, list[Rollout]] = {}
+    is_few = len(change.rollouts) <= 10
+    for each in sorted(change.rollouts, key=attrgetter("time")):
+        groups.setdefault(each if is_few else (each.version, each.kind), []).append(each)
+    for first, *rest in groups.values():
+        sites = listing(dict.fromkeys(each.site for each in (first, *rest)), 3)
+        yield (
+            f"{when(first.time)}  {change.inspection}@{first.version} {first.kind} at {sites}",
+            first.kind,
+        )
 
 
 def _parse(settings: Sequence[str]) -> dict[str, float | None]:

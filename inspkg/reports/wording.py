@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from inspkg_gates.metrics.spread import Spread
 
 UNKNOWN = "cannot be calculated"
-PERIOD_COLUMNS = ("Period", "Package", "Scores", "NG", "Review", "PSI", "Limit", "")
+PERIOD_COLUMNS = ("Period", "Package", "Scores", "NG", "Review", "Error", "PSI", "Limit", "")
 
 
 def when(time: datetime) -> str:
@@ -191,12 +191,14 @@ def scores_checked(evidence: Evidence, limits: GateLimits) -> str:
 
 def period_row(period: "Period") -> tuple[str, ...]:
     total = sum(period.decisions.values())
-    shares = (period.decisions.get(d, 0) / total for d in (Decision.NG, Decision.REVIEW))
+    shares = (
+        period.decisions.get(d, 0) / total for d in (Decision.NG, Decision.REVIEW, Decision.ERROR)
+    )
     return (
         " ".join(str(part) for part in (period.day, period.shift) if part) or "all",
         ", ".join(period.packages),
         f"{period.scores:,}",
-        *(map(percent, shares) if total else ("", "")),
+        *(map(percent, shares) if total else ("", "", "")),
         *("" if value is None else f"{value:.3f}" for value in (period.psi, period.limit)),
         f"DRIFT {period.direction}" if period.drifted else period.unjudged or "",
     )

@@ -67,7 +67,7 @@ def audit(workspace: Workspace) -> Audit:
             f"The files at {counted(with_agents, 'station')} with an agent; "
             "a station check at the line does that."
         )
-    if not ledger.problems and workspace.ledger.head != ledger.head:  # The stations had news.
+    if stations and workspace.ledger.head != ledger.head:  # Their folders had news.
         ledger = audit_ledger(workspace.ledger, workspace.progress)
     stored = (stored for stored, _ in workspace.ledger.walk())
     in_doubt = (

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, time
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
 from pathlib import Path
 
@@ -17,6 +17,8 @@ from inspkg_packager.errors import BadInput
 from inspkg_packager.figures import Unit
 from inspkg_packager.summary import Scores, Summary
 from inspkg_packager.thresholds import Decision
+
+_CLOCK_SLACK = timedelta(days=30)
 
 Days = tuple[date, date]  # the first and the last
 Baselines = Callable[[str | None, str | None], list[Scores]]  # by site and model
@@ -51,6 +53,7 @@ class Drift:
     baseline: str
     psi: float | None
     drifted: bool
+    newest: list[Period]  # those that the headline is from
     alarms: list[Period]
     periods: list[Period]
     notes: list[str]
@@ -80,15 +83,13 @@ def drift(
         raise BadInput(f"{where} no result of {results.inspection} to judge.", " ".join(advice))
     title, baselines = _baselines(workspace, results, logs, everything, baseline)
     periods, notes = judged(results, shown, baselines), results.notes
-    current: list[Period] = []
+    current, horizon = list[Period](), datetime.now(UTC).date() + _CLOCK_SLACK
     for site in dict.fromkeys(period.site for period in periods):
-        own = [period for period in periods if period.site == site]
-        # A day that has just begun does not end an alarm. A new model does.
-        models = {period.model for period in own if period.day == own[-1].day}
-        scored = [period for period in own if period.psi is not None and period.model in models]
-        current += [period for period in scored if period.day == scored[-1].day]
-        if not scored:
-            notes.append(f"{site or 'The log'} was not judged: {own[-1].unjudged}.")
+        own = [p for p in periods if p.site == site and (p.day is None or p.day <= horizon)]
+        current += (newest := _newest_judged(own))
+        if not newest:
+            why = own[-1].unjudged if own else "its clock is far ahead"
+            notes.append(f"The newest results of {site or 'the log'} were NOT judged: {why}.")
     worst = max(current, key=lambda p: (p.psi or 0) / (p.limit or 1), default=None)
     alarms = [period for period in current if period.drifted]
     return Drift(
@@ -96,11 +97,21 @@ def drift(
         title,
         worst.psi if worst else None,
         bool(alarms),
+        current,
         alarms,
         periods,
         notes,
         shown,
     )
+
+
+def _newest_judged(periods: Sequence[Period]) -> list[Period]:
+    """A day with too few results ends no alarm, but good news is stale after a day."""
+    models = {period.model for period in periods if period.day == periods[-1].day}
+    scored = [period for period in periods if period.psi is not None and period.model in models]
+    newest = [period for period in scored if period.day == scored[-1].day]
+    then, now = (each[-1].day or date.min if each else date.min for each in (scored, periods))
+    return newest if now - then <= timedelta(days=1) else [p for p in newest if p.drifted]
 
 
 def judged(

@@ -35,13 +35,14 @@ def evaluate(
     unit: Unit | None = None,
     thresholds: Thresholds | None = None,
     allowance_ms: float | None = None,
+    provider: str | None = None,
     pictures: bool = False,
     options: TableOptions = PLAIN,
 ) -> Evaluation:
     """`name` is an inspection or a package. `thresholds` are tried in place of its own."""
     workspace.me("apply")
     with open_subject(workspace, name) as found:
-        subject = found.trying(thresholds) if thresholds else found
+        subject = (found.trying(thresholds) if thresholds else found).on(provider)
         recipe = subject.recipe
         check_thresholds(subject.thresholds, recipe)
         data = datasets.open_dataset(workspace, recipe, dataset, options)

@@ -1,7 +1,7 @@
 """What ran at a site on one day, what changed around then, and whether the scores moved."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Literal
@@ -10,38 +10,20 @@ from inspkg.workflows import lookup
 from inspkg.workflows.drift import Period, golden_baselines, judged
 from inspkg.workflows.line_results import LineResults, Logs
 from inspkg.workflows.receipts import hear_from_all
+from inspkg.workflows.site_changes import Change, changes_at
 from inspkg.workspace import Workspace
 from inspkg_packager.errors import BadInput, listing
 from inspkg_packager.manifest import Release
-from inspkg_packager.recipe import SCORE_KEYS
-from inspkg_packager.station.records import Applied, Checked, Order, Record, Restored
+from inspkg_packager.station.records import Record
 from inspkg_packager.summary import Summary
-from inspkg_packager.thresholds import Decision, as_text, changed_names, changes_as_text
-from inspkg_registry.entries import Event, Exported, ThresholdsSet
+from inspkg_packager.thresholds import Decision, as_text
+from inspkg_registry.entries import Exported
 from inspkg_registry.hearing import Hearing
-from inspkg_registry.history import Happening, at_station, happening
-from inspkg_registry.ledger import Found
 
 _LOOK_BACK = timedelta(days=28)
 _REFERENCE_DAYS = 7
 
-Kind = Literal["model", "recipe", "thresholds", "golden set", "runtime"]
 Finding = Literal["scores moved", "release changed", "both", "neither", "too little data"]
-
-
-@dataclass(frozen=True)
-class Difference:
-    kind: Kind
-    detail: str
-    made_by: list[Happening] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class Change:
-    """Something that happened at the site, and how what ran after it differs."""
-
-    happening: Happening
-    differences: list[Difference]
 
 
 @dataclass(frozen=True)
@@ -82,6 +64,8 @@ def explain(
     hearings = [Hearing(overview, station) for station in overview.all_stations(site)]
     journal = [(h.entries[record.number], record) for h in hearings for record in h.records]
     ran = _ran(workspace, [record for _, record in journal], on)
+    if logs and logs.package and not name:
+        name = lookup.release_named(workspace, logs.package).inspection
     names = (
         [lookup.inspection_named(workspace, name)] if name else [r.release.inspection for r in ran]
     )
@@ -95,11 +79,25 @@ def explain(
         results = LineResults(workspace, inspection)
         known = results.summaries(replace(logs or Logs(), site=site))
         known = [summary for summary in known if summary.site == site]
+        if results.has_assumed and len({*names}) > 1:
+            raise BadInput(
+                f"The log names no package, and {site} ran {listing(names)}.", "Give --name."
+            )
         first, end = _midnight(on - timedelta(days)), _midnight(on + timedelta(1))
-        every = _changes(workspace, journal, inspection)
+        every = changes_at(workspace, journal, inspection)
         changes = [c for c in every if first <= c.happening.time < end + timedelta(1)]
-        changed = any(c.differences and c.happening.time < end for c in changes)
+        changed = any(
+            d.kind != "golden set" for c in changes if c.happening.time < end for d in c.differences
+        )
         reference, periods, before = _scores(workspace, results, known, on)
+        older = judged(
+            results, [s for s in known if s.day == on], golden_baselines(workspace, results)
+        )
+        shifted = [
+            f"Against the golden set, scores went {p.direction} (PSI {p.psi:.2f}) earlier."
+            for p in older
+            if p.drifted and not any(period.drifted for period in periods)
+        ]
         found.append(
             Explanation(
                 site,
@@ -112,7 +110,7 @@ def explain(
                 periods,
                 _ng_rate([summary for summary in known if summary.day == on]),
                 _ng_rate(before),
-                doubts + results.notes,
+                shifted + doubts + results.notes,
             )
         )
     return found
@@ -179,56 +177,3 @@ def _ng_rate(summaries: Sequence[Summary]) -> float | None:
         if total
         else None
     )
-
-
-def _changes(
-    workspace: Workspace, journal: Sequence[tuple[int, Record]], inspection: str
-) -> Iterator[Change]:
-    roster, tested_on = workspace.ledger.roster(), None
-    for entry, record in journal:
-        act = record.act
-        old, new = (
-            next((r for r in each if r.inspection == inspection), None)
-            for each in (record.before, record.releases)
-        )
-        differences = list(_differences(workspace, old, new)) if old and new and old != new else []
-        if isinstance(act, Applied):
-            if tested_on not in (None, act.self_test):
-                differences.append(Difference("runtime", f"{tested_on} -> {act.self_test}"))
-            tested_on = act.self_test
-        if new and not old:
-            differences.append(Difference("model", f"{inspection} was started here"))
-        ordered = record.answers and record.answers.unverified(Order).release.inspection
-        is_trouble = isinstance(act, Restored) or (isinstance(act, Checked) and act.problems)
-        if differences or old != new or ordered == inspection or is_trouble:
-            yield Change(at_station(entry, record, roster), differences)
-
-
-def _differences(workspace: Workspace, old: Release, new: Release) -> Iterator[Difference]:
-    ledger, roster = workspace.ledger, workspace.ledger.roster()
-    before, after = (ledger.latest(Exported, package=release.sha256) for release in (old, new))
-    if not (before and after):
-        yield Difference("model", "unknown: an export was lost in a restore")
-        return
-    a, b, (low, high) = before.event, after.event, sorted((before.number, after.number))
-
-    def makers(found: Sequence[Found[Event]]) -> list[Happening]:
-        return [happening(each, roster) for each in found if low < each.number <= high]
-
-    exports = ledger.find(Exported, inspection=new.inspection)
-    remodeled = makers([found for found in exports if found.event.new_model])
-    if a.model != b.model:
-        yield Difference("model", f"{a.model[:12]} -> {b.model[:12]}", remodeled)
-    if a.pipeline != b.pipeline:
-        yield Difference("recipe", "its steps or settings", remodeled)
-    keys = [{k: v for k, v in e.recipe_keys.items() if k in SCORE_KEYS} for e in (a, b)]
-    if keys[0] != keys[1]:
-        rekeyed = [
-            f for f in exports if changed_names(f.event.old_recipe_keys, f.event.recipe_keys)
-        ]
-        yield Difference("recipe", changes_as_text(*keys), makers(rekeyed))
-    if a.thresholds != b.thresholds:
-        settings = makers(ledger.find(ThresholdsSet, inspection=new.inspection))
-        yield Difference("thresholds", changes_as_text(a.thresholds, b.thresholds), settings)
-    if golden := makers(ledger.find(*lookup.GOLDEN_EVENTS, inspection=new.inspection)):
-        yield Difference("golden set", "which only the gate uses", golden)

@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 from inspkg.workflows import lookup
 from inspkg.workflows.gate import GateRefused, GateResult, run_gate
 from inspkg.workspace import Workspace
-from inspkg_gates.runtime import RUNTIME
-from inspkg_gates.self_test import choose_images, self_test
+from inspkg_gates.runtime import RUNTIME, on_provider
+from inspkg_gates.self_test import choose_images, load_tested
 from inspkg_gates.staging import Candidate, stage
 from inspkg_packager import disk, manifest
 from inspkg_packager.documents import fingerprint, readable, sha256
@@ -38,6 +38,7 @@ def export(
     reason: str,
     output: str | Path | None = None,
     new_model: bool = False,
+    provider: str | None = None,
     pictures: bool = False,
 ) -> Export:
     """Write the next version of an inspection, or raise GateRefused."""
@@ -52,7 +53,7 @@ def export(
     with disk.scratch() as scratch:
         candidate = stage(source, scratch / "staged")
         is_new = _check_same_model(workspace, candidate, last, new_model, reason)
-        result = run_gate(workspace, candidate, pictures)
+        result = run_gate(workspace, candidate, provider, pictures)
         if not result.passed:
             workspace.record(
                 ExportRefused(inspection, result.run, result.evidence.refusals, reason)
@@ -62,7 +63,7 @@ def export(
         # The file gets its name only once the ledger has it.
         with disk.draft_of(path) as draft:
             package = seal(candidate.folder, files, workspace.key, draft)
-            self_test(package, candidate.folder)
+            load_tested(package, candidate.folder, for_batches=True)
             with draft.open("rb") as sealed:
                 workspace.store.put_stream(sealed, package.release.sha256)
             _record(workspace, package, result, last)
@@ -153,7 +154,7 @@ def _stage_documents(
             reason=reason,
             new_model=new_model,
             recipe=candidate.recipe,
-            runtime=RUNTIME,
+            runtime=on_provider(RUNTIME, evidence.environment.provider),
             self_test=tuple(tests),
         )
     )

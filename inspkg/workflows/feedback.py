@@ -1,27 +1,23 @@
-"""Lists the line's doubtful images for people to judge, and adds their verdicts to a set."""
+"""Adds the images that people have judged to a set."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from inspkg.reports.sheets import Cell, Sheet
 from inspkg.workflows import datasets, lookup
 from inspkg.workflows.datasets import GOLDEN, Dataset
-from inspkg.workflows.line_results import LineResults, Logs
 from inspkg.workspace import Workspace
 from inspkg_gates.intake import check_parts, take_in
-from inspkg_gates.line.logs import Entry
-from inspkg_gates.line.verdicts import SHOWN, TO_FILL_IN, read_verdicts
+from inspkg_gates.line.verdicts import read_verdicts
 from inspkg_gates.overlap import thumbnails_in
 from inspkg_gates.samples import Sample, SampleSet
 from inspkg_gates.words import PLAIN, TableOptions
-from inspkg_packager import limits
 from inspkg_packager.documents import encode
-from inspkg_packager.errors import BadInput, Refused, counted, listing
+from inspkg_packager.errors import BadInput, Refused, listing
+from inspkg_packager.evidence import FROM_THE_LINE
 from inspkg_packager.names import checked_reason, dataset_name
 from inspkg_packager.thresholds import Decision
 from inspkg_registry.entries import DatasetAdded, DatasetRole, Feedback, GoldenExtended
@@ -35,44 +31,6 @@ class Added:
     defective: int
     known: int  # were in the set already
     notes: list[str]
-
-
-def feedback_sheet(
-    workspace: Workspace,
-    name: str | Path,
-    logs: Logs,
-    *,
-    since: date | None = None,
-    until: date | None = None,
-    parts: Collection[str] = (),
-) -> tuple[Sheet, list[str]]:
-    """Every view of each part that was NG or REVIEW, or else of the named `parts`. And notes."""
-    results, first, last = LineResults(workspace, name), since or date.min, until or date.max
-
-    def is_wanted(entry: Entry) -> bool:
-        if entry.time and not first <= entry.time.date() <= last:
-            return False
-        if parts:
-            return not {entry.part, entry.image.replace("\\", "/").rpartition("/")[2]}.isdisjoint(
-                parts
-            )
-        return entry.decision in (Decision.NG, Decision.REVIEW)
-
-    wanted = {entry.item for entry in results.entries(logs, "decision") if is_wanted(entry)}
-    if len(wanted) > limits.SHEET_ITEMS:
-        raise BadInput(
-            f"That is {len(wanted):,} items to judge; the limit is {limits.SHEET_ITEMS:,}.",
-            "Narrow it with --since, --until or --site.",
-        )
-    notes = results.notes
-    entries = [entry for entry in results.entries(logs, "decision") if entry.item in wanted]
-    seen = {n for e in entries for n in (e.part, e.image.replace("\\", "/").rpartition("/")[2])}
-    if absent := sorted(set(parts) - seen):
-        raise BadInput(f"The logs have no part or image {listing(absent)}.")
-    if unsaved := sum(not entry.image and entry.decision != Decision.ERROR for entry in entries):
-        notes.append(f"Left out {counted(unsaved, 'result')} with no image file.")
-    rows = _rows(sorted((entry for entry in entries if entry.image), key=lambda entry: entry.item))
-    return Sheet("Feedback", (*SHOWN, *TO_FILL_IN), list(rows)), notes
 
 
 def add_feedback(
@@ -98,44 +56,35 @@ def add_feedback(
         sets = {data.name: data for data in datasets.all_datasets(workspace, recipe.name)}
         old = sets[to].content.samples if to in sets else ()
         new = _named_apart(_not_yet_in(taken, old, to), old)
+        reopened = (
+            []
+            if role
+            else [s for s in taken if s.caught and s.sha256 in {o.sha256 for o in old if o.escape}]
+        )
+        old = tuple(_as_judged(sample, reopened) for sample in old)
         if role != "training":
             check_parts([*old, *new], recipe.part)
-        _check_kept_apart(taken, role, sets.values())
+        notes = [*verdicts.source.notes, *_kept_apart(taken, role, sets.values())]
         small = (sets[to].thumbnails if to in sets else b"") + b"".join(
             thumbnails[s.sha256] for s in new
         )
-        content, labels = SampleSet((*old, *new), store.put(small)), Counter(s.label for s in new)
+        content, labels = (
+            SampleSet((*old, *new), store.put(small)),
+            Counter(s.label for s in (*new, *reopened)),
+        )
         feedback = Feedback(Path(sheet).name, labels["good"], labels["defective"], verdicts.judges)
         if new and role:
             total = Counter(sample.label for sample in content.samples)
             counts = (store.put(encode(content)), total["good"], total["defective"])
             workspace.record(DatasetAdded(recipe.name, to, role, *counts, reason, feedback))
-        elif new:
+        elif new or reopened:
             golden = lookup.required_golden(workspace, recipe.name)[1]
             golden = replace(golden, samples=content.samples, thumbnails=content.thumbnails)
             workspace.record(
                 GoldenExtended(recipe.name, store.put(encode(golden)), feedback, reason)
             )
-    counts_added = (labels["good"], labels["defective"], len(taken) - len(new))
-    return Added(to, role or GOLDEN, *counts_added, verdicts.source.notes)
-
-
-def _rows(entries: Sequence[Entry]) -> Iterator[list[Cell]]:
-    """A part's name that comes round again gets a number, so that its verdict stays its own."""
-    turns: dict[str, dict[int, int]] = {}
-    for entry in entries:
-        items = turns.setdefault(entry.part, {})
-        turn = items.setdefault(entry.item, len(items) + 1)
-        part = f"{entry.part} ({turn})" if entry.part and turn > 1 else entry.part
-        typed = entry.image.replace("\\", "/")
-        image = (
-            entry.image
-            if ":" in typed or typed.startswith("/")
-            else str(entry.file.parent.absolute() / typed)
-        )
-        time = entry.time.isoformat(" ", "seconds") if entry.time else None
-        shown = (entry.decision, entry.score, entry.defect)
-        yield [image, part, entry.view, time, entry.site, *shown, *[None] * len(TO_FILL_IN)]
+    counts_added = (labels["good"], labels["defective"], len(taken) - labels.total())
+    return Added(to, role or GOLDEN, *counts_added, notes)
 
 
 def _role_of(
@@ -169,6 +118,13 @@ def _not_yet_in(taken: Sequence[Sample], old: Sequence[Sample], name: str) -> li
     return new
 
 
+def _as_judged(sample: Sample, reopened: Sequence[Sample]) -> Sample:
+    """An escape that was once accepted has come back as a complaint, so it counts again."""
+    if all(sample.sha256 != other.sha256 for other in reopened):
+        return sample
+    return replace(sample, decision=Decision.NG, groups=sample.groups | dict([FROM_THE_LINE]))
+
+
 def _named_apart(new: Sequence[Sample], old: Sequence[Sample]) -> list[Sample]:
     """Lines reuse names, and a set must not take two parts or images for one."""
     names, named = Counter(sample.image for sample in (*old, *new)), []
@@ -185,8 +141,10 @@ def _named_apart(new: Sequence[Sample], old: Sequence[Sample]) -> list[Sample]:
     return named
 
 
-def _check_kept_apart(taken: Sequence[Sample], role: str | None, sets: Collection[Dataset]) -> None:
-    """What a model has learned from cannot test it."""
+def _kept_apart(
+    taken: Sequence[Sample], role: str | None, sets: Collection[Dataset]
+) -> Iterator[str]:
+    """What a model has learned from cannot test it. A part's name may be reused, so that warns."""
     fitted, images = ("training", "tuning"), {sample.sha256: sample.image for sample in taken}
     for other in (data for data in sets if (data.role in fitted) != (role in fitted)):
         if shared := [images[s.sha256] for s in other.content.samples if s.sha256 in images]:
@@ -194,3 +152,6 @@ def _check_kept_apart(taken: Sequence[Sample], role: str | None, sets: Collectio
                 f"These are in {other.name}, a set for {other.role}: {listing(shared)}.",
                 "A part is either learned from or tested on. Take its verdict out of the sheet.",
             )
+        if parts := {s.part for s in taken if s.part} & {s.part for s in other.content.samples}:
+            named = listing(sorted(parts))
+            yield f"{other.name} also has parts called {named}. If they are the same, figures flatter."

@@ -60,17 +60,26 @@ class GateRefused(Refused):
         self.result = result
 
 
-def gate(workspace: Workspace, name: str | Path, *, pictures: bool = False) -> GateResult:
+def gate(
+    workspace: Workspace, name: str | Path, *, provider: str | None = None, pictures: bool = False
+) -> GateResult:
     """Run the gate alone. A refusal is a result here, not an exception."""
     workspace.me("change")
     with disk.scratch() as folder:
-        result = run_gate(workspace, stage(lookup.recipe_named(workspace, name), folder), pictures)
+        candidate = stage(lookup.recipe_named(workspace, name), folder)
+        result = run_gate(workspace, candidate, provider, pictures)
     workspace.record(Gated(result.inspection, result.run, result.evidence.refusals))
     return result
 
 
-def run_gate(workspace: Workspace, candidate: Candidate, pictures: bool = False) -> GateResult:
+def run_gate(
+    workspace: Workspace, candidate: Candidate, provider: str | None, pictures: bool
+) -> GateResult:
     subject, recipe = Subject.of_candidate(workspace, candidate), candidate.recipe
+    if not provider and (last := lookup.last_export(workspace, recipe.name)):
+        with suppress(Refused):  # A threshold change must not move a line to the CPU.
+            provider = lookup.read_evidence(workspace, last.run).environment.provider
+    subject = subject.on(provider)
     golden_id, golden = lookup.required_golden(workspace, recipe.name)
     check_thresholds(subject.thresholds, recipe)
     data = datasets.stored_golden(workspace, golden)
@@ -86,7 +95,7 @@ def run_gate(workspace: Workspace, candidate: Candidate, pictures: bool = False)
     evidence = Evidence(
         model_files=subject.model_files,
         scoring=subject.scoring,
-        environment=environment(),
+        environment=environment(recipe, subject.runtime),
         golden_set=golden_id,
         thresholds=subject.thresholds,
         figures=figures,

@@ -6,12 +6,18 @@ from pathlib import Path
 
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
-from inspkg_gates.golden import GoldenSet, choose_changes, require_consent, resolve_names
+from inspkg_gates.golden import (
+    GoldenSet,
+    choose_changes,
+    require_consent,
+    require_names,
+    resolve_names,
+)
 from inspkg_gates.words import PLAIN, TableOptions
 from inspkg_packager import disk
 from inspkg_packager.documents import encode, fingerprint
 from inspkg_packager.errors import BadInput, Refused, counted, listing
-from inspkg_packager.evidence import Evidence, Outcome
+from inspkg_packager.evidence import FROM_THE_LINE, Evidence, Outcome
 from inspkg_packager.names import checked_reason
 from inspkg_packager.recipe_file import RecipeFile
 from inspkg_packager.thresholds import Decision
@@ -73,6 +79,10 @@ def set_golden(
         if old and old.model and not scores:
             notes.append("The set before had a training tool's scores. This one checks no score.")
         named = resolve_names(give_up, lost, "this set gives up")
+        from_line = (
+            [s.image for s in old.samples if FROM_THE_LINE in s.groups.items()] if old else []
+        )
+        require_names([image for image in lost if image in from_line], named)
         require_consent(lost, named, escapes, "would be dropped, relabeled or passed")
         workspace.record(
             GoldenStored(recipe.name, digest, data.name, *counts, scores, tuple(lost), reason)

@@ -42,6 +42,7 @@ class LineResults:
         self._all = {export.release.sha256: export for export in exported}
         self.exports = {key: e for key, e in self._all.items() if e.inspection == self.inspection}
         self._left_out: Counter[str] = Counter()
+        self.has_assumed = False  # that rows which name no package are this inspection's
         self._named, self._journal = cache(self._package_named), cache(self._records)
 
     @property
@@ -97,6 +98,7 @@ class LineResults:
 
     def _ran(self, site: str | None, entry: Entry) -> str | None:
         """What the site ran at that time; else any package, if they all have one model."""
+        self.has_assumed = True
         if site and entry.time and (records := self._journal(site)):
             after = bisect_right(records, entry.time.astimezone(), key=lambda record: record.time)
             for release in records[after - 1].releases if after else ():
@@ -123,7 +125,7 @@ class LineResults:
 
 
 def import_summaries(
-    workspace: Workspace, name: str | Path, logs: Logs
+    workspace: Workspace, name: str | Path, logs: Logs, *, replace: bool = False
 ) -> tuple[list[Summary], list[str]]:
     """Put a summary of each day on record. Returns those that were new, and notes."""
     workspace.me("apply")
@@ -147,8 +149,8 @@ def import_summaries(
             fresh = []
             for summary in (summary for summary in found if summary.site == site):
                 before = known.get((summary.day, summary.package))
-                if before and before.scores.count > summary.scores.count:
-                    notes.append(f"Kept {site} on {summary.day}: the record has more results.")
+                if before and not replace and before.scores.count > summary.scores.count:
+                    notes.append(f"Kept {site} on {summary.day}, which has more results on record.")
                 elif before != summary:
                     fresh.append(summary)
             if fresh:

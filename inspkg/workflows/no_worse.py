@@ -30,20 +30,20 @@ class Held:
 
 def hold_to_running(workspace: Workspace, candidate: Subject) -> Held:
     recipe, held = candidate.recipe, Held()
-    if (site := recipe.gate.no_worse_than) is None or not lookup.last_export(
-        workspace, recipe.name
-    ):
+    site, last = recipe.gate.no_worse_than, lookup.last_export(workspace, recipe.name)
+    if site is None or last is None:
         return held
-    rivals = [
-        r for r in _running(workspace, site, recipe.name) if _differs(workspace, r, candidate)
-    ]
-    if not rivals:
+    running = _running(workspace, site, recipe.name)
+    if not running and _differs(workspace, last.release, candidate):
+        return Held(
+            refusals=[f"It must be no worse than what {site} runs, and that is no {recipe.name}."]
+        )
+    if not (rivals := [release for release in running if _differs(workspace, release, candidate)]):
         return Held([f"{site} runs no other model of {recipe.name} to hold this one to."])
     sets = [d for d in datasets.all_datasets(workspace, recipe.name) if d.role == "evaluation"]
-    if not sets:
-        held.refusals.append(
-            f"It must be no worse than {listing(rivals)}, but has no evaluation set."
-        )
+    if len({sample.label for data in sets for sample in data.content.samples}) < 2:
+        lacking = "has no evaluation set with good and defective images"
+        return Held(refusals=[f"It must be no worse than {listing(rivals)}, but {lacking}."])
     for data in sets:
         if caveats := datasets.caveats(workspace, recipe.name, data):
             held.refusals.append(f"{data.name} cannot show that it is no worse. {caveats[0]}")
@@ -51,7 +51,9 @@ def hold_to_running(workspace: Workspace, candidate: Subject) -> Held:
         unit, ours = items_on(workspace, candidate, data, recipe.part)
         for release in rivals:
             with open_subject(workspace, str(release)) as rival:
-                theirs = items_on(workspace, rival, data, recipe.part)[1]
+                theirs = items_on(
+                    workspace, rival.on(candidate.runtime.provider), data, recipe.part
+                )[1]
             worse = list(_worse(ours, theirs))
             against = f"{release}, which {site} runs, on {data.name} per {unit}"
             if worse:

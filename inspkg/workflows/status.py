@@ -89,7 +89,7 @@ class _Survey:
         rows = (
             station_rows(heard, roster)
             if isinstance(heard, Station)
-            else rows_of(journal.last, roster)
+            else rows_of(site.name, journal.last.active if journal.last else (), roster)
         )
         pending = [str(signed.unverified(Order)) for signed in tracked.due(roster)]
         notes = [*_doubts(site, tracked, heard, seen), *self._outstanding(site, tracked)]

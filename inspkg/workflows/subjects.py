@@ -12,7 +12,7 @@ from inspkg.workspace import Workspace
 from inspkg_gates.gate import items_of, outcomes_of
 from inspkg_gates.metrics.items import Item, by_unit
 from inspkg_gates.pipeline import Pipeline, on_all_cores
-from inspkg_gates.runtime import RUNTIME, environment
+from inspkg_gates.runtime import RUNTIME, environment, on_provider
 from inspkg_gates.samples import Sample
 from inspkg_gates.staging import Candidate, stage
 from inspkg_packager import disk
@@ -50,7 +50,10 @@ class Subject:
     def scoring(self) -> str:
         """Equal only where every score is bound to be."""
         settings = (self.recipe.pipeline, self.recipe.score_keys, self.runtime.session_options)
-        return fingerprint(self.model_files, settings, environment())
+        return fingerprint(self.model_files, settings, environment(self.recipe, self.runtime))
+
+    def on(self, provider: str | None) -> Self:
+        return replace(self, runtime=on_provider(self.runtime, provider))
 
     def trying(self, thresholds: Thresholds) -> Self:
         return replace(self, thresholds=dict(thresholds))

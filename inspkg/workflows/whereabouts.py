@@ -11,11 +11,12 @@ from inspkg.workflows.receipts import Heard, hear_from_all
 from inspkg.workspace import Workspace
 from inspkg_packager.manifest import Release
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.records import Order
+from inspkg_packager.station.records import Active, Order
 from inspkg_registry.entries import Ordered, Resumed
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.sightings import Sighting, sightings
 from inspkg_registry.sites import Site, stations_at
+from inspkg_registry.tracked import SHORT
 from inspkg_registry.windows import Window, windows_of
 
 log = logging.getLogger("inspkg")
@@ -68,21 +69,41 @@ def ran_at(
     """For each site: what the receipts say ran then, and notes on what else may have."""
     overview, ledger = workspace.overview, workspace.ledger
     enrolled, seen, roster = stations_at(ledger, at), sightings(ledger.database), ledger.roster()
+    releases = {r.sha256[:SHORT]: r for r in lookup.known_releases(workspace, None)}
     for site in (site for site in overview.all_stations() if site.name in names):
-        hearing, live, notes = Hearing(overview, site), _is_up_to_date(site, heard, seen), []
+        tracked, live = overview.tracked(site), _is_up_to_date(site, heard, seen)
+        last = tracked.journal.last
+        ordered = any(signed.unverified(Order).time <= at for signed in tracked.pending)
+        if overview.is_plain(site) and not ordered and (live or (last and at < last.time)):
+            past = [switch for switch in tracked.journal.switches if switch.time <= at]
+            active = [Active(releases[key], since) for s in past[-1:] for key, since in s.active]
+            doubts = list[tuple[Release, list[str]]]()
+        else:
+            hearing = Hearing(overview, site)
+            active, doubts = (
+                [*record.active] if (record := hearing.last(at)) else [],
+                _doubts(hearing, at, live),
+            )
         # A station that was recovered after a restore has records from before its enrollment.
-        record = hearing.last(at) if enrolled.get(site.station, True) else None
-        for release in dict.fromkeys(signed.unverified(Order).release for signed in hearing.orders):
-            for window in windows_of(hearing, release, up_to_date=live):
-                if window.covers(at) and record and release in record.releases:
-                    notes += window.notes
-                elif window.covers(at):
-                    notes.append(" ".join([f"{release} may have been running.", *window.notes]))
-        rows = rows_of(record, roster)
+        active = active if enrolled.get(site.public_key, True) else []
+        rows, notes = rows_of(site.name, active, roster), []
+        for release, why in doubts:
+            ran = any(each.release == release for each in active)
+            notes += why if ran else [" ".join([f"{release} may have been running.", *why])]
         for row in rows:
             row.notes.extend(notes)
-        if rows or notes or enrolled.get(site.station):
+        if rows or notes or enrolled.get(site.public_key):
             yield site.name, rows, notes
+
+
+def _doubts(hearing: Hearing, at: datetime, up_to_date: bool) -> list[tuple[Release, list[str]]]:
+    """Each release with a window that covers that time, and the notes on that window."""
+    return [
+        (release, window.notes)
+        for release in dict.fromkeys(signed.unverified(Order).release for signed in hearing.orders)
+        for window in windows_of(hearing, release, up_to_date=up_to_date)
+        if window.covers(at)
+    ]
 
 
 def _is_up_to_date(site: Site, heard: Heard, seen: dict[str, Sighting]) -> bool:

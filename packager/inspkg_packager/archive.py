@@ -7,11 +7,14 @@ from the members' names, sizes and CRCs, and reading demands exactly those bytes
 import hashlib
 import os
 import struct
-import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
+
+from zlib_ng import zlib_ng as zlib  # whose CRC is five times as fast
 
 from inspkg_packager import disk, limits
 from inspkg_packager.errors import Refused
@@ -86,12 +89,15 @@ class ArchiveReader:
     def chunks(self, member: Member) -> Iterator[bytes]:
         self._digest.update(member.header)
         self._file.seek(member.start)
-        crc = 0
-        for done in range(0, member.size, disk.CHUNK):
-            chunk = self._file.read(min(disk.CHUNK, member.size - done))
-            self._digest.update(chunk)
-            crc = zlib.crc32(chunk, crc)
-            yield chunk
+        crc, hashing = 0, deque[Future[None]]()
+        with ThreadPoolExecutor(1) as beside:  # the caller, who hashes the member itself
+            for done in range(0, member.size, disk.CHUNK):
+                chunk = self._file.read(min(disk.CHUNK, member.size - done))
+                hashing.append(beside.submit(self._digest.update, chunk))
+                crc = zlib.crc32(chunk, crc)
+                yield chunk
+                if len(hashing) > 8:
+                    hashing.popleft().result()
         if crc != member.crc:
             raise Refused(f"{member.name} was changed or damaged.")
 

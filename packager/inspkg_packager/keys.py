@@ -1,8 +1,9 @@
 """ECDSA P-256 keys, whose signatures have exactly one valid spelling."""
 
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +17,13 @@ from inspkg_packager.errors import BadInput, Refused
 
 # (r, s) and (r, order - s) both verify. Only the one with the lower s is made or accepted.
 CURVE_ORDER = 0xFFFFFFFF00000000FFFFFFFFFFFFFFFFBCE6FAADA7179E84F3B9CAC2FC632551
+
+Claim = tuple[str, bytes, bytes]
+"""A key's id, the hash of a message, and a signature."""
+
+# One command meets the same record in a journal, a receipt and a query.
+_proven: set[Claim] = set()
+_PROOFS_KEPT = 20_000
 
 
 @dataclass(frozen=True)
@@ -52,10 +60,18 @@ class PublicKey:
         return sha256(self.pem.encode())
 
     def signed(self, message: bytes, signature: bytes) -> bool:
-        return _signed(self, hashlib.sha256(message).digest(), signature)
+        if (claim := self.claim(message, signature)) in _proven:
+            return True
+        try:
+            self._key.verify(signature, claim[1], ec.ECDSA(utils.Prehashed(hashes.SHA256())))
+        except InvalidSignature:
+            return False
+        if is_the_one_spelling := signature == _with_low_s(signature):
+            take_as_proven([claim])
+        return is_the_one_spelling
 
-    def __hash__(self) -> int:
-        return hash(self.id)
+    def claim(self, message: bytes, signature: bytes) -> Claim:
+        return self.id, hashlib.sha256(message).digest(), signature
 
 
 @dataclass(frozen=True)
@@ -102,13 +118,10 @@ def is_encrypted(path: Path) -> bool:
     return b"BEGIN ENCRYPTED PRIVATE KEY" in path.read_bytes()
 
 
-@lru_cache(maxsize=4096)  # A command meets one record in a journal, a receipt and a query.
-def _signed(key: PublicKey, digest: bytes, signature: bytes) -> bool:
-    try:
-        key._key.verify(signature, digest, ec.ECDSA(utils.Prehashed(hashes.SHA256())))
-    except InvalidSignature:
-        return False
-    return signature == _with_low_s(signature)
+def take_as_proven(claims: Iterable[Claim]) -> None:
+    if len(_proven) > _PROOFS_KEPT:
+        _proven.clear()
+    _proven.update(claims)
 
 
 def _with_low_s(signature: bytes) -> bytes:

@@ -9,13 +9,13 @@ from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
 from inspkg_packager.progress import Progress
 from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import Learned, Order
+from inspkg_packager.station.records import Learned, Order, Record
 from inspkg_packager.trust import Roster
 from inspkg_packager.updates import Approval
 from inspkg_registry import entries, rules
 from inspkg_registry.history import Happening, happening
 from inspkg_registry.ledger import Found, Ledger
-from inspkg_registry.tables import index_of
+from inspkg_registry.proving import proven_walk
 
 REBUILD = "`inspkg audit --rebuild-index` repairs that."
 
@@ -36,13 +36,10 @@ def audit_ledger(ledger: Ledger, progress: Progress) -> LedgerAudit:
     wrong: list[str] = []
 
     def checking_the_index() -> Iterator[entries.Stored]:
-        for stored, index in ledger.walk():
+        for stored, is_indexed in proven_walk(ledger, total):
             yield stored
-            try:
-                if index != index_of(rules.parse(stored)):
-                    wrong.append(f"The index is wrong about entry {stored.number}. {REBUILD}")
-            except InspkgError:
-                continue  # The entry itself has been reported.
+            if not is_indexed:
+                wrong.append(f"The index is wrong about entry {stored.number}. {REBUILD}")
 
     total = head.number if (head := ledger.head) else 0
     audit = audit_entries(progress(checking_the_index(), "Checking entries", total))
@@ -81,13 +78,35 @@ def signed_in_doubt(ledger: Iterable[entries.Stored], roster: Roster) -> Iterato
                 yield happening(Found(entry.number, entry.time, entry.signer, entry.event), roster)
 
 
+class _Journal:
+    """The links of a station's records. It forgets those that have both their neighbors."""
+
+    def __init__(self) -> None:
+        self._unbroken_until = 0
+        self._links: dict[int, tuple[str | None, str]] = {}
+
+    def add(self, record: Record, digest: str) -> None:
+        links, is_new = self._links, record.number > self._unbroken_until
+        _require(
+            is_new and record.number not in links,
+            f"Record {record.number} of {record.site} stands twice.",
+        )
+        links[record.number] = (record.previous, digest)
+        pairs = [n for n in (record.number, record.number + 1) if n in links and n - 1 in links]
+        forks = any(links[number][0] != links[number - 1][1] for number in pairs)
+        while self._unbroken_until + 1 in links:
+            links.pop(self._unbroken_until, None)
+            self._unbroken_until += 1
+        _require(not forks, f"{record.site}'s journal forks.")
+
+
 class _Story:
     """What the entries so far have said, which the next must agree with."""
 
     def __init__(self, roster: Roster, audit: LedgerAudit) -> None:
         self.roster, self._audit = roster, audit
         self._stations: dict[tuple[str, str], PublicKey] = {}
-        self._links: dict[str, dict[int, tuple[str | None, str]]] = defaultdict(dict)
+        self._links: dict[str, _Journal] = defaultdict(_Journal)
         self._open_orders: set[Signed] = set()
         self._approvals: set[str] = set()
         self._exporters: dict[str, tuple[str, int]] = {}
@@ -166,16 +185,8 @@ class _Story:
             _require(on_record, "Its approval is not on record.")
 
     def _add_receipt(self, event: entries.Receipt) -> None:
-        record, links = event.record, self._links[event.signed.key]
-        _require(
-            record.number not in links, f"Record {record.number} of {record.site} stands twice."
-        )
-        links[record.number] = (record.previous, event.signed.hash)
-        for number in (record.number, record.number + 1):
-            if number in links and number - 1 in links:
-                _require(
-                    links[number][0] == links[number - 1][1], f"{record.site}'s journal forks."
-                )
+        record = event.record
+        self._links[event.signed.key].add(record, event.signed.hash)
         if order := record.answers:
             _require(order in self._open_orders, "The station had an order that the ledger lacks.")
             self._open_orders.remove(order)

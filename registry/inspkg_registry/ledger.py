@@ -39,6 +39,7 @@ class Found(Generic[E]):
 class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.checked_before: set[Stored] = set()  # by this reader, byte for byte
         self._roster: Roster | None = None
         self._roster_from: list[str] = []
         self._roster_until = 0
@@ -140,12 +141,9 @@ class Ledger:
             yield from batch
             after = batch[-1][0].number
 
-    def all_but(self, kinds: Sequence[type[E]], until: int) -> list[tuple[Stored, IndexRow | None]]:
-        """Unchecked, and at no cost for the entries that it leaves out."""
-        others = [kind.kind() for kind in get_args(Event) if kind not in kinds]
-        found = (
-            row for row in self._indexed(queries.OF_KINDS, kinds=others) if row[0].number <= until
-        )
+    def of_kinds(self, kinds: Iterable[type[Event]]) -> list[tuple[Stored, IndexRow | None]]:
+        """Unchecked, oldest first, and at no cost for the entries of other kinds."""
+        found = self._indexed(queries.OF_KINDS, kinds=[kind.kind() for kind in kinds])
         return sorted(found, key=lambda row: row[0].number)
 
     def linked(self, previous: Head | None = None) -> Iterator[tuple[Stored, IndexRow]]:
@@ -163,6 +161,9 @@ class Ledger:
         deque(self.linked(), maxlen=0)
 
     def authenticated(self, stored: Stored, station_keys: rules.StationKeys) -> Entry:
+        with _blaming(stored.number):
+            if stored in self.checked_before:
+                return rules.parse(stored)
         roster = self._roster_for(stored.number)
         with _blaming(stored.number):
             return rules.authenticate(stored, roster, station_keys)

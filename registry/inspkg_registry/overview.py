@@ -4,10 +4,10 @@ Each reader keeps their own beside their key, so they check each entry once. Tha
 registry quick, and leaves an edit to the database no way to change what a site seems to run.
 """
 
-from collections import Counter
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import Self, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -20,10 +20,18 @@ from inspkg_packager.manifest import Head
 from inspkg_packager.progress import Progress, silent
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.marks import Marks, marks_after
-from inspkg_packager.station.records import Order
+from inspkg_packager.station.records import CLOCK_SLACK, Order
 from inspkg_packager.trust import Roster
 from inspkg_registry import entries
-from inspkg_registry.entries import Entry, Ordered, Receipt, SiteInvited, Stored, SummariesImported
+from inspkg_registry.entries import (
+    Entry,
+    Event,
+    Ordered,
+    Receipt,
+    SiteInvited,
+    Stored,
+    SummariesImported,
+)
 from inspkg_registry.ledger import E, Found, IndexRow, Ledger, LedgerDamaged
 from inspkg_registry.sites import Site
 from inspkg_registry.tracked import Journaled, Tracked
@@ -35,7 +43,7 @@ TRAFFIC: tuple[type[Ordered | Receipt | SummariesImported], ...] = (
     SummariesImported,
 )
 _TRAFFIC_KINDS = {kind.kind() for kind in TRAFFIC}
-_WORTH_SHOWING = 5000
+_WORTH_SAVING, _WORTH_SHOWING = 20, 5000  # new entries
 
 
 class Viewer(Document, frozen=True):
@@ -44,7 +52,7 @@ class Viewer(Document, frozen=True):
     entry: int
 
 
-class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 1"):
+class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 2"):
     head: Head | None = None
     rest: str = ""  # a running hash of the entries that are not traffic, and their index rows
     tally: dict[str, dict[str, int]] = {}  # traffic by site, then by kind and inspection
@@ -56,6 +64,8 @@ class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 1
     updates: list[str] = []
     viewers: dict[str, Viewer] = {}  # by the SHA-256 of their token
     least_counter: int = 0
+    unsealed: dict[str, datetime] = {}  # each station's latest receipt since a person last signed
+    clocks_in_doubt: set[str] = set()
     late: set[str] = set()  # sites with receipts that came out of order
 
 
@@ -72,6 +82,7 @@ class Overview:
         if head != self._now.head:
             if self._now.head and not self.ledger.holds(self._now.head):
                 self._now = self._recall()  # A transaction was undone, or the registry restored.
+                self._saved = self._now.head
             news = self.ledger.linked(self._now.head)
             count = (head.number if head else 0) - (self._now.head.number if self._now.head else 0)
             shown = self._progress if count > _WORTH_SHOWING else silent
@@ -82,7 +93,9 @@ class Overview:
         return self
 
     def remember(self) -> None:
-        if self._now.head != self._saved and not self.ledger.database.in_transaction:
+        head, saved = self._now.head, self._saved
+        is_due = head and (not saved or not 0 <= head.number - saved.number < _WORTH_SAVING)
+        if is_due and not self.ledger.database.in_transaction:
             with suppress(OSError):  # It only saves time.
                 disk.write(self._memory, encode(self._now))
             self._saved = self._now.head
@@ -138,6 +151,14 @@ class Overview:
     def tracked(self, site: Site) -> Tracked:
         return self._now.stations[site.station]
 
+    def is_plain(self, site: Site) -> bool:
+        """Whether its switches tell its whole past, with no doubt about any record or time."""
+        journal = self.tracked(site).journal
+        ahead = journal.last and journal.last.clock_is_off
+        return not (
+            journal.gaps or journal.irregular or ahead or site.station in self._now.clocks_in_doubt
+        )
+
     def marks(self, site: str) -> Marks:
         return self._now.marks.get(site, {})
 
@@ -163,9 +184,12 @@ class Overview:
         with suppress(OSError, Refused):
             saved, rest = decode(self._memory.read_bytes(), _Folded, "It"), ""
             if saved.head and self.ledger.holds(saved.head):
-                for stored, index in self.ledger.all_but(TRAFFIC, saved.head.number):
+                rows = self.ledger.of_kinds(kind for kind in get_args(Event) if kind not in TRAFFIC)
+                rows = [row for row in rows if row[0].number <= saved.head.number]
+                for stored, index in rows:
                     rest = fingerprint(rest, stored, index)
                 if rest == saved.rest:
+                    self.ledger.checked_before = {stored for stored, _ in rows}
                     return saved
         return _Folded()
 
@@ -175,6 +199,14 @@ class Overview:
 
     def _take(self, entry: Entry, stored: Stored, index: IndexRow) -> None:
         now = self._now
+        if isinstance(entry.event, Receipt):
+            now.unsealed[entry.signer] = max(entry.time, now.unsealed.get(entry.signer, entry.time))
+        else:
+            late = entry.time + CLOCK_SLACK
+            now.clocks_in_doubt |= {
+                station for station, time in now.unsealed.items() if time > late
+            }
+            now.unsealed = {}
         match event := entry.event:
             case Receipt():
                 self._take_receipt(event)
@@ -204,8 +236,11 @@ class Overview:
             case entries.ViewerRemoved():
                 now.viewers.pop(event.token, None)
         if index["kind"] in _TRAFFIC_KINDS:
-            tally = Counter({f"{index['kind']}/{index['inspection'] or ''}/": 1})
-            now.tally[index["site"]] = dict(tally + Counter(now.tally.get(index["site"])))
+            tally, key = (
+                now.tally.setdefault(index["site"], {}),
+                f"{index['kind']}/{index['inspection'] or ''}/",
+            )
+            tally[key] = tally.get(key, 0) + 1
         else:
             now.rest = fingerprint(now.rest, stored, index)
         now.head = stored.head

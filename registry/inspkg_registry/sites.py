@@ -40,12 +40,12 @@ class Site(Document, frozen=True):
 
 
 def stations_at(ledger: Ledger, at: datetime) -> dict[str, bool]:
-    """Each station that had been enrolled by then, and whether it still was."""
+    """The key of each station that had been enrolled by then, and whether it still was."""
     kinds: tuple[type[SiteAdded | SiteRemoved], ...] = (SiteAdded, SiteRemoved)
     ever, then = [], {}
     for found in ledger.find(*kinds, until=at):
         if isinstance(event := found.event, SiteAdded):
-            then[event.site] = Site.added_by(event).station
+            then[event.site] = event.public_key
             ever.append(then[event.site])
         else:
             then.pop(event.site, None)

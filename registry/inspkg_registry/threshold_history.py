@@ -6,18 +6,20 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from inspkg_packager.station.records import Applied, Order, RolledBack
+from inspkg_packager.documents import Document
 from inspkg_packager.thresholds import changed_names
-from inspkg_registry.entries import Exported, Receipt, ThresholdsSet, Tuning
+from inspkg_registry.entries import Exported, ThresholdsSet, Tuning
 from inspkg_registry.overview import Overview
+from inspkg_registry.tracked import SHORT
+
+Kind = Literal["applied", "rolled back"]
 
 
-@dataclass(frozen=True)
-class Rollout:
+class Rollout(Document, frozen=True, gc=False):
     time: datetime
     site: str
     version: int
-    kind: Literal["applied", "rolled back"]
+    kind: Kind
 
 
 @dataclass
@@ -43,7 +45,7 @@ def threshold_changes(
     overview: Overview, inspection: str | None, sites: Collection[str] | None
 ) -> list[ThresholdChange]:
     """Oldest first. An export counts as a change if its recipe moved a key like `min_pixels`."""
-    ledger, rollouts = overview.ledger, _rollouts(overview, inspection, sites)
+    ledger, rollouts = overview.ledger, _rollouts(overview, sites)
     roster = ledger.roster()
     changes: list[ThresholdChange] = []
     in_force: dict[str, dict[str, ThresholdChange]] = defaultdict(dict)
@@ -60,24 +62,25 @@ def threshold_changes(
             changes.append(change)
             in_force[name] |= dict.fromkeys(change.names, change)
         if isinstance(event, Exported):
+            version, short = event.release.version, event.release.sha256[:SHORT]
+            reached = [Rollout(time, site, version, kind) for time, site, kind in rollouts[short]]
             for carried in {c.entry: c for c in in_force[name].values()}.values():
-                carried.versions.append(event.release.version)
-                carried.rollouts += rollouts[event.release.sha256]
-                carried.sites = sorted({rollout.site for rollout in carried.rollouts})
+                carried.versions.append(version)
+                carried.rollouts += reached
+    for change in changes:
+        change.sites = sorted({rollout.site for rollout in change.rollouts})
     return [change for change in changes if sites is None or change.sites]
 
 
 def _rollouts(
-    overview: Overview, inspection: str | None, sites: Collection[str] | None
-) -> dict[str, list[Rollout]]:
-    by_package = defaultdict(list)
-    places = [None] if sites is None else sorted(sites)
-    for found in (f for site in places for f in overview.traffic(Receipt, site, inspection)):
-        record = found.event.record
-        place = (record.time, record.site)
-        if isinstance(record.act, Applied):
-            release = record.act.order.unverified(Order).release
-            by_package[release.sha256].append(Rollout(*place, release.version, "applied"))
-        for release in record.act.undone if isinstance(record.act, RolledBack) else ():
-            by_package[release.sha256].append(Rollout(*place, release.version, "rolled back"))
+    overview: Overview, sites: Collection[str] | None
+) -> dict[str, list[tuple[datetime, str, Kind]]]:
+    """By the short hash of the package."""
+    by_package: dict[str, list[tuple[datetime, str, Kind]]] = defaultdict(list)
+    for site in (site for site in overview.all_stations() if sites is None or site.name in sites):
+        for switch in overview.tracked(site).journal.switches:
+            if switch.applied:
+                by_package[switch.applied].append((switch.time, site.name, "applied"))
+            for package in switch.undone:
+                by_package[package].append((switch.time, site.name, "rolled back"))
     return by_package

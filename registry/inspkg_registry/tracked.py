@@ -2,14 +2,39 @@
 
 from __future__ import annotations
 
+from datetime import datetime
+
 from msgspec.structs import replace
 
 from inspkg_packager.documents import Document
 from inspkg_packager.manifest import Release
 from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import Learned, Order, Record, RolledBack
+from inspkg_packager.station.records import Applied, Learned, Order, Record, Restored, RolledBack
 from inspkg_packager.station.troubles import Troubles
 from inspkg_packager.trust import Roster
+
+SHORT = 16  # digits of a package's hash
+
+
+class Switch(Document, frozen=True, array_like=True, gc=False):
+    """An apply or a rollback, in few bytes: a fleet has them by the hundred thousand."""
+
+    time: datetime
+    active: tuple[tuple[str, datetime], ...]  # each package's short hash, and since when
+    applied: str | None
+    undone: tuple[str, ...]
+
+    @classmethod
+    def of(cls, record: Record) -> Switch:
+        act = record.act
+        active = tuple((each.release.sha256[:SHORT], each.since) for each in record.active)
+        applied = (
+            act.order.unverified(Order).release.sha256[:SHORT] if isinstance(act, Applied) else None
+        )
+        undone = act.undone if isinstance(act, RolledBack) else ()
+        return cls(
+            record.time, active, applied, tuple(release.sha256[:SHORT] for release in undone)
+        )
 
 
 class Journaled(Document, frozen=True, omit_defaults=True):
@@ -21,6 +46,8 @@ class Journaled(Document, frozen=True, omit_defaults=True):
     hold: Record | None = None  # the last rollback that no order asked for
     answer: Record | None = None  # to the last order
     troubles: Troubles = Troubles()
+    switches: tuple[Switch, ...] = ()
+    irregular: bool = False  # its clock was off, or active.json disagreed with it
 
     @property
     def newest(self) -> int:
@@ -48,6 +75,8 @@ class Journaled(Document, frozen=True, omit_defaults=True):
     def after(self, record: Record, digest: str) -> Journaled:
         skipped = ((self.newest + 1, record.number - 1),) if record.number > self.newest + 1 else ()
         holds = isinstance(record.act, RolledBack) and not record.answers
+        switched = isinstance(record.act, Applied | RolledBack)
+        went_back = self.last is not None and record.time < self.last.time
         return Journaled(
             record,
             digest,
@@ -55,6 +84,8 @@ class Journaled(Document, frozen=True, omit_defaults=True):
             record if holds else self.hold,
             record if record.answers else self.answer,
             self.troubles.after(record),
+            (*self.switches, Switch.of(record)) if switched else self.switches,
+            self.irregular or went_back or record.clock_is_off or isinstance(record.act, Restored),
         )
 
 

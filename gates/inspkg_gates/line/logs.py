@@ -1,6 +1,7 @@
 """Reads result logs row by row: inspkg's own, and those of other line software."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from inspkg_gates.sources import check_spelling
 from inspkg_gates.tables import Row, Table, column_name, read_in_pieces
 from inspkg_gates.words import PLAIN, TableOptions, Vocabulary
 from inspkg_packager.cells import unguarded
+from inspkg_packager.disk import file_sha256
 from inspkg_packager.errors import BadInput, listing, suggestion
 from inspkg_packager.thresholds import Decision
 
@@ -36,6 +38,7 @@ _SYNONYMS = {
     "part_id": "part",
     "defect_type": "defect",
 }
+_NO_SCORE = {"nan", "-nan", "n/a", "null", "none"}
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.] ?(\d\d?)[-/.] ?(\d\d?)\.?")
 _DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})")
@@ -69,11 +72,18 @@ def log_files(paths: Iterable[str | Path]) -> list[Path]:
     found: dict[Path, Path] = {}
     for path in map(Path, paths):
         inside = (p for p in path.rglob("*") if p.suffix.lower() in _SUFFIXES)
-        files = sorted(p for p in inside if not is_litter(p.name)) if path.is_dir() else [path]
+        files = (
+            sorted(p for p in inside if not is_litter(p.name) and p.stem != "feedback")
+            if path.is_dir()
+            else [path]
+        )
         if not files:
             raise BadInput(f"{path} holds no log.")
         found |= {file.resolve(): file for file in files}
-    return list(found.values())
+    sizes = Counter(file.stat().st_size for file in found.values())
+    # Explorer's "a - Copy.csv" must not count twice.
+    distinct = {file_sha256(f) if sizes[f.stat().st_size] > 1 else f: f for f in found.values()}
+    return list(distinct.values())
 
 
 def read_logs(files: Sequence[Path], options: LogOptions, needs: str = "score") -> Iterator[Entry]:
@@ -100,6 +110,8 @@ def _entries(table: Table, form: str | None, words: Vocabulary, items: "_Items")
         not {"time", "date"}.isdisjoint(table.columns),
         "decision" in table.columns,
     )
+    for row in (row for row in table.rows if row["score"].casefold() in _NO_SCORE):
+        row.cells["score"] = ""
     for row, score in zip(table.rows, table.numbers("score"), strict=True):
         cells = row.cells.get
         if (word := cells("decision", "")) not in decisions:
@@ -130,13 +142,15 @@ def _time(row: Row, form: str | None) -> datetime:
         ) from error
     if not 1971 < time.year < 2999:  # A lost clock must not cost the rest of the log.
         return datetime(1972, 1, 1, tzinfo=UTC)
-    return time
+    return time.astimezone() if text.endswith("Z") else time  # A shift is in no line's UTC.
 
 
 def _unambiguous(text: str) -> datetime:
     with suppress(ValueError):
-        if text[4:5] == "-":
+        if text[4:5] == "-" or text[8:9] == "T":
             return datetime.fromisoformat(text)
+    if len(text) == 14 and text.isdecimal():
+        return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
     if found := _YEAR_FIRST.match(text):
         year, month, day = found.groups()
     elif found := _DAY_FIRST.match(text):
@@ -152,6 +166,7 @@ class _Items:
 
     def __init__(self) -> None:
         self._count = 0
+        self._last: dict[str | None, str] = {}  # each site's part
         self._open: dict[tuple[str | None, str], tuple[int, list[str], datetime | None]] = {}
 
     def number(
@@ -164,6 +179,13 @@ class _Items:
         number, views, last = self._open.pop((site, part), (self._count, [], None))
         if (view and view in views) or (time and last and abs(time - last) > _ONE_PART):
             number, views = self._count, []
+        if views and not view and self._last.get(site) != part:
+            raise BadInput(
+                f"{row.place}: the part {part} comes again after others. With no view, that may be "
+                "the same part or the next on its tray.",
+                "Name the camera's column with --column view=NAME, or count images: --column part=",
+            )
+        self._last[site] = part
         views.append(view)
         if len(views) > _MOST_VIEWS:
             raise BadInput(

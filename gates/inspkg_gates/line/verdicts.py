@@ -5,15 +5,26 @@ from pathlib import Path
 
 from inspkg_gates.samples import Sample
 from inspkg_gates.sources import Listed, Source, check_spelling
-from inspkg_gates.tables import Row, Table, read_table
+from inspkg_gates.tables import Row, Table, folded, read_table
 from inspkg_gates.words import TableOptions, Vocabulary, implied_decision
 from inspkg_packager.cells import unguarded
+from inspkg_packager.disk import file_sha256
 from inspkg_packager.errors import BadInput, counted
 from inspkg_packager.evidence import FROM_THE_LINE
 from inspkg_packager.figures import Label
 from inspkg_packager.thresholds import Decision
 
-SHOWN = ("image", "part", "view", "time", "site", "line_decision", "line_score", "line_defect")
+SHOWN = (
+    "image",
+    "part",
+    "view",
+    "time",
+    "site",
+    "line_decision",
+    "line_score",
+    "line_defect",
+    "file_hash",
+)
 TO_FILL_IN = ("verdict", "defect", "by", "note")
 
 
@@ -33,7 +44,9 @@ def read_verdicts(path: Path, options: TableOptions) -> Verdicts:
     check_spelling(table, [c for c in table.columns if c not in SHOWN + TO_FILL_IN], ("part",))
     parts: dict[tuple[str, str], list[Row]] = {}
     for row in table.rows:
-        parts.setdefault((row["site"], row["part"] or row.place), []).append(row)
+        if row["view"] and not row["part"] and "part" in table.columns:
+            raise BadInput(f"{row.place} names a view, but no part.")
+        parts.setdefault((row["site"], folded(row["part"]) or row.place), []).append(row)
     judged = [rows for rows in parts.values() if any(row["verdict"] for row in rows)]
     if not judged:
         raise BadInput(f"{path} has no verdict yet.", "Write good or defective in that column.")
@@ -43,6 +56,11 @@ def read_verdicts(path: Path, options: TableOptions) -> Verdicts:
         notes.append(f"Left out {counted(left, 'image')} with no verdict.")
     judges = {row["by"] for rows in judged for row in rows if row["by"]}
     return Verdicts(Source(items, notes), tuple(sorted(judges)))
+
+
+def file_hash(path: Path) -> str:
+    """Lines reuse file names. It begins with letters, or Excel might take it for a number."""
+    return f"sha256-{file_sha256(path)[:16]}" if path.is_file() else ""
 
 
 def _part(table: Table, rows: list[Row], words: Vocabulary) -> list[Listed]:
@@ -55,12 +73,17 @@ def _part(table: Table, rows: list[Row], words: Vocabulary) -> list[Listed]:
     for row, verdict in zip(rows, said, strict=True):
         if not row["image"]:
             raise BadInput(f"{row.place}: the image is blank.")
-        if verdict == "good" and row["defect"]:
-            raise BadInput(f"{row.place} is judged good, and names the defect {row['defect']}.")
         label, path = verdict or of_part, table.file(row, "image")
         reference = implied_decision(label)
+        shown = words.decision(row["line_decision"] or "OK", row.place)
+        if label == "good" and (row["defect"] or (verdict is None and shown != Decision.OK)):
+            what = (
+                f"names the defect {row['defect']}" if row["defect"] else f"was {shown} at the line"
+            )
+            raise BadInput(f"{row.place} would count as good, but {what}.", "Check its verdict.")
+        if row["file_hash"] not in ("", file_hash(path)):
+            raise BadInput(f"{row.place}: {path} is no longer the picture that was listed.")
         if verdict is None and of_part == "defective":  # The defect need not show in this view.
-            shown = words.decision(row["line_decision"] or "OK", row.place)
             reference = Decision.OK if shown == Decision.ERROR else shown
         note = ": ".join(filter(None, (row["by"], row["note"])))
         sample = Sample(
@@ -68,7 +91,7 @@ def _part(table: Table, rows: list[Row], words: Vocabulary) -> list[Listed]:
             sha256="",
             label=label,
             decision=reference,
-            part=row["part"] or None,
+            part=rows[0]["part"] or None,
             view=row["view"] or None,
             defect=row["defect"] or None,
             groups=dict([FROM_THE_LINE]),

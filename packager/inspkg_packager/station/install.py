@@ -14,8 +14,8 @@ from inspkg_packager.station.records import Applied, Checked, Declined, Order, R
 from inspkg_packager.station.rollback import recalled
 from inspkg_packager.trust import Roster
 
-SelfTest = Callable[[Package, Path], str]
-"""Runs an unpacked package's self-test. Says what it ran on, or raises."""
+SelfTest = Callable[[Package, Path, str | None], str]
+"""Runs an unpacked package's self-test on a provider. Says what it ran on, or raises."""
 
 
 def install(
@@ -58,7 +58,7 @@ def _stage(station: Station, order: Order, file: Path, self_test: SelfTest) -> s
         station.state.admit(order)
         package = verify_file(file, station.roster.exporter_key, unpack_to=staging)
         _check_package(station.roster, order, package)
-        tested_on = self_test(package, staging)
+        tested_on = self_test(package, staging, station.state.provider)
         _move_into_place(station, staging, order.release)
     finally:
         with suppress(OSError):  # Windows holds weights that are mapped; the next apply tidies.

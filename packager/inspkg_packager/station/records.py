@@ -112,6 +112,12 @@ class Pruned(_Act, frozen=True, tag="pruned"):
     releases: tuple[Release, ...]
 
 
+class Configured(_Act, frozen=True, tag="configured"):
+    provider: str  # for every release from here on, in place of the one that it was gated with
+    self_test: str
+    reason: str
+
+
 class Summarized(_Act, frozen=True, tag="summarized"):
     summaries: tuple[Summary, ...]
 
@@ -127,6 +133,7 @@ Act = (
     | Checked
     | Pruned
     | Summarized
+    | Configured
 )
 
 

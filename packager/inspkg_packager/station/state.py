@@ -19,6 +19,7 @@ from inspkg_packager.manifest import Release
 from inspkg_packager.station.marks import Marks, check_marks, marks_after
 from inspkg_packager.station.records import (
     Applied,
+    Configured,
     Learned,
     Order,
     Pruned,
@@ -48,6 +49,7 @@ class State:
     pruned: frozenset[Release] = frozenset()
     last_order: Order | None = None
     last_rollback: int = 0
+    provider: str | None = None
     hold: int = 0  # the last rollback that no order asked for
 
     def after(self, record: Record) -> State:
@@ -61,6 +63,8 @@ class State:
                 return state._rolled_back(name, record)
             case Learned(revoked=revoked):
                 return replace(state, revoked=self.revoked.union(revoked))
+            case Configured(provider=provider):
+                return replace(state, provider=provider)
             case Pruned(releases=releases):
                 return replace(state, pruned=self.pruned.union(releases))
         return state

@@ -1,4 +1,4 @@
-"""A station's chores: the check at the start of a shift, and pruning old releases."""
+"""A station's chores: the check at the start of a shift, choosing a provider, and pruning."""
 
 from collections.abc import Iterator
 from itertools import takewhile
@@ -7,10 +7,11 @@ from pathlib import Path
 from inspkg_packager import disk
 from inspkg_packager.errors import InspkgError, Refused
 from inspkg_packager.manifest import Release
+from inspkg_packager.names import checked_reason
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import SelfTest
 from inspkg_packager.station.presence import running
-from inspkg_packager.station.records import Checked, Pruned, Record, Restored
+from inspkg_packager.station.records import Checked, Configured, Pruned, Record, Restored
 
 
 def check_station(folder: Path, self_test: SelfTest) -> Record:
@@ -28,6 +29,19 @@ def check_station(folder: Path, self_test: SelfTest) -> Record:
         problems += [problem for each in found.values() for problem in each]
         record = station.draft(Checked(tuple(problems), tuple(filter(found.get, found))))
         station.commit(record)
+        return record
+
+
+def set_provider(folder: Path, provider: str, self_test: SelfTest, *, reason: str) -> Record:
+    """Only once what runs, and what a rollback would bring back, has passed its self-test on it."""
+    reason, tested_on = checked_reason(reason), ""
+    with Station.changing(folder) as station:
+        station.recover()
+        for release in station.state.within_reach(1):
+            tested_on = self_test(
+                station.verify(release), station.release_folder(release), provider
+            )
+        station.commit(record := station.draft(Configured(provider, tested_on, reason)))
         return record
 
 
@@ -55,7 +69,9 @@ def _problems(station: Station, name: str, self_test: SelfTest) -> Iterator[str]
         yield damage
     else:
         try:
-            self_test(station.verify(release), station.release_folder(release))
+            self_test(
+                station.verify(release), station.release_folder(release), station.state.provider
+            )
         except InspkgError as error:
             yield error.cause
     for earlier in station.state.restorable(name):

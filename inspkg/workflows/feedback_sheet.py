@@ -1,0 +1,70 @@
+"""Lists the line's doubtful images, for people to judge."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import date
+from pathlib import Path
+
+from inspkg.reports.sheets import Cell, Sheet
+from inspkg.workflows.line_results import LineResults, Logs
+from inspkg.workspace import Workspace
+from inspkg_gates.line.logs import Entry
+from inspkg_gates.line.verdicts import SHOWN, TO_FILL_IN, file_hash
+from inspkg_packager import limits
+from inspkg_packager.errors import BadInput, counted, listing
+from inspkg_packager.thresholds import Decision
+
+
+def feedback_sheet(
+    workspace: Workspace,
+    name: str | Path,
+    logs: Logs,
+    *,
+    since: date | None = None,
+    until: date | None = None,
+    parts: Collection[str] = (),
+) -> tuple[Sheet, list[str]]:
+    """Every view of each part that was NG or REVIEW, or else of the named `parts`. And notes."""
+    results, first, last = LineResults(workspace, name), since or date.min, until or date.max
+
+    def is_wanted(entry: Entry) -> bool:
+        if entry.time and not first <= entry.time.date() <= last:
+            return False
+        if parts:
+            return not {entry.part, entry.image.replace("\\", "/").rpartition("/")[2]}.isdisjoint(
+                parts
+            )
+        return entry.decision in (Decision.NG, Decision.REVIEW)
+
+    wanted = {entry.item for entry in results.entries(logs, "decision") if is_wanted(entry)}
+    if len(wanted) > limits.SHEET_ITEMS:
+        raise BadInput(
+            f"That is {len(wanted):,} items to judge; the limit is {limits.SHEET_ITEMS:,}.",
+            "Narrow it with --since, --until or --site.",
+        )
+    notes = results.notes
+    entries = [entry for entry in results.entries(logs, "decision") if entry.item in wanted]
+    seen = {n for e in entries for n in (e.part, e.image.replace("\\", "/").rpartition("/")[2])}
+    if absent := sorted(set(parts) - seen):
+        raise BadInput(f"The logs have no part or image {listing(absent)}.")
+    if unsaved := sum(not entry.image and entry.decision != Decision.ERROR for entry in entries):
+        notes.append(f"Left out {counted(unsaved, 'result')} with no image file.")
+    rows = _rows(sorted((entry for entry in entries if entry.image), key=lambda entry: entry.item))
+    return Sheet("Feedback", (*SHOWN, *TO_FILL_IN), list(rows)), notes
+
+
+def _rows(entries: Sequence[Entry]) -> Iterator[list[Cell]]:
+    """A part's name that comes round again gets a number, so that its verdict stays its own."""
+    turns: dict[str, dict[int, int]] = {}
+    for entry in entries:
+        items = turns.setdefault(entry.part, {})
+        turn = items.setdefault(entry.item, len(items) + 1)
+        part = f"{entry.part} ({turn})" if entry.part and turn > 1 else entry.part
+        typed = entry.image.replace("\\", "/")
+        image = (
+            entry.image
+            if ":" in typed or typed.startswith("/")
+            else str(entry.file.parent.absolute() / typed)
+        )
+        time = entry.time.isoformat(" ", "seconds") if entry.time else None
+        shown = (entry.decision, entry.score, entry.defect, file_hash(Path(image)))
+        yield [image, part, entry.view, time, entry.site, *shown, *[None] * len(TO_FILL_IN)]
