@@ -51,10 +51,12 @@ def prepared(path: Path, recipe: Recipe) -> Any:
     return np.ascontiguousarray(np.broadcast_to(pixels.transpose(2, 0, 1), shape)[None], "f4")
 
 
-def scorer(recipe: Recipe) -> Callable[[Path], float]:
+def scorer(recipe: Recipe, *, with_boxes: bool = False) -> Callable[[Path], float]:
     import numpy as np
     import onnxruntime
 
+    if with_boxes:
+        import cv2
     session, task = onnxruntime.InferenceSession("model.onnx"), recipe["output"]["task"]
 
     def score(path: Path) -> float:
@@ -62,6 +64,12 @@ def scorer(recipe: Recipe) -> Callable[[Path], float]:
         (output,) = session.run([recipe["output"]["name"]], feed)
         if task == "classification":
             return float(1 / (1 + np.exp(output[0, 0] - output[0, 1])))
+        if task == "detection" and with_boxes:
+            rows = output[0].T[output[0, 4:].max(axis=0) >= recipe["output"]["min_confidence"]]
+            boxes = np.hstack([rows[:, :2] - rows[:, 2:4] / 2, rows[:, 2:4]])
+            cv2.dnn.NMSBoxesBatched(boxes, rows[:, 4:].max(1), rows[:, 4:].argmax(1), 0, 0.7)
+        if task == "segmentation" and with_boxes and output.max() >= 0:
+            cv2.connectedComponentsWithStats((output[0, 0] >= 0).astype("u1"))
         highest = output[0, 4:].max() if task == "detection" else output.max()
         return float(1 / (1 + np.exp(-highest)) if task == "segmentation" else highest)
 

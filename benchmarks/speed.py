@@ -18,8 +18,7 @@ from statistics import median
 import click
 import numpy as np
 
-ROOT = Path(__file__).parents[1]
-sys.path.append(str(ROOT / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 import by_hand
 import large_registry
@@ -30,6 +29,7 @@ from inspkg_packager.package import seal, verify_file
 from plant import REJECT, SITE, does, inspkg, prepare, release, start_case
 from timing import INSPKG, Run, measure
 
+ROOT = Path(__file__).parents[1]
 TILES = "tile-anomaly"
 
 
@@ -92,10 +92,12 @@ class Bench:
     def inspector(self) -> None:
         """In one process, since it is a call. The two take turns, a pass over the images each."""
         for name in REJECT:
-            with self._case(name, range(0, 80, 2)) as (case, golden):
+            with self._case(name) as (case, golden):
                 does(f"export {name}")
                 images = [case / row["image"] for row in golden[:80:4]]
-                theirs = by_hand.scorer(tomllib.loads(Path(f"{name}.toml").read_text()))
+                theirs = by_hand.scorer(
+                    tomllib.loads(Path(f"{name}.toml").read_text()), with_boxes=True
+                )
                 with Inspector.from_package(f"{name}-1.inspkg", "key.pem") as ours:
                     passes = [
                         [_each(side, images) for side in (ours.inspect, theirs)] for _ in range(9)
@@ -149,14 +151,11 @@ class Bench:
                 _compare(line.format("TIME"), sides, 5)
 
     @contextmanager
-    def _case(
-        self, name: str, only: range | None = None
-    ) -> Iterator[tuple[Path, list[dict[str, str]]]]:
+    def _case(self, name: str) -> Iterator[tuple[Path, list[dict[str, str]]]]:
         with _plant():
-            if not only:
-                PrivateKey.generate().write(Path("peer.pem"))
-                measure(*self.peer, "setup", name)
-            yield start_case(self.cases.parent, name, only)
+            PrivateKey.generate().write(Path("peer.pem"))
+            measure(*self.peer, "setup", name)
+            yield start_case(self.cases.parent, name)
 
     def _floor(self, case: Path, golden: list[dict[str, str]], count: int) -> Callable[[], Run]:
         recipe = tomllib.loads(Path(f"{TILES}.toml").read_text())

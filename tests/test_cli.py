@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -128,3 +129,19 @@ def test_the_demo_tells_the_story_with_a_key_of_its_own(monkeypatch):
     assert not Path("production").exists()
     assert ask("status --registry inspkg-demo")[0]["version"] == 1
     assert "not empty" in says("demo inspkg-demo", code=2)
+
+
+@pytest.mark.skipif(not shutil.which("bash") or os.name == "nt", reason="needs bash")
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [("roll", "rollback rollout"), ("threshold set c", "cap"), ("apply cap@1 --ag", "--again")],
+)
+def test_bash_completes(prepared, typed, offered):
+    script = f"""eval "$(_INSPKG_COMPLETE=bash_source inspkg)"
+    COMP_WORDS=(inspkg {typed}); COMP_CWORD={len(typed.split())}
+    _inspkg_completion inspkg; echo "${{COMPREPLY[*]}}" """
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run(
+        ["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
+    assert done.stdout.strip() == offered

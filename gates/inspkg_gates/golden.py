@@ -51,7 +51,7 @@ def choose_changes(
 def require_names(from_the_line: Sequence[str], named: Collection[str]) -> None:
     if unnamed := [image for image in from_the_line if image not in named]:
         raise Refused(
-            f"These defects came back from the line, and would be given up: {listing(unnamed, 30)}.",
+            f"These defects came from the line, and would be given up: {listing(unnamed, 30)}.",
             "If you mean it, name each of them; a number will not do.",
         )
 

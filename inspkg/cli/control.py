@@ -34,7 +34,7 @@ def policy(approval: str | None, reason: str | None) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("package")
+@options.package
 @click.option("--meaning", "--reason", help="What your signature says. Asked for if left out.")
 def approve(package: str, meaning: str | None) -> None:
     """Sign for a package that someone else exported.
@@ -55,7 +55,7 @@ def approve(package: str, meaning: str | None) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("package")
+@options.package
 @options.reason
 def revoke(package: str, reason: str) -> None:
     """Bar a package, for good, from being applied or rolled back to.
@@ -80,7 +80,7 @@ def revoke(package: str, reason: str) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("package")
+@options.package
 def where(package: str) -> None:
     """List each site and time window in which a package ran.
 

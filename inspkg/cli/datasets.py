@@ -20,7 +20,7 @@ def dataset() -> None:
 
 
 @dataset.command()
-@click.argument("name")
+@options.name
 @click.argument("set_name", metavar="SET")
 @click.argument("source", type=options.PATH)
 @click.option("--role", type=click.Choice(["training", "tuning", "evaluation"]), required=True)
@@ -47,7 +47,7 @@ def add(name: str, set_name: str, source: Path, table: "TableOptions", **given: 
 
 
 @dataset.command("list")
-@click.argument("name")
+@options.name
 def list_datasets(name: str) -> None:
     """List an inspection's sets, and how often each has been used.
 
@@ -74,7 +74,7 @@ def list_datasets(name: str) -> None:
 
 
 @dataset.command()
-@click.argument("name")
+@options.name
 def check(name: str) -> None:
     """Find the images, near-duplicates, parts and lots that sets share.
 
@@ -96,7 +96,7 @@ def check(name: str) -> None:
 
 
 @dataset.command()
-@click.argument("name")
+@options.name
 @click.argument("set_name", metavar="SET")
 @click.argument("folder", metavar="DIR", type=options.PATH)
 def export(name: str, set_name: str, folder: Path) -> None:

@@ -22,7 +22,7 @@ def feedback() -> None:
 
 
 @feedback.command()
-@click.argument("name")
+@options.name
 @log_options.logs(required=True)
 @log_options.days
 @click.option("--part", "parts", multiple=True, help="List this part or file, even if it was OK.")
@@ -58,7 +58,7 @@ def sheet(name: str, logs: "Logs", path: Path, **given: Any) -> None:
 
 
 @feedback.command()
-@click.argument("name")
+@options.name
 @click.argument("sheet", type=options.PATH)
 @click.option("--to", required=True, metavar="SET", help="golden, or a named set.")
 @click.option(

@@ -20,7 +20,7 @@ def golden() -> None:
 
 
 @golden.command("set")
-@click.argument("name")
+@options.name
 @click.argument("source", type=options.PATH)
 @click.argument("give_up", metavar="[IMAGE]...", nargs=-1)
 @options.escapes
@@ -69,7 +69,7 @@ def set_golden(name: str, source: Path, table: "TableOptions", **given: Any) -> 
 
 
 @golden.command()
-@click.argument("name")
+@options.name
 @click.argument("images", metavar="[IMAGE]...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Accept every changed decision.")
 @options.escapes
@@ -97,7 +97,7 @@ def accept(name: str, images: tuple[str, ...], **given: Any) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("name")
+@options.name
 @options.provider
 @options.report
 def gate(name: str, provider: str | None, report: Path | None) -> None:
@@ -118,7 +118,7 @@ def gate(name: str, provider: str | None, report: Path | None) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("name")
+@options.name
 @click.option("-o", "--output", metavar="FILE", help="Default: NAME-VERSION.inspkg.")
 @click.option("--new-model", is_flag=True, help="Ship a model or pipeline that has changed.")
 @options.provider

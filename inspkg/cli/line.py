@@ -46,7 +46,7 @@ def _baseline(text: str | None) -> Path | tuple[date, date] | None:
 
 
 @click.command(cls=Command)
-@click.argument("name")
+@options.name
 @log_options.logs(required=False)
 @click.option("--baseline", metavar="TABLE|FROM..TO", help="Default: the good golden scores.")
 @click.option("--shifts", callback=_shifts, metavar="TIMES", help="Such as 06:00,14:00,22:00.")
@@ -135,7 +135,7 @@ def explain(logs: "Logs", on: datetime, name: str | None, days: int) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("name")
+@options.name
 @log_options.logs(required=True)
 @click.option("--replace", is_flag=True, help="Even where the record has more results.")
 def summarize(name: str, logs: "Logs", replace: bool) -> None:

@@ -30,7 +30,11 @@ def logs(*, required: bool) -> Callable[[Callback], Callback]:
 
     def decorate(command: Callback) -> Callback:
         @click.argument(
-            "paths", metavar="LOG..." if required else "[LOG]...", nargs=-1, required=required
+            "paths",
+            metavar="LOG..." if required else "[LOG]...",
+            nargs=-1,
+            required=required,
+            type=click.Path(),
         )
         @click.option("--site", help="Only this site; and the site of rows that name none.")
         @click.option("--package", metavar="NAME@VERSION", help="What scored rows that name none.")

@@ -8,7 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -16,6 +16,9 @@ from inspkg.reports.targets import checked_target
 from inspkg.times import parse_time
 from inspkg_packager.errors import BadInput
 from inspkg_packager.names import checked_reason
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -100,6 +103,18 @@ carry_to = click.option(
 provider = click.option(
     "--provider", metavar="NAME", help="onnxruntime's execution provider: cpu, cuda, openvino..."
 )
+
+
+def _recipes_and_files(_: click.Context, __: click.Parameter, typed: str) -> "list[CompletionItem]":
+    """Not the registry's names: a key press must not wait for a database."""
+    from click.shell_completion import CompletionItem
+
+    names = (path.stem for path in Path().glob("*.toml") if path.stem.startswith(typed))
+    return [*map(CompletionItem, sorted(names))] or [CompletionItem(typed, type="file")]
+
+
+name = click.argument("name", shell_complete=_recipes_and_files)
+package = click.argument("package", shell_complete=_recipes_and_files)
 reason = click.option("--reason", callback=_reason, help="Why. Asked for if left out.")
 escapes = click.option(
     "--escapes",

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=Command)
-@click.argument("file")
+@click.argument("file", type=click.Path())
 @options.key
 def verify(file: str, key: Path | None) -> None:
     """Check every byte of a package, and who signed it.

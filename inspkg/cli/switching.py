@@ -25,7 +25,7 @@ _reason = click.option("--reason", help="Why. Asked for if left out.")
 
 
 @click.command(cls=Command)
-@click.argument("package")
+@options.package
 @click.option("--site", required=True, help="Where it is to run.")
 @_replace
 @_add
@@ -52,7 +52,7 @@ def apply(package: str, site: str, replace: bool, add: bool, **given: Any) -> No
 
 
 @click.command(cls=Command)
-@click.argument("package")
+@options.package
 @click.option(
     "--site",
     "sites",

@@ -25,7 +25,7 @@ def threshold() -> None:
 
 
 @threshold.command("set")
-@click.argument("name")
+@options.name
 @click.argument("settings", metavar="KEY=VALUE...", nargs=-1, required=True)
 @options.reason
 def set_thresholds(name: str, settings: tuple[str, ...], reason: str) -> None:

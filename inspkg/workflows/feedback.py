@@ -154,4 +154,4 @@ def _kept_apart(
             )
         if parts := {s.part for s in taken if s.part} & {s.part for s in other.content.samples}:
             named = listing(sorted(parts))
-            yield f"{other.name} also has parts called {named}. If they are the same, figures flatter."
+            yield f"{other.name} has parts called {named} too. If the same, figures flatter."

@@ -94,9 +94,12 @@ def require_probabilities(values: Array, name: str) -> None:
 def probabilities(output: Array, name: str, values: Values, *, exclusive: bool) -> Array:
     """Probabilities for the classes along the first axis, which sum to 1 if `exclusive`."""
     output = output.astype(np.float64)
+    if values == "logits" and exclusive:
+        odds = np.exp(output - output.max(axis=0))
+        return np.asarray(odds / odds.sum(axis=0))
     if values == "logits":
-        total = np.logaddexp.reduce(output) if exclusive else np.logaddexp(output, 0)
-        return np.asarray(np.exp(output - total))
+        with np.errstate(over="ignore"):  # which rightly gives 0
+            return np.asarray(1 / (1 + np.exp(-output)))
     require_probabilities(output, name)
     if exclusive and np.abs(output.sum(axis=0) - 1).max() > _ROUNDING:
         raise NoResult(f"The probabilities in {name} do not add up to 1.", "Are they logits?")

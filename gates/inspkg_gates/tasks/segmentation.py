@@ -47,11 +47,13 @@ def _planes(spec: Segmentation, output: Array, layout: Layout) -> Array:
 
 
 def _highest(plane: Array, rank: int) -> float:
-    return float(np.partition(plane.ravel(), -rank)[-rank])
+    return float(plane.max() if rank == 1 else np.partition(plane.ravel(), -rank)[-rank])
 
 
 def _regions(heat: Array, level: float, named: dict[str, Array], on_mask: Geometry) -> list[Box]:
     """A box around each patch at or above `level`, named after the class at its peak."""
+    if heat.max() < level:
+        return []
     import cv2
 
     _, labels, stats, _ = cv2.connectedComponentsWithStats((heat >= level).astype(np.uint8))
