@@ -16,7 +16,7 @@ from inspkg_registry.entries import Ordered, Resumed
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.sightings import Sighting, sightings
 from inspkg_registry.sites import Site, stations_at
-from inspkg_registry.tracked import SHORT
+from inspkg_registry.tracked import short
 from inspkg_registry.windows import Window, windows_of
 
 log = logging.getLogger("inspkg")
@@ -69,14 +69,19 @@ def ran_at(
     """For each site: what the receipts say ran then, and notes on what else may have."""
     overview, ledger = workspace.overview, workspace.ledger
     enrolled, seen, roster = stations_at(ledger, at), sightings(ledger.database), ledger.roster()
-    releases = {r.sha256[:SHORT]: r for r in lookup.known_releases(workspace, None)}
-    for site in (site for site in overview.all_stations() if site.name in names):
+    releases = {short(r): r for r in lookup.known_releases(workspace, None)}
+    for site in sorted(
+        (s for s in overview.all_stations() if s.name in names), key=lambda s: s.name
+    ):
         tracked, live = overview.tracked(site), _is_up_to_date(site, heard, seen)
         last = tracked.journal.last
         ordered = any(signed.unverified(Order).time <= at for signed in tracked.pending)
         if overview.is_plain(site) and not ordered and (live or (last and at < last.time)):
-            past = [switch for switch in tracked.journal.switches if switch.time <= at]
-            active = [Active(releases[key], since) for s in past[-1:] for key, since in s.active]
+            switch = next((s for s in reversed(tracked.journal.switches) if s.time <= at), None)
+            then = sorted(
+                switch.active.items() if switch else (), key=lambda i: str(releases[i[0]])
+            )
+            active = [Active(releases[key], since) for key, since in then]
             doubts = list[tuple[Release, list[str]]]()
         else:
             hearing = Hearing(overview, site)

@@ -1,6 +1,7 @@
 """A signed document. Its bytes are kept verbatim, and stay readable in a text editor."""
 
-from typing import ClassVar, Self, TypeVar
+from functools import lru_cache
+from typing import ClassVar, Self, TypeVar, cast
 
 import msgspec
 
@@ -46,7 +47,12 @@ class Signed(Document, frozen=True):
 
     def unverified(self, kind: type[S]) -> S:
         """For a document inside one that was verified, or to learn which key to check."""
-        return decode(self.payload, kind, f"The {kind.KIND}")
+        return cast(S, _decoded(bytes(self.payload), kind))
+
+
+@lru_cache(maxsize=64)  # Each rule asks for the same few again.
+def _decoded(payload: bytes, kind: type[Signable]) -> Signable:
+    return decode(payload, kind, f"The {kind.KIND}")
 
 
 def dsse_message(payload_type: str, payload: bytes) -> bytes:

@@ -96,7 +96,7 @@ class Ledger:
                 entry = self.authenticated(stored, self._station_key)
                 with _blaming(stored.number):
                     of_kind = not kinds or isinstance(entry.event, kinds)
-                    if not of_kind or not wanted.items() <= index_of(entry).items():
+                    if not of_kind or (wanted and not wanted.items() <= index_of(entry).items()):
                         raise Refused("The index is wrong about it.")
                 found.append(Found(entry.number, entry.time, entry.signer, cast(E, entry.event)))
         return found

@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from inspkg_packager import disk
-from inspkg_packager.documents import Document, decode, encode, fingerprint
+from inspkg_packager.documents import Document, decode, encode, sha256
 from inspkg_packager.errors import BadInput, Refused, suggestion
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
@@ -52,7 +52,7 @@ class Viewer(Document, frozen=True):
     entry: int
 
 
-class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 2"):
+class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 1"):
     head: Head | None = None
     rest: str = ""  # a running hash of the entries that are not traffic, and their index rows
     tally: dict[str, dict[str, int]] = {}  # traffic by site, then by kind and inspection
@@ -187,7 +187,7 @@ class Overview:
                 rows = self.ledger.of_kinds(kind for kind in get_args(Event) if kind not in TRAFFIC)
                 rows = [row for row in rows if row[0].number <= saved.head.number]
                 for stored, index in rows:
-                    rest = fingerprint(rest, stored, index)
+                    rest = _chained(rest, stored, index)
                 if rest == saved.rest:
                     self.ledger.checked_before = {stored for stored, _ in rows}
                     return saved
@@ -242,7 +242,7 @@ class Overview:
             )
             tally[key] = tally.get(key, 0) + 1
         else:
-            now.rest = fingerprint(now.rest, stored, index)
+            now.rest = _chained(now.rest, stored, index)
         now.head = stored.head
 
     def _take_order(self, signed: Signed) -> None:
@@ -275,3 +275,7 @@ class Overview:
             self._now.stations[site.station] = replace(self.tracked(site), journal=journal)
         self._now.marks[name] = marks
         self._now.late.remove(name)
+
+
+def _chained(before: str, stored: Stored, index: IndexRow | None) -> str:
+    return sha256(msgspec.msgpack.encode((before, stored, index)))

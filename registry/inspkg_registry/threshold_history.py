@@ -10,7 +10,7 @@ from inspkg_packager.documents import Document
 from inspkg_packager.thresholds import changed_names
 from inspkg_registry.entries import Exported, ThresholdsSet, Tuning
 from inspkg_registry.overview import Overview
-from inspkg_registry.tracked import SHORT
+from inspkg_registry.tracked import short
 
 Kind = Literal["applied", "rolled back"]
 
@@ -62,8 +62,8 @@ def threshold_changes(
             changes.append(change)
             in_force[name] |= dict.fromkeys(change.names, change)
         if isinstance(event, Exported):
-            version, short = event.release.version, event.release.sha256[:SHORT]
-            reached = [Rollout(time, site, version, kind) for time, site, kind in rollouts[short]]
+            version, key = event.release.version, short(event.release)
+            reached = [Rollout(time, site, version, kind) for time, site, kind in rollouts[key]]
             for carried in {c.entry: c for c in in_force[name].values()}.values():
                 carried.versions.append(version)
                 carried.rollouts += reached
@@ -74,13 +74,13 @@ def threshold_changes(
 
 def _rollouts(
     overview: Overview, sites: Collection[str] | None
-) -> dict[str, list[tuple[datetime, str, Kind]]]:
+) -> dict[int, list[tuple[datetime, str, Kind]]]:
     """By the short hash of the package."""
-    by_package: dict[str, list[tuple[datetime, str, Kind]]] = defaultdict(list)
+    by_package: dict[int, list[tuple[datetime, str, Kind]]] = defaultdict(list)
     for site in (site for site in overview.all_stations() if sites is None or site.name in sites):
         for switch in overview.tracked(site).journal.switches:
-            if switch.applied:
-                by_package[switch.applied].append((switch.time, site.name, "applied"))
+            for package in switch.applied:
+                by_package[package].append((switch.time, site.name, "applied"))
             for package in switch.undone:
                 by_package[package].append((switch.time, site.name, "rolled back"))
     return by_package

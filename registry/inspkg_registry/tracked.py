@@ -13,28 +13,38 @@ from inspkg_packager.station.records import Applied, Learned, Order, Record, Res
 from inspkg_packager.station.troubles import Troubles
 from inspkg_packager.trust import Roster
 
-SHORT = 16  # digits of a package's hash
 
-
-class Switch(Document, frozen=True, array_like=True, gc=False):
+class Switch(Document, frozen=True, array_like=True, omit_defaults=True, gc=False):
     """An apply or a rollback, in few bytes: a fleet has them by the hundred thousand."""
 
     time: datetime
-    active: tuple[tuple[str, datetime], ...]  # each package's short hash, and since when
-    applied: str | None
-    undone: tuple[str, ...]
+    started: tuple[int, ...]  # packages, each by its `short` hash
+    is_apply: bool = True
+    kept: tuple[tuple[int, datetime], ...] = ()  # those that went on running, and since when
+    undone: tuple[int, ...] = ()
+    repaired: int | None = None  # applied while it ran
 
     @classmethod
     def of(cls, record: Record) -> Switch:
-        act = record.act
-        active = tuple((each.release.sha256[:SHORT], each.since) for each in record.active)
-        applied = (
-            act.order.unverified(Order).release.sha256[:SHORT] if isinstance(act, Applied) else None
-        )
-        undone = act.undone if isinstance(act, RolledBack) else ()
-        return cls(
-            record.time, active, applied, tuple(release.sha256[:SHORT] for release in undone)
-        )
+        act, since = record.act, {short(each.release): each.since for each in record.active}
+        kept = {key: time for key, time in since.items() if time != record.time}
+        started = tuple(key for key in since if key not in kept)
+        undone = tuple(map(short, act.undone)) if isinstance(act, RolledBack) else ()
+        applied = short(act.order.unverified(Order).release) if isinstance(act, Applied) else None
+        repaired = applied if applied in kept else None
+        return cls(record.time, started, applied is not None, tuple(kept.items()), undone, repaired)
+
+    @property
+    def applied(self) -> tuple[int, ...]:
+        return (self.repaired,) if self.repaired else self.started if self.is_apply else ()
+
+    @property
+    def active(self) -> dict[int, datetime]:
+        return dict.fromkeys(self.started, self.time) | dict(self.kept)
+
+
+def short(release: Release) -> int:
+    return int(release.sha256[:15], 16)
 
 
 class Journaled(Document, frozen=True, omit_defaults=True):
