@@ -155,7 +155,8 @@ def offline(exported):
 
 
 @pytest.fixture
-def server(exported):
+def server(exported, monkeypatch):
+    monkeypatch.setattr("inspkg.server.chores._SAVE_SECONDS", 0.3)
     with fleet.serving() as url:
         yield url
 

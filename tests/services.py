@@ -1,6 +1,7 @@
 """Real servers for tests and benchmarks, each on loopback with a folder of its own."""
 
 import datetime
+import itertools
 import json
 import os
 import secrets
@@ -9,7 +10,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 PASSWORD = "pass-w0rd"
+_offsets = itertools.count()
 
 
 def until(condition, seconds=90):
@@ -34,9 +36,12 @@ def until(condition, seconds=90):
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        bound = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [each.getsockname()[1] for each in bound]
+    """Below those that the system hands out, which a client might take before the server does."""
+    start, found = 20_000 + os.getpid() % 100 * 100, []
+    while len(found) < count:
+        with suppress(OSError), socket.create_server(("127.0.0.1", start + next(_offsets))) as free:
+            found.append(free.getsockname()[1])
+    return found
 
 
 def postgres_programs():

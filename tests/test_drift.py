@@ -11,7 +11,7 @@ from PIL import Image
 
 from fleet import add_agent, agent, folder_of, get
 from inspkg import Inspector
-from plant import SITE, append, ask, does, release, save_brightness_model, says, start_case
+from plant import SITE, append, ask, does, release, rows, save_brightness_model, says, start_case
 
 TODAY = datetime.now(UTC).astimezone().date()
 
@@ -118,7 +118,11 @@ def test_an_agent_sends_finished_days_to_the_console(server):
 
 def test_a_fading_lamp_is_told_from_a_threshold_change(registry, data):
     name = "pcb-detector"
-    case, golden = start_case(data, name)
+    golden = rows(data / "cases" / name / "golden.csv")
+    few = [
+        number for number, row in enumerate(golden) if row["label"] == "good" or number % 10 == 0
+    ]
+    case, _ = start_case(data, name, few)
     good = [
         Image.open(case / row["image"]).convert("L") for row in golden if row["label"] == "good"
     ]

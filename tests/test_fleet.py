@@ -9,7 +9,7 @@ import pytest
 from fleet import Gate, add_agent, agent, folder_of, get, invite, states
 from inspkg_packager.station.folder import Station
 from plant import SITE, active, ask, does, says, start_case
-from services import until, write_certificate
+from services import free_ports, until, write_certificate
 
 NAME = "cell-classifier"
 SITES = [f"gumi/line{number}/cam1" for number in range(1, 6)]
@@ -45,7 +45,8 @@ def test_five_stations_converge_through_a_failed_self_test_and_two_outages(
 ):
     export_two_versions(data)
     keyless = {"env": os.environ | {"INSPKG_HOME": str(Path("../server").absolute())}}
-    server, url = processes.serve(**keyless)
+    serve = f"serve --port {free_ports(1)[0]}"
+    server, url = processes.serve(serve, **keyless)
     Path("pc").mkdir()
     Path("pc/sitecustomize.py").write_text(CARELESS_UPGRADE)
     with closing(Gate(url)) as gate:
@@ -72,7 +73,7 @@ def test_five_stations_converge_through_a_failed_self_test_and_two_outages(
         gate.allowed = None
         says(f"station check --station {folder_of(SITES[0])}")  # a receipt that has to wait
         postgres.start()
-        server, _ = processes.serve(f"serve --port {url.rpartition(':')[2]}", **keyless)
+        server, _ = processes.serve(serve, **keyless)
         until(lambda: 2 in versions())
         postgres.crash()  # and once more, under a running server, while receipts are coming in
         until(lambda: get(f"{url}/health").status == 503)

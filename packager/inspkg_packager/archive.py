@@ -74,12 +74,36 @@ def write_archive(folder: Path, names: Sequence[str], path: Path) -> None:
         archive.write(_directory(members))
 
 
+class _Hashing:
+    """Hashes large pieces on a thread of its own, while the reader's caller hashes them again."""
+
+    def __init__(self) -> None:
+        self._digest, self._waiting = hashlib.sha256(), deque[Future[None]]()
+        self._thread = ThreadPoolExecutor(1)  # which starts with its first piece, and ends with us
+
+    def update(self, piece: bytes) -> None:
+        if len(piece) < disk.CHUNK:
+            self._wait_until(0)
+            self._digest.update(piece)
+        else:
+            self._waiting.append(self._thread.submit(self._digest.update, piece))
+            self._wait_until(8)
+
+    def so_far(self) -> "hashlib._Hash":
+        self._wait_until(0)
+        return self._digest.copy()
+
+    def _wait_until(self, left: int) -> None:
+        while len(self._waiting) > left:
+            self._waiting.popleft().result()
+
+
 class ArchiveReader:
     """Checks the layout at once, then reads the members in order, hashing the file as it goes."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._digest = hashlib.sha256()
+        self._digest = _Hashing()
         self.members = _read_layout(file)
 
     def peek(self, member: Member) -> bytes:
@@ -89,21 +113,18 @@ class ArchiveReader:
     def chunks(self, member: Member) -> Iterator[bytes]:
         self._digest.update(member.header)
         self._file.seek(member.start)
-        crc, hashing = 0, deque[Future[None]]()
-        with ThreadPoolExecutor(1) as beside:  # the caller, who hashes the member itself
-            for done in range(0, member.size, disk.CHUNK):
-                chunk = self._file.read(min(disk.CHUNK, member.size - done))
-                hashing.append(beside.submit(self._digest.update, chunk))
-                crc = zlib.crc32(chunk, crc)
-                yield chunk
-                if len(hashing) > 8:
-                    hashing.popleft().result()
+        crc = 0
+        for done in range(0, member.size, disk.CHUNK):
+            chunk = self._file.read(min(disk.CHUNK, member.size - done))
+            crc = zlib.crc32(chunk, crc)
+            self._digest.update(chunk)
+            yield chunk
         if crc != member.crc:
             raise Refused(f"{member.name} was changed or damaged.")
 
     def sha256(self) -> str:
         """The hash of the whole file, once every member has been read."""
-        digest = self._digest.copy()
+        digest = self._digest.so_far()
         digest.update(_directory(self.members))
         return digest.hexdigest()
 
