@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _FINDINGS = {
     "scores moved": "The scores moved, with no change at this site. Look at lights, lens and lot.",
     "release changed": "What runs here changed.",
-    "both": "What runs here changed, and the scores moved too. A threshold cannot move scores.",
+    "both": "What runs here changed, and the scores moved too.",
     "neither": "Nothing changed here, and the scores held.",
     "too little data": "Nothing changed here. There are too few results to say if scores moved.",
 }
@@ -161,6 +161,9 @@ def _show(found: "Explanation") -> None:
         _FINDINGS[found.finding],
         "green" if found.finding == "neither" and not found.notes else "yellow",
     )
+    kinds = {difference.kind for change in found.changes for difference in change.differences}
+    if found.finding == "both" and kinds <= {"thresholds", "golden set"}:
+        output.say("A threshold cannot move scores, so look at lights, lens and lot.", "yellow")
     for ran in found.ran:
         output.say(f"Ran {ran.release} ({ran.thresholds}), since {wording.when(ran.since)}.")
     if found.ng_rate is not None:
