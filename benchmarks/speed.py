@@ -67,10 +67,11 @@ class Bench:
 
     def changes(self) -> None:
         with self._case(TILES) as (case, _):
-            steps = iter(range(1, 100))
+            steps, settings = iter(range(1, 100)), list[float]()
 
             def export() -> Run:
-                does(f"threshold set {TILES} reject={0.5 + next(steps) / 1e6}")
+                line = f"threshold set {TILES} reject={0.5 + next(steps) / 1e6} --reason benchmark"
+                settings.append(_command(line)().seconds)
                 return measure(*INSPKG, "export", TILES, "--reason", "benchmark")
 
             def rollback() -> Run:
@@ -82,7 +83,8 @@ class Bench:
 
             export()
             theirs = peer("export", TILES, case / "golden.csv", "0.5")
-            _compare("export after a threshold change", {"inspkg": export, "peer": theirs}, 3)
+            _compare("export after a threshold change", {"inspkg": export, "peer": theirs}, 5)
+            print(f"threshold set, before that export: {median(settings):.2f} s")
             does(f"site add {SITE} --dir station")
             does(f"apply {TILES}@1 --site {SITE}")
             _compare("rollback", {"inspkg": rollback, "peer": peer("rollback", TILES)}, 5)

@@ -2,13 +2,16 @@
 
 import re
 import shlex
+from datetime import UTC, datetime
 from pathlib import Path
 
+import openpyxl
 import pytest
+import time_machine
 
 from inspkg.demo.workshop import build
 from inspkg_packager.recipe_file import read_recipe
-from plant import active, says
+from plant import active, ask, does, enroll, says
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -17,6 +20,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 def examples(page, language):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
     return re.findall(f"```{language}\n(.*?)```", text, re.DOTALL)
+
+
+def run_lines(text, **options):
+    for words in filter(None, (shlex.split(line, comments=True) for line in text.splitlines())):
+        says("", *words[1:], **options)
 
 
 def test_the_walkthrough_and_then_the_other_examples(capsys):
@@ -33,6 +41,41 @@ def test_the_walkthrough_and_then_the_other_examples(capsys):
         exec(example, {})
     assert "eject NG" in capsys.readouterr().out
     assert active() == {"cap-top": 3}
+
+
+def test_the_examples_of_watching_and_rolling_out():
+    """Each runs as written, on a line that the walk-through's first five steps have set up."""
+    build(Path(), reject=0.5)
+    for line in examples("walkthrough.md", "sh")[0:5]:
+        run_lines(line.replace("inspkg new", "# inspkg new"))
+    for day in ("2026-03-01", "2026-03-02", "2026-03-14"):
+        with time_machine.travel(f"{day} 12:00 +00:00"):
+            says("run --station station golden --log logs")
+    for example in examples("line.md", "sh")[:-1]:
+        run_lines(example)
+    run_lines(
+        examples("line.md", "sh")[-1].replace("2026-03-14", f"{datetime.now(UTC).astimezone():%F}")
+    )
+    listing, adding = examples("feedback.md", "sh")[0].splitlines()
+    run_lines(listing)
+    book = openpyxl.load_workbook("feedback.xlsx")
+    book.active.cell(2, [cell.value for cell in book.active[1]].index("verdict") + 1, "defective")
+    book.save("feedback.xlsx")
+    run_lines(adding)
+
+    for site in ("ulsan/line1/cam1", "ulsan/line9/cam1", "gumi/line1/cam1"):
+        does(f"site add {site} --dir {site}")
+    does("rollout cap-top@1 --site *")
+    for _ in range(2):
+        does("export cap-top")
+    for example in examples("fleet.md", "sh")[2:]:
+        run_lines(example)
+    assert [h["kind"] for h in ask("history")].count("rollback") == 3
+    policy, approval = examples("trust.md", "sh")[0].splitlines()
+    run_lines(policy)
+    run_lines(approval, home=enroll("quality"))
+    says("key show -o first-admin.pem")
+    run_lines(examples("trust.md", "sh")[1])
 
 
 def test_the_recipe_example():

@@ -278,3 +278,19 @@ def test_weights_of_a_subgraph_are_packed(prepared):
     )
     does("export cap")
     assert "model/가중치.bin" in ask("show cap@1")["files"]
+
+
+def test_a_dropout_whose_mode_a_functions_caller_sets_is_refused(prepared):
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 17, "own": 1]>
+    g (float[1, 1, 8, 8] image) => (float score) {
+        dropped = own.Drop<train = 1>(image)
+        score = ReduceMean<keepdims = 0>(dropped)
+    }
+    <domain: "own", opset_import: ["": 17]> Drop<train>(x) => (y) {
+        given = Constant<value_int: int = @train>()
+        mode = Cast<to = 9>(given)
+        ratio = Constant<value_float = 0.5>()
+        y = Dropout(x, ratio, mode)
+    }""")
+    onnx.save(model, "model.onnx")
+    assert "training mode" in does("export cap", code=2)

@@ -156,6 +156,7 @@ def test_a_broken_database_is_an_environment_failure(registry):
 def test_an_audit_on_all_cores_finds_the_same(updated, monkeypatch):
     monkeypatch.setattr(proving, "_WORTH_WORKERS", 0)
     monkeypatch.setattr(proving, "_BATCH", 2)
+    monkeypatch.setattr(proving, "ALL_CORES", 2)
     assert ask("audit")["passed"]
     sql("UPDATE entry SET signature = '' WHERE number = 3")
     sql("UPDATE entry_index SET site = 'x' WHERE number = 2", guarded=True)

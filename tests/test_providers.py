@@ -30,6 +30,9 @@ def test_the_one_in_use_is_recorded_and_kept(running, provider):
         does(f"station provider {short} --station station")
         assert inspector.inspect("images/d240.png").decision == "NG"
         assert inspector._current()._pipeline.session.get_providers()[0] == provider
+    assert "set at the line" in says("status")
+    does("station provider gated --station station")
+    assert "set at the line" not in says("status")
     release(0.52)
     assert ask("show cap@3")["runtime"]["provider"] == provider
     assert f"({short})" in ask(f"history --site {SITE}")[-1]["details"]["act"]["self_test"]

@@ -34,6 +34,7 @@ def now():
     return datetime.now(UTC).isoformat()
 
 
+@pytest.mark.backends("default", only=True)
 def test_rollback_needs_only_the_station_and_the_registry_catches_up(updated):
     borderline = save_gray("new.png", 130)
     assert ask(f"run --station station {borderline}")[0]["decision"] == "OK"
@@ -233,6 +234,7 @@ def test_explorers_litter_does_not_block_a_rollback(running):
     assert "cap@1 has reject=0.5" in says("status --station station")
 
 
+@pytest.mark.backends("default", only=True)
 def test_a_registry_restored_from_an_old_copy_is_noticed(running):
     shutil.copytree(".inspkg", "../backup")
     release(0.52)

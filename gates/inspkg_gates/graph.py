@@ -98,9 +98,17 @@ class Graph:
             return self._constant(node.input[0])
         if node and node.op_type == "Constant":
             value = node.attribute[0]
-            if value.HasField("t"):
+            if value.ref_attr_name:  # It is whatever the function's caller says.
+                return None
+            if value.type == value.TENSOR:
                 return self._values(value.t)
-            return np.array(value.ints or value.floats or value.i or value.f)
+            plain = {
+                value.INT: [value.i],
+                value.INTS: value.ints,
+                value.FLOAT: [value.f],
+                value.FLOATS: value.floats,
+            }
+            return np.array(plain[value.type]) if value.type in plain else None
         return next((self._values(t) for t in self._tensors if t.name == name), None)
 
     def _values(self, tensor: proto.TensorProto) -> np.ndarray[Any, Any]:

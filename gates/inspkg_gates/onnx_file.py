@@ -56,8 +56,9 @@ def values_of(tensor: proto.TensorProto, folder: Path) -> Array:
         length = str(size * np.dtype(element).itemsize)
         if not (path.is_file() and path.is_relative_to(folder.resolve())):
             raise ValueError
-        count = size if where.get("length", length) == length else 0
-        values = np.fromfile(path, element, count, offset=int(where.get("offset", 0)))
+        if (offset := int(where.get("offset", 0))) < 0 or where.get("length", length) != length:
+            raise ValueError
+        values = np.fromfile(path, element, size if "length" in where else -1, offset=offset)
     elif tensor.HasField("raw_data"):
         values = np.frombuffer(tensor.raw_data, element)
     else:

@@ -97,6 +97,7 @@ def evaluate(
 @click.option("--cost", type=options.POSITIVE, default=10, help="An escape, in false rejects.")
 @click.option("--record", is_flag=True, help="Make the policy's choice a threshold change.")
 @click.option("--reason", help="Why, for --record. Asked for if left out.")
+@options.provider
 @options.table_options
 def tune(
     name: str | None,
@@ -106,6 +107,7 @@ def tune(
     policy: "Policy | None",
     table: "TableOptions",
     record: bool,
+    provider: str | None,
     reason: str | None,
     **targets: float,
 ) -> None:
@@ -138,7 +140,15 @@ def tune(
                 "--record changes an inspection, so give its name, not a package."
             )
         workspace = open_workspace()
-        found = tune(workspace, str(name), *wanted, dataset=dataset, unit=unit, options=table)
+        found = tune(
+            workspace,
+            str(name),
+            *wanted,
+            dataset=dataset,
+            unit=unit,
+            provider=provider,
+            options=table,
+        )
         change = adopt(workspace, str(name), found, reason=reason) if reason else None
     rows = figures_report.proposals_json(found)
     output.result({**rows[0], "recorded": change and change.new} if policy else rows)
@@ -153,6 +163,7 @@ def tune(
 @click.option("--site", help="Compare what this site runs with A.")
 @set_option
 @unit_option
+@options.provider
 @options.table_options
 def compare(sides: tuple[str, ...], site: str | None, table: "TableOptions", **given: Any) -> None:
     """Compare two versions on one set, with an exact paired test.

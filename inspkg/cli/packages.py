@@ -102,7 +102,7 @@ def _report(package: "Package", folder: Path, *, with_images: bool) -> bytes:
     from inspkg.workflows import datasets, lookup
     from inspkg.workflows.subjects import Subject
 
-    workspace, subject = open_workspace(), Subject.of_package(package, folder)
+    workspace, subject = open_workspace(), Subject.of_package(package, folder).on("cpu")
     golden = datasets.stored_golden(workspace, lookup.read_golden(workspace, evidence.golden_set))
     pictures = pictures_of(subject, evidence.outcomes, golden.read, output.progress)
     since = (_standing(package).facts, datasets.caveats(workspace, recipe.name, golden))

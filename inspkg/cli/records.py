@@ -61,6 +61,7 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
     """
     from inspkg.workflows.audit import audit, audit_exported
     from inspkg_packager.keys import PublicKey
+    from inspkg_registry.proving import ALL_CORES
 
     if bool(ledger) != bool(key) or (ledger and rebuild_index):
         raise click.UsageError("--ledger and --key go together, and with nothing else.")
@@ -70,7 +71,7 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
         workspace = open_unchecked()
         if rebuild_index:
             workspace.ledger.rebuild_index()
-        found = audit(workspace)
+        found = audit(workspace, ALL_CORES)
     output.result(found)
     scope = f"{found.entries:,} ledger entries, {counted(found.files, 'stored file')}"
     scope += f" and {counted(found.stations, 'station')}"

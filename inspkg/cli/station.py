@@ -78,6 +78,8 @@ def prune(folder: Path, keep: int) -> None:
 def provider(name: str, folder: Path, reason: str) -> None:
     """Run this station's packages on another execution provider, after a self-test on it.
 
+    The NAME gated goes back to the one that each package was gated with.
+
     \b
     Example:
       inspkg station provider openvino --station C:/inspkg/cam1 --reason "Shorter takt"
@@ -86,11 +88,10 @@ def provider(name: str, folder: Path, reason: str) -> None:
     from inspkg_gates.self_test import self_test
     from inspkg_packager.station.upkeep import set_provider
 
-    record = set_provider(folder, chosen := provider_named(name), self_test, reason=reason)
+    chosen = None if name == "gated" else provider_named(name)
+    record = set_provider(folder, chosen, self_test, reason=reason)
     output.result({"site": record.site, "provider": chosen})
-    output.say(
-        f"{record.site} now uses {chosen}. Line programs switch at their next part.", "green"
-    )
+    output.say(f"{record.site} now uses {chosen or 'the provider of each package'}.", "green")
 
 
 @station.command()

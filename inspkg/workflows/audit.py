@@ -35,9 +35,9 @@ class Audit:
     in_doubt: list[Happening]  # signed by a key while it was compromised
 
 
-def audit(workspace: Workspace) -> Audit:
+def audit(workspace: Workspace, cores: int = 1) -> Audit:
     """Takes a workspace that was not checked on opening, so that it can report all it finds."""
-    ledger = audit_ledger(workspace.ledger, workspace.progress)
+    ledger = audit_ledger(workspace.ledger, workspace.progress, cores)
     problems, stations, with_agents = [], 0, 0
     unchecked = ["The stations, as the ledger that names them is not sound."] * bool(
         ledger.problems
@@ -68,7 +68,7 @@ def audit(workspace: Workspace) -> Audit:
             "a station check at the line does that."
         )
     if stations and workspace.ledger.head != ledger.head:  # Their folders had news.
-        ledger = audit_ledger(workspace.ledger, workspace.progress)
+        ledger = audit_ledger(workspace.ledger, workspace.progress, cores)
     stored = (stored for stored, _ in workspace.ledger.walk())
     in_doubt = (
         list(signed_in_doubt(stored, ledger.roster))

@@ -45,11 +45,15 @@ def compare(
     *,
     dataset: str | Path | None = None,
     unit: Unit | None = None,
+    provider: str | None = None,
     options: TableOptions = PLAIN,
 ) -> Comparison:
     """Each of `a` and `b` is a package, or an inspection's name for its candidate on disk."""
     workspace.me("apply")
-    with open_subject(workspace, a) as first, open_subject(workspace, b) as second:
+    with (
+        open_subject(workspace, a, provider) as first,
+        open_subject(workspace, b, provider) as second,
+    ):
         recipe = second.recipe
         data = datasets.open_dataset(workspace, recipe, dataset, options)
         (unit, old), (_, new) = (

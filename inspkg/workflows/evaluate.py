@@ -41,8 +41,8 @@ def evaluate(
 ) -> Evaluation:
     """`name` is an inspection or a package. `thresholds` are tried in place of its own."""
     workspace.me("apply")
-    with open_subject(workspace, name) as found:
-        subject = (found.trying(thresholds) if thresholds else found).on(provider)
+    with open_subject(workspace, name, provider) as found:
+        subject = found.trying(thresholds) if thresholds else found
         recipe = subject.recipe
         check_thresholds(subject.thresholds, recipe)
         data = datasets.open_dataset(workspace, recipe, dataset, options)

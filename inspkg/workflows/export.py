@@ -8,7 +8,7 @@ from inspkg.workflows import lookup
 from inspkg.workflows.gate import GateRefused, GateResult, run_gate
 from inspkg.workspace import Workspace
 from inspkg_gates.runtime import RUNTIME, on_provider
-from inspkg_gates.self_test import choose_images, load_tested
+from inspkg_gates.self_test import choose_images, self_test
 from inspkg_gates.staging import Candidate, stage
 from inspkg_packager import disk, manifest
 from inspkg_packager.documents import fingerprint, readable, sha256
@@ -63,7 +63,7 @@ def export(
         # The file gets its name only once the ledger has it.
         with disk.draft_of(path) as draft:
             package = seal(candidate.folder, files, workspace.key, draft)
-            load_tested(package, candidate.folder, for_batches=True)
+            self_test(package, candidate.folder)
             with draft.open("rb") as sealed:
                 workspace.store.put_stream(sealed, package.release.sha256)
             _record(workspace, package, result, last)
@@ -190,5 +190,6 @@ def _record(
                 old_recipe_keys=_old_keys(recipe, last),
                 recipe_keys=recipe.threshold_keys,
                 reason=package.manifest.reason,
+                provider=package.manifest.runtime.provider,
             )
         )

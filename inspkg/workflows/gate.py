@@ -75,11 +75,7 @@ def gate(
 def run_gate(
     workspace: Workspace, candidate: Candidate, provider: str | None, pictures: bool
 ) -> GateResult:
-    subject, recipe = Subject.of_candidate(workspace, candidate), candidate.recipe
-    if not provider and (last := lookup.last_export(workspace, recipe.name)):
-        with suppress(Refused):  # A threshold change must not move a line to the CPU.
-            provider = lookup.read_evidence(workspace, last.run).environment.provider
-    subject = subject.on(provider)
+    subject, recipe = Subject.of_candidate(workspace, candidate, provider), candidate.recipe
     golden_id, golden = lookup.required_golden(workspace, recipe.name)
     check_thresholds(subject.thresholds, recipe)
     data = datasets.stored_golden(workspace, golden)

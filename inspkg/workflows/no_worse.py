@@ -50,10 +50,8 @@ def hold_to_running(workspace: Workspace, candidate: Subject) -> Held:
             continue
         unit, ours = items_on(workspace, candidate, data, recipe.part)
         for release in rivals:
-            with open_subject(workspace, str(release)) as rival:
-                theirs = items_on(
-                    workspace, rival.on(candidate.runtime.provider), data, recipe.part
-                )[1]
+            with open_subject(workspace, str(release), candidate.runtime.provider) as rival:
+                theirs = items_on(workspace, rival, data, recipe.part)[1]
             worse = list(_worse(ours, theirs))
             against = f"{release}, which {site} runs, on {data.name} per {unit}"
             if worse:

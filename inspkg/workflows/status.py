@@ -132,6 +132,8 @@ class _Survey:
                 yield f"An order for {order} was not carried out; give it again."
             elif signed in due:
                 yield f"The order for {order} is pending since {when(order.time)}."
+        if provider := tracked.journal.provider:
+            yield f"It was set at the line to use {provider}, whatever the gate ran on."
         if tracked.lacking:
             how = "; see `inspkg site update`" * (site.link != "agent")
             yield f"It is not known to have the newest keys and revocations{how}."

@@ -12,6 +12,7 @@ from inspkg.workspace import Workspace
 from inspkg_gates.gate import items_of, outcomes_of
 from inspkg_gates.metrics.items import Item, by_unit
 from inspkg_gates.pipeline import Pipeline, on_all_cores
+from inspkg_gates.providers import CPU
 from inspkg_gates.runtime import RUNTIME, environment, on_provider
 from inspkg_gates.samples import Sample
 from inspkg_gates.staging import Candidate, stage
@@ -36,9 +37,12 @@ class Subject:
     thresholds: dict[str, float]
 
     @classmethod
-    def of_candidate(cls, workspace: Workspace, staged: Candidate) -> Self:
+    def of_candidate(cls, workspace: Workspace, staged: Candidate, provider: str | None) -> Self:
+        """It keeps the last export's provider, or a threshold change could move a line off it."""
         name = staged.recipe.name
-        parts = (staged.folder, staged.recipe, RUNTIME, staged.model_files)
+        if not provider and (last := lookup.last_export(workspace, name)):
+            provider = last.provider
+        parts = (staged.folder, staged.recipe, on_provider(RUNTIME, provider), staged.model_files)
         return cls(f"{name} (candidate)", *parts, lookup.thresholds_of(workspace, name))
 
     @classmethod
@@ -63,14 +67,18 @@ class Subject:
 
 
 @contextmanager
-def open_subject(workspace: Workspace, reference: str | Path) -> Iterator[Subject]:
+def open_subject(
+    workspace: Workspace, reference: str | Path, provider: str | None = None
+) -> Iterator[Subject]:
     """A package, or for NAME the recipe on disk with the registry's thresholds."""
     with disk.scratch() as folder:
         if lookup.is_package_reference(reference):
-            yield Subject.of_package(lookup.open_package(workspace, reference, folder), folder)
+            yield Subject.of_package(lookup.open_package(workspace, reference, folder), folder).on(
+                provider
+            )
         else:
             staged = stage(lookup.recipe_named(workspace, reference), folder)
-            yield Subject.of_candidate(workspace, staged)
+            yield Subject.of_candidate(workspace, staged, provider)
 
 
 def scores_of(
@@ -102,6 +110,8 @@ def items_on(
 
 
 def _earlier_scores(workspace: Workspace, subject: Subject) -> dict[str, Score]:
+    if subject.runtime.provider != CPU:  # Its device and driver are not on record.
+        return {}
     scoring = subject.scoring
     keys = workspace.ledger.roster().keys
     for found, run in lookup.gate_runs(workspace, subject.recipe.name):

@@ -27,11 +27,12 @@ def tune(
     *,
     dataset: str | Path | None = None,
     unit: Unit | None = None,
+    provider: str | None = None,
     options: TableOptions = PLAIN,
 ) -> Proposals:
     """The set counts as tuned on from here on, even if someone then types the value by hand."""
     workspace.me("change")
-    with open_subject(workspace, name) as subject:
+    with open_subject(workspace, name, provider) as subject:
         recipe = subject.recipe
         data = datasets.open_dataset(workspace, recipe, dataset, options)
         scores, _ = scores_of(workspace, subject, data.content.samples, data.read)

@@ -76,12 +76,11 @@ def ran_at(
         tracked, live = overview.tracked(site), _is_up_to_date(site, heard, seen)
         last = tracked.journal.last
         ordered = any(signed.unverified(Order).time <= at for signed in tracked.pending)
-        if overview.is_plain(site) and not ordered and (live or (last and at < last.time)):
-            switch = next((s for s in reversed(tracked.journal.switches) if s.time <= at), None)
-            then = sorted(
-                switch.active.items() if switch else (), key=lambda i: str(releases[i[0]])
-            )
-            active = [Active(releases[key], since) for key, since in then]
+        switch = next((s for s in reversed(tracked.journal.switches) if s.time <= at), None)
+        then, is_told = switch.active if switch else {}, live or (last and at < last.time)
+        if overview.is_plain(site) and is_told and not ordered and then.keys() <= releases.keys():
+            active = [Active(releases[key], since) for key, since in then.items()]
+            active.sort(key=lambda each: each.release.inspection)
             doubts = list[tuple[Release, list[str]]]()
         else:
             hearing = Hearing(overview, site)

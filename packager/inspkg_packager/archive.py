@@ -7,6 +7,7 @@ from the members' names, sizes and CRCs, and reading demands exactly those bytes
 import hashlib
 import os
 import struct
+import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -82,7 +83,7 @@ class _Hashing:
         self._thread = ThreadPoolExecutor(1)  # which starts with its first piece, and ends with us
 
     def update(self, piece: bytes) -> None:
-        if len(piece) < disk.CHUNK:
+        if len(piece) < disk.CHUNK or not threading.main_thread().is_alive():  # Pools end with it.
             self._wait_until(0)
             self._digest.update(piece)
         else:

@@ -32,11 +32,11 @@ class LedgerAudit:
     files: dict[str, str] = field(default_factory=dict)  # SHA-256: what it is
 
 
-def audit_ledger(ledger: Ledger, progress: Progress) -> LedgerAudit:
+def audit_ledger(ledger: Ledger, progress: Progress, cores: int = 1) -> LedgerAudit:
     wrong: list[str] = []
 
     def checking_the_index() -> Iterator[entries.Stored]:
-        for stored, is_indexed in proven_walk(ledger, total):
+        for stored, is_indexed in proven_walk(ledger, total, cores):
             yield stored
             if not is_indexed:
                 wrong.append(f"The index is wrong about entry {stored.number}. {REBUILD}")

@@ -184,6 +184,7 @@ class Exported(_Event, frozen=True, tag="export"):
     old_recipe_keys: dict[str, float]  # of the version before, or the defaults
     recipe_keys: dict[str, float]  # those that act as thresholds
     reason: str
+    provider: str | None = None
 
 
 class SiteInvited(_Event, frozen=True, tag="site-invite"):

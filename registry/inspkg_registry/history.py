@@ -194,7 +194,8 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
             kind = "check-failed" if act.problems else "check"
             what = f"checked {site}: {' '.join(act.problems) or 'passed'}"
         case records.Configured():
-            kind, what, reason = "provider", f"switched {site} to {act.provider}", act.reason
+            chosen = act.provider or "the provider of each package"
+            kind, what, reason = "provider", f"switched {site} to {chosen}", act.reason
         case records.Summarized():
             kind, what = "summaries", f"{site} summed up its results of {_days(act.summaries)}"
         case records.Pruned():

@@ -27,19 +27,20 @@ from inspkg_registry.tables import index_of
 
 _WORTH_WORKERS = 20_000
 _BATCH = 1000
+ALL_CORES = min(os.cpu_count() or 1, 8)  # More could not be kept busy.
 
 Rows = list[tuple[Stored, IndexRow | None]]
 
 _pems: dict[str, str] = {}  # in a worker
 
 
-def proven_walk(ledger: Ledger, total: int) -> Iterator[tuple[Stored, bool]]:
+def proven_walk(ledger: Ledger, total: int, cores: int) -> Iterator[tuple[Stored, bool]]:
     """Every entry, and whether the index is right about it."""
     rows = ledger.walk()
-    if total < _WORTH_WORKERS:
+    if total < _WORTH_WORKERS or cores < 2:
         yield from ((stored, _check(stored, index)[0]) for stored, index in rows)
         return
-    cores, ahead = os.cpu_count() or 1, deque[tuple[Rows, Future[tuple[list[bool], list[Claim]]]]]()
+    ahead = deque[tuple[Rows, Future[tuple[list[bool], list[Claim]]]]]()
     with ProcessPoolExecutor(
         cores, get_context("spawn"), _learn, (dict(_keys_in(ledger)),)
     ) as pool:

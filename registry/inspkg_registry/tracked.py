@@ -9,7 +9,15 @@ from msgspec.structs import replace
 from inspkg_packager.documents import Document
 from inspkg_packager.manifest import Release
 from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import Applied, Learned, Order, Record, Restored, RolledBack
+from inspkg_packager.station.records import (
+    Applied,
+    Configured,
+    Learned,
+    Order,
+    Record,
+    Restored,
+    RolledBack,
+)
 from inspkg_packager.station.troubles import Troubles
 from inspkg_packager.trust import Roster
 
@@ -57,6 +65,7 @@ class Journaled(Document, frozen=True, omit_defaults=True):
     answer: Record | None = None  # to the last order
     troubles: Troubles = Troubles()
     switches: tuple[Switch, ...] = ()
+    provider: str | None = None  # where the station has chosen one
     irregular: bool = False  # its clock was off, or active.json disagreed with it
 
     @property
@@ -95,6 +104,7 @@ class Journaled(Document, frozen=True, omit_defaults=True):
             record if record.answers else self.answer,
             self.troubles.after(record),
             (*self.switches, Switch.of(record)) if switched else self.switches,
+            record.act.provider if isinstance(record.act, Configured) else self.provider,
             self.irregular or went_back or record.clock_is_off or isinstance(record.act, Restored),
         )
 

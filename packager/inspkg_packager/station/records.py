@@ -113,7 +113,7 @@ class Pruned(_Act, frozen=True, tag="pruned"):
 
 
 class Configured(_Act, frozen=True, tag="configured"):
-    provider: str  # for every release from here on, in place of the one that it was gated with
+    provider: str | None  # for every release from here on; None for the one it was gated with
     self_test: str
     reason: str
 

@@ -32,7 +32,7 @@ def check_station(folder: Path, self_test: SelfTest) -> Record:
         return record
 
 
-def set_provider(folder: Path, provider: str, self_test: SelfTest, *, reason: str) -> Record:
+def set_provider(folder: Path, provider: str | None, self_test: SelfTest, *, reason: str) -> Record:
     """Only once what runs, and what a rollback would bring back, has passed its self-test on it."""
     reason, tested_on = checked_reason(reason), ""
     with Station.changing(folder) as station:
