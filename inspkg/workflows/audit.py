@@ -75,7 +75,7 @@ def audit(workspace: Workspace, cores: int = 1) -> Audit:
         if ledger.roster and not ledger.problems
         else []
     )
-    files = stored_files(workspace.store, ledger)
+    files = stored_files(workspace.store, ledger) if ledger.roster else {}
     problems = (
         ledger.problems
         + problems
