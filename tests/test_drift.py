@@ -9,7 +9,7 @@ import pytest
 import time_machine
 from PIL import Image
 
-from fleet import add_agent, agent, folder_of, get
+from fleet import agent, folder_of, get, serving
 from inspkg import Inspector
 from plant import SITE, append, ask, does, release, rows, save_brightness_model, says, start_case
 
@@ -99,20 +99,21 @@ def test_an_import_is_small_and_safe_to_repeat(running, open_page):
     assert ask("audit")["passed"]
 
 
-def test_an_agent_sends_finished_days_to_the_console(server):
+def test_an_agent_sends_finished_days_to_the_console(exported):
     station = folder_of(SITE)
-    add_agent(server, SITE)
-    does(f"apply cap@1 --site {SITE} --wait 0")
-    agent(server, SITE)
-    for offset in (-1, 0):
+    does(f"site add {SITE} --dir {station}")
+    does(f"apply cap@1 --site {SITE}")
+    does(f"site add {SITE} --agent")
+    for offset in (-1, 0):  # Before the server starts, whose clock would travel too.
         with at_noon(offset):
             says(f"run --station {station} images --log {station}/logs")
-    for _ in range(2):
-        agent(server, SITE)
+    with serving() as url:
+        for _ in range(2):
+            agent(url, SITE)
+        page = get(f"{url}/sites/{SITE}", ask("viewer add screen", why="x1")["token"]).data.decode()
     (period,) = ask("drift cap")["periods"]
     assert (period["day"], period["decisions"]) == (str(day(-1)), {"OK": 3, "NG": 3})
     assert [h["kind"] for h in ask("history")].count("summaries") == 1
-    page = get(f"{server}/sites/{SITE}", ask("viewer add screen", why="x1")["token"]).data.decode()
     assert "NG, in % of images" in page
 
 
