@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from inspkg.reports.sheets import Cell, Sheet
 from inspkg.workflows.line_results import LineResults, Logs
@@ -30,9 +30,7 @@ def feedback_sheet(
         if entry.time and not first <= entry.time.date() <= last:
             return False
         if parts:
-            return not {entry.part, entry.image.replace("\\", "/").rpartition("/")[2]}.isdisjoint(
-                parts
-            )
+            return not _names(entry).isdisjoint(parts)
         return entry.decision in (Decision.NG, Decision.REVIEW)
 
     wanted = {entry.item for entry in results.entries(logs, "decision") if is_wanted(entry)}
@@ -43,13 +41,18 @@ def feedback_sheet(
         )
     notes = results.notes
     entries = [entry for entry in results.entries(logs, "decision") if entry.item in wanted]
-    seen = {n for e in entries for n in (e.part, e.image.replace("\\", "/").rpartition("/")[2])}
+    seen = {name for entry in entries for name in _names(entry)}
     if absent := sorted(set(parts) - seen):
         raise BadInput(f"The logs have no part or image {listing(absent)}.")
     if unsaved := sum(not entry.image and entry.decision != Decision.ERROR for entry in entries):
         notes.append(f"Left out {counted(unsaved, 'result')} with no image file.")
     rows = _rows(sorted((entry for entry in entries if entry.image), key=lambda entry: entry.item))
     return Sheet("Feedback", (*SHOWN, *TO_FILL_IN), list(rows)), notes
+
+
+def _names(entry: Entry) -> set[str]:
+    """What a complaint may call it by."""
+    return {entry.part, PureWindowsPath(entry.image).name}
 
 
 def _rows(entries: Sequence[Entry]) -> Iterator[list[Cell]]:
