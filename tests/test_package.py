@@ -122,11 +122,28 @@ def test_another_tools_zip_of_the_same_files_is_refused(exported):
     assert "another tool" in says("verify --key key.pem", again, code=1)
 
 
-def test_a_later_format_asks_for_an_upgrade(exported):
+@pytest.mark.parametrize(
+    ("file", "old", "new"),
+    [
+        ("manifest.json", '"format": 2', '"format": 3'),
+        ("manifest.json", '"format": 2', '"format": 2, "novelty": true'),
+        ("manifest.json", '"bits": 8', '"bits": 8, "mm_per_pixel": 0.1'),
+        ("manifest.json", '"task": "anomaly"', '"task": "counting"'),
+        ("thresholds.json", '"reject"', '"max_count.pit": 3, "reject"'),
+    ],
+)
+def test_what_could_change_a_decision_needs_a_newer_inspkg(exported, file, old, new):
     folder = unpack(exported)
-    edit(folder / "manifest.json", '"format": 1', '"format": 2, "novelty": true')
-    repacked = repack(folder, Home.find().key())
-    assert "Upgrade inspkg" in says(f"verify {repacked} --key key.pem", code=1)
+    edit(folder / file, old, new)
+    error = ask(f"verify {repack(folder, Home.find().key())} --key key.pem", code=1)["error"]
+    assert "needs a newer inspkg" in error
+    assert "changed" not in error and "failed" not in error
+
+
+def test_data_that_decides_nothing_is_passed_over(exported):
+    folder = unpack(exported)
+    edit(folder / "manifest.json", '"format": 2', '"format": 2, "extra": {"ticket": [1182]}')
+    assert ask(f"verify {repack(folder, Home.find().key())} --key key.pem")["verified"]
 
 
 def test_a_time_that_cannot_be_shown_is_refused(exported):

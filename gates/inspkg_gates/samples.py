@@ -8,7 +8,7 @@ TrueBox = tuple[str, float, float, float, float]
 """A class, then x1, y1, x2 and y2 as shares of the image's width and height."""
 
 
-class Sample(Document, frozen=True, omit_defaults=True):
+class Sample(Document, frozen=True):
     image: str
     sha256: str
     label: Label

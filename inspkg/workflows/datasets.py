@@ -15,7 +15,7 @@ from inspkg_gates.overlap import Overlap, overlap_of
 from inspkg_gates.samples import SampleSet
 from inspkg_gates.sources import read_source
 from inspkg_gates.words import PLAIN, TableOptions
-from inspkg_packager.documents import decode, encode, sha256
+from inspkg_packager.documents import decode_intact, encode, sha256
 from inspkg_packager.errors import BadInput, Refused, suggestion
 from inspkg_packager.names import checked_reason, dataset_name
 from inspkg_packager.recipe import Recipe
@@ -212,7 +212,7 @@ def _fitted(workspace: Workspace, inspection: str) -> list[Dataset]:
 
 
 def _content(workspace: Workspace, digest: str) -> SampleSet:
-    return decode(workspace.store.read(digest), SampleSet, "A stored set")
+    return decode_intact(workspace.store.read(digest), SampleSet, "A stored set")
 
 
 def _stored(workspace: Workspace, name: str, role: DatasetRole, digest: str) -> Dataset:

@@ -191,5 +191,6 @@ def _record(
                 recipe_keys=recipe.threshold_keys,
                 reason=package.manifest.reason,
                 provider=package.manifest.runtime.provider,
+                format=package.manifest.format,
             )
         )

@@ -15,8 +15,8 @@ from inspkg_gates.line.logs import Entry, LogOptions, log_files, read_logs
 from inspkg_gates.line.summaries import summarize
 from inspkg_packager.documents import fingerprint
 from inspkg_packager.errors import BadInput, counted, listing
+from inspkg_packager.identity import SCORE_KEYS
 from inspkg_packager.manifest import Release
-from inspkg_packager.recipe import SCORE_KEYS
 from inspkg_packager.station.records import Record
 from inspkg_packager.summary import Summary
 from inspkg_registry.entries import Exported, SummariesImported

@@ -8,7 +8,7 @@ from typing import get_args
 
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet
-from inspkg_packager.documents import decode
+from inspkg_packager.documents import decode_intact
 from inspkg_packager.errors import BadInput, Refused, listing, suggestion
 from inspkg_packager.evidence import Evidence
 from inspkg_packager.manifest import Release
@@ -106,11 +106,11 @@ def required_golden(workspace: Workspace, inspection: str) -> tuple[str, GoldenS
 
 
 def read_golden(workspace: Workspace, digest: str) -> GoldenSet:
-    return decode(workspace.store.read(digest), GoldenSet, "The golden set")
+    return decode_intact(workspace.store.read(digest), GoldenSet, "The golden set")
 
 
 def read_evidence(workspace: Workspace, run: entries.GateRun) -> Evidence:
-    return decode(workspace.store.read(run.evidence), Evidence, "The gate's evidence")
+    return decode_intact(workspace.store.read(run.evidence), Evidence, "The gate's evidence")
 
 
 def gate_runs(

@@ -6,8 +6,8 @@ from typing import Literal
 
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
+from inspkg_packager.identity import SCORE_KEYS
 from inspkg_packager.manifest import Release
-from inspkg_packager.recipe import SCORE_KEYS
 from inspkg_packager.station.records import Applied, Checked, Configured, Order, Record, Restored
 from inspkg_packager.thresholds import changed_names, changes_as_text
 from inspkg_registry.entries import Event, Exported, ThresholdsSet

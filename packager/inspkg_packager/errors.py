@@ -21,6 +21,18 @@ class Refused(InspkgError):
     """The gate, a verification or a rule said no."""
 
 
+class NeedsNewerInspkg(Refused):
+    """Something is intact, but uses a format or a key that this version does not know."""
+
+    def __init__(self, what: str, unknown: str) -> None:
+        super().__init__(
+            f"{what} needs a newer inspkg: this version does not know {unknown}.",
+            "Upgrade inspkg on this PC.",
+        )
+        self.args = (what, unknown)  # so that it can cross between processes
+        self.unknown = unknown
+
+
 class BadInput(InspkgError):
     """A file or an argument is not what it has to be."""
 

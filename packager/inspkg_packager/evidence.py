@@ -1,6 +1,6 @@
 """What the gate saw. It is recorded for every run, and travels inside the package."""
 
-from inspkg_packager.documents import Document
+from inspkg_packager.documents import Document, Extensible, always_stored
 from inspkg_packager.figures import Figures, Label, Speed
 from inspkg_packager.thresholds import Decision
 
@@ -15,7 +15,7 @@ class Environment(Document, frozen=True):
     processor: str
 
 
-class Score(Document, frozen=True, omit_defaults=True):
+class Score(Document, frozen=True):
     """What the pipeline made of one image: a value, or the reason that there is none."""
 
     value: float | None = None
@@ -57,7 +57,7 @@ class Outcome(Document, frozen=True):
         return self.new_escape and FROM_THE_LINE in self.groups
 
 
-class Evidence(Document, frozen=True):
+class Evidence(Extensible, frozen=True):
     model_files: dict[str, str]
     scoring: str  # fingerprint of model files, pipeline and environment: the key for reuse
     environment: Environment
@@ -70,7 +70,7 @@ class Evidence(Document, frozen=True):
     score_mismatches: tuple[str, ...]
     refusals: tuple[str, ...]
     outcomes: tuple[Outcome, ...]
-    compared: tuple[str, ...] = ()  # how it stands to what a site runs
+    compared: tuple[str, ...] = always_stored(())  # how it stands to what a site runs
 
     @property
     def passed(self) -> bool:

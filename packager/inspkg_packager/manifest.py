@@ -5,12 +5,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from inspkg_packager.documents import Dated, Document
+from inspkg_packager.documents import Document, Extensible
 from inspkg_packager.figures import Label
 from inspkg_packager.recipe import Recipe
 from inspkg_packager.thresholds import Decision
 
-FORMAT = 1
+FORMAT = 2  # what export writes; every earlier one is read too
 MANIFEST = "manifest.json"
 THRESHOLDS = "thresholds.json"
 EVIDENCE = "evidence.json"
@@ -42,7 +42,7 @@ class SelfTestImage(Document, frozen=True):
     score: float
 
 
-class Manifest(Dated, frozen=True):
+class Manifest(Extensible, frozen=True):
     format: int
     inspection: str
     version: int

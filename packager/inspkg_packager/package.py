@@ -9,14 +9,16 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from inspkg_packager import disk, limits
 from inspkg_packager.archive import ArchiveReader, write_archive
-from inspkg_packager.documents import decode, fingerprint, sha256
-from inspkg_packager.errors import BadInput, Refused, listing
+from inspkg_packager.documents import decode, decode_intact, sha256
+from inspkg_packager.errors import BadInput, NeedsNewerInspkg, Refused, listing
 from inspkg_packager.evidence import Evidence
+from inspkg_packager.identity import behavior_of
 from inspkg_packager.keys import PrivateKey, PublicKey
 from inspkg_packager.manifest import (
     EVIDENCE,
@@ -29,7 +31,7 @@ from inspkg_packager.manifest import (
     Release,
 )
 from inspkg_packager.model_signature import Trust, only, sign_files, signed_files
-from inspkg_packager.thresholds import check_thresholds
+from inspkg_packager.thresholds import check_thresholds, threshold_names
 
 _DOCUMENTS = (MANIFEST, THRESHOLDS, EVIDENCE)
 _LITTER = (
@@ -52,7 +54,7 @@ class Package:
 
     @cached_property
     def evidence(self) -> Evidence:
-        return decode(self._evidence, Evidence, EVIDENCE)
+        return decode_intact(self._evidence, Evidence, f"The evidence of {self.release}")
 
     @property
     def model_files(self) -> dict[str, str]:
@@ -139,19 +141,26 @@ class _Versioned(msgspec.Struct):
     format: int
 
 
+class _StoredRecipe(msgspec.Struct):
+    recipe: dict[str, Any]
+
+
 def _assemble(
     documents: Mapping[str, bytes], digests: dict[str, str], signer: PublicKey, file_hash: str
 ) -> Package:
     """5. The documents."""
-    if (version := decode(documents[MANIFEST], _Versioned, MANIFEST).format) != FORMAT:
-        raise Refused(f"It has format {version}; this inspkg reads {FORMAT}.", "Upgrade inspkg.")
-    manifest = decode(documents[MANIFEST], Manifest, MANIFEST)
+    if not 1 <= (version := decode(documents[MANIFEST], _Versioned, MANIFEST).format) <= FORMAT:
+        raise NeedsNewerInspkg(MANIFEST, f"format {version}")
+    manifest = decode_intact(documents[MANIFEST], Manifest, MANIFEST)
     thresholds = decode(documents[THRESHOLDS], dict[str, float], THRESHOLDS)
     recipe = manifest.recipe
+    if unknown := sorted(thresholds.keys() - threshold_names(recipe)):
+        raise NeedsNewerInspkg(THRESHOLDS, f"the threshold `{unknown[0]}`")
     check_thresholds(thresholds, recipe)
     if recipe.model != MODEL or {MODEL, *(t.file for t in manifest.self_test)} - digests.keys():
         raise Refused(f"{MANIFEST} names a file that was not signed.")
-    behavior = fingerprint(_model_files(digests), recipe.pipeline, recipe.score_keys, thresholds)
+    stored_recipe = decode(documents[MANIFEST], _StoredRecipe, MANIFEST).recipe
+    behavior = behavior_of(version, _model_files(digests), stored_recipe, thresholds)
     release = Release(
         manifest.inspection, manifest.version, file_hash, digests[SIGNATURE], behavior
     )
@@ -166,6 +175,8 @@ def _model_files(digests: Mapping[str, str]) -> dict[str, str]:
 def _naming(what: str, next_step: str) -> Iterator[None]:
     try:
         yield
+    except NeedsNewerInspkg as error:
+        raise NeedsNewerInspkg(what, error.unknown) from error
     except (Refused, BadInput) as error:
         cause = f"{what} failed verification. {error.cause}"
         raise Refused(cause, error.next_step or next_step) from error

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from inspkg_packager import limits
-from inspkg_packager.documents import Document
+from inspkg_packager import identity, limits
+from inspkg_packager.documents import Document, always_stored
 
 Length = Annotated[int, Meta(ge=1, le=1_000_000)]
 Offset = Annotated[int, Meta(ge=0)]
@@ -34,17 +34,22 @@ Method = Literal[
 ]
 
 
+def _require(holds: bool, otherwise: str) -> None:
+    if not holds:
+        raise ValueError(otherwise)
+
+
 class ImageSpec(Document, frozen=True):
     color: Literal["rgb", "bgr", "gray"]
-    bits: Annotated[int, Meta(ge=8, le=16)] = 8
-    exif: Literal["refuse", "apply", "ignore"] = "refuse"
+    bits: Annotated[int, Meta(ge=8, le=16)] = always_stored(8)
+    exif: Literal["refuse", "apply", "ignore"] = always_stored("refuse")
 
     @property
     def channels(self) -> int:
         return 1 if self.color == "gray" else 3
 
 
-class _Step(Document, frozen=True, tag_field="op", omit_defaults=True):
+class _Step(Document, frozen=True, tag_field="op"):
     pass
 
 
@@ -123,14 +128,14 @@ class _Output(Document, frozen=True, tag_field="task"):
         return str(self.__struct_config__.tag)
 
 
-class Anomaly(_Output, frozen=True, tag="anomaly", omit_defaults=True):
+class Anomaly(_Output, frozen=True, tag="anomaly"):
     map: str | None = None
 
 
 class Classification(_Output, frozen=True, tag="classification"):
     values: Values
     classes: Annotated[tuple[str, ...], Meta(min_length=1)]
-    good: tuple[str, ...] = ()
+    good: tuple[str, ...] = always_stored(())
 
     def __post_init__(self) -> None:
         _check_classes(self.classes, self.good)
@@ -143,8 +148,8 @@ class Classification(_Output, frozen=True, tag="classification"):
 class Detection(_Output, frozen=True, tag="detection"):
     format: Literal["yolov8", "yolov5", "boxes"]
     classes: Annotated[tuple[str, ...], Meta(min_length=1)]
-    min_confidence: Annotated[float, Meta(gt=0, lt=1)] = 0.05
-    nms_iou: Share = 0.7
+    min_confidence: Annotated[float, Meta(gt=0, lt=1)] = always_stored(0.05)
+    nms_iou: Share = always_stored(0.7)
 
     def __post_init__(self) -> None:
         _check_classes(self.classes, ())
@@ -152,9 +157,9 @@ class Detection(_Output, frozen=True, tag="detection"):
 
 class Segmentation(_Output, frozen=True, tag="segmentation"):
     values: Values
-    classes: Annotated[tuple[str, ...], Meta(min_length=1)] = ("defect",)
-    good: tuple[str, ...] | None = None
-    min_pixels: Annotated[int, Meta(ge=1)] = 1
+    classes: Annotated[tuple[str, ...], Meta(min_length=1)] = always_stored(("defect",))
+    good: tuple[str, ...] | None = always_stored(None)
+    min_pixels: Annotated[int, Meta(ge=1)] = always_stored(1)
 
     def __post_init__(self) -> None:
         _check_classes(self.classes, self.good or ())
@@ -169,22 +174,22 @@ Output = Anomaly | Classification | Detection | Segmentation
 
 
 class GateLimits(Document, frozen=True):
-    score_tolerance: Annotated[float, Meta(ge=0, lt=1)] = 0.01
-    max_escape_rate: Share | None = None
-    max_false_reject_rate: Share | None = None
-    max_review_rate: Share | None = None
-    min_defects: Annotated[int, Meta(ge=1)] | None = None
-    takt_ms: Positive | None = None
-    allowance_ms: Annotated[float, Meta(ge=0, le=1e12)] | None = None
-    no_worse_than: Annotated[str, Meta(min_length=1)] | None = None  # a site
+    score_tolerance: Annotated[float, Meta(ge=0, lt=1)] = always_stored(0.01)
+    max_escape_rate: Share | None = always_stored(None)
+    max_false_reject_rate: Share | None = always_stored(None)
+    max_review_rate: Share | None = always_stored(None)
+    min_defects: Annotated[int, Meta(ge=1)] | None = always_stored(None)
+    takt_ms: Positive | None = always_stored(None)
+    allowance_ms: Annotated[float, Meta(ge=0, le=1e12)] | None = always_stored(None)
+    no_worse_than: Annotated[str, Meta(min_length=1)] | None = always_stored(None)  # a site
 
     def reproduces(self, reference: float, score: float) -> bool:
         return abs(score - reference) <= self.score_tolerance * max(1.0, abs(reference))
 
 
 class PartSpec(Document, frozen=True):
-    views: tuple[str, ...] = ()
-    pattern: str | None = None
+    views: tuple[str, ...] = always_stored(())
+    pattern: str | None = always_stored(None)
 
     def __post_init__(self) -> None:
         _require(len(set(self.views)) == len(self.views), "`views` names a view twice")
@@ -200,11 +205,7 @@ class PartSpec(Document, frozen=True):
 
 
 class RuntimeSpec(Document, frozen=True):
-    optimization: Literal["all", "extended", "basic", "none"] = "all"
-
-
-# Recipe keys that move decisions as a threshold does, and are recorded like one.
-SCORE_KEYS = ("min_confidence", "nms_iou", "min_pixels")
+    optimization: Literal["all", "extended", "basic", "none"] = always_stored("all")
 
 
 class Recipe(Document, frozen=True):
@@ -213,10 +214,10 @@ class Recipe(Document, frozen=True):
     image: ImageSpec
     input: InputSpec
     output: Output
-    gate: GateLimits = GateLimits()
-    part: PartSpec = msgspec.field(default_factory=PartSpec)
-    runtime: RuntimeSpec = RuntimeSpec()
-    metadata: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies it)
+    gate: GateLimits = always_stored(GateLimits())
+    part: PartSpec = always_stored(PartSpec())
+    runtime: RuntimeSpec = always_stored(RuntimeSpec())
+    metadata: dict[str, Any] = always_stored({})
 
     def __post_init__(self) -> None:
         for step in self.input.steps:
@@ -243,14 +244,11 @@ class Recipe(Document, frozen=True):
     @property
     def pipeline(self) -> dict[str, Any]:
         """All that leads from an image to a score, but for the model and the score keys."""
-        tables = msgspec.to_builtins(self)
-        for key in SCORE_KEYS:
-            tables["output"].pop(key, None)
-        return {name: tables[name] for name in ("image", "input", "output", "part", "runtime")}
+        return identity.pipeline_of(msgspec.to_builtins(self))
 
     @property
     def score_keys(self) -> dict[str, float]:
-        return {key: getattr(self.output, key) for key in SCORE_KEYS if hasattr(self.output, key)}
+        return identity.score_keys_of(msgspec.to_builtins(self))
 
     @property
     def quantity_keys(self) -> dict[str, float]:
@@ -268,7 +266,12 @@ class Recipe(Document, frozen=True):
     def default_threshold_keys(self) -> dict[str, float]:
         fields = (*msgspec.structs.fields(self.output), *msgspec.structs.fields(self.gate))
         keys = self.threshold_keys
-        return {f.name: f.default for f in fields if f.name in keys and f.default is not None}
+        defaults = {f.name: _default_of(f) for f in fields if f.name in keys}
+        return {name: value for name, value in defaults.items() if value is not None}
+
+
+def _default_of(key: msgspec.structs.FieldInfo) -> Any:
+    return key.default_factory() if callable(key.default_factory) else key.default
 
 
 def _check_classes(classes: tuple[str, ...], good: tuple[str, ...]) -> None:
@@ -276,8 +279,3 @@ def _check_classes(classes: tuple[str, ...], good: tuple[str, ...]) -> None:
     _require(len(set(good)) == len(good), "`good` names a class twice")
     for name in good:
         _require(name in classes, f"`good` names {name!r}, which is not among the `classes`")
-
-
-def _require(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise ValueError(otherwise)

@@ -5,12 +5,12 @@ from typing import ClassVar, Self, TypeVar, cast
 
 import msgspec
 
-from inspkg_packager.documents import Dated, Document, decode, encode, sha256
+from inspkg_packager.documents import Document, Extensible, decode_intact, encode, sha256
 from inspkg_packager.errors import Refused
 from inspkg_packager.keys import PrivateKey, PublicKey
 
 
-class Signable(Dated, frozen=True):
+class Signable(Extensible, frozen=True):
     """Each kind is signed under its own payload type, so one cannot pass as another."""
 
     KIND: ClassVar[str]
@@ -52,7 +52,7 @@ class Signed(Document, frozen=True):
 
 @lru_cache(maxsize=64)  # Each rule asks for the same few again.
 def _decoded(payload: bytes, kind: type[Signable]) -> Signable:
-    return decode(payload, kind, f"The {kind.KIND}")
+    return decode_intact(payload, kind, f"The {kind.KIND}")
 
 
 def dsse_message(payload_type: str, payload: bytes) -> bytes:

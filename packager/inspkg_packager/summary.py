@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 from msgspec.structs import replace
 
-from inspkg_packager.documents import Document
+from inspkg_packager.documents import Document, always_stored
 from inspkg_packager.figures import Unit
 from inspkg_packager.manifest import Sha256
 from inspkg_packager.thresholds import Decision
@@ -23,10 +23,10 @@ class Scores(Document, frozen=True):
     points: tuple[float, ...]  # in rising order
     count: Count
     # How many independent scores they are worth, where parts are known: views are alike.
-    worth: Annotated[float, Meta(gt=0)] | None = None
+    worth: Annotated[float, Meta(gt=0)] | None = always_stored(None)
 
 
-class Summary(Document, frozen=True, omit_defaults=True):
+class Summary(Document, frozen=True):
     site: str | None
     package: Sha256 | None
     day: date | None

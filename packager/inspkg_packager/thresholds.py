@@ -57,13 +57,18 @@ def _judge(thresholds: Thresholds, score: float, defect_class: str) -> Decision:
     return Decision.REVIEW if score >= review else Decision.OK
 
 
-def check_thresholds(thresholds: Thresholds, recipe: Recipe) -> None:
-    """Refuse thresholds that could not do what they say under this recipe."""
-    known = [
+def threshold_names(recipe: Recipe) -> list[str]:
+    """Every threshold that this recipe can have."""
+    return [
         f"{level}{suffix}"
         for level in ("reject", "review")
         for suffix in ("", *(f".{name}" for name in recipe.defect_classes))
     ]
+
+
+def check_thresholds(thresholds: Thresholds, recipe: Recipe) -> None:
+    """Refuse thresholds that could not do what they say under this recipe."""
+    known = threshold_names(recipe)
     for name, value in thresholds.items():
         if name not in known:
             raise BadInput(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from inspkg_packager.documents import Document
+from inspkg_packager.documents import Document, always_stored
 from inspkg_packager.errors import listing
 from inspkg_packager.figures import Unit
 from inspkg_packager.manifest import Head, Release, Sha256, Time
@@ -122,7 +122,8 @@ class DatasetAdded(_Event, frozen=True, tag="dataset-add"):
     good: int
     defective: int
     reason: str
-    feedback: Feedback | None = None  # With it, the set holds all that one of its name held.
+    # With feedback, the set also holds all that the earlier set of its name held.
+    feedback: Feedback | None = always_stored(None)
 
 
 class DatasetUsed(_Event, frozen=True, tag="dataset-use"):
@@ -184,14 +185,15 @@ class Exported(_Event, frozen=True, tag="export"):
     old_recipe_keys: dict[str, float]  # of the version before, or the defaults
     recipe_keys: dict[str, float]  # those that act as thresholds
     reason: str
-    provider: str | None = None
+    provider: str | None = always_stored(None)
+    format: int = 1  # of the package
 
 
 class SiteInvited(_Event, frozen=True, tag="site-invite"):
     site: str
     code: Sha256
     reason: str
-    agent: bool = False
+    agent: bool = always_stored(False)
 
 
 class SiteAdded(_Event, frozen=True, tag="site-add"):
@@ -199,7 +201,7 @@ class SiteAdded(_Event, frozen=True, tag="site-add"):
     folder: str | None  # None where it has an agent, or no network
     public_key: str
     reason: str
-    agent: bool = False
+    agent: bool = always_stored(False)
 
 
 class SiteRemoved(_Event, frozen=True, tag="site-remove"):

@@ -11,7 +11,7 @@ from typing import Any, Generic, TypeVar, cast, get_args
 from sqlalchemy import Connection, delete, insert, select
 
 from inspkg_packager.documents import encode, sha256
-from inspkg_packager.errors import Refused
+from inspkg_packager.errors import NeedsNewerInspkg, Refused
 from inspkg_packager.keys import PrivateKey, PublicKey
 from inspkg_packager.manifest import Head
 from inspkg_packager.signed import Signed
@@ -266,6 +266,8 @@ def _blaming(number: int) -> Iterator[None]:
         yield
     except LedgerDamaged:
         raise
+    except NeedsNewerInspkg as error:
+        raise NeedsNewerInspkg(f"Ledger entry {number}", error.unknown) from error
     except Refused as error:
         cause = f"Ledger entry {number} cannot be trusted. {error.cause}"
         raise LedgerDamaged(

@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from msgspec import Raw
 
-from inspkg_packager.documents import decode, sha256
+from inspkg_packager.documents import decode_intact, sha256
 from inspkg_packager.errors import Refused
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
@@ -26,7 +26,7 @@ StationKeys = Callable[[str, str], PublicKey | None]
 def parse(stored: Stored) -> Entry:
     if sha256(stored.payload) != stored.hash:
         raise Refused("Its content does not match its hash.")
-    entry = decode(stored.payload, Entry, "It")
+    entry = decode_intact(stored.payload, Entry, "It")
     if entry.number != stored.number:
         raise Refused(f"It was written as entry {entry.number}.")
     return entry

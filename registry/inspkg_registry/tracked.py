@@ -22,7 +22,7 @@ from inspkg_packager.station.troubles import Troubles
 from inspkg_packager.trust import Roster
 
 
-class Switch(Document, frozen=True, array_like=True, omit_defaults=True, gc=False):
+class Switch(Document, frozen=True, array_like=True, gc=False):
     """An apply or a rollback, in few bytes: a fleet has them by the hundred thousand."""
 
     time: datetime
@@ -55,7 +55,7 @@ def short(release: Release) -> int:
     return int(release.sha256[:15], 16)
 
 
-class Journaled(Document, frozen=True, omit_defaults=True):
+class Journaled(Document, frozen=True):
     """What follows from a station's records, which must be taken in their own order."""
 
     last: Record | None = None
@@ -109,7 +109,7 @@ class Journaled(Document, frozen=True, omit_defaults=True):
         )
 
 
-class Tracked(Document, frozen=True, omit_defaults=True):
+class Tracked(Document, frozen=True):
     lacking: frozenset[str] = frozenset()  # updates that it is not known to have
     counter: int = 0  # of its newest order
     answered: int = 0  # the counter of the newest that it has answered

@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
-from inspkg_packager.documents import Dated, Document
+from inspkg_packager.documents import Dated, Document, always_stored
 from inspkg_packager.manifest import Head, Release, Sha256, Time
 from inspkg_packager.signed import Signable, Signed
 from inspkg_packager.summary import Summary
@@ -41,7 +41,7 @@ class Order(Signable, frozen=True):
     again: bool
     time: Time
     reason: str
-    recall: Recall | None = None
+    recall: Recall | None = always_stored(None)
 
     def __str__(self) -> str:
         return f"the rollback from {self.release}" if self.recall else str(self.release)
@@ -83,7 +83,7 @@ class RolledBack(_Act, frozen=True, tag="rolled-back"):
     by: str | None  # as claimed
     witness: Signed | None
     reason: str
-    order: Signed | None = None  # the recall, unless someone rolled back at the station
+    order: Signed | None = always_stored(None)  # the recall, if one asked for this
 
 
 class Withdrawn(_Act, frozen=True, tag="withdrawn"):

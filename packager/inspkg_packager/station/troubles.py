@@ -17,7 +17,7 @@ from inspkg_packager.station.records import (
 )
 
 
-class Troubles(Document, frozen=True, omit_defaults=True):
+class Troubles(Document, frozen=True):
     check: Record | None = None
     failing: frozenset[str] = frozenset()  # the inspections that the check still speaks of
     declined: Record | None = None

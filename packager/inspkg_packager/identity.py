@@ -1,0 +1,44 @@
+"""The hashes that say whether two packages, or two pipelines, decide alike.
+
+Stations and registries store these hashes, so a package must give the same ones forever. They are
+computed from a recipe's stored JSON and from the lists below, never from the classes that read it.
+A name may be added to a list only together with the key that it names.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from inspkg_packager.documents import fingerprint
+
+StoredRecipe = Mapping[str, Any]
+
+# Keys of [output] that move decisions as a threshold does, and are recorded like one.
+SCORE_KEYS = ("min_confidence", "nms_iou", "min_pixels")
+
+# Every other table counts, so a table that is added later is part of the pipeline.
+_OUTSIDE_THE_PIPELINE = ("name", "model", "gate", "metadata")
+
+
+def pipeline_of(recipe: StoredRecipe) -> dict[str, Any]:
+    """All that leads from an image to a score, but for the model and the score keys."""
+    tables = {name: table for name, table in recipe.items() if name not in _OUTSIDE_THE_PIPELINE}
+    output = {key: value for key, value in recipe["output"].items() if key not in SCORE_KEYS}
+    return tables | {"output": output}
+
+
+def score_keys_of(recipe: StoredRecipe) -> dict[str, float]:
+    """Those of SCORE_KEYS that this recipe's task has."""
+    return {key: recipe["output"][key] for key in SCORE_KEYS if key in recipe["output"]}
+
+
+def behavior_of(
+    package_format: int,
+    model_files: Mapping[str, str],
+    recipe: StoredRecipe,
+    thresholds: Mapping[str, float],
+) -> str:
+    """A hash that is equal for packages which decide alike, whatever their formats."""
+    parts: list[object] = [model_files, pipeline_of(recipe), score_keys_of(recipe), thresholds]
+    if package_format > 1 and any("." in name for name in thresholds):
+        parts.append("class thresholds by the rule of format 2")
+    return fingerprint(*parts)
