@@ -11,7 +11,7 @@ from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.self_test import load_tested
 from inspkg_gates.tasks.reading import Box
 from inspkg_packager.package import Package
-from inspkg_packager.thresholds import Decision, decide
+from inspkg_packager.thresholds import Decision
 
 Image = str | Path | bytes | Array
 
@@ -49,28 +49,38 @@ class Loaded:
     ) -> None:
         self.package, self.provider = package, provider
         self._pipeline = load_tested(package, folder, provider, for_batches=for_batches)
-        self._named = (package.release.inspection, package.release.version, package.release.sha256)
 
     def inspect(self, image: Image, color: Color | None = None) -> Result:
-        thresholds, began = self.package.thresholds, perf_counter()
+        began = perf_counter()
         try:
             reading = self._pipeline.read(self._pixels(image, color))
         except NoResult as error:
             return self.failed(str(error))
-        decision = decide(thresholds, reading.score, reading.classes)
-        found = (tuple(reading.boxes(thresholds)), reading.peak, reading.classes)
-        deciding = {
-            name: score
-            for name, score in reading.classes.items()
-            if decide(thresholds, score, {name: score}) == decision
-        }
-        candidates = {} if decision == Decision.OK else deciding or reading.classes
-        defect = max(candidates, key=candidates.__getitem__, default=None)
-        ms = 1000 * (perf_counter() - began)
-        return Result(decision, reading.score, *found, None, *self._named, defect, ms)
+        rule, release = self.package.rule, self.package.release
+        score = reading.as_score(rule)
+        decision = rule.decide(score)
+        return Result(
+            decision,
+            score=reading.score,
+            boxes=tuple(reading.boxes(rule)),
+            peak=reading.peak,
+            class_scores=reading.classes,
+            inspection=release.inspection,
+            version=release.version,
+            sha256=release.sha256,
+            defect=rule.deciding_class(score, decision),
+            ms=1000 * (perf_counter() - began),
+        )
 
     def failed(self, why: str) -> Result:
-        return Result(Decision.ERROR, None, (), None, {}, why, *self._named)
+        release = self.package.release
+        return Result(
+            Decision.ERROR,
+            error=why,
+            inspection=release.inspection,
+            version=release.version,
+            sha256=release.sha256,
+        )
 
     def merge(self, views: list[tuple[str, Result]]) -> PartResult:
         spec = self.package.manifest.recipe.part

@@ -13,6 +13,7 @@ from inspkg import BadInput
 from inspkg_gates.pipeline import Pipeline
 from inspkg_gates.pixels import NoResult
 from inspkg_packager.recipe import Recipe
+from inspkg_packager.rule import Rule
 from plant import SITE, ask, does, edit, make_model, prepare, says
 
 SCALE = {"op": "scale", "divide": 255}
@@ -21,7 +22,7 @@ BOXED = [
     {"op": "letterbox", "width": 50, "height": 50, "method": "opencv-linear", "fill": 0},
     SCALE,
 ]
-HALF = {"reject": 0.5}
+HALF = Rule({"reject": 0.5})
 
 
 def sigmoid(logit):
@@ -113,7 +114,11 @@ def test_a_multi_class_mask(layout):
     )
     crack, dent = ("crack", 20, 10, 40, 20), ("dent", 90, 40, 100, 50)
     assert [*map(corners, found.boxes(HALF))] == [crack, dent]
-    assert [*map(corners, found.boxes({**HALF, "reject.dent": 0.8}))] == [crack]
+    for package_format in (1, 2):
+        laxer = Rule(
+            {"reject": 0.5, "reject.dent": 0.8}, ("crack", "dent"), True, True, package_format
+        )
+        assert [*map(corners, found.boxes(laxer))] == [crack]
 
 
 def test_a_mask_with_no_background_class_takes_each_channel_alone():

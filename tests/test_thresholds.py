@@ -5,6 +5,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from inspkg_packager.evidence import Score
+from inspkg_packager.rule import Rule
 from inspkg_packager.thresholds import decide
 from plant import SITE, ask, does, enroll, release, says
 
@@ -28,13 +30,19 @@ pytestmark = pytest.mark.backends()
     ],
 )
 def test_the_rule_at_its_boundaries(score, decision):
-    assert decide(ZONE, score, {}) == decision
+    assert decide(ZONE, score) == decision
 
 
 @pytest.mark.parametrize("vector", json.loads(VECTORS.read_text()), ids=lambda v: v["why"])
 def test_the_vectors_that_other_languages_are_given(vector):
-    decision = decide(vector["thresholds"], vector["score"], vector.get("classes", {}))
-    assert decision == vector["decision"]
+    classes = vector.get("classes", {})
+    rule = Rule(
+        vector["thresholds"],
+        tuple(classes),
+        adds_up=vector.get("task") == "classification",
+        package_format=vector.get("format", 2),
+    )
+    assert rule.decide(Score(vector["score"], classes)) == vector["decision"]
 
 
 @pytest.mark.parametrize(

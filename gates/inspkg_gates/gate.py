@@ -14,13 +14,14 @@ from inspkg_packager.errors import counted
 from inspkg_packager.evidence import Outcome, Score
 from inspkg_packager.figures import Figures, Speed
 from inspkg_packager.recipe import GateLimits, PartSpec
-from inspkg_packager.thresholds import Decision, Thresholds, decide
+from inspkg_packager.rule import Rule
+from inspkg_packager.thresholds import Decision
 
 
 def outcomes_of(
     samples: Sequence[Sample],
     scores: Mapping[str, Score],
-    thresholds: Thresholds,
+    rule: Rule,
     spec: PartSpec,
     *,
     check_scores: bool = False,
@@ -36,7 +37,7 @@ def outcomes_of(
             groups=groups_of(sample.groups, sample.defect),
             reference=sample.decision,
             reference_score=sample.score if check_scores else None,
-            decision=decide(thresholds, score.value, score.classes),
+            decision=rule.decide(score),
             score=score,
         )
 

@@ -18,6 +18,7 @@ from inspkg_gates.tasks.reading import Reading
 from inspkg_packager.evidence import Score
 from inspkg_packager.manifest import Runtime
 from inspkg_packager.recipe import Recipe
+from inspkg_packager.rule import Rule
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -41,9 +42,10 @@ class Pipeline:
         threads = 1 if for_batches else 0
         return cls(open_session(folder / recipe.model, recipe.runtime, runtime, threads), recipe)
 
-    def score(self, data: bytes) -> Score:
+    def score(self, data: bytes, rule: Rule | None = None) -> Score:
+        """Score an image file. Give the `rule` if the score is to be decided."""
         try:
-            return self.read(self.decode(data)).as_score()
+            return self.read(self.decode(data)).as_score(rule)
         except NoResult as error:
             return Score(error=str(error))
 

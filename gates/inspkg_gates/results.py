@@ -62,9 +62,7 @@ def _decision(
             f"{row.place}: the score is blank, or a spreadsheet error.",
             "If the system gave no result, put ERROR in a decision column.",
         )
-    return (
-        decide(thresholds, score, {}) if thresholds else words.decision(row["decision"], row.place)
-    )
+    return decide(thresholds, score) if thresholds else words.decision(row["decision"], row.place)
 
 
 def _check_counted_once(table: Table, items: list[Item]) -> None:

@@ -8,19 +8,19 @@ from inspkg_gates.pipeline import Pipeline, on_all_cores
 from inspkg_gates.providers import short
 from inspkg_gates.runtime import RUNTIME, on_provider, processor
 from inspkg_packager.errors import BadInput, EnvironmentFailure, Refused
-from inspkg_packager.evidence import Outcome
+from inspkg_packager.evidence import Outcome, Score
 from inspkg_packager.package import Package
-from inspkg_packager.thresholds import Thresholds, decide, levels, per_class
+from inspkg_packager.rule import GRADES, Rule
+from inspkg_packager.thresholds import levels
 
 
-def choose_images(outcomes: Sequence[Outcome], thresholds: Thresholds) -> list[Outcome]:
+def choose_images(outcomes: Sequence[Outcome], rule: Rule) -> list[Outcome]:
     """Of each label: the two nearest a threshold, which flip first, and the clearest case."""
 
     def margin(outcome: Outcome) -> float:
-        scores = (
-            outcome.score.classes if per_class(thresholds) else {"": outcome.score.value or 0.0}
-        )
-        return min(abs(s - level) for c, s in scores.items() for level in levels(thresholds, c))
+        if rule.uses_shares:
+            return min(abs(rule.share(outcome.score, grade) - 1) for grade in GRADES)
+        return min(abs((outcome.score.value or 0.0) - level) for level in levels(rule.thresholds))
 
     chosen = {}
     for label, clearest in (("good", min), ("defective", max)):
@@ -45,9 +45,13 @@ def load_tested(
     except (BadInput, EnvironmentFailure) as error:
         raise Refused(f"{failed} {error.cause}", error.next_step) from error
     files = [read_image_file(folder / test.file) for test in manifest.self_test]
-    scores = on_all_cores(pipeline.score, files) if for_batches else map(pipeline.score, files)
+
+    def scored(data: bytes) -> Score:
+        return pipeline.score(data, package.rule)
+
+    scores = on_all_cores(scored, files) if for_batches else map(scored, files)
     for test, score in zip(manifest.self_test, scores, strict=True):
-        decision = decide(package.thresholds, score.value, score.classes)
+        decision = package.rule.decide(score)
         if score.value is None:
             raise Refused(f"{failed} {test.image}: {score.error}")
         if decision != test.decision or not manifest.recipe.gate.reproduces(

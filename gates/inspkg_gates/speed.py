@@ -14,14 +14,14 @@ from inspkg_gates.tasks import read_outputs
 from inspkg_gates.tasks.reading import Reading
 from inspkg_packager.figures import Speed, Timing
 from inspkg_packager.recipe import GateLimits
-from inspkg_packager.thresholds import Thresholds, decide
+from inspkg_packager.rule import Rule
 
 STAGES = ("decode", "preprocess", "inference", "decision")
 
 
 class Stopwatch:
-    def __init__(self, pipeline: Pipeline, thresholds: Thresholds) -> None:
-        self._pipeline, self._thresholds = pipeline, thresholds
+    def __init__(self, pipeline: Pipeline, rule: Rule) -> None:
+        self._pipeline, self._rule = pipeline, rule
         self._stages: list[list[float]] = []
         self._parts: dict[str, float] = defaultdict(float)
         self._sizes: list[tuple[int, int]] = []
@@ -35,8 +35,8 @@ class Stopwatch:
         outputs = pipeline.infer(tensor)
         marks.append(perf_counter())
         reading = read_outputs(pipeline.recipe, outputs, geometry)
-        decide(self._thresholds, reading.score, reading.classes)
-        reading.boxes(self._thresholds)
+        self._rule.decide(reading.as_score(self._rule))
+        reading.boxes(self._rule)
         marks.append(perf_counter())
         self._stages.append([1000 * (end - start) for start, end in pairwise(marks)])
         self._sizes.append((geometry.x.full, geometry.y.full))

@@ -13,7 +13,7 @@ from inspkg.cli import options, output
 from inspkg.cli.base import Command, one_of, refuse
 from inspkg.cli.packages import unpacked_package
 from inspkg_packager.errors import counted
-from inspkg_packager.thresholds import Decision, Thresholds, as_text, decide
+from inspkg_packager.thresholds import Decision, as_text
 
 if TYPE_CHECKING:
     from inspkg.batch import Line
@@ -85,21 +85,20 @@ def run(
             for line in lines
         ]
     )
-    _show_lines(lines, verified.thresholds)
+    _show_lines(lines)
     output.say(f"By {verified.release} ({as_text(verified.thresholds)}).")
     if any(line.result.decision == Decision.ERROR for line in lines):
         refuse()
 
 
-def _show_lines(lines: Sequence["Line"], thresholds: Thresholds) -> None:
+def _show_lines(lines: Sequence["Line"]) -> None:
     def detail(line: "Line") -> str:
         if line.result.decision == Decision.OK:
             return ""
         spots = (
             f"{box.defect} {box.confidence:.2f} at ({box.x1:.0f}, {box.y1:.0f})"
             for box in line.result.boxes
-            if decide(thresholds, box.confidence, {box.defect: box.confidence})
-            == line.result.decision
+            if box.defect == line.result.defect
         )
         peak = line.result.peak and "at ({:.0f}, {:.0f})".format(*line.result.peak)
         return line.result.error or next(spots, peak or "")

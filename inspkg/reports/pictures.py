@@ -74,7 +74,7 @@ def pictures_of(
             blank.kind,
             _jpeg(pixels, spec.bits, reading, subject.thresholds),
             (pixels.shape[1], pixels.shape[0]),
-            reading.flagged_boxes(subject.thresholds) if reading else (),
+            reading.flagged_boxes(subject.rule) if reading else (),
             has_heat=reading is not None and reading.heat is not None,
         )
 

@@ -47,7 +47,7 @@ def evaluate(
         check_thresholds(subject.thresholds, recipe)
         data = datasets.open_dataset(workspace, recipe, dataset, options)
         scores, stopwatch, matches = _one_at_a_time(workspace, subject, data)
-        outcomes = outcomes_of(data.content.samples, scores, subject.thresholds, recipe.part)
+        outcomes = outcomes_of(data.content.samples, scores, subject.rule, recipe.part)
         limits = (
             recipe.gate if allowance_ms is None else replace(recipe.gate, allowance_ms=allowance_ms)
         )
@@ -83,7 +83,7 @@ def _one_at_a_time(
 ) -> tuple[dict[str, Score], Stopwatch, list[localization.Matches]]:
     pipeline, samples = subject.pipeline(), with_parts(data.content.samples, subject.recipe.part)
     pipeline.score(data.read(samples[0].sha256))  # A line is warm too, from its self-test.
-    stopwatch, scores, matches = Stopwatch(pipeline, subject.thresholds), {}, []
+    stopwatch, scores, matches = Stopwatch(pipeline, subject.rule), {}, []
     has_truth = any(sample.mask or sample.boxes for sample in samples)
     for sample in workspace.progress(samples, "Inspecting one at a time", len(samples)):
         try:
@@ -93,7 +93,7 @@ def _one_at_a_time(
             if sample.mask or sample.boxes:
                 matches.append(localization.Matches(missed=len(sample.boxes or ()) or 1))
             continue
-        scores[sample.sha256] = reading.as_score()
+        scores[sample.sha256] = reading.as_score(subject.rule)
         if has_truth and (found := _match(subject, sample, reading, data)):
             matches.append(found)
     return scores, stopwatch, matches
@@ -110,7 +110,7 @@ def _match(
             Box(name, 1, x1 * width, y1 * height, x2 * width, y2 * height)
             for name, x1, y1, x2, y2 in sample.boxes or ()
         ]
-        return localization.match_boxes(true, reading.flagged_boxes(thresholds))
+        return localization.match_boxes(true, reading.flagged_boxes(subject.rule))
     if reading.heat is not None and (sample.mask or good):
         lowest = min(levels(thresholds, name)[0] for name in reading.classes or [""])
         flagged = reading.heat_on_image() >= lowest

@@ -16,6 +16,7 @@ from inspkg_packager.errors import Refused
 from inspkg_packager.names import checked_reason, is_member_name
 from inspkg_packager.package import Package, seal
 from inspkg_packager.recipe import Recipe
+from inspkg_packager.rule import Rule
 from inspkg_packager.thresholds import changes_as_text
 from inspkg_registry.entries import Exported, ExportRefused, GoldenStored
 
@@ -133,7 +134,8 @@ def _stage_documents(
 ) -> dict[str, str]:
     """Write the package's other files beside the model. Returns the hash of every file."""
     evidence, files, tests = result.evidence, {}, []
-    for number, chosen in enumerate(choose_images(evidence.outcomes, evidence.thresholds), 1):
+    rule = Rule.of(candidate.recipe, evidence.thresholds)
+    for number, chosen in enumerate(choose_images(evidence.outcomes, rule), 1):
         name = f"self-test/{number}{PurePosixPath(chosen.image).suffix.lower()}"
         name = name if is_member_name(name) else f"self-test/{number}"
         files[name] = workspace.store.read(chosen.sha256)

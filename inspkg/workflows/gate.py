@@ -82,7 +82,7 @@ def run_gate(
     scores, reused = scores_of(workspace, subject, golden.samples, data.read)
     check_scores = _scores_belong(workspace, golden, candidate)
     outcomes = verdict.outcomes_of(
-        golden.samples, scores, subject.thresholds, recipe.part, check_scores=check_scores
+        golden.samples, scores, subject.rule, recipe.part, check_scores=check_scores
     )
     figures = figures_by_unit(by_unit(verdict.items_of(outcomes), recipe.part))
     speed = _time_a_sample(workspace, subject, golden) if recipe.gate.takt_ms else None
@@ -138,7 +138,7 @@ def _time_a_sample(workspace: Workspace, subject: Subject, golden: GoldenSet) ->
     for sample in with_parts(golden.samples, subject.recipe.part):
         items.setdefault(sample.part or sample.sha256, []).append(sample)
     by_size = sorted(items.values(), key=lambda views: sum(store.size(s.sha256) for s in views))
-    stopwatch = Stopwatch(pipeline, subject.thresholds)
+    stopwatch = Stopwatch(pipeline, subject.rule)
     with suppress(NoResult, Refused):  # The gate reports that image as ERROR.
         pipeline.score(store.read(by_size[-1][0].sha256))  # A line is warm too, from its self-test.
         for sample in (sample for views in by_size[-_TIMED_ITEMS:] for sample in views):

@@ -21,9 +21,10 @@ from inspkg_packager.documents import fingerprint
 from inspkg_packager.errors import Refused
 from inspkg_packager.evidence import Score
 from inspkg_packager.figures import Unit
-from inspkg_packager.manifest import Runtime
+from inspkg_packager.manifest import FORMAT, Runtime
 from inspkg_packager.package import Package
 from inspkg_packager.recipe import PartSpec, Recipe
+from inspkg_packager.rule import Rule
 from inspkg_packager.thresholds import Thresholds, check_thresholds
 
 
@@ -35,6 +36,7 @@ class Subject:
     runtime: Runtime
     model_files: dict[str, str]
     thresholds: dict[str, float]
+    package_format: int = FORMAT
 
     @classmethod
     def of_candidate(cls, workspace: Workspace, staged: Candidate, provider: str | None) -> Self:
@@ -48,19 +50,28 @@ class Subject:
     @classmethod
     def of_package(cls, package: Package, folder: Path) -> Self:
         parts = (package.manifest.recipe, package.manifest.runtime, package.model_files)
-        return cls(str(package.release), folder, *parts, package.thresholds)
+        return cls(
+            str(package.release), folder, *parts, package.thresholds, package.manifest.format
+        )
+
+    @property
+    def rule(self) -> Rule:
+        return Rule.of(self.recipe, self.thresholds, self.package_format)
 
     @property
     def scoring(self) -> str:
         """Equal only where every score is bound to be."""
         settings = (self.recipe.pipeline, self.recipe.score_keys, self.runtime.session_options)
-        return fingerprint(self.model_files, settings, environment(self.recipe, self.runtime))
+        measured = (self.package_format, self.thresholds if self.rule.judges_pixels else None)
+        machine = environment(self.recipe, self.runtime)
+        return fingerprint(self.model_files, settings, measured, machine)
 
     def on(self, provider: str | None) -> Self:
         return replace(self, runtime=on_provider(self.runtime, provider))
 
     def trying(self, thresholds: Thresholds) -> Self:
-        return replace(self, thresholds=dict(thresholds))
+        """Other thresholds would go into a new package, so they get the newest format's rule."""
+        return replace(self, thresholds=dict(thresholds), package_format=FORMAT)
 
     def pipeline(self, *, for_batches: bool = False) -> Pipeline:
         return Pipeline.load(self.folder, self.recipe, self.runtime, for_batches=for_batches)
@@ -89,10 +100,11 @@ def scores_of(
     unscored = [sample.sha256 for sample in samples if sample.sha256 not in scores]
     if unscored:
         pipeline = subject.pipeline(for_batches=True)
+        rule = subject.rule
 
         def score(digest: str) -> tuple[str, Score]:
             try:
-                return digest, pipeline.score(read(digest))
+                return digest, pipeline.score(read(digest), rule)
             except Refused as error:
                 return digest, Score(error=str(error))
 
@@ -105,7 +117,7 @@ def items_on(
 ) -> tuple[Unit, Sequence[Item]]:
     check_thresholds(subject.thresholds, subject.recipe)
     scores, _ = scores_of(workspace, subject, data.content.samples, data.read)
-    outcomes = outcomes_of(data.content.samples, scores, subject.thresholds, spec)
+    outcomes = outcomes_of(data.content.samples, scores, subject.rule, spec)
     return next(iter(by_unit(items_of(outcomes), spec, unit).items()))
 
 

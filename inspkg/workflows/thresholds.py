@@ -12,7 +12,8 @@ from inspkg_packager.errors import BadInput, Refused
 from inspkg_packager.evidence import Outcome, Score
 from inspkg_packager.names import checked_reason
 from inspkg_packager.recipe import PartSpec
-from inspkg_packager.thresholds import Thresholds, as_text, check_thresholds, per_class
+from inspkg_packager.rule import Rule
+from inspkg_packager.thresholds import as_text, check_thresholds
 from inspkg_registry.entries import ThresholdsSet, Tuning
 
 
@@ -44,7 +45,7 @@ def set_thresholds(
             raise BadInput(f"{absent[0]} is not set.", f"{recipe.name} has: {as_text(old)}")
         new = {key: float(value) for key, value in {**old, **values}.items() if value is not None}
         check_thresholds(new, recipe)
-        known = _known_outcomes(workspace, recipe.name, new)
+        known = _known_outcomes(workspace, recipe.name, Rule.of(recipe, new))
         recorded = new != old or lookup.thresholds_in_doubt(workspace, recipe.name)
         if recorded:
             workspace.record(ThresholdsSet(recipe.name, old, new, reason, tuning))
@@ -53,8 +54,10 @@ def set_thresholds(
     )
 
 
-def _known_outcomes(workspace: Workspace, inspection: str, thresholds: Thresholds) -> list[Outcome]:
+def _known_outcomes(workspace: Workspace, inspection: str, rule: Rule) -> list[Outcome]:
     """By the scores of the last sound gate run, else by the training tool's."""
+    if rule.judges_pixels:  # Only the gate, which sees the masks, can tell.
+        return []
     digest = lookup.golden_id(workspace, inspection)
     samples = lookup.read_golden(workspace, digest).samples if digest else ()
     scores = {s.sha256: Score(s.score) for s in samples if s.score is not None}
@@ -64,7 +67,6 @@ def _known_outcomes(workspace: Workspace, inspection: str, thresholds: Threshold
             if not evidence.score_mismatches:
                 scores |= {o.sha256: o.score for o in evidence.outcomes if not o.score.error}
                 break
-    known = {key for key, score in scores.items() if score.classes or not per_class(thresholds)}
-    return list(
-        outcomes_of([s for s in samples if s.sha256 in known], scores, thresholds, PartSpec())
-    )
+    if rule.uses_shares:
+        scores = {key: s for key, s in scores.items() if s.classes.keys() == set(rule.classes)}
+    return list(outcomes_of([s for s in samples if s.sha256 in scores], scores, rule, PartSpec()))

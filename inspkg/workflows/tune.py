@@ -15,6 +15,7 @@ from inspkg_gates.metrics.tuning import Policy, Targets
 from inspkg_gates.words import PLAIN, TableOptions
 from inspkg_packager.errors import Refused
 from inspkg_packager.figures import Unit
+from inspkg_packager.rule import Rule
 from inspkg_packager.thresholds import per_class
 from inspkg_registry.entries import Tuning
 
@@ -41,7 +42,7 @@ def tune(
             f"{subject.title} has thresholds per class, and tuning moves only the general one.",
             "Remove them first, with: inspkg threshold set NAME reject.CLASS=none",
         )
-    outcomes = outcomes_of(data.content.samples, scores, {"reject": 0.0}, recipe.part)
+    outcomes = outcomes_of(data.content.samples, scores, Rule({"reject": 0.0}), recipe.part)
     lowest = recipe.score_keys.get("min_confidence")
     found = proposals_for(
         data.name, by_unit(items_of(outcomes), recipe.part, unit), policies, targets, lowest

@@ -22,6 +22,10 @@ class Score(Document, frozen=True):
     classes: dict[str, float] = {}  # noqa: RUF012 (msgspec copies it)
     unseen: float = 0.0  # the share of the image that crops keep from the model
     error: str | None = None
+    # Classes that score higher in a box of another class than in any box of their own.
+    runners_up: dict[str, float] = {}  # noqa: RUF012
+    # For a mask with class thresholds: see `Rule.share`.
+    pixel_shares: dict[Decision, float] = {}  # noqa: RUF012
 
 
 class Outcome(Document, frozen=True):

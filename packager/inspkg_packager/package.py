@@ -31,6 +31,7 @@ from inspkg_packager.manifest import (
     Release,
 )
 from inspkg_packager.model_signature import Trust, only, sign_files, signed_files
+from inspkg_packager.rule import Rule
 from inspkg_packager.thresholds import check_thresholds, threshold_names
 
 _DOCUMENTS = (MANIFEST, THRESHOLDS, EVIDENCE)
@@ -55,6 +56,10 @@ class Package:
     @cached_property
     def evidence(self) -> Evidence:
         return decode_intact(self._evidence, Evidence, f"The evidence of {self.release}")
+
+    @cached_property
+    def rule(self) -> Rule:
+        return Rule.of(self.manifest.recipe, self.thresholds, self.manifest.format)
 
     @property
     def model_files(self) -> dict[str, str]:

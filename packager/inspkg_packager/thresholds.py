@@ -1,4 +1,4 @@
-"""How a score becomes a decision. Thresholds are named `reject`, `review` or `reject.CLASS`."""
+"""Decisions, and the thresholds that lead to them: `reject`, `review` and `reject.CLASS`."""
 
 import math
 from collections.abc import Iterable, Mapping
@@ -26,14 +26,15 @@ def worst(decisions: Iterable[Decision]) -> Decision:
     return max(decisions, key=_SEVERITY.__getitem__, default=Decision.ERROR)
 
 
-def decide(
-    thresholds: Thresholds, score: float | None, class_scores: Mapping[str, float]
-) -> Decision:
+def decide(thresholds: Thresholds, score: float | None, defect_class: str = "") -> Decision:
+    """Judge one number. `Rule` judges an image, which may have a score for each class."""
     if score is None or not math.isfinite(score):
         return Decision.ERROR
-    if per_class(thresholds):
-        return worst(_judge(thresholds, value, name) for name, value in class_scores.items())
-    return _judge(thresholds, score, "")
+    review, reject = levels(thresholds, defect_class)
+    score = float(score)  # NumPy would narrow the threshold to float32 instead.
+    if score >= reject:
+        return Decision.NG
+    return Decision.REVIEW if score >= review else Decision.OK
 
 
 def per_class(thresholds: Thresholds) -> bool:
@@ -45,16 +46,6 @@ def levels(thresholds: Thresholds, defect_class: str = "") -> tuple[float, float
     reject = thresholds.get(f"reject.{defect_class}", thresholds["reject"])
     review = thresholds.get(f"review.{defect_class}", thresholds.get("review", reject))
     return min(review, reject), reject
-
-
-def _judge(thresholds: Thresholds, score: float, defect_class: str) -> Decision:
-    review, reject = levels(thresholds, defect_class)
-    score = float(score)  # NumPy would narrow the threshold to float32 instead.
-    if not math.isfinite(score):
-        return Decision.ERROR
-    if score >= reject:
-        return Decision.NG
-    return Decision.REVIEW if score >= review else Decision.OK
 
 
 def threshold_names(recipe: Recipe) -> list[str]:

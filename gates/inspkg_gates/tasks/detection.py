@@ -6,21 +6,30 @@ from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.steps import Geometry
 from inspkg_gates.tasks.reading import Box, Reading, require_probabilities, require_shape
 from inspkg_packager.recipe import Detection
-from inspkg_packager.thresholds import Thresholds
+from inspkg_packager.rule import GRADES, Rule
 
 MOST_BOXES = 300  # as ultralytics. Scores come from all candidates, so the cap hides no defect.
 
 
 def read(spec: Detection, output: Array, geometry: Geometry) -> Reading:
-    corners, confidences, classes = _candidates(spec, output.astype(np.float32, copy=False))
-    kept = confidences.astype(np.float64) >= spec.min_confidence
-    corners, confidences, classes = corners[kept], confidences[kept], classes[kept]
+    corners, chances = _candidates(spec, output.astype(np.float32, copy=False))
+    kept = chances.max(axis=1).astype(np.float64) >= spec.min_confidence
+    corners = corners[kept]
+    chances = chances[kept].astype(np.float64)
+    best = chances.argmax(axis=1)
     scores = {
-        name: float(confidences[classes == index].max(initial=0))
+        name: float(chances[best == index, index].max(initial=0))
         for index, name in enumerate(spec.classes)
     }
+    runners_up = {
+        name: highest
+        for name, highest in zip(spec.classes, chances.max(axis=0, initial=0).tolist(), strict=True)
+        if highest > scores[name] and highest >= spec.min_confidence
+    }
 
-    def boxes(_: Thresholds) -> list[Box]:
+    def boxes(rule: Rule) -> list[Box]:
+        classes = _gravest_classes(chances, rule) if rule.uses_shares else best
+        confidences = chances[np.arange(len(classes)), classes]
         order = np.argsort(-confidences, kind="stable")
         if spec.format != "boxes":
             order = _suppress(order, corners, classes, spec.nms_iou)
@@ -34,11 +43,17 @@ def read(spec: Detection, output: Array, geometry: Geometry) -> Reading:
             for i in order[:MOST_BOXES]
         ]
 
-    return Reading(max(scores.values()), geometry, scores, boxes=boxes)
+    return Reading(max(scores.values()), geometry, scores, boxes=boxes, runners_up=runners_up)
 
 
-def _candidates(spec: Detection, output: Array) -> tuple[Array, Array, Array]:
-    """Corners, confidence and class of each candidate box."""
+def _gravest_classes(chances: Array, rule: Rule) -> Array:
+    """For each candidate, the class with the worst decision, and among those the likeliest."""
+    reached = sum(chances >= list(rule.limits(grade).values()) for grade in GRADES)
+    return np.asarray((reached + chances / 2).argmax(axis=1))
+
+
+def _candidates(spec: Detection, output: Array) -> tuple[Array, Array]:
+    """The corners of each candidate box, and its confidence for each class."""
     count = len(spec.classes)
     because = f"format {spec.format} with {count} classes"
     if spec.format == "boxes":
@@ -48,7 +63,7 @@ def _candidates(spec: Detection, output: Array) -> tuple[Array, Array, Array]:
         rows = rows[rows[:, 4] > 0]  # Fixed-size outputs are padded with empty rows.
         if not np.isin(rows[:, 5], range(count)).all():
             raise NoResult(f"The output {spec.name} has a class that `classes` does not name.")
-        return rows[:, :4], rows[:, 4], rows[:, 5].astype(int)
+        return rows[:, :4], np.where(rows[:, 5:] == np.arange(count), rows[:, 4:5], 0)
     if spec.format == "yolov8":
         require_shape(output, spec.name, (1, 4 + count, None), because)
         rows = output[0].T
@@ -59,7 +74,7 @@ def _candidates(spec: Detection, output: Array) -> tuple[Array, Array, Array]:
         chances = rows[:, 5:] * rows[:, 4:5]  # times the objectness
     require_probabilities(rows[:, 4:], spec.name)
     centers, halves = rows[:, :2], rows[:, 2:4] / 2
-    return np.hstack([centers - halves, centers + halves]), chances.max(1), chances.argmax(1)
+    return np.hstack([centers - halves, centers + halves]), chances
 
 
 def _suppress(order: Array, corners: Array, classes: Array, iou: float) -> Array:

@@ -11,7 +11,8 @@ from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.steps import Geometry
 from inspkg_packager.evidence import Score
 from inspkg_packager.recipe import Values
-from inspkg_packager.thresholds import Thresholds, levels
+from inspkg_packager.rule import Rule
+from inspkg_packager.thresholds import Decision, levels
 
 _ROUNDING = 0.02  # what float16 or int8 arithmetic may add to a probability
 
@@ -33,16 +34,26 @@ class Reading:
     geometry: Geometry
     classes: dict[str, float] = field(default_factory=dict)
     heat: Array | None = None  # rows x columns, covering the model's input
-    boxes: Callable[[Thresholds], list[Box]] = lambda _: []  # lazy, as the gate needs none
+    boxes: Callable[[Rule], list[Box]] = lambda _: []  # lazy, as the gate needs none
+    runners_up: dict[str, float] = field(default_factory=dict)
+    pixel_shares: Callable[[Rule], dict[Decision, float]] = lambda _: {}
 
-    def flagged_boxes(self, thresholds: Thresholds) -> list[Box]:
+    def flagged_boxes(self, rule: Rule) -> list[Box]:
         """Those that reach a threshold, and so had a part in the decision."""
-        return [
-            b for b in self.boxes(thresholds) if b.confidence >= levels(thresholds, b.defect)[0]
-        ]
+        boxes = self.boxes(rule)
+        if rule.is_mask:  # It has boxes only where it reaches one.
+            return boxes
+        return [box for box in boxes if box.confidence >= levels(rule.thresholds, box.defect)[0]]
 
-    def as_score(self) -> Score:
-        return Score(self.score, self.classes, self.geometry.unseen)
+    def as_score(self, rule: Rule | None = None) -> Score:
+        """What the rule needs for its decision."""
+        return Score(
+            value=self.score,
+            classes=self.classes,
+            unseen=self.geometry.unseen,
+            runners_up=self.runners_up,
+            pixel_shares=self.pixel_shares(rule) if rule and rule.judges_pixels else {},
+        )
 
     @property
     def peak(self) -> tuple[float, float] | None:

@@ -1,5 +1,7 @@
 """The score is the `min_pixels`-th highest defect probability, so one threshold covers area too."""
 
+from functools import reduce
+
 import numpy as np
 
 from inspkg_gates.pixels import Array, NoResult
@@ -7,7 +9,8 @@ from inspkg_gates.steps import Geometry
 from inspkg_gates.tasks.detection import MOST_BOXES
 from inspkg_gates.tasks.reading import Box, Reading, probabilities, require_shape
 from inspkg_packager.recipe import Layout, Segmentation
-from inspkg_packager.thresholds import Thresholds, levels, per_class
+from inspkg_packager.rule import GRADES, Rule
+from inspkg_packager.thresholds import Decision, levels, per_class
 
 
 def read(spec: Segmentation, output: Array, layout: Layout, geometry: Geometry) -> Reading:
@@ -19,17 +22,33 @@ def read(spec: Segmentation, output: Array, layout: Layout, geometry: Geometry) 
     heat = (1 - chances[is_good].sum(axis=0)).clip(0) if spec.good else chances.max(axis=0)
     defects = {name: chances[i] for i, name in enumerate(spec.classes) if not is_good[i]}
 
-    def boxes(thresholds: Thresholds) -> list[Box]:
+    def shares(rule: Rule, grade: Decision) -> tuple[Array, dict[str, Array]]:
+        """Each pixel's share of the way to REVIEW or NG, and each class's part in that."""
+        limits = rule.limits(grade)
+        by_class = {name: plane / limits[name] for name, plane in defects.items()}
+        together = reduce(np.add if rule.adds_up else np.maximum, by_class.values())
+        return np.maximum(together, heat / max(limits.values())), by_class
+
+    def pixel_shares(rule: Rule) -> dict[Decision, float]:
+        return {grade: _highest(shares(rule, grade)[0], spec.min_pixels) for grade in GRADES}
+
+    def boxes(rule: Rule) -> list[Box]:
         on_mask = geometry.resized(heat.shape[1], heat.shape[0])
-        if per_class(thresholds):
-            judged = [(plane, levels(thresholds, n)[0], {n: plane}) for n, plane in defects.items()]
+        if rule.uses_shares:
+            share, by_class = shares(rule, Decision.REVIEW)
+            found = _regions(share >= 1, heat, by_class, on_mask)
+        elif per_class(rule.thresholds):
+            found = []
+            for name, level in rule.limits(Decision.REVIEW).items():
+                plane = defects[name]
+                found += _regions(plane >= level, plane, {name: plane}, on_mask)
         else:
-            judged = [(heat, levels(thresholds)[0], defects)]
-        found = [box for each in judged for box in _regions(*each, on_mask)]
+            found = _regions(heat >= levels(rule.thresholds)[0], heat, defects, on_mask)
         return sorted(found, key=lambda box: -box.confidence)[:MOST_BOXES]
 
     scores = {name: _highest(plane, spec.min_pixels) for name, plane in defects.items()}
-    return Reading(_highest(heat, spec.min_pixels), geometry, scores, heat, boxes)
+    score = _highest(heat, spec.min_pixels)
+    return Reading(score, geometry, scores, heat, boxes, pixel_shares=pixel_shares)
 
 
 def _planes(spec: Segmentation, output: Array, layout: Layout) -> Array:
@@ -50,13 +69,13 @@ def _highest(plane: Array, rank: int) -> float:
     return float(plane.max() if rank == 1 else np.partition(plane.ravel(), -rank)[-rank])
 
 
-def _regions(heat: Array, level: float, named: dict[str, Array], on_mask: Geometry) -> list[Box]:
-    """A box around each patch at or above `level`, named after the class at its peak."""
-    if heat.max() < level:
+def _regions(flagged: Array, heat: Array, named: dict[str, Array], on_mask: Geometry) -> list[Box]:
+    """A box around each patch of flagged pixels, named after the class at its peak."""
+    if not flagged.any():
         return []
     import cv2
 
-    _, labels, stats, _ = cv2.connectedComponentsWithStats((heat >= level).astype(np.uint8))
+    _, labels, stats, _ = cv2.connectedComponentsWithStats(flagged.astype(np.uint8))
     boxes = []
     for label, (x, y, width, height, _) in enumerate(stats[1:].tolist(), start=1):
         window = np.s_[y : y + height, x : x + width]
