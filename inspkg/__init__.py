@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from inspkg.loaded import PartResult, Result
     from inspkg.workflows.backup import backup
     from inspkg.workflows.compare import compare
-    from inspkg.workflows.deploy import apply, rollback
+    from inspkg.workflows.deploy import apply, changeover, rollback
     from inspkg.workflows.drift import drift
     from inspkg.workflows.evaluate import evaluate
     from inspkg.workflows.explain import explain
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from inspkg.workflows.gate import GateRefused, gate
     from inspkg.workflows.golden import accept_golden, set_golden
     from inspkg.workflows.line_results import Logs
+    from inspkg.workflows.recall import recall
     from inspkg.workflows.records import history, threshold_history
-    from inspkg.workflows.rollout import recall, rollout
+    from inspkg.workflows.rollout import rollout
     from inspkg.workflows.sites import add_site, remove_site
     from inspkg.workflows.status import status
     from inspkg.workflows.thresholds import set_thresholds
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from inspkg.workspace import Workspace
     from inspkg_gates.tasks.reading import Box
     from inspkg_gates.words import TableOptions
-    from inspkg_packager.station.rollback import rollback_station
+    from inspkg_packager.station.switching import changeover_station, rollback_station
     from inspkg_packager.thresholds import Decision
 
 # Loaded on first use, so that a line program imports no SQL, and a rollback no inference library.
@@ -37,7 +38,7 @@ _HOMES = {
     "inspkg.inspector": ("Inspector",),
     "inspkg.loaded": ("PartResult", "Result"),
     "inspkg_gates.words": ("TableOptions",),
-    "inspkg.workflows.deploy": ("apply", "rollback"),
+    "inspkg.workflows.deploy": ("apply", "changeover", "rollback"),
     "inspkg.workflows.sites": ("add_site", "remove_site"),
     "inspkg.workflows.trust": ("approve", "revoke"),
     "inspkg.workflows.backup": ("backup",),
@@ -51,13 +52,14 @@ _HOMES = {
     "inspkg.workflows.gate": ("GateRefused", "gate"),
     "inspkg.workflows.golden": ("accept_golden", "set_golden"),
     "inspkg.workflows.records": ("history", "threshold_history"),
-    "inspkg.workflows.rollout": ("recall", "rollout"),
+    "inspkg.workflows.recall": ("recall",),
+    "inspkg.workflows.rollout": ("rollout",),
     "inspkg.workflows.status": ("status",),
     "inspkg.workflows.whereabouts": ("where",),
     "inspkg.workflows.thresholds": ("set_thresholds",),
     "inspkg.workspace": ("Workspace",),
     "inspkg_gates.tasks.reading": ("Box",),
-    "inspkg_packager.station.rollback": ("rollback_station",),
+    "inspkg_packager.station.switching": ("changeover_station", "rollback_station"),
     "inspkg_packager.thresholds": ("Decision",),
 }
 
@@ -81,6 +83,8 @@ __all__ = [
     "apply",
     "approve",
     "backup",
+    "changeover",
+    "changeover_station",
     "compare",
     "drift",
     "evaluate",

@@ -27,7 +27,7 @@ def summary(package: Package) -> dict[str, Any]:
     return {
         **msgspec.to_builtins(package.manifest),
         "sha256": package.release.sha256,
-        "key": package.signer.id,
+        "key": package.signer,
         "thresholds": package.thresholds,
         "files": package.files,
         "gate": {

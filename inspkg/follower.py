@@ -14,26 +14,32 @@ log = logging.getLogger("inspkg")
 
 class Follower:
     def __init__(self, folder: Path, name: str | None) -> None:
-        station = Station(folder)
-        self._folder, self._name, self._is_named = folder, station.state.choose(name), bool(name)
-        self.site, self._journal = station.state.site, station.journal
+        self._folder = folder
+        self._station = Station(folder)
+        self._name = self._station.state.choose(name)
+        self._is_named = bool(name)
+        self._running = set(self._station.state.active)  # the last inspections that ran
         self._lock = threading.Lock()
         self._loaded: Loaded | None = None
         self.presence = Presence(folder)
+        if damage := self._station.journal_damage:
+            log.warning("%s Inspection goes on. Tell an engineer.", damage)
         self._load()
+
+    @property
+    def site(self) -> str:
+        return self._station.state.site
 
     def current(self) -> Loaded:
         with self._lock:
-            # A vanished folder must not look like "no news".
-            quiet = not self._journal.next_path.exists() and self._journal.last_path.exists()
-            return self._loaded if self._loaded and quiet else self._load()
+            if self._loaded and self._station.journal.is_unchanged():
+                return self._loaded
+            return self._load()
 
     def _load(self) -> Loaded:
         loaded, self._loaded = self._loaded, None
         try:
-            station = Station(self._folder)
-            station.pointer.check_not_ahead()
-            self._follow_changeovers(station)
+            station = self._station if self._station.journal.is_unchanged() else self._reopen()
             release = station.state.active[station.state.choose(self._name)].release
             provider = station.state.provider
             if loaded is None or (loaded.package.release, loaded.provider) != (release, provider):
@@ -48,9 +54,21 @@ class Follower:
         self._loaded = loaded
         return loaded
 
-    def _follow_changeovers(self, station: Station) -> None:
-        """Only to an inspection that took the place of ours, never to one that ran beside it."""
-        for record in station.journal.records[len(self._journal.records) :]:
-            if not self._is_named and self._name in record.stopped and len(record.started) == 1:
-                self._name = record.started[0]
-        self._journal = station.journal
+    def _reopen(self) -> Station:
+        """With no name, follow to an inspection that took our place, never to one beside it."""
+        before, station = self._station, Station(self._folder)
+        last = before.journal.records[-1].number
+        if station.journal.hash_of(last) == before.journal.hash_of(last):
+            later = (record for record in station.journal.records if record.number > last)
+            steps = [record.releases for record in later]
+        else:  # It was made anew or restored, and our note has gone with the old folder.
+            self.presence.withdraw()
+            steps = []
+        for releases in (*steps, station.state.releases):
+            running = {release.inspection for release in releases}
+            started = running - self._running
+            if not self._is_named and self._name in self._running - running and len(started) == 1:
+                (self._name,) = started
+            self._running = running or self._running
+        self._station = station
+        return station

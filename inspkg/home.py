@@ -73,7 +73,7 @@ class Home:
     def ensure_key(self) -> PrivateKey:
         if not self.key_path.exists():
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with locked(self.folder / ".lock"):
+            with locked(self.folder / ".lock", "making a key"):
                 if not self.key_path.exists():
                     PrivateKey.generate().write(self.key_path)
         return self.key()

@@ -126,7 +126,12 @@ class Inspector:
         self.close()
 
     def _current(self) -> Loaded:
-        return self._source if isinstance(self._source, Loaded) else self._source.current()
+        if isinstance(self._source, Loaded):
+            return self._source
+        loaded = self._source.current()
+        if self._log:
+            self._log.site = self._source.site  # The folder may have become another site's.
+        return loaded
 
 
 def _file_of(image: Image) -> Path | None:

@@ -36,7 +36,7 @@ class ResultLog:
     """Any number of threads and processes may share a folder."""
 
     def __init__(self, folder: str | Path, site: str | None) -> None:
-        self._folder, self._site = Path(folder).absolute(), site
+        self._folder, self.site = Path(folder).absolute(), site
         self._unwritten: deque[tuple[str, bytes]] = deque(maxlen=_ROWS_HELD)
         self._lock, self._failing = threading.Lock(), False
         self._file_lock = FileLock(self._folder / ".lock", mode=0o666, thread_local=False)
@@ -59,7 +59,7 @@ class ResultLog:
             row.result,
             row.image.absolute() if isinstance(row.image, Path) else row.image,
         )
-        names = (_text(name) for name in (self._site, result.sha256, image, row.part, row.view))
+        names = (_text(name) for name in (self.site, result.sha256, image, row.part, row.view))
         found = (result.score, result.decision, _text(result.defect), f"{result.ms:.1f}")
         return _csv([now.isoformat(timespec="milliseconds"), *names, *found])
 

@@ -44,9 +44,8 @@ def summarize_station(folder: Path, logs: Path | None = None) -> list[Summary]:
         except BadInput as error:  # One spoiled day must not hold the others back.
             log.warning("A day was not summed up. %s", error)
     if summaries:
-        with Station.changing(folder) as station:
-            station.recover()
-            station.commit(station.draft(Summarized(tuple(summaries))))
+        act = Summarized(tuple(summaries))
+        Station.change(folder, "daily summary", lambda opened: opened.commit(act))
     return summaries
 
 

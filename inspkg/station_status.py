@@ -7,8 +7,10 @@ from functools import reduce
 from typing import Literal
 
 from inspkg.reports.wording import when
-from inspkg_packager.errors import Refused, listing
+from inspkg_packager.errors import Refused
+from inspkg_packager.manifest import Release
 from inspkg_packager.station.folder import Station
+from inspkg_packager.station.journal import FORMAT
 from inspkg_packager.station.presence import running
 from inspkg_packager.station.records import (
     Active,
@@ -18,7 +20,7 @@ from inspkg_packager.station.records import (
     RolledBack,
 )
 from inspkg_packager.station.troubles import Troubles
-from inspkg_packager.thresholds import as_text
+from inspkg_packager.thresholds import Thresholds, as_text, per_class
 from inspkg_packager.trust import Roster
 
 # Gravest first. docs/fleet.md says what each one means.
@@ -36,14 +38,15 @@ class SiteStatus:
     state: State | None = None  # of its site, as the registry sees it now
     pending: list[str] = field(default_factory=list)  # ordered, with no receipt yet
     running: list[int] = field(default_factory=list)  # versions that line programs have loaded
+    standby: list[str] = field(default_factory=list)  # installed, and waiting for a changeover
     notes: list[str] = field(default_factory=list)
 
 
 def rows_of(site: str, running: Iterable[Active], roster: Roster) -> list[SiteStatus]:
     rows = []
     for active in running:
-        release, revoked = active.release, roster.revoked.get(active.release)
-        notes = [f'{release} is REVOKED: "{revoked.reason}".'] if revoked else []
+        release, revoked = active.release, roster.revocation(active.release)
+        notes = [f'{release} is REVOKED: "{revoked}".'] if revoked else []
         named = (release.inspection, release.version, release.sha256)
         rows.append(SiteStatus(site, *named, active.since, bool(revoked), notes=notes))
     return rows
@@ -51,11 +54,12 @@ def rows_of(site: str, running: Iterable[Active], roster: Roster) -> list[SiteSt
 
 def station_rows(station: Station, roster: Roster) -> list[SiteStatus]:
     rows, programs = (
-        rows_of(station.state.site, station.journal.records[-1].active, roster),
+        rows_of(station.state.site, station.state.active.values(), roster),
         running(station.folder),
     )
     active = {row.sha256 for row in rows}
     for row in rows:
+        row.standby = [str(r) for r in station.state.spares if r in station.state.standby.values()]
         own = [p.release for p in programs if p.release.inspection == row.inspection]
         row.running.extend(sorted({release.version for release in own}))
         row.notes.extend(
@@ -77,18 +81,35 @@ def notes_of(troubles: Troubles) -> Iterator[str]:
         yield f"active.json did not match the journal until {when(record.time)}."
 
 
+def old_rule_note(release: Release, package_format: int, thresholds: Thresholds) -> list[str]:
+    if package_format > 1 or not per_class(thresholds):
+        return []
+    return [
+        f"{release} is a format 1 package with the old rule for class thresholds, which can pass "
+        "a defect whose score is split between classes. Export and apply a new version."
+    ]
+
+
 def for_the_next_shift(station: Station) -> Iterator[str]:
-    """The thresholds in force, where a rollback would lead, and the last one that was made."""
-    state = station.state
-    yield from notes_of(reduce(Troubles.after, station.journal.records, Troubles()))
-    for name, slot in state.active.items():
+    """The thresholds in force, where a switch would lead, and the last rollback that was made."""
+    state, records = station.state, station.journal.records
+    if station.unrecorded_damage:
+        yield str(station.journal_damage)
+    yield from notes_of(reduce(Troubles.after, records, Troubles()))
+    for release in state.releases:
         try:
-            yield f"{slot.release} has {as_text(station.verify(slot.release).thresholds)}."
+            package = station.verify(release)
+            yield f"{release} has {as_text(package.thresholds)}."
+            yield from old_rule_note(release, package.manifest.format, package.thresholds)
         except Refused as error:
             yield error.cause
-        if earlier := state.restorable(name):
-            yield f"A rollback of {name} would bring back {listing(earlier)}."
-    if state.last_rollback:
-        record = station.journal.records[state.last_rollback - 1]
-        assert isinstance(record.act, RolledBack)
-        yield f'{record.who} rolled back on {when(record.time)}: "{record.act.reason}"'
+        if earlier := state.rollback_target(release.inspection):
+            yield f"A rollback of {release.inspection} would bring back {earlier}."
+    for spare in state.spares:
+        yield f"A changeover to {spare.inspection} would start {spare}."
+    if state.format < FORMAT:
+        yield f"The station has format {state.format}. For new packages: inspkg station upgrade"
+    for record in reversed(records):
+        if isinstance(record.act, RolledBack):
+            yield f'{record.who} rolled back on {when(record.time)}: "{record.act.reason}"'
+            break

@@ -30,6 +30,8 @@ Location = Path | str | None
 class Workspace:
     """For use from one thread. Any number of processes may share a registry."""
 
+    patience = 5.0  # seconds that a station's folder may stay silent
+
     def __init__(
         self, address: Address, home: Home, progress: Progress = silent, *, create: bool = False
     ) -> None:

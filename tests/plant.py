@@ -145,6 +145,17 @@ def release(reject, name="cap", apply=True):
         does(f"apply {name}@{version} --site {SITE}")
 
 
+def second_product(options="", name="lid"):
+    """Export another inspection, and apply it with these options."""
+    prepare(name)
+    does(f"export {name}")
+    return does(f"apply {name}@1 --site {SITE} {options}")
+
+
+def kinds(options=""):
+    return [each["kind"] for each in ask(f"history {options}")]
+
+
 def active(station="station"):
     pointer = json.loads(Path(station, "active.json").read_text())
     return {name: entry["version"] for name, entry in pointer.items()}

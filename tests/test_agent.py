@@ -11,7 +11,6 @@ from inspkg import EnvironmentFailure, Workspace, revoke
 from inspkg.agent import client, trial
 from inspkg_packager.station.calls import Poll, Sent
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.pointer import Pointer
 from inspkg_registry.sightings import Sighting, save_sightings, sightings
 from plant import SITE, active, ask, does, enroll, overwrite_stored, release, says
 from services import until
@@ -200,12 +199,12 @@ def test_nothing_crosses_a_network_in_the_clear_by_default(line):
 
 
 def test_no_receipt_tells_of_a_switch_that_the_line_has_not_made(url, monkeypatch):
-    def held(_):
+    def held(*_):
         raise EnvironmentFailure("A line program holds active.json.")
 
     order("cap@2")
     with monkeypatch.context() as patch:
-        patch.setattr(Pointer, "write", held)
+        patch.setattr("inspkg_packager.station.folder.write_pointer", held)
         for _ in range(2):
             agent(url, SITE, code=3)
         assert (applied(), active(STATION)) == (["cap@1"], {"cap": 1})

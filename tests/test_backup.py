@@ -83,6 +83,7 @@ def test_carrying_on_after_an_older_backup(running, lose_the_registry):
     colleague = enroll("colleague")
     says("backup b.zip")
     latecomer = enroll("latecomer")
+    does("threshold set cap reject=0.51")
     does("export cap", home=latecomer)
     does(f"apply cap@2 --site {SITE}", home=latecomer, why="lost order")
     does("revoke cap@1", home=colleague)
@@ -100,6 +101,7 @@ def test_carrying_on_after_an_older_backup(running, lose_the_registry):
     assert ask("status", home=colleague)[0]["version"] == 2
     assert ask("where cap@2")[0]["end"] is None
     assert "revoked" in does(f"apply cap@1 --site {SITE}", code=1)
+    does("threshold set cap reject=0.52")
     assert ask("export cap", why="anew", home=latecomer)["version"] == 4
     does(f"apply cap@4 --site {SITE}")
     does("rollback --station station")

@@ -7,8 +7,8 @@ keeps nothing but the station's folder, and may be killed at any moment.
 import logging
 import random
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -23,14 +23,18 @@ from inspkg_packager.errors import BadInput, InspkgError, Refused, counted, list
 from inspkg_packager.signed import Signed
 from inspkg_packager.station import calls
 from inspkg_packager.station.carried import Delivery, read_invitation
-from inspkg_packager.station.folder import Station, is_station
+from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import install
+from inspkg_packager.station.journal import FORMAT
+from inspkg_packager.station.pointer import Pointer
+from inspkg_packager.station.presence import running
 from inspkg_packager.station.records import Order
+from inspkg_packager.station.repair import put_back, record_shortening
+from inspkg_packager.station.upkeep import upgrade_station
 
 log = logging.getLogger("inspkg")
 
 _LONGEST_BACK_OFF = 60.0  # so that a recall still arrives soon after an outage
-_RECEIPTS_A_CALL = 500
 
 
 class Agent:
@@ -42,11 +46,15 @@ class Agent:
         invitation: Path | None = None,
         logs: Path | None = None,
     ) -> None:
-        if invitation and not is_station(folder):
+        if invitation and offline.needs_enrolling(invitation, folder):
             offline.enroll(invitation, folder)
         self.station = Station(folder)
         self._client, self._interval, self._downloads = client, interval, Downloads(folder, client)
-        self._code, self._trouble = self.station.journal.enrolled.invitation, ""
+        enrolled = self.station.journal.enrolled
+        self._code = enrolled.invitation if enrolled else None
+        self._trouble = ""
+        self._asked_for: list[int] = []  # damaged records that the registry was asked for
+        self._fork_sent = 0  # the last record of a forked journal that it was told of
         if invitation and invitation.exists():  # It may be deleted once it has done its job.
             self._code = offline.check_invited(self.station, read_invitation(invitation)).code
         self._summing = Summing(logs)
@@ -87,6 +95,7 @@ class Agent:
         try:
             while self._step(self._poll()):
                 pass
+            self._upgrade()
         except (Unreachable, NotAdmitted):
             raise
         except (InspkgError, OSError) as error:
@@ -98,8 +107,18 @@ class Agent:
             self._trouble = ""
             self._poll()
 
-    def _poll(self) -> calls.Briefing:
-        poll = calls.Poll(self._interval, self._trouble[: calls.TROUBLE_CHARACTERS] or None)
+    def _upgrade(self) -> None:
+        """The agent is this PC's own inspkg. It waits until no older line program is at work."""
+        folder = self.station.folder
+        if self.station.state.format < FORMAT and not running(folder, older_than=FORMAT):
+            upgrade_station(folder)
+            log.info("The station now has format %d.", FORMAT)
+            while self._step(self._poll()):
+                pass
+
+    def _poll(self, damaged: Sequence[int] = ()) -> calls.Briefing:
+        trouble = self._trouble[: calls.TROUBLE_CHARACTERS] or None
+        poll = calls.Poll(self._interval, trouble, tuple(damaged[: calls.RECORDS_A_CALL]))
         try:
             return self._client.call("/v1/poll", poll, calls.Briefing)
         except NotAdmitted:
@@ -116,23 +135,25 @@ class Agent:
     def _step(self, briefing: calls.Briefing) -> bool:
         """Do one thing. False if there was none."""
         station = self._look()
-        journal, site = station.journal.signed, station.state.site
-        ours = journal[briefing.newest - 1].hash if 0 < briefing.newest <= len(journal) else None
-        if ours != briefing.newest_hash:
-            raise Refused(
-                f"The journal of {site} differs from the registry's: the station's folder was "
-                "restored from an old copy, cloned or edited.",
-                "Remove the site, and add it again with a new folder.",
-            )
-        if (
-            not station.pointer.current
-        ):  # No receipt may tell of a switch that the line has not made.
-            self.station = Station.recovered(station.folder)
-        elif unsent := journal[briefing.unbroken_until :][:_RECEIPTS_A_CALL]:
-            self._client.call("/v1/receipts", calls.Sent(tuple(unsent)), calls.Taken)
-            log.info("Sent %s.", counted(len(unsent), "receipt"))
+        journal = station.journal
+        if journal.damaged and journal.damaged != self._asked_for:
+            put_back(station.folder, self._poll(journal.damaged).records)
+            self._asked_for = journal.damaged
+            return True
+        self._asked_for = journal.damaged
+        differs = journal.hash_of(briefing.newest) != briefing.newest_hash
+        if differs and briefing.newest not in journal.damaged:
+            self._report_fork(briefing)
+        if not station.pointer_is_current or station.unrecorded_damage:
+            # No receipt may tell of a switch that the line has not made.
+            self.station = Station.change(station.folder, "recovery", lambda s: s, urgent=True)
+            if not self.station.unrecorded_damage:  # Else the disk is full, and a recall must pass.
+                return True
+        can_fill_gap = briefing.unbroken_until + 1 in journal.numbered
+        if unsent := journal.after(briefing.unbroken_until if can_fill_gap else briefing.newest):
+            self._send(unsent[: calls.RECORDS_A_CALL])
         elif station.roster.lacking(briefing.updates):
-            install(station.folder, Delivery(site, briefing.updates, None))
+            install(station.folder, Delivery(station.state.site, briefing.updates, None))
         elif briefing.order:
             self._carry_out(briefing.order)
         else:
@@ -140,11 +161,37 @@ class Agent:
             return False
         return True
 
+    def _send(self, records: Sequence[Signed]) -> None:
+        self._client.call("/v1/receipts", calls.Sent(tuple(records)), calls.Taken)
+        log.info("Sent %s.", counted(len(records), "receipt"))
+
+    def _report_fork(self, briefing: calls.Briefing) -> NoReturn:
+        """Hand in the proof, and meanwhile take only updates and recalls."""
+        folder, site = self.station.folder, self.station.state.site
+        if self.station.journal.newest < briefing.newest:
+            record_shortening(folder, briefing.newest)
+        order = briefing.order
+        if order and order.unverified(Order).recall:
+            with suppress(Refused):  # It may have had this one already.
+                install(folder, Delivery(site, briefing.updates, order))
+        journal = self._look().journal
+        if journal.newest != self._fork_sent:
+            for start in range(0, len(records := journal.signed), calls.RECORDS_A_CALL):
+                with suppress(Refused):  # The registry refuses them, and keeps them as proof.
+                    self._send(records[start : start + calls.RECORDS_A_CALL])
+            self._fork_sent = journal.newest
+        raise Refused(
+            f"The journal of {site} differs from the registry's: the station's folder was "
+            "restored from an old copy, cloned or edited.",
+            f"An engineer runs: inspkg site reset {site}",
+        )
+
     def _look(self) -> Station:
         """Reading a journal checks all its signatures, so only when it has changed."""
-        journal = self.station.journal
-        if journal.next_path.exists() or not journal.last_path.exists():
-            self.station = Station(self.station.folder)
+        folder = self.station.folder
+        is_same = Pointer(folder).text == self.station.pointer.text
+        if not is_same or not self.station.journal.is_unchanged():
+            self.station = Station(folder)
         return self.station
 
     def _stands(self, order: Signed) -> bool:
@@ -157,7 +204,7 @@ class Agent:
         order = station.roster.verified(signed, Order, "apply")
         station.state.check_addressed(order)  # Nothing is fetched on the server's word alone.
         file, self_test = None, None
-        if not order.recall:
+        if order.installs:
             if (file := self._downloads.whole(order.release)) is None:
                 return self._downloads.go_on(order.release)
             if (self_test := tried(station.folder, file, lambda: self._stands(signed))) is None:

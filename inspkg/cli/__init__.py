@@ -3,6 +3,7 @@
 import click
 
 from inspkg.cli import (
+    applying,
     control,
     datasets,
     feedback,
@@ -28,7 +29,8 @@ SECTIONS: dict[str, list[click.Command]] = {
     "Everyday": [
         thresholds.threshold,
         gating.export,
-        switching.apply,
+        applying.apply,
+        switching.changeover,
         switching.rollback,
         status.status,
     ],
@@ -37,7 +39,7 @@ SECTIONS: dict[str, list[click.Command]] = {
     "Measure": [measuring.evaluate, measuring.tune, measuring.compare, datasets.dataset],
     "At the line": [station.station, station.receipts],
     "Watch the line": [line.drift, line.explain, line.summarize, feedback.feedback],
-    "Run a fleet": [switching.rollout, fleet.console, fleet.serve, fleet.agent, fleet.viewer],
+    "Run a fleet": [applying.rollout, fleet.console, fleet.serve, fleet.agent, fleet.viewer],
     "Control": [people.key, people.people, control.policy, control.approve, control.revoke],
     "Answer for it": [records.history, control.where, records.audit],
     "Keep safe": [safekeeping.backup, safekeeping.restore, safekeeping.resume],

@@ -54,10 +54,15 @@ class Main(Group):
         self.sections = sections
         self.commands = {str(c.name): c for commands in sections.values() for c in commands}
 
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        """On Windows, click would expand ~, %NAME%, $$ and * in every argument, even a reason."""
+        kwargs["windows_expand_args"] = False
+        return super().main(*args, **kwargs)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, commands in self.sections.items():
             with formatter.section(title):
-                formatter.write_dl([(f"{c.name:9}", c.get_short_help_str(80)) for c in commands])
+                formatter.write_dl([(f"{c.name:10}", c.get_short_help_str(80)) for c in commands])
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):

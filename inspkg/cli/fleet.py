@@ -122,7 +122,7 @@ def agent(
     output.say(f"{state.site}, key {state.station[:12]}, of registry {state.registry[:16]}.")
     with running.alone(), suppress(KeyboardInterrupt):
         running.run_once() if once else running.run()
-    releases = running.station.journal.records[-1].releases
+    releases = running.station.state.releases
     output.result({"site": state.site, "active": [*map(str, releases)]})
     output.say(f"It runs {listing(releases) or 'nothing'}.")
 

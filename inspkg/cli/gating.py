@@ -7,11 +7,13 @@ import click
 
 from inspkg.cli import gate_report, options, output
 from inspkg.cli.base import Command, Group, open_workspace, refuse
-from inspkg_packager.errors import counted
+from inspkg_packager.errors import counted, listing
 from inspkg_packager.thresholds import as_text
 
 if TYPE_CHECKING:
     from inspkg_gates.words import TableOptions
+
+_SITES_SHOWN = 3
 
 
 @click.group(cls=Group)
@@ -142,7 +144,7 @@ def export(name: str, report: Path | None, **given: Any) -> None:
         gate_report.write(report, refusal.result)
         click.echo("Refused: no package was written. The refusal is on record.", err=True)
         return refuse()
-    keys = ("path", "version", "sha256", "new_model", "recipe_changes")
+    keys = ("path", "version", "sha256", "new_model", "recipe_changes", "needs_again", "revoked")
     output.result({**{k: getattr(made, k) for k in keys}, "gate": gate_report.as_json(made.gate)})
     gate_report.show(made.gate, name)
     evidence = made.gate.evidence
@@ -158,4 +160,10 @@ def export(name: str, report: Path | None, **given: Any) -> None:
     output.say(f"Exported {release} to {made.path}", "green")
     output.say(f"SHA-256 {made.sha256}")
     gate_report.write(report, made.gate, made.package)
+    for why in list(made.needs_again.values())[:_SITES_SHOWN]:
+        output.note(why)
+    if made.needs_again:
+        output.note(f"So {release} needs --again at {listing(made.needs_again)}.")
+    if made.revoked:
+        return output.note(f'No site will take {release}. It counts as revoked: "{made.revoked}".')
     return output.next_step("apply", release, "--site", "SITE", reason=True)

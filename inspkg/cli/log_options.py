@@ -34,7 +34,8 @@ def logs(*, required: bool) -> Callable[[Callback], Callback]:
             metavar="LOG..." if required else "[LOG]...",
             nargs=-1,
             required=required,
-            type=click.Path(),
+            type=options.PATH,
+            callback=options.expanded,
         )
         @click.option("--site", help="Only this site; and the site of rows that name none.")
         @click.option("--package", metavar="NAME@VERSION", help="What scored rows that name none.")

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
@@ -28,7 +28,40 @@ PATH = click.Path(path_type=Path)
 def ask_reason(given: str | None, what: str = "reason") -> str:
     if given is None and not sys.stdin.isatty():
         raise BadInput(f"This goes on record, so it needs a {what}.", f'Add --{what} "...".')
-    return checked_reason(click.prompt(what.capitalize(), err=True) if given is None else given)
+    if given is None:
+        return ask_until_valid(what.capitalize(), checked_reason)
+    return checked_reason(given)
+
+
+def ask_until_valid(question: str, checked: Callable[[str], str]) -> str:
+    while True:
+        try:
+            return checked(click.prompt(question, err=True))
+        except BadInput as error:
+            click.echo(str(error), err=True)
+
+
+def station_here(or_else: str = "") -> Path:
+    from inspkg_packager.station.folder import station_around
+
+    if (found := station_around(Path.cwd())) is None:
+        raise BadInput(
+            "There is no station in this folder or above it.",
+            f"Give --station DIR (the folder with active.json){or_else}.",
+        )
+    return found
+
+
+def expanded(_: click.Context, __: click.Parameter, typed: Sequence[Any]) -> tuple[Path, ...]:
+    """Files for `*` and `?`, which a Windows shell leaves to the program. Only paths get this."""
+    paths: list[Path] = []
+    for text in map(str, typed):
+        is_pattern = not Path(text).exists() and ("*" in text or "?" in text)
+        pattern = Path(text.replace("[", "[[]"))  # Brackets are ordinary on Windows.
+        root = Path(pattern.anchor)
+        found = sorted(root.glob(str(pattern.relative_to(root)))) if is_pattern else []
+        paths += found or [Path(text)]
+    return tuple(paths)
 
 
 def _reason(context: click.Context, _: click.Parameter, given: str | None) -> str:
@@ -89,6 +122,22 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
     return gathered
 
 
+def changeover(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds --replace and --add, and hands them over as `changeover`."""
+
+    @click.option("--replace", is_flag=True, help="Stop the station's other inspections.")
+    @click.option("--add", is_flag=True, help="Run beside the station's other inspections.")
+    @wraps(command)
+    def gathered(replace: bool, add: bool, **rest: Any) -> None:
+        if replace + add + rest.get("standby", False) > 1:
+            raise click.UsageError("Give only one of --replace, --add and --standby.")
+        command(changeover="replace" if replace else "add" if add else None, **rest)
+
+    return gathered
+
+
+dry_run = click.option("--dry-run", is_flag=True, help="Show what would happen, and do nothing.")
+later_reason = click.option("--reason", help="Why. Asked for if left out.")
 wait = click.option(
     "--wait",
     type=AMOUNT,

@@ -34,10 +34,10 @@ def verify(file: str, key: Path | None) -> None:
         _standing(package).check()
     release, who = package.release, package.manifest.who
     named = {"inspection": release.inspection, "version": release.version, "sha256": release.sha256}
-    output.result({"verified": True, **named, "who": who, "key": package.signer.id})
+    output.result({"verified": True, **named, "who": who, "key": package.signer})
     on_record = "" if key else " Its export is on the registry's record."
     output.say(
-        f"{release} is intact, and signed by {who} ({package.signer.id[:12]}).{on_record}", "green"
+        f"{release} is intact, and signed by {who} ({package.signer[:12]}).{on_record}", "green"
     )
     output.say(f"SHA-256 {release.sha256}")
 

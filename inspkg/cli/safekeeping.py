@@ -56,7 +56,9 @@ def restore(file: Path) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("files", metavar="[FILE]...", type=options.PATH, nargs=-1)
+@click.argument(
+    "files", metavar="[FILE]...", type=options.PATH, nargs=-1, callback=options.expanded
+)
 @options.sign_with
 @options.reason
 def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None:

@@ -1,7 +1,6 @@
-"""site: add, accept, list, update and remove."""
+"""site: add, accept, list, update, reset and remove."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
@@ -10,10 +9,6 @@ from inspkg.cli.base import Group, open_workspace
 from inspkg.reports.wording import when
 from inspkg_packager.errors import listing
 
-if TYPE_CHECKING:
-    pass
-
-
 _carry_to = click.option(
     "-o", "--output", "path", metavar="PATH", help="The file or folder to write."
 )
@@ -21,7 +16,7 @@ _carry_to = click.option(
 
 @click.group(cls=Group)
 def site() -> None:
-    """Add, list or remove places where packages run."""
+    """Add, list, reset or remove places where packages run."""
 
 
 @site.command("add")
@@ -62,12 +57,7 @@ def add_site(
         written = invite_site(workspace, name, path, reason=reason, agent=agent)
         output.result({"site": name, "invitation": written, "registry": workspace.id})
         output.say(f"Wrote an invitation to registry {workspace.id[:16]}.", "green")
-        if not agent:
-            return say_carry("enroll", written)
-        output.say(f"Copy {written} to the line PC, and start there:")
-        output.say(f"  inspkg agent --station DIR --server URL --invitation {written.name}")
-        output.next_step("site", "accept", name)
-    return None
+        _say_how_to_enroll(name, written, agent=agent)
 
 
 @site.command()
@@ -137,6 +127,36 @@ def update_site(name: str, path: str | None) -> None:
     say_carry("install", written)
 
 
+@site.command("reset")
+@click.argument("name", metavar="SITE")
+@_carry_to
+@options.reason
+def reset_site(name: str, path: str | None, reason: str) -> None:
+    """Give a site a new key and journal, after its folder was restored, cloned or damaged.
+
+    Switch off any clone first. The site's history stays. Nothing runs there until the next apply.
+
+    \b
+    Example:
+      inspkg site reset ulsan/line2/cam1 --reason "The PC was restored from a disk image"
+    """
+    from inspkg.workflows.sites import reset_site
+
+    workspace = open_workspace()
+    agent = workspace.overview.site(name).link == "agent"
+    done = reset_site(workspace, name, path, reason=reason)
+    if isinstance(done, Path):
+        output.result({"site": name, "invitation": done, "registry": workspace.id})
+        output.say(f"Wrote an invitation to registry {workspace.id[:16]}.", "green")
+        _say_how_to_enroll(name, done, agent=agent)
+        output.note("Use the same folder. From then on, it runs nothing until the next apply.")
+    else:
+        output.result({"site": name, "dir": done.folder, "key": done.station})
+        output.say(f"{name} has a new journal, with key {done.station[:12]}.", "green")
+        output.note("It runs nothing until the next apply, so its line gets ERROR.")
+        output.next_step("apply", "PACKAGE", "--site", name, reason=True)
+
+
 @site.command("remove")
 @click.argument("name", metavar="SITE")
 @options.reason
@@ -154,6 +174,15 @@ def remove_site(name: str, reason: str) -> None:
     output.say(f"Removed {name}. Its history stays on record.", "green")
     if last and last.active:
         output.note(f"When last heard, it ran {listing(last.releases)}. This does not stop a line.")
+
+
+def _say_how_to_enroll(name: str, invitation: Path, *, agent: bool) -> None:
+    if agent:
+        output.say(f"Copy {invitation} to the line PC, and start there:")
+        output.say(f"  inspkg agent --station DIR --server URL --invitation {invitation.name}")
+        output.next_step("site", "accept", name)
+    else:
+        say_carry("enroll", invitation)
 
 
 def say_carry(command: str, file: Path) -> None:

@@ -7,11 +7,21 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, Group, open_workspace, refuse
-from inspkg.cli.switching import show_switch
+from inspkg.cli.switch_report import show_switch
 from inspkg_packager.errors import InspkgError, counted, listing
 
+
+def _given_or_here(context: click.Context, _: click.Parameter, given: Path | None) -> Path | None:
+    return given if given or context.resilient_parsing else options.station_here()
+
+
 _folder = click.option(
-    "--station", "folder", type=options.PATH, required=True, metavar="DIR", help="Its folder."
+    "--station",
+    "folder",
+    type=options.PATH,
+    callback=_given_or_here,
+    metavar="DIR",
+    help="Its folder. Default: the station that you are in.",
 )
 _file = click.argument("file", type=options.PATH)
 
@@ -58,7 +68,7 @@ def check(folder: Path) -> None:
     show_default=True,
 )
 def prune(folder: Path, keep: int) -> None:
-    """Delete old releases; never what runs, or what a rollback would bring back.
+    """Delete old releases; never what runs, or what a rollback or changeover needs.
 
     \b
     Example:
@@ -69,6 +79,27 @@ def prune(folder: Path, keep: int) -> None:
     pruned = prune(folder, keep)
     output.result({"pruned": [str(release) for release in pruned]})
     output.say(f"Deleted {listing(pruned, 50)}." if pruned else "There is nothing to prune.")
+
+
+@station.command()
+@_folder
+def upgrade(folder: Path) -> None:
+    """Record that this PC reads the newest format, so that it can take new packages.
+
+    Run it at the line PC itself, after inspkg and every line program there were upgraded.
+
+    \b
+    Example:
+      inspkg station upgrade --station C:/inspkg/cam1
+    """
+    from inspkg_packager.station.journal import FORMAT
+    from inspkg_packager.station.upkeep import upgrade_station
+
+    upgraded = upgrade_station(folder)
+    output.result({"format": FORMAT, "upgraded": upgraded})
+    output.say(f"The station {'now' if upgraded else 'already'} has format {FORMAT}.", "green")
+    if upgraded:
+        output.say("If it has no network, tell the registry with: inspkg station receipts")
 
 
 @station.command()
@@ -113,7 +144,9 @@ def summarize(folder: Path, logs: Path | None) -> None:
 
 @station.command()
 @_file
-@_folder
+@click.option(
+    "--station", "folder", type=options.PATH, required=True, metavar="DIR", help="Its folder."
+)
 def enroll(file: Path, folder: Path) -> None:
     """Make a station from the invitation that `site add --offline` wrote.
 
@@ -173,7 +206,14 @@ def write_receipts(folder: Path, path: str, first: int) -> None:
 
 
 @click.command(cls=Command)
-@click.argument("files", metavar="FILE...", type=options.PATH, nargs=-1, required=True)
+@click.argument(
+    "files",
+    metavar="FILE...",
+    type=options.PATH,
+    nargs=-1,
+    required=True,
+    callback=options.expanded,
+)
 def receipts(files: tuple[Path, ...]) -> None:
     """Take in receipts that were carried from stations, in any order.
 

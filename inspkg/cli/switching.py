@@ -1,143 +1,80 @@
-"""apply, rollout and rollback."""
+"""rollback and changeover: the two switches that an operator can make."""
 
-from collections import Counter
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from inspkg.cli import options, output
-from inspkg.cli.base import EXIT_CODES, Command, open_workspace
-from inspkg.cli.sites import say_carry
-from inspkg_packager.errors import EnvironmentFailure, Refused, counted, listing
+from inspkg.cli.base import Command, open_workspace
+from inspkg.cli.switch_report import exit_unless_done, show_pending, show_rollout, show_switch
+from inspkg_packager.errors import listing
+from inspkg_packager.names import person_name
+from inspkg_packager.thresholds import as_text
 
 if TYPE_CHECKING:
-    from inspkg.workflows.rollout import Rollout
-    from inspkg.workflows.waves import Outcome
-    from inspkg_packager.station.records import Changeover, Record
+    from collections.abc import Sequence
 
+    from inspkg.previews import Preview
+    from inspkg_packager.manifest import Release
+    from inspkg_packager.station.folder import Station
+    from inspkg_packager.station.state import State
 
-_replace = click.option("--replace", is_flag=True, help="Stop a site's other inspections.")
-_add = click.option("--add", is_flag=True, help="Run beside a site's other inspections.")
-_again = click.option("--again", is_flag=True, help="Apply what a site once backed out.")
-_dry_run = click.option("--dry-run", is_flag=True, help="Show the plan, and order nothing.")
-_reason = click.option("--reason", help="Why. Asked for if left out.")
-
-
-@click.command(cls=Command)
-@options.package
-@click.option("--site", required=True, help="Where it is to run.")
-@_replace
-@_add
-@_again
-@options.carry_to
-@options.wait
-@options.reason
-def apply(package: str, site: str, replace: bool, add: bool, **given: Any) -> None:
-    """Install a package at a site, after a self-test, and switch to it.
-
-    PACKAGE is a file or NAME@VERSION. For a site with no network, it writes one file to carry.
-
-    \b
-    Example:
-      inspkg apply cap-top@3 --site ulsan/line2/cam1 --reason "Change order 1182"
-    """
-    from inspkg.workflows.deploy import apply
-
-    done = apply(open_workspace(), package, site, changeover=_changeover(replace, add), **given)
-    if done is None or isinstance(done, Path):
-        _show_pending(site, done)
-    else:
-        show_switch(done, "Verified and self-tested.")
-
-
-@click.command(cls=Command)
-@options.package
-@click.option(
-    "--site",
-    "sites",
-    multiple=True,
-    required=True,
-    help="A name, a prefix or a pattern; repeat it.",
-)
-@click.option("--except", "but", multiple=True, metavar="SITE", help="Leave these out.")
-@click.option("--first", default="1", metavar="N|SITE", help="The first wave. Default: one site.")
-@_dry_run
-@_replace
-@_add
-@_again
-@options.carry_to
-@options.wait
-@_reason
-def rollout(
-    package: str, first: str, replace: bool, add: bool, reason: str | None, **given: Any
-) -> None:
-    """Apply a package to many sites, with a first wave ahead of the rest.
-
-    No other site is ordered until all of the first wave run it. If it is cut short, run it again.
-
-    \b
-    Example:
-      inspkg rollout cap-top@3 --site ulsan --site "gumi/*/cam1" --first 2 --dry-run
-    """
-    from inspkg.workflows.rollout import rollout
-
-    given |= {
-        "first": int(first) if first.isdecimal() else first,
-        "changeover": _changeover(replace, add),
-        "reason": "" if given["dry_run"] else options.ask_reason(reason),
-    }
-    done = rollout(open_workspace(), package, **given)
-    _show_rollout(done)
-    if done.having("stopped"):
-        output.say("The first wave does not run it, so the rest was NOT ordered.", "red")
-    _exit_unless_done(done, ("stopped", "pending") if given["wait"] else ("stopped",))
+_site = click.option("--site", help="The site, by way of the registry.")
+_by = click.option("--by", metavar="PERSON", help="Your name, for the record.")
 
 
 @click.command(cls=Command)
 @click.argument("name", required=False)
-@click.option("--site", help="The site, by way of the registry.")
+@_site
 @options.station
 @click.option("--package", metavar="PACKAGE", help="Every site that runs this; --site narrows it.")
 @click.option("--to", type=click.IntRange(1), metavar="VERSION", help="Go back this far.")
-@click.option("--by", metavar="PERSON", help="Your name, for the record.")
-@_dry_run
+@_by
+@options.dry_run
 @options.carry_to
 @options.wait
-@_reason
+@options.later_reason
 def rollback(site: str | None, station: Path | None, package: str | None, **given: Any) -> None:
-    """Switch a site back to the model and thresholds that it ran before.
+    """Switch back to the version that ran before. It never loads another product's model.
 
-    With --station it needs no registry, network or key. Give NAME if the site runs several
-    inspections.
+    In a station's folder, or with --station, it needs no registry, network or key. Give NAME if
+    the station runs several inspections.
 
     \b
     Example:
       inspkg rollback --station C:/inspkg/cam1 --by "Night shift" --reason "Too many rejects"
     """
+    from inspkg import previews
     from inspkg_packager.station.records import RolledBack
-    from inspkg_packager.station.rollback import rollback_station
+    from inspkg_packager.station.switching import rollback_station
 
     if package is not None:
         if station or given.pop("name") or given.pop("to"):
             raise click.UsageError("--package goes with neither NAME, --station nor --to.")
         return _recall(package, "*" if site is None else site, given)
-    if (site is None) == (station is None):
-        raise click.UsageError("Give either --station DIR (the folder with active.json) or --site.")
-    if given.pop("dry_run") or given.pop("output"):
-        raise click.UsageError("--dry-run and -o go with --package.")
-    given["reason"], wait = options.ask_reason(given["reason"]), given.pop("wait")
+    if given.pop("output"):
+        raise click.UsageError("-o goes with --package.")
+    station, dry_run, wait = _place(site, station), given.pop("dry_run"), given.pop("wait")
+    if dry_run or _will_ask(given):
+        preview = previews.of_rollback(_source(site, station), given["name"], given["to"])
+        _show_preview(preview, as_result=dry_run)
+        if dry_run:
+            return None
+        given["seen"] = preview.seen
+    _ask_who_and_why(given)
     if station:
         record = rollback_station(station, **given)
     else:
         from inspkg.workflows.deploy import rollback
 
         if (answer := rollback(open_workspace(), str(site), wait=wait, **given)) is None:
-            return _show_pending(str(site), None)
+            return show_pending(str(site), None)
         record = answer
     if isinstance(record.act, RolledBack):
-        done = f"Rolled back from {listing(record.act.undone) or 'the changeover'}."
-        show_switch(record, done, backed_out=[*map(str, record.act.undone)])
+        undone = [*map(str, record.act.backed_out)]
+        show_switch(record, f"Rolled back from {listing(undone)}.", backed_out=undone)
     else:
         show_switch(
             record, "It did not run that package, and is now barred from it.", backed_out=[]
@@ -147,69 +84,96 @@ def rollback(site: str | None, station: Path | None, package: str | None, **give
     return None
 
 
+@click.command(cls=Command)
+@click.argument("name")
+@_site
+@options.station
+@options.changeover
+@_by
+@options.dry_run
+@options.wait
+@options.later_reason
+def changeover(site: str | None, station: Path | None, dry_run: bool, **given: Any) -> None:
+    """Switch to another product's inspection that the station already holds.
+
+    It starts the version on standby, or else the one that the station last had. In a station's
+    folder, or with --station, it needs no registry, network or key.
+
+    \b
+    Example:
+      inspkg changeover lid --station C:/inspkg/cam1 --by "Day shift" --reason "Order 5521"
+    """
+    from inspkg import previews
+    from inspkg_packager.station.switching import changeover_station
+
+    station, wait = _place(site, station), given.pop("wait")
+    if dry_run or _will_ask(given):
+        preview = previews.of_changeover(_source(site, station), given["name"], given["changeover"])
+        _show_preview(preview, as_result=dry_run)
+        if dry_run:
+            return None
+    _ask_who_and_why(given)
+    if station:
+        return show_switch(changeover_station(station, **given), "Done.")
+    from inspkg.workflows.deploy import changeover
+
+    record = changeover(open_workspace(), str(site), wait=wait, **given)
+    return show_switch(record, "Done.") if record else show_pending(str(site), None)
+
+
 def _recall(package: str, sites: str, given: dict[str, Any]) -> None:
-    from inspkg.workflows.rollout import recall
+    from inspkg.workflows.recall import recall
 
     given["reason"] = "" if given["dry_run"] else options.ask_reason(given["reason"])
     done = recall(open_workspace(), package, [sites], **given)
-    _show_rollout(done)
+    show_rollout(done)
     if left := done.having("failed", "pending", "carry"):
         output.say(f"{done.package} may STILL RUN at {listing(left)}.", "red")
     output.say(f"To bar it everywhere for good: {output.command('revoke', package, reason=True)}")
-    _exit_unless_done(done, ("pending", "carry") if given["wait"] else ())
+    exit_unless_done(done, ("pending", "carry") if given["wait"] else ())
 
 
-def _changeover(replace: bool, add: bool) -> "Changeover | None":
-    if replace and add:
-        raise click.UsageError("Give --replace or --add, not both.")
-    return "replace" if replace else "add" if add else None
+def _place(site: str | None, station: Path | None) -> Path | None:
+    """The station's folder, unless a site is named."""
+    if site is not None and station is not None:
+        raise click.UsageError("Give --station or --site, not both.")
+    return None if site is not None else station or options.station_here(" or --site SITE")
 
 
-def _show_pending(site: str, file: Path | None) -> None:
-    output.result({"site": site, "pending": True, "path": file})
-    output.say(f"Ordered. {site} is pending until its receipts come back.", "green")
-    if file:
-        say_carry("install", file)
+def _source(site: str | None, station: Path | None) -> "Station | State":
+    if station:
+        from inspkg_packager.station.folder import Station
+
+        return Station(station)
+    from inspkg.workflows.deploy import look_at
+
+    return look_at(open_workspace(), str(site))
 
 
-def _show_rollout(done: "Rollout") -> None:
-    output.result(done)
-    if not done.sites:
-        output.say(f"No site is known to run {done.package}, or to be waiting for it.")
-        return
-    output.table(
-        ("Site", "Runs", "Outcome", "", ""),
-        (
-            (s.site, listing(s.runs), s.outcome, "first wave" * s.first_wave, s.note)
-            for s in done.sites
-        ),
-    )
-    counts = Counter(step.outcome for step in done.sites)
-    totals = ", ".join(f"{count} {outcome}" for outcome, count in counts.items())
-    output.say(f"{done.package}, {counted(len(done.sites), 'site')}: {totals}.")
-    if counts["pending"]:
-        output.say("A pending order stands until that site's agent calls.")
-    if counts["carry"]:
-        output.say("Carry each file to its line PC, for: inspkg station install FILE --station DIR")
+def _will_ask(given: dict[str, Any]) -> bool:
+    """A script that gives its reason never waits for an answer, even at a terminal."""
+    return given["reason"] is None and sys.stdin.isatty()
 
 
-def _exit_unless_done(done: "Rollout", unanswered: tuple["Outcome", ...]) -> None:
-    if done.having("failed", *unanswered):
-        kind = Refused if done.having("failed") else EnvironmentFailure
-        click.get_current_context().exit(EXIT_CODES[kind])
+def _ask_who_and_why(given: dict[str, Any]) -> None:
+    if _will_ask(given):
+        click.echo("To go on, answer below. To stop with no change, press Ctrl+C.", err=True)
+        given["by"] = given["by"] or options.ask_until_valid("Your name", person_name)
+    given["reason"] = options.ask_reason(given["reason"])
 
 
-def show_switch(record: "Record", done: str, **more: object) -> None:
-    active = [
-        {
-            "inspection": a.release.inspection,
-            "version": a.release.version,
-            "sha256": a.release.sha256,
-            "since": a.since,
+def _show_preview(preview: "Preview", *, as_result: bool) -> None:
+    if as_result:
+        names = {
+            key: [*map(str, getattr(preview, key))] for key in ("runs", "would_run", "backed_out")
         }
-        for a in record.active
-    ]
-    output.result({"site": record.site, "active": active, "stopped": record.stopped, **more})
-    output.say(f"{done} {record.site} now runs {listing(record.releases) or 'nothing'}.", "green")
-    if record.stopped:
-        output.note(f"{listing(record.stopped)} is no longer inspected at {record.site}.")
+        output.result({"site": preview.site, "dry_run": True, **names})
+
+    def described(releases: "Sequence[Release]") -> str:
+        known = preview.thresholds
+        return listing(f"{r} ({as_text(known[r])})" if r in known else r for r in releases)
+
+    output.note(f"{preview.site} runs {described(preview.runs) or 'nothing'} now.")
+    output.note(f"After this, it will run {described(preview.would_run)}.")
+    if as_result:
+        output.say("This was a dry run. Nothing was changed.")

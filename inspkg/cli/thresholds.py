@@ -26,9 +26,12 @@ def threshold() -> None:
 
 @threshold.command("set")
 @options.name
-@click.argument("settings", metavar="KEY=VALUE...", nargs=-1, required=True)
-@options.reason
-def set_thresholds(name: str, settings: tuple[str, ...], reason: str) -> None:
+@click.argument("settings", metavar="[KEY=VALUE]...", nargs=-1)
+@click.option("--from", "package", metavar="PACKAGE", help="Go back to this package's thresholds.")
+@options.later_reason
+def set_thresholds(
+    name: str, settings: tuple[str, ...], package: str | None, reason: str | None
+) -> None:
     """Record new thresholds. They reach a line only by export and apply.
 
     A score at or above reject is NG; else at or above review, REVIEW; else OK. reject.CLASS and
@@ -40,12 +43,17 @@ def set_thresholds(name: str, settings: tuple[str, ...], reason: str) -> None:
     """
     from inspkg.workflows.thresholds import set_thresholds
 
-    done = set_thresholds(open_workspace(), name, _parse(settings), reason=reason)
+    if not settings and not package:
+        raise click.UsageError("Give KEY=VALUE, such as reject=0.5, or --from PACKAGE.")
+    values, reason = _parse(settings), options.ask_reason(reason)
+    done = set_thresholds(open_workspace(), name, values, reason=reason, package=package)
     output.result({**vars(done), "moved": [*map(gate_report.change_json, done.moved)]})
     show_change(done, name)
 
 
 def show_change(done: "ThresholdsChanged", name: str) -> None:
+    for note in done.notes:
+        output.note(note)
     if not done.recorded:
         output.say(f"{done.inspection} already has {as_text(done.new)}; nothing was recorded.")
         return

@@ -128,7 +128,7 @@ def releases(records: Sequence[Record]) -> TimeChart | None:
         chart.bands.append(Shape(look, corners, str(release), f"{release} from {when(start)}"))
 
     for record in records:
-        undone = record.act.undone if isinstance(record.act, RolledBack) else ()
+        undone = record.act.backed_out if isinstance(record.act, RolledBack) else ()
         for release in [release for release in began if release not in record.releases]:
             end(release, record.time, "undone" if release in undone else "past")
         began = dict.fromkeys(record.releases, record.time) | began

@@ -37,7 +37,7 @@ async def package_file(
 
     def offered(workspace: Workspace, _: Overview) -> Release:
         release = export_of(workspace, digest).event.release
-        if release in workspace.ledger.roster().revoked:
+        if workspace.ledger.roster().revocation(release):
             raise Denied(403, f"{release} is revoked, so it is not handed out.")
         return release
 

@@ -9,7 +9,8 @@ from inspkg.server.lanes import Lane
 from inspkg.workspace import Workspace
 from inspkg_packager.errors import Refused
 from inspkg_packager.signed import Signed
-from inspkg_registry.hearing import LedgerBehind, simply_follow, take_receipts
+from inspkg_registry.entries import Receipt
+from inspkg_registry.hearing import LedgerBehind, recording_forks, simply_follow, take_receipts
 from inspkg_registry.overview import Overview
 from inspkg_registry.parking import Parked, park
 from inspkg_registry.sites import Site
@@ -35,7 +36,10 @@ class Inbox:
                 with suppress(Refused):  # Each then gets its own answer, below.
                     self._take_the_plain_ones(overview)
             try:
-                return len(records) if letter.is_taken else take_receipts(overview, site, records)
+                with recording_forks(overview):
+                    return (
+                        len(records) if letter.is_taken else take_receipts(overview, site, records)
+                    )
             except LedgerBehind:
                 park(workspace.ledger.database, Parked(site.station, site.name, None, records))
                 raise
@@ -54,7 +58,7 @@ class Inbox:
         with overview.ledger.database.transaction(write=True):
             overview.current()
             plain = [a for a in letters.values() if simply_follow(overview, a.site, a.records)]
-            records = [record for letter in plain for record in letter.records]
+            records = [Receipt(record) for letter in plain for record in letter.records]
             overview.ledger.carry_in(records, overview.station_key)
         for letter in plain:
             letter.is_taken = True

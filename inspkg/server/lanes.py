@@ -18,6 +18,8 @@ from inspkg_registry.overview import Overview
 T = TypeVar("T")
 Work = Callable[[Workspace, Overview], T]
 
+_PATIENCE_SECONDS = 2.0  # with a station's folder: other pages wait for this once
+
 
 class Lane:
     """One look at the ledger serves all who were waiting before it.
@@ -28,6 +30,7 @@ class Lane:
 
     def __init__(self, address: Address, home: Home) -> None:
         self._workspace, self._checked = Workspace(address, home), Head(0, "")
+        self._workspace.patience = _PATIENCE_SECONDS
         self._waiting: SimpleQueue[tuple[Work[Any], Future[Any]] | None] = SimpleQueue()
         self._thread = Thread(target=self._serve, daemon=True)
         self._thread.start()

@@ -19,6 +19,7 @@ from inspkg_packager.signed import Signed
 from inspkg_packager.station import calls
 from inspkg_packager.station.journal import key_of_first
 from inspkg_packager.station.records import Order, Record
+from inspkg_registry.hearing import Hearing
 from inspkg_registry.overview import Overview
 from inspkg_registry.parking import Parked, park, parked
 from inspkg_registry.sightings import Sighting
@@ -48,16 +49,21 @@ async def poll(request: Request) -> Response:
     """Say that the station lives, and learn what the registry wants of it."""
     body = await body_of(request, limits.SMALL_CALL_BYTES)
 
-    def brief(workspace: Workspace, overview: Overview) -> tuple[Site, calls.Briefing]:
+    def brief(workspace: Workspace, overview: Overview) -> tuple[Site, calls.Poll, calls.Briefing]:
         site = _caller(request, body, workspace, overview)
         tracked, journal = overview.tracked(site), overview.tracked(site).journal
         heard = (journal.newest, journal.last_hash, journal.unbroken_until)
         roster = overview.roster
         updates = tuple(u for key, u in roster.updates.items() if key in tracked.lacking)
-        return site, calls.Briefing(*heard, updates, next(iter(tracked.due(roster)), None))
+        due = tracked.due(roster)
+        if tracked.forks:  # Only going back is safe for two copies of one station.
+            due = [signed for signed in due if signed.unverified(Order).recall]
+        said = _message(body, calls.Poll)
+        held = Hearing(overview, site).signed if said.damaged else {}
+        copies = tuple(held[number] for number in said.damaged if number in held)
+        return site, said, calls.Briefing(*heard, updates, next(iter(due), None), copies)
 
-    site, briefing = await _lanes(request).calls.run(brief)
-    said = _message(body, calls.Poll)
+    site, said, briefing = await _lanes(request).calls.run(brief)
     trouble = said.trouble and "".join(c if c.isprintable() else " " for c in said.trouble)
     request.app.state.seen[site.station] = Sighting(datetime.now(UTC), said.interval, trouble)
     return as_json(briefing)
@@ -85,7 +91,7 @@ async def package(
     def allow(workspace: Workspace, overview: Overview) -> tuple[Store, str]:
         site = _caller(request, b"", workspace, overview)
         for signed in overview.tracked(site).due(overview.roster):
-            if (order := signed.unverified(Order)).release.sha256 == digest and not order.recall:
+            if (order := signed.unverified(Order)).release.sha256 == digest and order.installs:
                 return request.app.state.store, str(order.release)
         raise Denied(403, f"No such package is ordered for {site.name}.")
 

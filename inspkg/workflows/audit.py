@@ -1,11 +1,13 @@
 """Checks the ledger, the stored files and every station that can be reached."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from inspkg.station_status import notes_of
-from inspkg.workflows.receipts import hear_from, station_of
+from inspkg.workflows.reaching import Job, Stalled, at_folder, side_by_side
+from inspkg.workflows.receipts import folder_of, hearing_from, station_of
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet
 from inspkg_gates.samples import SampleSet
@@ -15,7 +17,7 @@ from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
 from inspkg_packager.station.folder import is_station
 from inspkg_registry.audit import LedgerAudit, audit_entries, audit_ledger, signed_in_doubt
-from inspkg_registry.hearing import Hearing
+from inspkg_registry.hearing import Hearing, JournalForked, check_not_forked
 from inspkg_registry.history import Happening, lost_in_words
 from inspkg_registry.portable import read_entries
 from inspkg_registry.sites import Site
@@ -47,12 +49,18 @@ def audit(workspace: Workspace, cores: int = 1) -> Audit:
     except Refused as error:
         problems += [error.cause] if ledger.entries else []
     listen = not problems  # A registry that is known to be behind gets no more entries.
-    for site in [] if ledger.problems else workspace.overview.sites.values():
-        if site.folder and is_station(site.folder):
+    sites = [] if ledger.problems else list(workspace.overview.sites.values())
+    jobs = {site: _checking(workspace, site, listen) for site in sites if site.folder}
+    checked = dict(side_by_side(jobs, workspace.patience))
+    for site in sites:
+        found = checked.get(site)
+        try:
+            check_not_forked(workspace.overview, site)
+        except JournalForked as error:
+            problems += [] if error.cause in (found or ()) else [f"{site.name}: {error.cause}"]
+        if found is not None:
             stations += 1
-            problems += [
-                f"{site.name}: {found}" for found in _check_station(workspace, site, listen)
-            ]
+            problems += [f"{site.name}: {problem}" for problem in found]
         else:
             why = f"cannot be reached at {site.folder}" if site.folder else "has no network"
             gaps = listing(workspace.overview.tracked(site).journal.missing)
@@ -134,22 +142,32 @@ def stored_files(store: Store, ledger: LedgerAudit) -> dict[str, str]:
     return files
 
 
-def _check_station(workspace: Workspace, site: Site, listen: bool) -> Iterator[str]:
-    """Its journal, what it runs, and what a rollback would need."""
+def _checking(workspace: Workspace, site: Site, listen: bool) -> Job[list[str] | None]:
+    """A station's journal, what it runs, and what a switch would need. None if out of reach."""
+    folder, problems = folder_of(site), []
     try:
-        station, hearing = station_of(site), Hearing(workspace.overview, site)
-        pointer = station.pointer
-        if lost := hearing.lost_in(hearing.news_in(station.journal.signed, whole=True)):
+        if not (yield from at_folder(folder, lambda: is_station(folder))):
+            return None
+        station = yield from at_folder(folder, lambda: station_of(site))
+        if not station.pointer_is_current and not station.switch_was_cut_short:
+            problems.append("active.json had been changed by hand.")
+        if station.unrecorded_damage:
+            problems.append(str(station.journal_damage))
+        hearing = Hearing(workspace.overview, site)
+        lost = None
+        with suppress(JournalForked):  # Hearing it puts that on record, and raises it again.
+            lost = hearing.lost_in(hearing.news_in(station.journal.signed))
+        if lost:
             words = lost_in_words(lost.orders, lost.updates, station.roster)
-            yield from (f"The ledger was cut off, or restored, and lacks this: {w}" for w in words)
+            problems += [f"The ledger was cut off, or restored, and lacks this: {w}" for w in words]
         elif listen:
-            station = hear_from(workspace, site)
-        for name, slot in station.state.active.items():
-            for release in (slot.release, *station.state.restorable(name)):
-                station.verify(release)
-        if not pointer.current and not pointer.cut_short:
-            yield "active.json had been changed by hand."
+            station = yield from hearing_from(workspace, site)
+        for release in station.state.within_reach(1):
+            yield from at_folder(folder, partial(station.verify, release))
+    except Stalled:
+        return None
     except InspkgError as error:
-        yield error.cause
+        problems.append(error.cause)
     except OSError as error:
-        yield f"{error.filename}: {error.strerror}."
+        problems.append(f"{error.filename}: {error.strerror}.")
+    return problems

@@ -1,17 +1,24 @@
-"""Applies a package to one site, and rolls one site back."""
+"""Applies a package to one site, changes one site over, and rolls one site back."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from inspkg.workflows import lookup, orders
 from inspkg.workflows.orders import WAIT_SECONDS, Intent
-from inspkg.workflows.receipts import hear_or_warn, station_of, then_hearing
+from inspkg.workflows.reaching import Job, alone, at_folder
+from inspkg.workflows.receipts import folder_of, hearing_or_warning, station_of, then_hearing
 from inspkg.workspace import Workspace
 from inspkg_packager.errors import BadInput, EnvironmentFailure, Refused, listing, suggestion
 from inspkg_packager.manifest import Release
 from inspkg_packager.names import checked_reason, person_name
-from inspkg_packager.station.carried import Delivery
-from inspkg_packager.station.records import Changeover, Order, Recall, Record
-from inspkg_packager.station.rollback import rollback_station
+from inspkg_packager.station.folder import Station
+from inspkg_packager.station.journal import JournalLost
+from inspkg_packager.station.records import Changeover, Order, Recall, Record, Start
+from inspkg_packager.station.state import State, Switch
+from inspkg_packager.station.switching import changeover_station, rollback_station
+from inspkg_registry.hearing import Hearing
 from inspkg_registry.sites import Site
 
 
@@ -23,6 +30,7 @@ def apply(
     reason: str,
     changeover: Changeover | None = None,
     again: bool = False,
+    standby: bool = False,
     output: str | Path | None = None,
     wait: float = WAIT_SECONDS,
 ) -> Record | Path | None:
@@ -31,6 +39,8 @@ def apply(
     With no network it returns the file to carry, and for an agent None if `wait` is 0.
     """
     reason = checked_reason(reason)
+    if standby and changeover:
+        raise BadInput("A package on standby neither replaces nor joins what runs.")
     workspace.me("apply")
     target = workspace.overview.site(site)
     if output and target.link != "offline":
@@ -38,7 +48,7 @@ def apply(
             f"{site} is reached by its {target.link}, so no file is carried.", "Leave out -o."
         )
     with lookup.deliverable(workspace, package) as (release, file):
-        intent = Intent(release, reason, changeover, again)
+        intent = Intent(release, reason, changeover, again, standby=standby)
         if target.link != "agent":
             return orders.hand_over(workspace, target, intent, file, output)
     return _by_agent(workspace, target, intent, wait)
@@ -46,9 +56,37 @@ def apply(
 
 def write_updates(workspace: Workspace, site: str, output: str | Path | None = None) -> Path:
     """A delivery with no order: only what has changed about keys, approval and revocations."""
-    name = workspace.overview.site(site).name
-    delivery = Delivery(name, tuple(workspace.ledger.roster().updates.values()), None)
-    return orders.carry(orders.delivery_path(workspace, name, "updates", output), delivery, None)
+    delivery = orders.delivery_for(workspace, workspace.overview.site(site), None)
+    return orders.carry(orders.delivery_path(workspace, site, "updates", output), delivery, None)
+
+
+def changeover(
+    workspace: Workspace,
+    site: str,
+    name: str,
+    *,
+    reason: str,
+    changeover: Changeover | None = None,
+    by: str | None = None,
+    wait: float = WAIT_SECONDS,
+) -> Record | None:
+    """Start an inspection that a site's station holds. Keys and `wait` are as for `rollback`."""
+    target = workspace.overview.site(site)
+    if target.link == "agent":
+        plan = _heard_state(workspace, target).plan_changeover(name, changeover)
+        assert plan.release is not None
+        intent = Intent(
+            plan.release,
+            checked_reason(reason),
+            "add" if len(plan.runs) > 1 else "replace",
+            start=Start(person_name(by or workspace.me("apply").name)),
+        )
+        return _by_agent(workspace, target, intent, wait)
+    key = workspace.home.key_at_hand()
+    switch = partial(
+        changeover_station, name=name, reason=reason, changeover=changeover, by=by, key=key
+    )
+    return alone(_switching(workspace, target, switch), workspace.patience)
 
 
 def rollback(
@@ -60,6 +98,7 @@ def rollback(
     to: int | None = None,
     by: str | None = None,
     wait: float = WAIT_SECONDS,
+    seen: Switch | None = None,
 ) -> Record | None:
     """Roll a site back. Your key, if it is at hand without a passphrase, proves who did it.
 
@@ -68,23 +107,56 @@ def rollback(
     target = workspace.overview.site(site)
     if target.link == "agent":
         recall = Recall(to, person_name(by or workspace.me("apply").name))
-        intent = Intent(
-            _last_applied(workspace, target, name), checked_reason(reason), recall=recall
-        )
+        release = _last_applied(workspace, target, name)
+        if seen and release not in seen.releases:
+            raise Refused(
+                f"An order for {release} is on its way to {site}.",
+                f"Name the one to back out: inspkg rollback --package PACKAGE --site {site}",
+            )
+        intent = Intent(release, checked_reason(reason), recall=recall)
         return _by_agent(workspace, target, intent, wait)
-    station = station_of(target)
-    if not station.pointer.cut_short:  # Else the rollback must see that for itself.
-        hear_or_warn(workspace, target)  # so that the station knows what is revoked
-    with then_hearing(workspace, target):
-        key = workspace.home.key_at_hand()
-        return rollback_station(station.folder, name, reason=reason, to=to, by=by, key=key)
+    key = workspace.home.key_at_hand()
+    switch = partial(rollback_station, name=name, reason=reason, to=to, by=by, key=key, seen=seen)
+    return alone(_switching(workspace, target, switch), workspace.patience)
+
+
+def look_at(workspace: Workspace, site: str) -> Station | State:
+    """A site's station, or for an agent what its receipts say of it. It switches nothing."""
+    target = workspace.overview.site(site)
+    if target.link == "agent":
+        return _heard_state(workspace, target)
+    return alone(_opening(workspace, target), workspace.patience)
+
+
+def _heard_state(workspace: Workspace, site: Site) -> State:
+    hearing = Hearing(workspace.overview, site)
+    return hearing.state_after(hearing.records)
+
+
+def _opening(workspace: Workspace, site: Site) -> Job[Station]:
+    """The station, once it has been repaired and knows what is revoked."""
+    folder = folder_of(site)
+    with suppress(JournalLost):
+        station = yield from at_folder(folder, lambda: station_of(site))
+        if station.switch_was_cut_short:  # A repeated rollback must see that for itself.
+            return station
+    yield from hearing_or_warning(workspace, site)
+    return (yield from at_folder(folder, lambda: station_of(site)))
+
+
+def _switching(workspace: Workspace, site: Site, switch: Callable[[Path], Record]) -> Job[Record]:
+    folder = (yield from _opening(workspace, site)).folder
+    return (yield from then_hearing(workspace, site, at_folder(folder, lambda: switch(folder))))
 
 
 def _last_applied(workspace: Workspace, site: Site, name: str | None) -> Release:
     """An order that has no answer yet may have been carried out, so it counts."""
-    tracked, roster = workspace.overview.tracked(site), workspace.ledger.roster()
-    ordered = (signed.unverified(Order).release for signed in tracked.due(roster))
-    newest = {release.inspection: release for release in (*tracked.journal.releases, *ordered)}
+    tracked = workspace.overview.tracked(site)
+    newest = {release.inspection: release for release in tracked.journal.releases}
+    for signed in tracked.due(workspace.ledger.roster()):
+        if not (order := signed.unverified(Order)).standby:
+            kept = {} if order.changeover == "replace" else newest
+            newest = kept | {order.release.inspection: order.release}
     if not newest:
         raise Refused(f"Nothing has been applied to {site.name} yet.")
     if name is None and len(newest) > 1:

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
 from inspkg.workflows import lookup
+from inspkg.workflows.backed_out import sites_needing_again
 from inspkg.workflows.gate import GateRefused, GateResult, run_gate
 from inspkg.workspace import Workspace
 from inspkg_gates.runtime import RUNTIME, on_provider
@@ -30,6 +31,8 @@ class Export:
     recipe_changes: str  # to keys that act as thresholds, since the last export
     gate: GateResult
     package: Package = field(repr=False)
+    needs_again: dict[str, str]  # sites that backed out something in it, and what
+    revoked: str | None  # the reason, if it decides exactly as a revoked package
 
 
 def export(
@@ -69,7 +72,17 @@ def export(
                 workspace.store.put_stream(sealed, package.release.sha256)
             _record(workspace, package, result, last)
     changes = changes_as_text(_old_keys(source.recipe, last), keys)
-    return Export(path, version, package.release.sha256, is_new, changes, result, package)
+    return Export(
+        path=path,
+        version=version,
+        sha256=package.release.sha256,
+        new_model=is_new,
+        recipe_changes=changes,
+        gate=result,
+        package=package,
+        needs_again=sites_needing_again(workspace, package.release),
+        revoked=workspace.ledger.roster().revocation(package.release),
+    )
 
 
 def _old_keys(recipe: Recipe, last: Exported | None) -> dict[str, float]:

@@ -8,19 +8,21 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from inspkg.workflows import lookup
-from inspkg.workflows.receipts import hear_from, then_hearing
+from inspkg.workflows.backed_out import BackedOut
+from inspkg.workflows.reaching import Job, alone, at_folder
+from inspkg.workflows.receipts import folder_of, hearing_from, then_hearing
 from inspkg.workspace import Workspace
 from inspkg_packager import disk
 from inspkg_packager.errors import EnvironmentFailure, Refused
 from inspkg_packager.manifest import Release
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.carried import Delivery, write_delivery
+from inspkg_packager.station.format_1 import NeedsUpgrade
 from inspkg_packager.station.install import install
-from inspkg_packager.station.marks import check_marks
-from inspkg_packager.station.records import Changeover, Declined, Order, Recall, Record
-from inspkg_packager.station.state import check_changeover
+from inspkg_packager.station.records import Changeover, Declined, Order, Recall, Record, Start
+from inspkg_packager.station.state import check_beside
 from inspkg_registry.entries import Approved, Ordered
-from inspkg_registry.hearing import Hearing
+from inspkg_registry.hearing import Hearing, check_not_forked
 from inspkg_registry.overview import Overview
 from inspkg_registry.sites import Site
 
@@ -37,11 +39,15 @@ class Intent:
     changeover: Changeover | None = None
     again: bool = False
     recall: Recall | None = None
+    standby: bool = False
+    start: Start | None = None
+
+    @property
+    def installs(self) -> bool:
+        return not (self.recall or self.start)
 
     def is_that_of(self, order: Order) -> bool:
-        return self == Intent(
-            order.release, self.reason, order.changeover, order.again, order.recall
-        )
+        return all(getattr(order, k) == v for k, v in vars(self).items() if k != "reason")
 
 
 def post(workspace: Workspace, sites: Sequence[Site], intent: Intent) -> dict[Site, Signed]:
@@ -50,7 +56,7 @@ def post(workspace: Workspace, sites: Sequence[Site], intent: Intent) -> dict[Si
     for start in range(0, len(sites), _A_TRANSACTION):
         with workspace.writing():
             overview, batch = workspace.overview, sites[start : start + _A_TRANSACTION]
-            approval = None if intent.recall else approval_for(workspace, intent.release)
+            approval = approval_for(workspace, intent.release) if intent.installs else None
             for site in batch:
                 for signed in overview.tracked(site).due(overview.roster)[-1:]:
                     order = signed.unverified(Order)
@@ -64,23 +70,47 @@ def hand_over(
     workspace: Workspace, site: Site, intent: Intent, file: Path | None, output: str | Path | None
 ) -> Record | Path:
     """For a site with no agent. Returns its receipt, or the file to carry."""
-
-    def delivery() -> Delivery:
-        order = _sign(workspace, [site], intent)[site]
-        return Delivery(site.name, tuple(workspace.ledger.roster().updates.values()), order)
-
     if site.folder is None:
         release = intent.release
         what = f"{'back-from-' * bool(intent.recall)}{release.inspection}-{release.version}"
         path = delivery_path(workspace, site.name, what, output)
-        return carry(path, delivery(), file)
+        return carry(
+            path, delivery_for(workspace, site, _sign(workspace, [site], intent)[site]), file
+        )
+    alone(hearing_from(workspace, site), workspace.patience)
+    return alone(delivering(workspace, site, intent, file), workspace.patience)
 
-    from inspkg_gates.self_test import self_test
 
-    hear_from(workspace, site)
-    ordered = delivery()
-    with then_hearing(workspace, site):
-        return install(site.folder, ordered, file, self_test)
+def delivering(workspace: Workspace, site: Site, intent: Intent, file: Path | None) -> Job[Record]:
+    """Sign an order for a folder that has just been heard, and carry it out there."""
+    folder = folder_of(site)
+    delivery = delivery_for(workspace, site, _sign(workspace, [site], intent)[site])
+
+    def installing() -> Job[Record]:
+        if file is None:
+            return (yield from at_folder(folder, lambda: install(folder, delivery)))
+        from inspkg_gates.self_test import self_test
+
+        return install(folder, delivery, file, self_test)  # A self-test may take any time.
+
+    return (yield from then_hearing(workspace, site, installing()))
+
+
+def delivery_for(workspace: Workspace, site: Site, order: Signed | None) -> Delivery:
+    overview = workspace.overview
+    lost = overview.tracked(site).journal.lost if site.folder is None else ()
+    held = Hearing(overview, site).signed if lost else {}
+    records = tuple(held[number] for number in lost if number in held)
+    return Delivery(site.name, tuple(overview.roster.updates.values()), order, records)
+
+
+def check_can_take(overview: Overview, site: Site, intent: Intent, package_format: int) -> None:
+    """Raise Refused if the station's journal has forked, or its format is too old for this."""
+    check_not_forked(overview, site)
+    if (station_format := overview.tracked(site).journal.format) < package_format:
+        raise NeedsUpgrade(site.name, str(intent.release))
+    if station_format < 2 and (intent.standby or intent.start):
+        raise NeedsUpgrade(site.name, "A package on standby" if intent.standby else "A changeover")
 
 
 def approval_for(workspace: Workspace, release: Release) -> Signed | None:
@@ -134,13 +164,17 @@ def _sign(workspace: Workspace, sites: Sequence[Site], intent: Intent) -> dict[S
     release, signed = intent.release, {}
     with workspace.writing():
         overview, head = workspace.overview, workspace.head
-        approval = None if intent.recall else approval_for(workspace, release)
+        approval = approval_for(workspace, release) if intent.installs else None
+        package_format = lookup.export_of(workspace, release).event.format if intent.installs else 1
+        backed_out = BackedOut(workspace)
         for site in sites:
             journal = overview.tracked(site).journal
-            if not intent.recall and not intent.again:
-                check_marks(overview.marks(site.name), release, site.name)
-            if not intent.recall and not intent.changeover:
-                check_changeover([r.inspection for r in journal.releases], release, site.name)
+            if not intent.recall:
+                check_can_take(overview, site, intent, package_format)
+            if intent.installs and not intent.again:
+                backed_out.check(site, release)
+            if intent.installs and not intent.standby:
+                check_beside(journal.releases, release, intent.changeover, site.name)
             order = Order(
                 registry=workspace.id,
                 site=site.name,

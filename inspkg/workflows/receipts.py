@@ -2,22 +2,35 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
+from inspkg.workflows.reaching import Job, at_folder, side_by_side
 from inspkg.workspace import Workspace
 from inspkg_packager.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.carried import read_receipts
 from inspkg_packager.station.folder import Station, is_station
+from inspkg_packager.station.journal import JournalLost
 from inspkg_packager.station.records import Enrolled, Record
+from inspkg_packager.station.repair import put_back, record_shortening
 from inspkg_registry.entries import SiteAdded, SiteInvited
-from inspkg_registry.hearing import Hearing, check_nothing_lost, simply_follow, take_receipts
+from inspkg_registry.hearing import (
+    Hearing,
+    JournalForked,
+    check_nothing_lost,
+    recording_forks,
+    simply_follow,
+    take_receipts,
+)
 from inspkg_registry.ledger import LedgerDamaged
 from inspkg_registry.sites import Site, matching
+
+T = TypeVar("T")
 
 log = logging.getLogger("inspkg")
 
@@ -34,63 +47,124 @@ class Imported:
     revoked: list[str]  # revoked packages that these receipts show to have run
 
 
-def hear_from(workspace: Workspace, site: Site) -> Station:
-    """Finish a switch that was cut short, pass on updates, and take in new journal records."""
-    station, overview = station_of(site), workspace.overview
-    known, journal = overview.tracked(site).journal, station.journal.signed
-    # First of all, since a journal that has lost records must not get to switch the line.
-    goes_on = [s.hash for s in journal[known.newest - 1 : known.newest]] == [known.last_hash]
-    if known.gaps or not goes_on or not simply_follow(overview, site, journal[known.newest :]):
-        hearing = Hearing(overview, site)
-        check_nothing_lost(hearing, hearing.news_in(journal, whole=True))
-    if not station.pointer.current:
-        station = Station.recovered(station.folder)
-    if lacking := station.roster.lacking(overview.roster.updates.values()):
-        with suppress(PermissionError), Station.changing(station.folder) as writable:
-            writable.learn(lacking)  # Someone who may only read leaves this to the next person.
-        station = Station(station.folder)
-    if news := station.journal.signed[known.unbroken_until :]:
-        take_receipts(overview, site, news)
+def hearing_from(workspace: Workspace, site: Site) -> Job[Station]:
+    """Repair what is damaged, pass on updates, and take in new journal records."""
+    folder = folder_of(site)
+    known = workspace.overview.tracked(site).journal  # first: it must not be newer than the folder
+    station = yield from _repairing(workspace, site, known.newest)
+    overview, journal = workspace.overview, station.journal
+    updates = list(overview.roster.updates.values())
+    goes_on = journal.hash_of(known.newest) == known.last_hash
+    try:
+        if (
+            known.gaps
+            or not goes_on
+            or not simply_follow(overview, site, journal.after(known.newest))
+        ):
+            hearing = Hearing(overview, site)
+            with recording_forks(overview):
+                check_nothing_lost(hearing, hearing.news_in(journal.signed))
+            if journal.newest < known.newest:  # This person may not write the proof there.
+                raise JournalForked(site, journal.newest + 1)
+    except JournalForked:
+        # So that its own rollbacks pass over what is revoked.
+        station = yield from at_folder(folder, lambda: _updated(station, updates))
+        with recording_forks(overview):
+            Hearing(overview, site).news_in(station.journal.signed)
+        raise
+    if not station.pointer_is_current or journal.damaged or station.roster.lacking(updates):
+        station = yield from at_folder(folder, lambda: _updated(station, updates))
+    if news := station.journal.after(known.unbroken_until):
+        with recording_forks(overview):
+            take_receipts(overview, site, news)
         workspace.remember_head()
     return station
 
 
-def station_of(site: Site) -> Station:
+def _repairing(workspace: Workspace, site: Site, registry_has: int) -> Job[Station]:
+    """Open a station, after putting back the records that it has lost."""
+    folder = folder_of(site)
+    with suppress(JournalLost):
+        station = yield from at_folder(folder, lambda: station_of(site))
+        if not station.journal.damaged and station.journal.newest >= registry_has:
+            return station
+    held = list(Hearing(workspace.overview, site).signed.values())
+
+    def repair() -> Station:
+        with suppress(PermissionError):  # Someone who may only read leaves this to the next person.
+            put_back(folder, held)
+            if station_of(site).journal.newest < registry_has:
+                record_shortening(folder, registry_has)
+        return station_of(site)
+
+    return (yield from at_folder(folder, repair))
+
+
+def _updated(station: Station, updates: Sequence[Signed]) -> Station:
+    """Finish a switch that was cut short, record any damage, and pass on updates."""
+
+    def learn(opened: Station) -> Station:
+        opened.learn(updates)
+        return opened
+
+    is_known = not station.roster.lacking(updates) and not station.unrecorded_damage
+    if station.pointer_is_current and is_known:
+        return station
+    with suppress(PermissionError):
+        return Station.change(station.folder, "update", learn, urgent=True)
+    return Station.recovered(station.folder)
+
+
+def folder_of(site: Site) -> Path:
     if site.folder is None:
         raise Refused(
             f"{site.name} has no network.",
             "Do this at its line PC, as in: inspkg rollback --station DIR",
         )
-    if not is_station(site.folder):
+    return site.folder
+
+
+def station_of(site: Site) -> Station:
+    """Open a site's folder. This can hang, so call it through `at_folder`."""
+    if not is_station(folder := folder_of(site)):
         raise EnvironmentFailure(
-            f"The station of {site.name} cannot be reached at {site.folder}.",
+            f"The station of {site.name} cannot be reached at {folder}.",
             "Check the share. At the line PC itself, `inspkg rollback --station DIR` still works.",
         )
-    station = Station(site.folder)
+    station = Station(folder)
     if station.state.station != site.station:
         raise Refused(
-            f"{site.folder} holds another station than the one enrolled as {site.name}.",
+            f"{folder} holds another station than the one enrolled as {site.name}.",
             f"If the folder has moved, say where: inspkg site add {site.name} --dir DIR",
         )
     return station
 
 
-def hear_or_warn(workspace: Workspace, site: Site) -> None:
+def hearing_or_why_not(workspace: Workspace, site: Site) -> Job[Station | str]:
     try:
-        hear_from(workspace, site)
+        return (yield from hearing_from(workspace, site))
+    except LedgerDamaged:
+        raise
+    except (InspkgError, OSError) as error:
+        return error.cause if isinstance(error, InspkgError) else f"{error}."
+
+
+def hearing_or_warning(workspace: Workspace, site: Site) -> Job[None]:
+    try:
+        yield from hearing_from(workspace, site)
     except (InspkgError, OSError) as error:
         log.warning("The registry has yet to hear from %s: %s", site.name, error)
 
 
-@contextmanager
-def then_hearing(workspace: Workspace, site: Site) -> Iterator[None]:
+def then_hearing(workspace: Workspace, site: Site, job: Job[T]) -> Job[T]:
     """What the station did or declined stands, whether or not the registry can be told now."""
     try:
-        yield
+        done = yield from job
     except Refused:
-        hear_or_warn(workspace, site)
+        yield from hearing_or_warning(workspace, site)
         raise
-    hear_or_warn(workspace, site)
+    yield from hearing_or_warning(workspace, site)
+    return done
 
 
 def sites_like(workspace: Workspace, pattern: str | None) -> set[str]:
@@ -101,29 +175,22 @@ def sites_like(workspace: Workspace, pattern: str | None) -> set[str]:
 
 
 def hear_from_all(workspace: Workspace, names: Collection[str] | None = None) -> Heard:
-    heard: Heard = {}
-    for site in workspace.overview.sites.values():
-        if names is not None and site.name not in names:
-            continue
-        try:
-            heard[site.name] = hear_from(workspace, site) if site.folder else None
-        except LedgerDamaged:
-            raise
-        except (InspkgError, OSError) as error:
-            heard[site.name] = error.cause if isinstance(error, InspkgError) else f"{error}."
-    return heard
+    sites = [s for s in workspace.overview.sites.values() if names is None or s.name in names]
+    jobs = {site.name: hearing_or_why_not(workspace, site) for site in sites if site.folder}
+    heard = dict(side_by_side(jobs, workspace.patience))
+    return {site.name: heard.get(site.name) for site in sites}
 
 
 def import_receipts(workspace: Workspace, files: Sequence[str | Path]) -> list[Imported]:
     """In any order, and any number of times. All of them are taken, or none."""
     imported, by_station = [], records_by_station(workspace, files)
-    with workspace.writing(signing=False):
+    with recording_forks(workspace.overview), workspace.writing(signing=False):
         for records in by_station.values():
             site = site_of(workspace, records)
             news = Hearing(workspace.overview, site).news_in(records)
             take_receipts(workspace.overview, site, records)
             ran = {release for signed in news for release in signed.unverified(Record).releases}
-            revoked = sorted(map(str, ran & workspace.ledger.roster().revoked.keys()))
+            revoked = sorted(map(str, filter(workspace.ledger.roster().revocation, ran)))
             gaps = workspace.overview.tracked(site).journal.missing
             imported.append(Imported(site.name, site.station, len(news), gaps, revoked))
     return imported
@@ -147,7 +214,8 @@ def site_of(workspace: Workspace, records: Sequence[Signed], *, invited: bool = 
     first = min((signed.unverified(Record) for signed in records), key=lambda r: r.number)
     invitation = overview.invitations.get(first.site)
     if known := [s for s in overview.all_stations(first.site) if s.station == records[0].key]:
-        if invitation and Hearing(overview, known[0]).news_in(records):  # It was removed.
+        may_rejoin = invitation and invitation.replaces != known[0].station  # It was removed.
+        if invitation and may_rejoin and Hearing(overview, known[0]).news_in(records):
             return enroll_invited(workspace, invitation, known[0].key)
         return known[0]
     answers = (
@@ -167,5 +235,9 @@ def site_of(workspace: Workspace, records: Sequence[Signed], *, invited: bool = 
 
 
 def enroll_invited(workspace: Workspace, invited: SiteInvited, key: PublicKey) -> Site:
-    workspace.record(SiteAdded(invited.site, None, key.pem, invited.reason, invited.agent))
+    if key.id == invited.replaces:
+        raise Refused(f"{invited.site} was reset, so its old station cannot join again.")
+    workspace.record(
+        SiteAdded(invited.site, None, key.pem, invited.reason, invited.agent, invited.replaces)
+    )
     return workspace.overview.site(invited.site)

@@ -5,7 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspkg.workflows.receipts import hear_from_all, records_by_station, site_of, station_of
+from inspkg.workflows.reaching import Job, at_folder, side_by_side
+from inspkg.workflows.receipts import (
+    folder_of,
+    hear_from_all,
+    records_by_station,
+    site_of,
+    station_of,
+)
 from inspkg.workflows.trust import record_update
 from inspkg.workspace import Workspace
 from inspkg_packager.errors import InspkgError, Refused
@@ -111,13 +118,17 @@ def _passed_over(workspace: Workspace) -> dict[Change, bool]:
 
 
 def _reachable(workspace: Workspace) -> Iterator[tuple[Site, list[Signed]]]:
-    for site in workspace.overview.sites.values():
+    def reading(site: Site) -> Job[list[Signed]]:
         try:
-            journal = station_of(site).journal.signed
-            Hearing(workspace.overview, site).news_in(journal, whole=True)
+            station = yield from at_folder(folder_of(site), lambda: station_of(site))
+            Hearing(workspace.overview, site).news_in(station.journal.signed)
         except (InspkgError, OSError):
-            continue  # It is reported as unheard.
-        yield site, journal
+            return []  # It is reported as unheard.
+        return station.journal.signed
+
+    sites = workspace.overview.sites.values()
+    journals = dict(side_by_side({site: reading(site) for site in sites}, workspace.patience))
+    return ((site, journals[site]) for site in sites if journals[site])
 
 
 def _parked(workspace: Workspace) -> Iterator[tuple[Site, list[Signed]]]:

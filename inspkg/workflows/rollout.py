@@ -1,4 +1,4 @@
-"""Applies a package to many sites, a first wave ahead of the rest, or backs it out of them all."""
+"""Applies a package to many sites, a first wave ahead of the rest."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,11 +8,11 @@ from inspkg.workflows import lookup, orders
 from inspkg.workflows.orders import WAIT_SECONDS, Intent
 from inspkg.workflows.receipts import hear_from_all
 from inspkg.workflows.waves import Outcome, Step, first_wave, has_proven, plan
-from inspkg.workflows.whereabouts import unheard_with
 from inspkg.workspace import Workspace
 from inspkg_packager.errors import BadInput, InspkgError, listing
-from inspkg_packager.names import checked_reason, person_name
-from inspkg_packager.station.records import Changeover, Order, Recall, Record
+from inspkg_packager.names import checked_reason
+from inspkg_packager.signed import Signed
+from inspkg_packager.station.records import Changeover
 from inspkg_registry.ledger import LedgerDamaged
 from inspkg_registry.sites import Site, matching
 
@@ -36,26 +36,27 @@ def rollout(
     first: int | str = 1,
     changeover: Changeover | None = None,
     again: bool = False,
+    standby: bool = False,
     dry_run: bool = False,
     output: str | Path | None = None,
     wait: float = WAIT_SECONDS,
 ) -> Rollout:
     """`first` is a number of sites, or a pattern. No other is ordered until they all run it."""
     reason = reason if dry_run else checked_reason(reason)
-    chosen, invited = _chosen(workspace, sites, but)
+    chosen, invited = chosen_sites(workspace, sites, but)
     hear_from_all(workspace, [site.name for site in chosen])
     with lookup.deliverable(workspace, package) as (release, file):
-        intent = Intent(release, reason, changeover, again)
+        intent = Intent(release, reason, changeover, again, standby=standby)
         orders.approval_for(workspace, release)
-        steps = {site: plan(workspace, site, intent) for site in chosen}
+        steps = plan(workspace, chosen, intent)
         wave = first_wave(workspace, steps, release, first)
         for site in wave:
             steps[site].first_wave = True
         if not dry_run:
             workspace.me("apply")
-            sender = _Sender(workspace, intent, file, output, wait)
+            sender = Sender(workspace, intent, file, output, wait)
             sender.send({site: steps[site] for site in wave}, stop_at_failure=True)
-            if behind := [s.name for s in wave if not has_proven(workspace, s, steps[s], release)]:
+            if behind := [s.name for s in wave if not has_proven(workspace, s, steps[s], intent)]:
                 for step in (step for step in steps.values() if step.outcome == "planned"):
                     step.outcome, step.note = "stopped", f"It waits for {listing(behind, 3)}."
             sender.send(steps)
@@ -63,41 +64,7 @@ def rollout(
     return Rollout(str(release), [*steps.values(), *waiting])
 
 
-def recall(
-    workspace: Workspace,
-    package: str | Path,
-    sites: Sequence[str] = ("*",),
-    *,
-    reason: str,
-    by: str | None = None,
-    dry_run: bool = False,
-    output: str | Path | None = None,
-    wait: float = WAIT_SECONDS,
-) -> Rollout:
-    """Roll back each site that runs a package, and withdraw it where it is on its way."""
-    release, steps = lookup.release_named(workspace, package), {}
-    chosen = _chosen(workspace, sites, ())[0]
-    heard = hear_from_all(workspace, [site.name for site in chosen])
-    in_doubt, overview = unheard_with(workspace, release, chosen, heard), workspace.overview
-    for site in chosen:
-        tracked = overview.tracked(site)
-        running, ahead = tracked.journal.releases, [o.unverified(Order) for o in tracked.pending]
-        # Another recall that is on its way may bring this one back.
-        on_its_way = any(order.recall or order.release == release for order in ahead)
-        if release in running or on_its_way or site.name in in_doubt:
-            step = steps[site] = Step(site.name, [*map(str, running)])
-            due = (signed.unverified(Order) for signed in tracked.due(overview.roster))
-            dropped = [order for order in due if not order.recall and order.release != release]
-            if dropped and release in running:
-                step.note = f"This drops the order for {listing(dropped)}."
-    if not dry_run:
-        who = workspace.me("apply").name if by is None else person_name(by)
-        intent = Intent(release, checked_reason(reason), recall=Recall(None, who))
-        _Sender(workspace, intent, None, output, wait).send(steps)
-    return Rollout(str(release), list(steps.values()))
-
-
-def _chosen(
+def chosen_sites(
     workspace: Workspace, patterns: Sequence[str], but: Sequence[str]
 ) -> tuple[list[Site], list[str]]:
     """Sites, and the names of those that are only invited."""
@@ -109,7 +76,7 @@ def _chosen(
 
 
 @dataclass(frozen=True)
-class _Sender:
+class Sender:
     workspace: Workspace
     intent: Intent
     file: Path | None
@@ -124,34 +91,34 @@ class _Sender:
             if stop_at_failure and step.outcome == "failed":
                 return
 
-    def _settle(self, sites: Sequence[Site], steps: dict[Site, Step]) -> Iterator[Step]:
-        # Agents first, which then work while the folders are being filled.
+    def post(self, sites: Sequence[Site], steps: dict[Site, Step]) -> dict[Site, Signed]:
+        """Leave the orders for those sites that have an agent."""
         posted = orders.post(self.workspace, [s for s in sites if s.link == "agent"], self.intent)
         for site in posted:
             steps[site].outcome = "pending"
-        folder = self.output and f"{self.output}/"
-        for site in (site for site in sites if site not in posted):
-            try:
-                sent = orders.hand_over(self.workspace, site, self.intent, self.file, folder)
-            except LedgerDamaged:
-                raise
-            except (InspkgError, OSError) as error:
-                yield self._answered(steps[site], error)
-                continue
-            if isinstance(sent, Path):
-                steps[site].outcome, steps[site].note = "carry", str(sent)
-            else:
-                yield self._answered(steps[site], sent)
-        for site, answer in orders.answers(self.workspace, posted, self.wait):
-            yield self._answered(steps[site], answer)
+        return posted
 
-    def _answered(self, step: Step, answer: Record | Exception) -> Step:
-        if isinstance(answer, Exception):
-            step.outcome, step.note = "failed", getattr(answer, "cause", str(answer))
-            return step
-        step.outcome, step.runs = "done", [*map(str, answer.releases)]
-        if self.intent.recall and self.intent.release in answer.releases:
-            step.outcome, step.note = "failed", "Only a changeover was undone. Run this again."
-        elif answer.stopped:
-            step.note = f"It no longer inspects {listing(answer.stopped)}."
-        return step
+    def hand_over(self, site: Site, step: Step) -> None:
+        folder = self.output and f"{self.output}/"
+        try:
+            sent = orders.hand_over(self.workspace, site, self.intent, self.file, folder)
+        except LedgerDamaged:
+            raise
+        except (InspkgError, OSError) as error:
+            return step.settle(error)
+        if not isinstance(sent, Path):
+            return step.settle(sent)
+        step.outcome, step.note = "carry", str(sent)
+        return None
+
+    def answered(self, posted: dict[Site, Signed], steps: dict[Site, Step]) -> Iterator[Step]:
+        for site, answer in orders.answers(self.workspace, posted, self.wait):
+            steps[site].settle(answer)
+            yield steps[site]
+
+    def _settle(self, sites: Sequence[Site], steps: dict[Site, Step]) -> Iterator[Step]:
+        posted = self.post(sites, steps)  # Agents then work while the folders are being filled.
+        for site in (site for site in sites if site not in posted):
+            self.hand_over(site, steps[site])
+            yield steps[site]
+        yield from self.answered(posted, steps)

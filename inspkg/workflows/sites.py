@@ -1,21 +1,25 @@
-"""Adds and removes sites."""
+"""Adds, resets and removes sites."""
 
 import logging
 import secrets
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from inspkg.workflows.reaching import alone, at_folder
 from inspkg.workflows.receipts import enroll_invited, hear_from_all
 from inspkg.workspace import Workspace
 from inspkg_packager import disk
 from inspkg_packager.documents import readable
-from inspkg_packager.errors import Refused, listing
+from inspkg_packager.errors import EnvironmentFailure, Refused, listing
 from inspkg_packager.names import checked_reason, site_name
 from inspkg_packager.station.carried import Invitation
 from inspkg_packager.station.folder import Station, is_station
-from inspkg_packager.station.journal import key_of_first
+from inspkg_packager.station.journal import JournalLost, key_of_first
 from inspkg_packager.station.records import Record
+from inspkg_packager.station.repair import start_anew
 from inspkg_registry.entries import SiteAdded, SiteInvited, SiteRemoved
+from inspkg_registry.hearing import take_receipts
 from inspkg_registry.parking import parked, unpark
 from inspkg_registry.sites import Site, matching
 
@@ -26,6 +30,7 @@ def add_site(workspace: Workspace, site: str, folder: str | Path, *, reason: str
     """Make a station in an empty folder, or record the new place of one that has moved."""
     name, reason, folder = site_name(site), checked_reason(reason), Path(folder).resolve()
     workspace.me("change")
+    alone(at_folder(folder, folder.exists), workspace.patience)  # before others wait for the ledger
     with workspace.writing():
         station = Station(folder) if is_station(folder) else None
         _check_free(workspace, name, station)
@@ -48,6 +53,7 @@ def invite_site(
     *,
     reason: str,
     agent: bool = False,
+    replaces: str | None = None,
 ) -> Path:
     """Write the file with which a station that has an agent, or no network, enrolls itself."""
     name, reason, code = site_name(site), checked_reason(reason), secrets.token_hex(32)
@@ -56,11 +62,47 @@ def invite_site(
     first = workspace.ledger.stored(1)
     assert first is not None
     with disk.draft_of(path) as draft, workspace.writing():
+        if replaces:
+            workspace.record(SiteRemoved(name, heard=False, reason=reason))
         _check_free(workspace, name, None)
         with disk.create(draft) as file:
-            file.write(readable(Invitation(name, code, first.payload)))
-        workspace.record(SiteInvited(name, code, reason, agent))
+            file.write(readable(Invitation(name, code, first.payload, replaces)))
+        workspace.record(SiteInvited(name, code, reason, agent, replaces))
     return path
+
+
+def reset_site(
+    workspace: Workspace, site: str, output: str | Path | None = None, *, reason: str
+) -> Site | Path:
+    """Give a site's folder a new key and journal. Nothing runs there until the next apply.
+
+    Where the registry cannot reach the folder, it returns the invitation that does this there.
+    """
+    reason = checked_reason(reason)
+    workspace.me("change")
+    old = workspace.overview.site(site)
+    if (folder := old.folder) is None:
+        agent = old.link == "agent"
+        return invite_site(
+            workspace, site, output, reason=reason, agent=agent, replaces=old.station
+        )
+    hear_from_all(workspace, [site])
+    roster = workspace.ledger.roster()
+
+    def renew() -> Station:
+        with suppress(JournalLost):
+            station = Station(folder) if is_station(folder) else None
+            state = station.state if station else None
+            if state and (state.registry, state.site) != (roster.registry, site):
+                raise Refused(f"{folder} is the station of another site, {state.site}.")
+        if not folder.is_dir():
+            raise EnvironmentFailure(f"{folder} cannot be reached.", "Check the share.")
+        return start_anew(folder, site, roster)
+
+    key = alone(at_folder(folder, renew), workspace.patience).journal.key
+    workspace.record(SiteAdded(site, str(folder), key.pem, reason, replaces=old.station))
+    hear_from_all(workspace, [site])
+    return workspace.overview.site(site)
 
 
 def relink_site(workspace: Workspace, site: str, *, agent: bool, reason: str) -> Site:
@@ -94,6 +136,7 @@ def accept_sites(
             for call in chosen:
                 own_key = key_of_first(call.records[0])
                 accepted.append(enroll_invited(workspace, invitations[name], own_key))
+                take_receipts(workspace.overview, accepted[-1], call.records)  # for its format
                 for each in answers:
                     unpark(database, each.station)
     if not accepted:

@@ -35,5 +35,4 @@ def standing_of(workspace: Workspace, release: Release) -> ReleaseStanding:
         workspace.ledger.find(Approved, package=release.sha256),
     )
     sound = [f.event.approval for f in found if not roster.keys[f.signer].in_doubt(f.number)]
-    revoked = roster.revoked.get(release)
-    return ReleaseStanding(sound, revoked.reason if revoked else None)
+    return ReleaseStanding(sound, roster.revocation(release))

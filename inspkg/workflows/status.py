@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import cache
 
 from inspkg.reports.wording import when
-from inspkg.station_status import SiteStatus, State, notes_of, rows_of, station_rows
+from inspkg.station_status import SiteStatus, State, notes_of, old_rule_note, rows_of, station_rows
 from inspkg.workflows import lookup
 from inspkg.workflows.receipts import hear_from_all, sites_like
 from inspkg.workflows.whereabouts import ran_at
@@ -14,6 +14,7 @@ from inspkg.workspace import Workspace
 from inspkg_packager.errors import listing
 from inspkg_packager.manifest import Release
 from inspkg_packager.station.folder import Station
+from inspkg_packager.station.marks import twins
 from inspkg_packager.station.records import Order, RolledBack
 from inspkg_packager.thresholds import changes_as_text
 from inspkg_registry.entries import Exported, SiteInvited, ThresholdsSet
@@ -86,11 +87,14 @@ class _Survey:
         tracked, roster = self._overview.tracked(site), self._roster
         journal, marks = tracked.journal, self._overview.marks(site.name)
         seen = self._seen.get(site.station) if site.link == "agent" else None
-        rows = (
-            station_rows(heard, roster)
-            if isinstance(heard, Station)
-            else rows_of(site.name, journal.last.active if journal.last else (), roster)
-        )
+        newest = journal.last
+        if isinstance(heard, Station):
+            rows, releases = station_rows(heard, roster), heard.state.releases
+        else:
+            if tracked.forks and newest:
+                newest = max(newest, *tracked.forks, key=lambda record: record.clock)
+            rows = rows_of(site.name, newest.active if newest else (), roster)
+            releases = newest.releases if newest else []
         pending = [str(signed.unverified(Order)) for signed in tracked.due(roster)]
         notes = [*_doubts(site, tracked, heard, seen), *self._outstanding(site, tracked)]
         unheard = isinstance(heard, str) or (site.link == "agent" and (not seen or seen.is_silent))
@@ -106,13 +110,17 @@ class _Survey:
             "ok": rows,
         }
         state: State = next((state for state, holds in facts.items() if holds), "idle")
+        state = "failed" if tracked.forks else state  # Nobody can say what each copy runs.
         own = [note for row in rows for note in row.notes]
-        for row, release in zip(rows, journal.releases, strict=False):
+        for row, release in zip(rows, releases, strict=True):
             row.state, row.pending = state, pending
-            row.notes += notes + self._yet_to_arrive(release, frozenset(marks))
+            row.standby = [*map(str, self._waiting(site, tracked))]
+            row.notes += notes + self._yet_to_arrive(
+                release, frozenset(marks), frozenset(journal.standby.values()), journal.format
+            )
         since = max((row.since for row in rows), default=None)
         last = seen.time if seen else journal.last.time if journal.last else None
-        facts_of_site = (journal.releases, since, pending, last, own + notes)
+        facts_of_site = (releases, since, pending, last, own + notes)
         return SiteState(site.name, site.link, state, *facts_of_site), rows
 
     def of_invitation(self, invited: SiteInvited) -> SiteState:
@@ -122,7 +130,22 @@ class _Survey:
         link: Link = "agent" if invited.agent else "offline"
         return SiteState(invited.site, link, "invited", [], None, [], None, [note])
 
+    def _waiting(self, site: Site, tracked: Tracked) -> list[Release]:
+        """What is on standby, and may still be started."""
+        marks, journal = self._overview.marks(site.name), tracked.journal
+        waiting = (r for r in journal.standby.values() if r not in journal.releases)
+        return [r for r in waiting if not twins(marks, r) and not self._roster.revocation(r)]
+
     def _outstanding(self, site: Site, tracked: Tracked) -> Iterator[str]:
+        if tracked.forks:
+            copy = max(tracked.forks, key=lambda record: record.number)
+            yield (
+                f"Its folder was restored from an old copy, cloned or edited. That copy ran "
+                f"{listing(copy.releases) or 'nothing'} on {when(copy.clock)}. Switch off any "
+                f"clone, and then run: inspkg site reset {site.name}"
+            )
+        if waiting := self._waiting(site, tracked):
+            yield f"It has {listing(waiting)} on standby."
         due = tracked.due(self._roster)
         for signed in tracked.pending:
             order, why = signed.unverified(Order), tracked.void(signed, self._roster)
@@ -141,15 +164,29 @@ class _Survey:
             yield f'{record.who} rolled it back on {when(record.time)}: "{record.act.reason}"'
         yield from notes_of(tracked.journal.troubles)
 
-    def _look_ahead(self, release: Release, backed_out: frozenset[str]) -> list[str]:
+    def _look_ahead(
+        self,
+        release: Release,
+        backed_out: frozenset[str],
+        standby: frozenset[Release],
+        station_format: int,
+    ) -> list[str]:
         last = lookup.last_export(self._workspace, release.inspection)
         running = self._workspace.ledger.latest(Exported, package=release.sha256)
         lost = "Its export was lost in a restore; the name may be another's now."
-        notes = [] if running else [lost]
-        if last and running and last.release.version > release.version:
+        export = running.event if running else None
+        notes = old_rule_note(release, export.format, export.thresholds) if export else [lost]
+        if (
+            last
+            and running
+            and last.release.version > release.version
+            and last.release not in standby
+        ):
             changes = changes_as_text(running.event.thresholds, last.thresholds)
             fate = "was backed out here" if last.release.sha256 in backed_out else "is not applied"
-            fate = "is revoked" if last.release in self._roster.revoked else fate
+            if last.format > station_format:
+                fate += ", and needs `inspkg station upgrade` at the line PC"
+            fate = "is revoked" if self._roster.revocation(last.release) else fate
             notes.append(f"{last.release}{f' ({changes})' if changes else ''} {fate}.")
         return notes + _unexported(self._workspace, release.inspection, last)
 
@@ -157,7 +194,7 @@ class _Survey:
 def _doubts(
     site: Site, tracked: Tracked, heard: Station | str | None, seen: Sighting | None
 ) -> Iterator[str]:
-    if isinstance(heard, str):
+    if isinstance(heard, str) and not tracked.forks:
         yield f"This is the last that was heard from it. {heard}"
     elif site.link == "offline" and (last := tracked.journal.last):
         yield f"It has no network; its last receipt is from {when(last.time)}."

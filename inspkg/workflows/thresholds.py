@@ -1,6 +1,6 @@
 """Changes thresholds, and shows what the change would do to the golden set."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,13 +8,14 @@ from pathlib import Path
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
 from inspkg_gates.gate import outcomes_of
+from inspkg_packager.documents import fingerprint
 from inspkg_packager.errors import BadInput, Refused
 from inspkg_packager.evidence import Outcome, Score
 from inspkg_packager.names import checked_reason
-from inspkg_packager.recipe import PartSpec
+from inspkg_packager.recipe import PartSpec, Recipe
 from inspkg_packager.rule import Rule
-from inspkg_packager.thresholds import as_text, check_thresholds
-from inspkg_registry.entries import ThresholdsSet, Tuning
+from inspkg_packager.thresholds import as_text, changes_as_text, check_thresholds
+from inspkg_registry.entries import Exported, ThresholdsSet, Tuning
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class ThresholdsChanged:
     recorded: bool
     scores_known: int
     moved: list[Outcome]  # golden images that would no longer get their reference decision
+    notes: list[str]
 
 
 def set_thresholds(
@@ -33,25 +35,56 @@ def set_thresholds(
     values: Mapping[str, float | None],
     *,
     reason: str,
+    package: str | Path | None = None,
     tuning: Tuning | None = None,
 ) -> ThresholdsChanged:
-    """Set the named thresholds and keep the others. None removes one."""
+    """Set the named thresholds and keep the others. None removes one.
+
+    With a `package`, the others are taken from that package, and not kept.
+    """
     reason = checked_reason(reason)
     recipe = lookup.current_recipe(workspace, name)
+    earlier = _export_of(workspace, package, recipe.name) if package else None
     with workspace.writing():
         workspace.me("change")
         old = lookup.thresholds_of(workspace, recipe.name)
-        if absent := [key for key, value in values.items() if value is None and key not in old]:
-            raise BadInput(f"{absent[0]} is not set.", f"{recipe.name} has: {as_text(old)}")
-        new = {key: float(value) for key, value in {**old, **values}.items() if value is not None}
+        start = earlier.thresholds if earlier else old
+        if absent := [key for key, value in values.items() if value is None and key not in start]:
+            raise BadInput(f"{absent[0]} is not set.", f"{recipe.name} has: {as_text(start)}")
+        new = {key: float(value) for key, value in {**start, **values}.items() if value is not None}
         check_thresholds(new, recipe)
         known = _known_outcomes(workspace, recipe.name, Rule.of(recipe, new))
         recorded = new != old or lookup.thresholds_in_doubt(workspace, recipe.name)
         if recorded:
             workspace.record(ThresholdsSet(recipe.name, old, new, reason, tuning))
     return ThresholdsChanged(
-        recipe.name, old, new, recorded, len(known), [o for o in known if o.changed]
+        inspection=recipe.name,
+        old=old,
+        new=new,
+        recorded=recorded,
+        scores_known=len(known),
+        moved=[outcome for outcome in known if outcome.changed],
+        notes=list(_other_differences(workspace, earlier, recipe)) if earlier else [],
     )
+
+
+def _export_of(workspace: Workspace, package: str | Path, inspection: str) -> Exported:
+    release = lookup.release_named(workspace, package)
+    if release.inspection != inspection:
+        raise BadInput(f"{release} is not a package of {inspection}.")
+    return lookup.export_of(workspace, release).event
+
+
+def _other_differences(workspace: Workspace, earlier: Exported, recipe: Recipe) -> Iterator[str]:
+    """What going back to a package's thresholds does not bring back."""
+    last = lookup.last_export(workspace, recipe.name) or earlier
+    if changes := changes_as_text(recipe.threshold_keys, earlier.recipe_keys):
+        yield f"To go back to the recipe of {earlier.release} too, change there: {changes}."
+    if (last.model, fingerprint(recipe.pipeline)) != (earlier.model, earlier.pipeline):
+        yield (
+            f"{earlier.release} has another model or pipeline. To get that back: "
+            f"inspkg show {earlier.release} --extract DIR"
+        )
 
 
 def _known_outcomes(workspace: Workspace, inspection: str, rule: Rule) -> list[Outcome]:

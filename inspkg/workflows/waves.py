@@ -1,14 +1,18 @@
 """Plans a rollout: what each site needs, and which go first."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from inspkg.workflows.orders import Intent
+from inspkg.workflows import lookup
+from inspkg.workflows.backed_out import BackedOut
+from inspkg.workflows.orders import Intent, check_can_take
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import BadInput, Refused
+from inspkg_packager.errors import BadInput, Refused, listing
 from inspkg_packager.manifest import Release
-from inspkg_packager.station.marks import check_marks
-from inspkg_packager.station.records import Order
+from inspkg_packager.station.records import Order, Record
+from inspkg_packager.station.state import check_beside
+from inspkg_registry.overview import Overview
 from inspkg_registry.sightings import sightings
 from inspkg_registry.sites import Site, matching
 from inspkg_registry.tracked import Tracked
@@ -28,11 +32,25 @@ class Step:
     first_wave: bool = False
     note: str = ""
 
+    def settle(self, answer: Record | Exception) -> None:
+        """Note how the site's order ended."""
+        if isinstance(answer, Exception):
+            self.outcome, self.note = "failed", getattr(answer, "cause", str(answer))
+            return
+        self.outcome, self.runs = "done", [*map(str, answer.releases)]
+        if answer.stopped:
+            self.note = f"It no longer inspects {listing(answer.stopped)}."
 
-def has_proven(workspace: Workspace, site: Site, step: Step, release: Release) -> bool:
+
+def has_proven(workspace: Workspace, site: Site, step: Step, intent: Intent) -> bool:
     tracked = workspace.overview.tracked(site)
-    is_settled = step.outcome in ("done", "unchanged") and not _recalls(tracked, release)
-    return is_settled and release in tracked.journal.releases
+    is_settled = step.outcome in ("done", "unchanged") and not _recalls(tracked, intent.release)
+    return is_settled and _has(tracked, intent)
+
+
+def _has(tracked: Tracked, intent: Intent) -> bool:
+    waiting = tracked.journal.standby.values() if intent.standby else ()
+    return intent.release in (*tracked.journal.releases, *waiting)
 
 
 def _recalls(tracked: Tracked, release: Release) -> list[Order]:
@@ -43,29 +61,45 @@ def _recalls(tracked: Tracked, release: Release) -> list[Order]:
     return [o for o in orders if o.recall and o.release.behavior == release.behavior]
 
 
-def plan(workspace: Workspace, site: Site, intent: Intent) -> Step:
-    overview, release = workspace.overview, intent.release
-    tracked = overview.tracked(site)
+def plan(workspace: Workspace, sites: Sequence[Site], intent: Intent) -> dict[Site, Step]:
+    package_format = lookup.export_of(workspace, intent.release).event.format
+    overview, backed_out = workspace.overview, BackedOut(workspace)
+    steps = {site: _plan(overview, site, intent, backed_out) for site in sites}
+    for site, step in steps.items():
+        try:
+            if step.outcome != "skipped":
+                check_can_take(overview, site, intent, package_format)
+        except Refused as error:
+            step.outcome, step.note = "failed", str(error)
+    return steps
+
+
+def _plan(overview: Overview, site: Site, intent: Intent, backed_out: BackedOut) -> Step:
+    release, tracked = intent.release, overview.tracked(site)
     running = tracked.journal.releases
     step = Step(site.name, [*map(str, running)])
     # What it is still to be sent counts too, or the next thing that it does would undo this.
-    ahead = [signed.unverified(Order).release for signed in tracked.pending]
+    orders = (signed.unverified(Order) for signed in tracked.pending)
+    ahead = [order.release for order in orders if not order.standby]
     inspections = {each.inspection for each in running or ahead}
-    if inspections and release.inspection not in inspections and not intent.changeover:
-        step.outcome, step.note = "skipped", "It runs another inspection; see --replace and --add."
+    try:
+        if not intent.standby:
+            check_beside(running or ahead, release, intent.changeover, site.name)
+    except Refused as error:
+        step.outcome, step.note = "skipped", str(error)
         return step
     try:  # One site's bad night is news for all of them.
         if not intent.again:
-            check_marks(overview.marks(site.name), release, site.name)
             for order in _recalls(tracked, release):
                 raise Refused(f'{order.release} was recalled at {site.name}: "{order.reason}".')
+            backed_out.check(site, release)
     except Refused as error:
         advice = f"Nothing was ordered. Add --again, or --except {site.name}"
         raise Refused(error.cause, advice) from error
     is_alone = intent.changeover != "replace" or len(inspections) == 1
     troubles = tracked.journal.troubles
     is_sound = release.inspection not in troubles.failing and not troubles.unrecalled
-    if release in running and not ahead and is_alone and is_sound:
+    if _has(tracked, intent) and not ahead and is_alone and is_sound:
         step.outcome = "unchanged"
     return step
 

@@ -39,7 +39,8 @@ def unheard_with(
 ) -> set[str]:
     """Those that may run a package, for all that the registry knows of them."""
     seen = sightings(workspace.ledger.database)
-    unheard = [site for site in sites if not _is_up_to_date(site, heard, seen)]
+    tracked = workspace.overview.tracked
+    unheard = [s for s in sites if tracked(s).forks or not _is_up_to_date(s, heard, seen)]
     return {w.site for w in _windows(workspace, release, unheard, heard) if w.end is None}
 
 

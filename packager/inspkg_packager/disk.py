@@ -1,5 +1,6 @@
 """Writes that survive a power cut: a file is whole under its name, or not there."""
 
+import errno
 import hashlib
 import os
 import secrets
@@ -14,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import IO, BinaryIO
 
 from inspkg_packager.errors import BadInput
+from inspkg_packager.progress import sign_of_life
 
 CHUNK = 2**20
 READ_ONLY = 0o444
@@ -23,6 +25,7 @@ def chunks(path: Path, start: int = 0) -> Iterator[bytes]:
     with path.open("rb") as file:
         file.seek(start)
         while chunk := file.read(CHUNK):
+            sign_of_life.get()()
             yield chunk
 
 
@@ -51,7 +54,7 @@ def scratch() -> Iterator[Path]:
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
     """A hidden name beside `path`, which takes its place if the block succeeds."""
-    draft = path.with_name(f".{secrets.token_hex(6)}.part")
+    draft = _beside(path)
     try:
         yield draft
         move(draft, path)
@@ -62,6 +65,43 @@ def draft_of(path: Path) -> Iterator[Path]:
 def write(path: Path, data: bytes, mode: int = 0o666) -> None:
     with draft_of(path) as draft, create(draft, mode) as file:
         file.write(data)
+
+
+def write_new(path: Path, data: bytes) -> None:
+    """Write a file that must not exist yet. Of two writers, one gets FileExistsError.
+
+    This needs no lock, so it also holds between a share's client and its server.
+    """
+    draft = _beside(path)
+    try:
+        with create(draft) as file:
+            file.write(data)
+        if sys.platform == "win32":
+            draft.rename(path)  # which never replaces a file there
+        else:
+            _link_or_create(draft, path, data)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def _link_or_create(draft: Path, path: Path, data: bytes) -> None:
+    try:
+        path.hardlink_to(draft)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS):
+            raise
+        draft.unlink()  # FAT and some shares have no hard links.
+        with create(path) as file:
+            file.write(data)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(6)}.part")
+
+
+def is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def copy(source: Path, target: Path) -> str:

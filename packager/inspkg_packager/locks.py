@@ -1,7 +1,11 @@
 """A lock between processes, which the system releases if its holder dies."""
 
+import getpass
+import os
+import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,14 +15,46 @@ from inspkg_packager.errors import EnvironmentFailure
 WAIT_SECONDS = 60
 
 
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
+class LockHeld(EnvironmentFailure):
+    """Another process did not give a lock up in time."""
+
+
+def login() -> tuple[str, str]:
+    """The account and the host that this process runs on."""
     try:
-        held = FileLock(path, mode=0o666).acquire(timeout=WAIT_SECONDS)
+        account = getpass.getuser()
+    except (OSError, KeyError):  # A container's user may have no name, and must still roll back.
+        account = "unknown"
+    return account, socket.gethostname()
+
+
+@contextmanager
+def locked(path: Path, purpose: str, seconds: float | None = None) -> Iterator[None]:
+    """Hold the lock, with a note beside it that tells others who holds it and what for."""
+    note = path.with_name(f"{path.name}.holder")
+    try:
+        held = FileLock(path, mode=0o666).acquire(WAIT_SECONDS if seconds is None else seconds)
     except Timeout as error:
-        raise EnvironmentFailure(
-            f"Another inspkg command has been busy in {path.parent} for {WAIT_SECONDS} seconds.",
-            "Let it finish, then try again.",
+        raise LockHeld(
+            f"{path.parent} is locked by {_holder(note)}.",
+            "Let that command finish, or end its process. Then try again.",
         ) from error
     with held:
-        yield
+        account, host = login()
+        since = f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S %z}"
+        holder = f"{account}@{host} (process {os.getpid()}, {purpose}) since {since}"
+        with suppress(OSError):  # A full disk must not stop the work.
+            note.unlink(missing_ok=True)  # It may be another account's.
+            note.write_text(holder, encoding="utf-8", errors="replace")
+        try:
+            yield
+        finally:
+            with suppress(OSError):
+                note.unlink()
+
+
+def _holder(note: Path) -> str:
+    with suppress(OSError), note.open(encoding="utf-8", errors="replace") as file:
+        if holder := file.read(300):
+            return holder
+    return "a program that left no name, such as an older inspkg"

@@ -12,8 +12,11 @@ from inspkg_packager.signed import dsse_message
 
 _PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
-Trust = Callable[[str], PublicKey]
-"""Gives the public key for a key id, or raises Refused if that key may not sign packages."""
+Trust = Callable[[str], PublicKey | None]
+"""Gives the public key for a key id, or raises Refused if that key may not sign packages.
+
+It gives None only where the caller checks the bundle's own hash against a signed record.
+"""
 
 
 def only(key: PublicKey) -> Trust:
@@ -30,21 +33,21 @@ def sign_files(digests: Mapping[str, str], key: PrivateKey) -> bytes:
     return _bundle(key.public.id, statement, key.sign(dsse_message(_PAYLOAD_TYPE, statement)))
 
 
-def signed_files(bundle: bytes, trust: Trust) -> tuple[dict[str, str], PublicKey]:
-    """The digests that a trusted key signed, and that key."""
+def signed_files(bundle: bytes, trust: Trust) -> tuple[dict[str, str], str]:
+    """The digests that a trusted key signed, and that key's id."""
     parsed = decode(bundle, _Bundle, SIGNATURE)
     key_id = parsed.verification_material.public_key.hint
     statement, (signature,) = parsed.dsse_envelope.payload, parsed.dsse_envelope.signatures
     if bundle != _bundle(key_id, statement, signature.sig):
         raise Refused(f"{SIGNATURE} was changed.")
     key = trust(key_id)
-    if not key.signed(dsse_message(_PAYLOAD_TYPE, statement), signature.sig):
+    if key and not key.signed(dsse_message(_PAYLOAD_TYPE, statement), signature.sig):
         raise Refused(f"The signature in {SIGNATURE} is not valid.")
     resources = decode(statement, _Statement, SIGNATURE).predicate.resources
     digests = {resource.name: resource.digest for resource in resources}
     if statement != _statement(digests):
         raise Refused(f"{SIGNATURE} was not made for an inspkg package.")
-    return digests, key
+    return digests, key_id
 
 
 def _statement(digests: Mapping[str, str]) -> bytes:

@@ -19,7 +19,7 @@ from inspkg_packager.documents import decode, decode_intact, sha256
 from inspkg_packager.errors import BadInput, NeedsNewerInspkg, Refused, listing
 from inspkg_packager.evidence import Evidence
 from inspkg_packager.identity import behavior_of
-from inspkg_packager.keys import PrivateKey, PublicKey
+from inspkg_packager.keys import PrivateKey
 from inspkg_packager.manifest import (
     EVIDENCE,
     FORMAT,
@@ -50,7 +50,7 @@ class Package:
     manifest: Manifest
     thresholds: dict[str, float]
     files: dict[str, str]
-    signer: PublicKey
+    signer: str  # the id of the key
     _evidence: bytes = field(repr=False)
 
     @cached_property
@@ -91,18 +91,23 @@ def verify_file(path: Path, trust: Trust, unpack_to: Path | None = None) -> Pack
 def verify_folder(folder: Path, trust: Trust, release: Release) -> Package:
     """Verify that a folder holds exactly the unpacked `release`."""
     with _naming(f"{release} in {folder}", "Apply it again to repair it, or roll back."):
-        files = (p for p in folder.rglob("*") if not p.is_dir() and p.name not in _LITTER)
-        paths = {path.relative_to(folder).as_posix(): path for path in files}
-        _check_sizes({name: path.stat().st_size for name, path in paths.items()})
-        digests, signer = _check_signature(paths[SIGNATURE].read_bytes(), trust, paths)
-        documents = {
-            name: _check_content(name, disk.chunks(path), digests[name], None)
-            for name, path in paths.items()
-        }
-        package = _assemble(documents, digests, signer, release.sha256)
+        package = read_folder(folder, trust, release.sha256)
         if package.release != release:
             raise Refused(f"The folder holds another package, {package.release}.")
         return package
+
+
+def read_folder(folder: Path, trust: Trust, file_hash: str) -> Package:
+    """Verify an unpacked package. The hash of the file that it came from is taken as given."""
+    files = (p for p in folder.rglob("*") if not p.is_dir() and p.name not in _LITTER)
+    paths = {path.relative_to(folder).as_posix(): path for path in files}
+    _check_sizes({name: path.stat().st_size for name, path in paths.items()})
+    digests, signer = _check_signature(paths[SIGNATURE].read_bytes(), trust, paths)
+    documents = {
+        name: _check_content(name, disk.chunks(path), digests[name], None)
+        for name, path in paths.items()
+    }
+    return _assemble(documents, digests, signer, file_hash)
 
 
 def _check_sizes(sizes: Mapping[str, int]) -> None:
@@ -116,7 +121,7 @@ def _check_sizes(sizes: Mapping[str, int]) -> None:
 
 def _check_signature(
     bundle: bytes, trust: Trust, present: Collection[str]
-) -> tuple[dict[str, str], PublicKey]:
+) -> tuple[dict[str, str], str]:
     digests, signer = signed_files(bundle, trust)  # 2. The signature
     digests[SIGNATURE] = sha256(bundle)
     if missing := sorted(digests.keys() - set(present)):  # 3. The list of files
@@ -151,7 +156,7 @@ class _StoredRecipe(msgspec.Struct):
 
 
 def _assemble(
-    documents: Mapping[str, bytes], digests: dict[str, str], signer: PublicKey, file_hash: str
+    documents: Mapping[str, bytes], digests: dict[str, str], signer: str, file_hash: str
 ) -> Package:
     """5. The documents."""
     if not 1 <= (version := decode(documents[MANIFEST], _Versioned, MANIFEST).format) <= FORMAT:

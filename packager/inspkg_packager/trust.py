@@ -4,7 +4,8 @@
 2. All else comes by an update that names an update already held, signed by a key with the right.
 3. A retired key signs nothing more. What it signed until then stays valid.
 4. A compromised key is in doubt from a stated entry on, and so is each key that it enrolled since.
-5. A revoked package is never installed.
+5. A revoked package is never installed. Nor is one that decides exactly as it does, unless the
+   package was revoked only because its signer's key was compromised.
 6. Where approval is required, it must be for this very package, and not by whoever exported it.
 """
 
@@ -68,6 +69,7 @@ class Roster:
         self.updates: dict[str, Signed] = {}  # by hash, in the order that they were taken
         self.passed_over: set[str] = set()
         self.revoked: dict[Release, Update] = {}
+        self._revoked_behaviors: dict[str, tuple[Release, Update]] = {}
         self._approval_rules: list[tuple[str, int, bool]] = []
 
     @property
@@ -129,11 +131,23 @@ class Roster:
         """Even if it has since ended: a line keeps running what was soundly installed."""
         return self.person(key_id, "change", at=0).key
 
+    def revocation(self, release: Release) -> str | None:
+        """The reason that this package, or one that decides exactly as it does, was revoked."""
+        if update := self.revoked.get(release):
+            return update.reason
+        if found := self._revoked_behaviors.get(release.behavior):
+            twin, update = found
+            return f"{update.reason} (it decides exactly as {twin})"
+        return None
+
     def check_release(self, release: Release, exporter: str, entry: int) -> None:
         """Raise Refused unless a package that was exported at `entry` may be installed."""
-        if update := self.revoked.get(release):
-            raise Refused(f'{release} is revoked: "{update.reason}".', "Export a new version.")
-        self._check_sound(exporter, entry, str(release))
+        if reason := self.revocation(release):
+            raise Refused(
+                f'{release} is revoked: "{reason}".',
+                "Change the model or a threshold, and export a new version.",
+            )
+        self.check_signature(exporter, entry, str(release))
 
     def check_approval(self, release: Release, exporter: str, signed: Signed | None) -> None:
         if signed is None:
@@ -142,7 +156,7 @@ class Roster:
                 f"Someone other than {self.name(exporter)} gives it: inspkg approve {release}",
             )
         approval = signed.verified(Approval, self._standing(signed.key).person.key)
-        self._check_sound(signed.key, approval.entry, "The approval")
+        self.check_signature(signed.key, approval.entry, "The approval")
         name = self.name(signed.key)
         if (approval.registry, approval.release, approval.name) != (self.registry, release, name):
             raise Refused(f"The approval is not {name}'s for {release}.")
@@ -156,7 +170,8 @@ class Roster:
         )
         return [key_id, *(key for inner in enrolled for key in self.falling_with(inner, since))]
 
-    def _check_sound(self, key_id: str, entry: int, what: str) -> None:
+    def check_signature(self, key_id: str, entry: int, what: str) -> None:
+        """Raise Refused unless an engineer or admin held that key at that entry."""
         person = self.person(key_id, "change", at=entry)
         if self.keys[key_id].in_doubt(entry):
             raise Refused(f"{what} was signed with {person.name}'s key while it was compromised.")
@@ -180,6 +195,7 @@ class Roster:
                 self._approval_rules.append((signer, entry, change.required))
             case Revoke():
                 self.revoked[change.release] = update
+                self._revoked_behaviors[change.release.behavior] = (change.release, update)
 
     def _end(self, key_id: str | None, entry: int) -> None:
         if standing := self.keys.get(key_id or ""):

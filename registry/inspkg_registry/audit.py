@@ -93,7 +93,7 @@ class _Journal:
         )
         links[record.number] = (record.previous, digest)
         pairs = [n for n in (record.number, record.number + 1) if n in links and n - 1 in links]
-        forks = any(links[number][0] != links[number - 1][1] for number in pairs)
+        forks = any(links[number][0] not in (None, links[number - 1][1]) for number in pairs)
         while self._unbroken_until + 1 in links:
             links.pop(self._unbroken_until, None)
             self._unbroken_until += 1
@@ -110,6 +110,7 @@ class _Story:
         self._open_orders: set[Signed] = set()
         self._approvals: set[str] = set()
         self._exporters: dict[str, tuple[str, int]] = {}
+        self._format_1: set[str] = set()
         self._thresholds: dict[str, dict[str, float]] = {}
         self._versions: dict[str, int] = defaultdict(int)
 
@@ -163,6 +164,8 @@ class _Story:
         name, release = event.inspection, event.release
         self._audit.files[release.sha256] = f"the package {release}"
         self._exporters[release.sha256] = (entry.signer, entry.number)
+        if event.format == 1:
+            self._format_1.add(release.sha256)
         before, self._versions[name] = self._versions[name], release.version
         _require(release.version == before + 1, f"{release} does not follow version {before}.")
         recorded = self._thresholds.get(name)
@@ -178,7 +181,13 @@ class _Story:
         if order.recall:
             return  # Nothing stands in the way of a rollback.
         exporter, entry = self._export_of(order.release.sha256)
-        self.roster.check_release(order.release, exporter, entry)
+        if order.start:
+            return  # It starts only what an earlier order installed.
+        # A package that only decides as a revoked one was allowed until format 2.
+        if order.release.sha256 in self._format_1 and order.release not in self.roster.revoked:
+            self.roster.check_signature(exporter, entry, str(order.release))
+        else:
+            self.roster.check_release(order.release, exporter, entry)
         if self.roster.approval_required:
             self.roster.check_approval(order.release, exporter, order.approval)
             on_record = order.approval is not None and order.approval.hash in self._approvals

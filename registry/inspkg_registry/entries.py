@@ -194,6 +194,7 @@ class SiteInvited(_Event, frozen=True, tag="site-invite"):
     code: Sha256
     reason: str
     agent: bool = always_stored(False)
+    replaces: Sha256 | None = None  # the key of a station that is to start anew
 
 
 class SiteAdded(_Event, frozen=True, tag="site-add"):
@@ -202,6 +203,7 @@ class SiteAdded(_Event, frozen=True, tag="site-add"):
     public_key: str
     reason: str
     agent: bool = always_stored(False)
+    replaces: Sha256 | None = None  # the key of the station that it took the place of
 
 
 class SiteRemoved(_Event, frozen=True, tag="site-remove"):
@@ -240,7 +242,7 @@ class SummariesImported(_Event, frozen=True, tag="summaries"):
     summaries: tuple[Summary, ...]
 
 
-class Receipt(_Event, frozen=True, tag="receipt"):
+class StationSigned(_Event, frozen=True):
     """A station's journal record. It bears the station's signature, so anyone may carry it in."""
 
     signed: Signed
@@ -248,6 +250,14 @@ class Receipt(_Event, frozen=True, tag="receipt"):
     @property
     def record(self) -> Record:
         return self.signed.unverified(Record)
+
+
+class Receipt(StationSigned, frozen=True, tag="receipt"):
+    """A record that fits all others of its station."""
+
+
+class Forked(StationSigned, frozen=True, tag="fork"):
+    """A record that contradicts its station's receipts: the folder was restored or cloned."""
 
 
 Event = (
@@ -272,6 +282,7 @@ Event = (
     | Ordered
     | SummariesImported
     | Receipt
+    | Forked
 )
 
 

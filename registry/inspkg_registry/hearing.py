@@ -1,11 +1,11 @@
 """What the registry has heard from a station. Receipts may come late, twice, or out of order."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, reduce
 
-from inspkg_packager.documents import EARLIEST
 from inspkg_packager.errors import Refused, listing
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.records import (
@@ -14,17 +14,30 @@ from inspkg_packager.station.records import (
     Order,
     Record,
 )
+from inspkg_packager.station.repair import broken_links
 from inspkg_packager.station.state import State
-from inspkg_registry.entries import Ordered, Receipt, Resumed
+from inspkg_registry.clocks import Readings, Span, spans_of
+from inspkg_registry.entries import Forked, Ordered, Receipt, Resumed
 from inspkg_registry.ledger import Ledger
 from inspkg_registry.overview import Overview
 from inspkg_registry.sites import Site
 
-START_ANEW = "Remove the site, and add it again with a new folder."
-
 
 class LedgerBehind(Refused):
     """A station has had what the ledger lacks."""
+
+
+class JournalForked(Refused):
+    """A station has signed records that contradict its receipts."""
+
+    def __init__(self, site: Site, number: int, records: Sequence[Signed] = ()) -> None:
+        super().__init__(
+            f"The journal of {site.name} differs from the registry's at record {number}: the "
+            "station's folder was restored from an old copy, cloned or edited.",
+            "`inspkg status` shows what it runs, and a rollback still works. Switch off any clone, "
+            f"and then give the site a new journal: inspkg site reset {site.name}",
+        )
+        self.site, self.records = site, records
 
 
 @dataclass(frozen=True)
@@ -44,6 +57,7 @@ class Hearing:
     def __init__(self, overview: Overview, site: Site) -> None:
         self._overview, self._ledger, self.site = overview.current(), overview.ledger, site
         self.tracked = overview.tracked(site)
+        self.replaced_at = overview.replaced_at(site)
         receipts = (f for f in overview.traffic(Receipt, site.name) if f.signer == site.station)
         found = {each.event.record.number: each for each in receipts}
         self.signed = {number: found[number].event.signed for number in sorted(found)}
@@ -65,31 +79,40 @@ class Hearing:
         past = (
             r
             for r in self.records[::-1]
-            if at is None or min(r.time, self.spans[r.number][1]) <= at
+            if at is None or min(r.time, self.spans[r.number].latest) <= at
         )
         return next(past, None)
 
     @cached_property
-    def spans(self) -> dict[int, tuple[datetime, datetime]]:
-        """The earliest and latest that each record can have happened: equal, by a sound clock.
-
-        A record follows its order, and precedes the next entry that a person signed.
-        """
-        spans, earliest, now = {}, EARLIEST, datetime.now(UTC)
+    def spans(self) -> dict[int, Span]:
+        """When each record can have been written, by its number."""
+        now, ledger = datetime.now(UTC), self._ledger
+        readings = []
         for record in self.records:
-            heard_by = self._ledger.signed_after(self.entries[record.number]) or now
-            if record.answers:
-                earliest = max(earliest, record.answers.unverified(Order).time)
-            sound = not record.clock_is_off and record.time <= heard_by + CLOCK_SLACK
-            earliest = record.time if sound else earliest
-            spans[record.number] = (earliest, earliest if sound else max(earliest, heard_by))
-        return spans
+            order = record.answers and record.answers.unverified(Order)
+            seen = order and ledger.time_of(order.ledger_head.number)
+            before = [time for time in (seen, order and order.time) if time]
+            after = ledger.signed_after(self.entries[record.number]) or now
+            readings.append(Readings(before, record.clock, after))
+        spans = spans_of(readings, ledger.time_of(1) or now, now)
+        return dict(zip(self.signed, spans, strict=True))
+
+    def ordered_from(self, order: Order) -> datetime:
+        """The earliest that an order can have been signed, if its signer's clock was ahead."""
+        later = self._ledger.signed_after(order.ledger_head.number + 1) or datetime.now(UTC)
+        if order.time <= later + CLOCK_SLACK:
+            return order.time
+        before = self._ledger.time_of(order.ledger_head.number) or later
+        return before if before <= later else later - (order.time - later)
 
     @cached_property
     def state(self) -> State | None:
         """The station's own, as of its last record, if none is missing."""
+        return None if self.gaps else self.state_after(self.records)
+
+    def state_after(self, records: Iterable[Record]) -> State:
         empty = State(self._ledger.roster().registry, self.site.name, self.site.station)
-        return None if self.gaps else reduce(State.after, self.records, empty)
+        return reduce(State.after, records, empty)
 
     @property
     def gaps(self) -> list[str]:
@@ -99,22 +122,26 @@ class Hearing:
         """Whether the station may yet carry it out, or has done so unheard."""
         return order in self.tracked.pending and not self.tracked.void(order, self._ledger.roster())
 
-    def news_in(self, records: Iterable[Signed], *, whole: bool = False) -> list[Signed]:
-        """The genuine records among these that the ledger lacks. `whole` means a whole journal."""
+    def news_in(self, records: Iterable[Signed]) -> list[Signed]:
+        """The genuine records among these that the ledger lacks. Raises JournalForked."""
         offered: dict[int, Signed] = {}
+        conflicts = []
         for signed in records:
             record = signed.verified(Record, self.site.key)
             if (record.registry, record.site) != (self._ledger.roster().registry, self.site.name):
                 raise Refused(
                     f"Record {record.number} is not of {self.site.name} in this registry."
                 )
-            if signed != offered.setdefault(record.number, self.signed.get(record.number, signed)):
-                raise _forked(self.site.name, record.number)
-        if whole and (absent := self.signed.keys() - offered.keys()):
-            raise _forked(self.site.name, min(absent))
-        for number in _broken_links(self.signed | offered):
-            raise _forked(self.site.name, number)
-        return [offered[number] for number in sorted(offered.keys() - self.signed.keys())]
+            known = self.signed.get(record.number)
+            if signed != offered.setdefault(record.number, signed) or known not in (None, signed):
+                conflicts.append(record.number)
+        news = {n: signed for n, signed in sorted(offered.items()) if signed != self.signed.get(n)}
+        for number in broken_links(self.signed | offered):
+            conflicts.append(number if number in news and number - 1 not in news else number - 1)
+        if conflicts:
+            branch = [signed for number, signed in news.items() if number >= min(conflicts)]
+            raise JournalForked(self.site, min(conflicts), branch)
+        return list(news.values())
 
     def lost_in(self, records: Sequence[Signed]) -> Lost:
         return _lost(records, self.orders if records else [], self._ledger)
@@ -128,8 +155,26 @@ def take_receipts(overview: Overview, site: Site, records: Sequence[Signed]) -> 
             hearing = Hearing(overview, site)
             news = hearing.news_in(records)
             check_nothing_lost(hearing, news)
-        ledger.carry_in(news, overview.station_key)
+        ledger.carry_in(map(Receipt, news), overview.station_key)
     return len(news)
+
+
+@contextmanager
+def recording_forks(overview: Overview) -> Iterator[None]:
+    """Put the proof of a fork in the ledger, after the block's own transaction is undone."""
+    try:
+        yield
+    except JournalForked as error:
+        with overview.ledger.database.transaction(write=True):
+            known = overview.current().tracked(error.site).forks
+            new = [signed for signed in error.records if signed.unverified(Record) not in known]
+            overview.ledger.carry_in(map(Forked, new), overview.station_key)
+        raise
+
+
+def check_not_forked(overview: Overview, site: Site) -> None:
+    if forks := overview.tracked(site).forks:
+        raise JournalForked(site, min(record.number for record in forks))
 
 
 def simply_follow(overview: Overview, site: Site, records: Sequence[Signed]) -> bool:
@@ -160,18 +205,3 @@ def check_nothing_lost(hearing: Hearing, news: Sequence[Signed]) -> None:
             "cut off, or restored from an old copy.",
             "Use the current registry. If it is lost, an admin can carry on with: inspkg resume",
         )
-
-
-def _broken_links(journal: Mapping[int, Signed]) -> Iterator[int]:
-    for number, signed in journal.items():
-        before = journal.get(number - 1)
-        if before and signed.unverified(Record).previous != before.hash:
-            yield number
-
-
-def _forked(site: str, number: int) -> Refused:
-    return Refused(
-        f"The journal of {site} differs from the registry's at record {number}: the station's "
-        "folder was restored from an old copy, cloned or edited.",
-        START_ANEW,
-    )

@@ -1,7 +1,7 @@
 """The ledger in plain words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from inspkg_packager import updates
@@ -40,13 +40,15 @@ class Happening:
             "apply-refused",
             "check-failed",
             "revoke",
+            "fork",
         )
 
     @property
     def names(self) -> set[str]:
         """Who did it, as proven or as claimed."""
         act = self.details.act if isinstance(self.details, records.Record) else None
-        claimed = {act.by} if isinstance(act, records.RolledBack) and act.by else set()
+        by = act.by if isinstance(act, records.RolledBack | records.ChangedOver) else None
+        claimed = {by} if by else set()
         return {self.who, self.who.partition(" (")[0], *claimed}
 
 
@@ -54,6 +56,9 @@ def happening(found: Found[entries.Event], roster: Roster) -> Happening:
     event = found.event
     if isinstance(event, entries.Receipt):
         return at_station(found.number, event.record, roster)
+    if isinstance(event, entries.Forked):
+        done = at_station(found.number, event.record, roster)
+        return replace(done, kind="fork", what=f"in a restored or cloned journal: {done.what}")
     head = (found.number, found.time, event.kind(), roster.name(found.signer))
     if isinstance(event, entries.Ordered):
         order = event.order
@@ -126,7 +131,8 @@ def _what(event: entries.Event) -> str:
             return "carried on from a restored backup; what had followed it is lost"
         case entries.SiteInvited():
             how = "an agent" if event.agent else "no network"
-            return f"invited a station with {how} to be {event.site}"
+            anew = ", with a new journal" if event.replaces else ""
+            return f"invited a station with {how} to be {event.site}{anew}"
         case entries.ViewerAdded():
             return f"issued a token for the console to {event.name}"
         case entries.ViewerRemoved():
@@ -168,6 +174,8 @@ def _what(event: entries.Event) -> str:
         case entries.Exported(release=release):
             new = ", with a new model or pipeline" if event.new_model else ""
             return f"exported {release} ({release.sha256[:12]}){new}"
+        case entries.SiteAdded(replaces=str(key)):
+            return f"reset the site {event.site}: a new station takes the place of key {key[:12]}"
         case entries.SiteAdded():
             link = "with an agent" if event.agent else "with no network"
             return f"added the site {event.site}, {f'at {event.folder}' if event.folder else link}"
@@ -203,23 +211,31 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
         case records.Restored():
             fault = "still showed the state before" if act.cut_short else "had been edited"
             kind, what = "restored", f"active.json at {site} {fault}, and was put right"
-        case records.Applied() | records.Declined() | records.Withdrawn():
+        case records.Upgraded():
+            kind, what = "upgrade", f"upgraded {site} to station format {act.format}"
+        case records.ChangedOver():
+            who = _switcher(entry, record, act, roster)
+            inspection, reason = act.release.inspection, act.reason
+            kind, what = "changeover", f"changed {site} over to {act.release}"
+        case records.Applied() | records.Installed() | records.Declined() | records.Withdrawn():
             order = act.order.unverified(records.Order)
-            who = roster.name(act.order.key)
+            who = _owner(act.order.key, roster)
             inspection, reason = order.release.inspection, order.reason
             if isinstance(act, records.Applied):
                 kind, what = "apply", f"applied {order.release} to {site}"
+            elif isinstance(act, records.Installed):
+                kind, what = "standby", f"put {order.release} on standby at {site}"
             elif isinstance(act, records.Withdrawn):
                 kind, what = "withdrawn", f"barred {order.release} at {site}, where it did not run"
             else:
                 kind, what = "apply-refused", f"{site} refused {order}: {act.cause}"
         case records.RolledBack():
             who, inspection, reason = (
-                _roller(entry, record, act, roster),
+                _switcher(entry, record, act, roster),
                 act.inspection,
                 act.reason,
             )
-            undone, running = listing(act.undone) or "a changeover", listing(record.releases)
+            undone, running = listing(act.backed_out) or "a changeover", listing(record.releases)
             kind, what = "rollback", f"rolled {site} back from {undone}; it runs {running}"
     if record.stopped:
         what += f", and no longer inspects {listing(record.stopped)}"
@@ -228,16 +244,26 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
     return Happening(entry, record.time, kind, who, inspection, site, what, reason, record)
 
 
+def _owner(key: str, roster: Roster) -> str:
+    """A station whose journal is damaged may no longer know whose key that is."""
+    return roster.name(key) if key in roster.keys else f"key {key[:12]}"
+
+
 def _days(summaries: Sequence[Summary]) -> str:
     return listing(sorted({str(summary.day) for summary in summaries}), 3)
 
 
-def _roller(entry: int, record: records.Record, act: records.RolledBack, roster: Roster) -> str:
+def _switcher(
+    entry: int,
+    record: records.Record,
+    act: records.RolledBack | records.ChangedOver,
+    roster: Roster,
+) -> str:
     """A name stands alone only if a key proves it."""
     login = f"{record.account}@{record.host}"
     claimed = f"{act.by} (as claimed, at {login})" if act.by else login
     if act.order:
-        return _on_behalf(roster.name(act.order.key), act.by)
+        return _on_behalf(_owner(act.order.key, roster), act.by)
     if act.witness is None:
         return claimed
     try:

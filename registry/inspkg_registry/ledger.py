@@ -14,11 +14,10 @@ from inspkg_packager.documents import encode, sha256
 from inspkg_packager.errors import NeedsNewerInspkg, Refused
 from inspkg_packager.keys import PrivateKey, PublicKey
 from inspkg_packager.manifest import Head
-from inspkg_packager.signed import Signed
 from inspkg_packager.trust import Roster
 from inspkg_registry import queries, rules
 from inspkg_registry.database import Database
-from inspkg_registry.entries import Entry, Event, Receipt, SiteAdded, Stored, Updated
+from inspkg_registry.entries import Entry, Event, Forked, Receipt, SiteAdded, Stored, Updated
 from inspkg_registry.tables import ENTRY, INDEX, index_of, sortable
 
 E = TypeVar("E", bound=Event, covariant=True)
@@ -113,6 +112,11 @@ class Ledger:
             time = connection.scalar(queries.SIGNED_AFTER, {"after": number})
         return datetime.fromisoformat(time) if time else None
 
+    def time_of(self, number: int) -> datetime | None:
+        with self.database.transaction() as connection:
+            time = connection.scalar(queries.TIME_OF, {"number": number})
+        return datetime.fromisoformat(time) if time else None
+
     def append(self, event: Event, key: PrivateKey) -> None:
         self.append_all([event], key)
 
@@ -122,8 +126,9 @@ class Ledger:
             [(event, key.public.id, datetime.now(UTC)) for event in events], key, self._station_key
         )
 
-    def carry_in(self, records: Iterable[Signed], station_keys: rules.StationKeys) -> None:
-        receipts = map(Receipt, records)
+    def carry_in(
+        self, receipts: Iterable[Receipt | Forked], station_keys: rules.StationKeys
+    ) -> None:
         self._append(
             [(each, each.signed.key, each.record.time) for each in receipts], None, station_keys
         )

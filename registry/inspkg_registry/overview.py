@@ -4,6 +4,7 @@ Each reader keeps their own beside their key, so they check each entry once. Tha
 registry quick, and leaves an edit to the database no way to change what a site seems to run.
 """
 
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -19,10 +20,11 @@ from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
 from inspkg_packager.progress import Progress, silent
 from inspkg_packager.signed import Signed
-from inspkg_packager.station.marks import Marks, marks_after
-from inspkg_packager.station.records import CLOCK_SLACK, Order
+from inspkg_packager.station.marks import Marks, marks_after, marks_of
+from inspkg_packager.station.records import Order, Record
 from inspkg_packager.trust import Roster
 from inspkg_registry import entries
+from inspkg_registry.clocks import NEGLIGIBLE
 from inspkg_registry.entries import (
     Entry,
     Event,
@@ -52,7 +54,7 @@ class Viewer(Document, frozen=True):
     entry: int
 
 
-class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 1"):
+class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 2"):
     head: Head | None = None
     rest: str = ""  # a running hash of the entries that are not traffic, and their index rows
     tally: dict[str, dict[str, int]] = {}  # traffic by site, then by kind and inspection
@@ -66,6 +68,7 @@ class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 1
     least_counter: int = 0
     unsealed: dict[str, datetime] = {}  # each station's latest receipt since a person last signed
     clocks_in_doubt: set[str] = set()
+    replaced: dict[str, datetime] = {}  # stations that were made anew, and when
     late: set[str] = set()  # sites with receipts that came out of order
 
 
@@ -153,11 +156,15 @@ class Overview:
 
     def is_plain(self, site: Site) -> bool:
         """Whether its switches tell its whole past, with no doubt about any record or time."""
-        journal = self.tracked(site).journal
+        tracked = self.tracked(site)
+        journal = tracked.journal
         ahead = journal.last and journal.last.clock_is_off
-        return not (
-            journal.gaps or journal.irregular or ahead or site.station in self._now.clocks_in_doubt
-        )
+        in_doubt = tracked.forks or site.station in self._now.clocks_in_doubt
+        return not (journal.gaps or journal.irregular or ahead or in_doubt)
+
+    def replaced_at(self, site: Site) -> datetime | None:
+        """When a new station took this one's place in its folder."""
+        return self._now.replaced.get(site.station)
 
     def marks(self, site: str) -> Marks:
         return self._now.marks.get(site, {})
@@ -199,10 +206,10 @@ class Overview:
 
     def _take(self, entry: Entry, stored: Stored, index: IndexRow) -> None:
         now = self._now
-        if isinstance(entry.event, Receipt):
+        if isinstance(entry.event, entries.StationSigned):
             now.unsealed[entry.signer] = max(entry.time, now.unsealed.get(entry.signer, entry.time))
         else:
-            late = entry.time + CLOCK_SLACK
+            late = entry.time + NEGLIGIBLE
             now.clocks_in_doubt |= {
                 station for station, time in now.unsealed.items() if time > late
             }
@@ -210,6 +217,8 @@ class Overview:
         match event := entry.event:
             case Receipt():
                 self._take_receipt(event)
+            case entries.Forked():
+                self._take_fork(entry.signer, event.record)
             case Ordered():
                 self._take_order(event.signed)
             case entries.Resumed():
@@ -226,6 +235,8 @@ class Overview:
             case entries.SiteAdded():
                 site = now.sites[event.site] = Site.added_by(event)
                 now.enrolled[site.station] = site
+                if event.replaces:
+                    now.replaced[event.replaces] = entry.time
                 now.stations.setdefault(site.station, Tracked(frozenset(now.updates)))
                 now.invitations.pop(event.site, None)
             case entries.SiteRemoved():
@@ -261,6 +272,11 @@ class Overview:
             now.late.add(record.site)
         now.stations[station] = tracked
 
+    def _take_fork(self, station: str, record: Record) -> None:
+        tracked = self._now.stations[station]
+        self._now.stations[station] = replace(tracked, forks=(*tracked.forks, record))
+        self._now.marks[record.site] = _with_marks_of(self.marks(record.site), [record])
+
     def _refold(self, name: str) -> None:
         receipts = sorted(
             (found.event for found in self.traffic(Receipt, name)), key=lambda r: r.record.number
@@ -272,9 +288,15 @@ class Overview:
                 if (record := receipt.record).number > journal.newest:
                     journal = journal.after(record, receipt.signed.hash)
                     marks = marks_after(marks, record)
+            marks = _with_marks_of(marks, self.tracked(site).forks)
             self._now.stations[site.station] = replace(self.tracked(site), journal=journal)
         self._now.marks[name] = marks
         self._now.late.remove(name)
+
+
+def _with_marks_of(marks: Marks, forks: Sequence[Record]) -> Marks:
+    """A rollback counts on either side of a fork."""
+    return {**marks, **{m.release.sha256: m for record in forks for m in marks_of(record)}}
 
 
 def _chained(before: str, stored: Stored, index: IndexRow | None) -> str:

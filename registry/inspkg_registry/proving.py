@@ -21,7 +21,15 @@ from inspkg_packager.signed import Signable, Signed
 from inspkg_packager.station.records import Order, Record
 from inspkg_packager.updates import Enroll
 from inspkg_registry import rules
-from inspkg_registry.entries import Entry, Founded, Ordered, Receipt, SiteAdded, Stored, Updated
+from inspkg_registry.entries import (
+    Entry,
+    Founded,
+    Ordered,
+    SiteAdded,
+    StationSigned,
+    Stored,
+    Updated,
+)
 from inspkg_registry.ledger import IndexRow, Ledger
 from inspkg_registry.tables import index_of
 
@@ -98,7 +106,7 @@ def _prove(batch: Rows) -> tuple[list[bool], list[Claim]]:
 
 
 def _signatures(stored: Stored, entry: Entry) -> Iterable[tuple[Signed, type[Signable]]]:
-    if isinstance(entry.event, Receipt):
+    if isinstance(entry.event, StationSigned):
         return [(entry.event.signed, Record)]
     inner = [(entry.event.signed, Order)] if isinstance(entry.event, Ordered) else []
     return [(Signed(Raw(stored.payload), entry.signer, stored.signature), Entry), *inner]

@@ -5,7 +5,7 @@ from typing import Any
 
 from sqlalchemy import bindparam, select
 
-from inspkg_registry.entries import Receipt
+from inspkg_registry.entries import Forked, Receipt
 from inspkg_registry.tables import ENTRY, INDEX
 
 _JOINED = INDEX.c.number == ENTRY.c.number
@@ -29,9 +29,12 @@ OF_KINDS = (
     .join(INDEX, _JOINED)
     .where(INDEX.c.kind.in_(bindparam("kinds", expanding=True)))
 )
+TIME_OF = select(INDEX.c.time).where(INDEX.c.number == bindparam("number"))
 SIGNED_AFTER = (
     select(INDEX.c.time)
-    .where(INDEX.c.number > bindparam("after"), INDEX.c.kind != Receipt.kind())
+    .where(
+        INDEX.c.number > bindparam("after"), INDEX.c.kind.not_in([Receipt.kind(), Forked.kind()])
+    )
     .order_by(INDEX.c.number)
     .limit(1)
 )

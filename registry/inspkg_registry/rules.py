@@ -17,7 +17,7 @@ from inspkg_packager.manifest import Head
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.records import Record
 from inspkg_packager.trust import Roster
-from inspkg_registry.entries import FORMAT, Entry, Founded, Receipt, Stored
+from inspkg_registry.entries import FORMAT, Entry, Founded, StationSigned, Stored
 
 StationKeys = Callable[[str, str], PublicKey | None]
 """From a site and a key id to that key, if it was enrolled for that site."""
@@ -57,7 +57,7 @@ def authenticate(stored: Stored, roster: Roster, station_keys: StationKeys) -> E
         raise Refused("It belongs to another registry.")
     if isinstance(event, Founded) != is_first:
         raise Refused("Only the first entry founds a registry.")
-    if not isinstance(event, Receipt):
+    if not isinstance(event, StationSigned):
         signed = Signed(Raw(stored.payload), entry.signer, stored.signature)
         return roster.verified(signed, Entry, event.right, at=entry.number)
     key = station_keys(event.record.site, entry.signer)

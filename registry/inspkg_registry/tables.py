@@ -6,8 +6,16 @@ from typing import Any
 from sqlalchemy import Column, Float, Index, Integer, LargeBinary, MetaData, String, Table
 
 from inspkg_packager.keys import PublicKey
-from inspkg_packager.station.records import Order, RolledBack
-from inspkg_registry.entries import Approved, Entry, Exported, Ordered, Receipt, SiteAdded, Updated
+from inspkg_packager.station.records import ChangedOver, Order, RolledBack
+from inspkg_registry.entries import (
+    Approved,
+    Entry,
+    Exported,
+    Ordered,
+    SiteAdded,
+    StationSigned,
+    Updated,
+)
 
 METADATA = MetaData()
 
@@ -73,12 +81,14 @@ def index_of(entry: Entry) -> dict[str, Any]:
             station = PublicKey.from_pem(event.public_key).id
         case Ordered(order=order):
             site, station, release = order.site, order.station, order.release
-        case Receipt(record=record):
+        case StationSigned(record=record):
             site, station = record.site, entry.signer
             if record.answers:
                 release = record.answers.unverified(Order).release
             elif isinstance(act := record.act, RolledBack):
                 release = next((r for r in record.before if r.inspection == act.inspection), None)
+            elif isinstance(act, ChangedOver):
+                release = act.release
     return {
         "number": entry.number,
         "kind": event.kind(),

@@ -11,19 +11,26 @@ from inspkg_packager.manifest import Release
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.records import (
     Applied,
+    ChangedOver,
+    Checked,
     Configured,
+    Enrolled,
     Learned,
     Order,
     Record,
     Restored,
     RolledBack,
+    Switching,
+    Upgraded,
 )
+from inspkg_packager.station.state import overtaken_by, standby_after
 from inspkg_packager.station.troubles import Troubles
 from inspkg_packager.trust import Roster
+from inspkg_registry.clocks import NEGLIGIBLE
 
 
 class Switch(Document, frozen=True, array_like=True, gc=False):
-    """An apply or a rollback, in few bytes: a fleet has them by the hundred thousand."""
+    """An apply, changeover or rollback, in few bytes: a fleet has them by the hundred thousand."""
 
     time: datetime
     started: tuple[int, ...]  # packages, each by its `short` hash
@@ -37,10 +44,11 @@ class Switch(Document, frozen=True, array_like=True, gc=False):
         act, since = record.act, {short(each.release): each.since for each in record.active}
         kept = {key: time for key, time in since.items() if time != record.time}
         started = tuple(key for key in since if key not in kept)
-        undone = tuple(map(short, act.undone)) if isinstance(act, RolledBack) else ()
+        undone = tuple(map(short, act.backed_out)) if isinstance(act, RolledBack) else ()
         applied = short(act.order.unverified(Order).release) if isinstance(act, Applied) else None
         repaired = applied if applied in kept else None
-        return cls(record.time, started, applied is not None, tuple(kept.items()), undone, repaired)
+        is_apply = not isinstance(act, RolledBack)
+        return cls(record.time, started, is_apply, tuple(kept.items()), undone, repaired)
 
     @property
     def applied(self) -> tuple[int, ...]:
@@ -66,7 +74,12 @@ class Journaled(Document, frozen=True):
     troubles: Troubles = Troubles()
     switches: tuple[Switch, ...] = ()
     provider: str | None = None  # where the station has chosen one
-    irregular: bool = False  # its clock was off, or active.json disagreed with it
+    irregular: bool = False  # its clock was off, a record is lost, or active.json disagreed
+    format: int = 1  # that the line PC's own inspkg reads
+    changed_over: int = 0  # the last changeover that no order asked for
+    last_run: dict[str, Release] = {}  # noqa: RUF012 (of each inspection that it ever ran)
+    standby: dict[str, Release] = {}  # noqa: RUF012
+    lost: tuple[int, ...] = ()  # records that the station has last reported as damaged
 
     @property
     def newest(self) -> int:
@@ -91,21 +104,41 @@ class Journaled(Document, frozen=True):
         answered = self.answer.number if self.answer else 0
         return self.hold if self.hold and self.hold.number > answered else None
 
+    @property
+    def has_spares(self) -> bool:
+        """Whether a changeover could start something that does not run."""
+        return bool(self.standby) or len(self.last_run) > len(self.releases)
+
     def after(self, record: Record, digest: str) -> Journaled:
-        skipped = ((self.newest + 1, record.number - 1),) if record.number > self.newest + 1 else ()
-        holds = isinstance(record.act, RolledBack) and not record.answers
-        switched = isinstance(record.act, Applied | RolledBack)
+        act, at_station = record.act, record.answers is None
+        gaps, lost = self.gaps, self.lost
+        if record.number > self.newest + 1:
+            gaps += ((self.newest + 1, record.number - 1),)
+        if isinstance(act, Checked) and act.lost:  # Nobody waits for those any longer.
+            lost = act.lost
+            gaps = tuple(gap for gap in gaps if not _all_among(gap, set(lost)))
         went_back = self.last is not None and record.time < self.last.time
+        clock_is_off = record.clock_is_off or record.time - record.clock > NEGLIGIBLE
+        is_odd = went_back or clock_is_off or isinstance(act, Restored) or bool(lost)
         return Journaled(
-            record,
-            digest,
-            self.gaps + skipped,
-            record if holds else self.hold,
-            record if record.answers else self.answer,
-            self.troubles.after(record),
-            (*self.switches, Switch.of(record)) if switched else self.switches,
-            record.act.provider if isinstance(record.act, Configured) else self.provider,
-            self.irregular or went_back or record.clock_is_off or isinstance(record.act, Restored),
+            last=record,
+            last_hash=digest,
+            gaps=gaps,
+            hold=record if isinstance(act, RolledBack) and at_station else self.hold,
+            answer=self.answer if at_station else record,
+            troubles=self.troubles.after(record),
+            switches=(*self.switches, Switch.of(record))
+            if isinstance(act, Switching)
+            else self.switches,
+            provider=act.provider if isinstance(act, Configured) else self.provider,
+            irregular=self.irregular or is_odd,
+            format=act.format if isinstance(act, Enrolled | Upgraded) else self.format,
+            changed_over=record.number
+            if isinstance(act, ChangedOver) and at_station
+            else self.changed_over,
+            last_run=self.last_run | {release.inspection: release for release in record.releases},
+            standby=standby_after(self.standby, record),
+            lost=lost,
         )
 
 
@@ -115,6 +148,7 @@ class Tracked(Document, frozen=True):
     answered: int = 0  # the counter of the newest that it has answered
     pending: tuple[Signed, ...] = ()  # it may yet carry these out, or has done so unheard
     journal: Journaled = Journaled()
+    forks: tuple[Record, ...] = ()  # records that contradict that journal, as they came in
 
     def ordered(self, signed: Signed) -> Tracked:
         counter = _counter(signed)
@@ -135,11 +169,11 @@ class Tracked(Document, frozen=True):
     def void(self, signed: Signed, roster: Roster) -> str | None:
         """Why the station will refuse an order that it has yet to answer."""
         order, hold = signed.unverified(Order), self.journal.hold
-        if not order.recall and hold and order.heard < hold.number:
-            return "the station has rolled back since"
+        if event := overtaken_by(order, hold.number if hold else 0, self.journal.changed_over):
+            return f"the station has {event} since"
         if (ending := roster.keys[signed.key].ended_by) and ending not in self.lacking:
             return "its signer's key has ended"
-        if not order.recall and not self.lacking and order.release in roster.revoked:
+        if not order.recall and not self.lacking and roster.revocation(order.release):
             return "its package is revoked"
         return None
 
@@ -168,7 +202,13 @@ class Tracked(Document, frozen=True):
         if later.recall:  # Stopping what runs waits for no download.
             return later.release in (earlier.release, *self.journal.releases)
         same = later.release.inspection == earlier.release.inspection
+        if later.standby or later.start or earlier.start:  # The later one needs what came before.
+            return same and later.standby and earlier.standby
         return same and earlier.changeover in (None, later.changeover)
+
+
+def _all_among(gap: tuple[int, int], numbers: set[int]) -> bool:
+    return all(number in numbers for number in range(gap[0], gap[1] + 1))
 
 
 def _counter(order: Signed) -> int:

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from inspkg_packager.errors import listing
 from inspkg_packager.manifest import Release
-from inspkg_packager.station.records import Applied, Order, Record, Restored, RolledBack
+from inspkg_packager.station.records import Order, Record, Restored, Switching
 from inspkg_registry.hearing import Hearing
 
 
@@ -29,8 +28,10 @@ class Window:
 
 def windows_of(hearing: Hearing, release: Release, *, up_to_date: bool) -> list[Window]:
     """`up_to_date` says that the station was heard just now."""
-    found = [*_heard(hearing, release), *_unanswered(hearing, release)]
+    found = [*_heard(hearing, release), *_unanswered(hearing, release), *_forked(hearing, release)]
     found += [] if up_to_date else _since_last_heard(hearing, release, found)
+    if reset := hearing.replaced_at:
+        found = [_ended(window, reset) for window in found]
     merged: list[Window] = []
     for window in sorted(found, key=lambda window: window.start):
         if not merged or not merged[-1].covers(window.start):
@@ -42,12 +43,19 @@ def windows_of(hearing: Hearing, release: Release, *, up_to_date: bool) -> list[
     return merged
 
 
+def _ended(window: Window, reset: datetime) -> Window:
+    if window.end is None:
+        window.end = max(reset, window.start)
+        window.doubt("It ends when the site was reset.")
+    return window
+
+
 def _heard(hearing: Hearing, release: Release) -> list[Window]:
     windows: list[Window] = []
     last: Record | None = None
     ended_by_last_switch = False
     for record in hearing.records:
-        earliest, latest = hearing.spans[record.number]
+        span = hearing.spans[record.number]
         gap = last is not None and record.number > last.number + 1
         is_open = bool(windows) and windows[-1].end is None
         # In a gap, a rollback may have brought back anything that ran before.
@@ -57,20 +65,21 @@ def _heard(hearing: Hearing, release: Release) -> list[Window]:
             and not is_open
             and (windows or release in (*record.before, *record.releases))
         ):
-            windows.append(Window(record.site, hearing.spans[last.number][0]))
+            windows.append(Window(record.site, hearing.spans[last.number].earliest))
         elif not is_open and release in record.releases:
-            windows.append(Window(record.site, earliest))
+            windows.append(Window(record.site, span.earliest))
         if windows and windows[-1].end is None:
             if gap:
-                windows[-1].doubt(f"Journal records are missing: {listing(hearing.gaps)}.")
-            if earliest != latest:
-                windows[-1].doubt("The station's clock was wrong, so the window is widened.")
+                windows[-1].doubt(f"Journal records before {record.number} are missing.")
+            starts_or_ends = not is_open or release not in record.releases
+            if starts_or_ends and not span.is_certain:
+                windows[-1].doubt("The clocks of the PCs disagreed, so the window is widened.")
             if release not in record.releases:
-                windows[-1].end, ended_by_last_switch = latest, True
-        elif isinstance(record.act, Applied | RolledBack):
+                windows[-1].end, ended_by_last_switch = span.latest, True
+        elif isinstance(record.act, Switching):
             ended_by_last_switch = False
         elif isinstance(record.act, Restored) and record.act.cut_short and ended_by_last_switch:
-            windows[-1].end = latest
+            windows[-1].end = span.latest
             windows[-1].doubt("active.json still showed it after the switch, until this end.")
         last = record
     return windows
@@ -84,9 +93,20 @@ def _unanswered(hearing: Hearing, release: Release) -> Iterator[Window]:
         if order.release == release and not order.recall and signed not in answered:
             pending = hearing.is_open(signed)
             if pending or hearing.gaps:
-                end = None if pending else hearing.spans[hearing.records[-1].number][1]
+                end = None if pending else hearing.spans[hearing.records[-1].number].latest
                 why = "It was ordered then, and no receipt says whether it was installed."
-                yield Window(order.site, order.time, end).doubt(why)
+                yield Window(order.site, hearing.ordered_from(order), end).doubt(why)
+
+
+def _forked(hearing: Hearing, release: Release) -> Iterator[Window]:
+    """From the last record that both sides share, a copy may have run anything that it held."""
+    if forks := sorted(hearing.tracked.forks, key=lambda record: record.number):
+        shared = [record for record in hearing.records if record.number < forks[0].number]
+        held = hearing.state_after(shared).within_reach(len(shared))
+        if release in held or any(release in (*r.before, *r.releases) for r in forks):
+            since = hearing.spans[shared[-1].number].earliest if shared else forks[0].time
+            why = "The station was restored from an old copy or cloned, so a copy may have run it."
+            yield Window(hearing.site.name, since).doubt(why)
 
 
 def _since_last_heard(hearing: Hearing, release: Release, known: list[Window]) -> list[Window]:
@@ -94,7 +114,7 @@ def _since_last_heard(hearing: Hearing, release: Release, known: list[Window]) -
     last, state = hearing.last(), hearing.state
     if last is None or not (release in state.within_reach(last.number) if state else known):
         return []
-    since = hearing.spans[last.number][0]
+    since = hearing.spans[last.number].earliest
     why = f"Nothing is known of the station after {since.astimezone():%Y-%m-%d %H:%M %z}"
     if release not in last.releases:
         why += ", and a rollback may have brought it back"

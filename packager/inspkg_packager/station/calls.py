@@ -15,6 +15,7 @@ from inspkg_packager.signed import Signable, Signed
 SCHEME = "Station"
 PASS_LIFE = timedelta(minutes=5)
 TROUBLE_CHARACTERS = 1000
+RECORDS_A_CALL = 500
 
 
 class Pass(Signable, frozen=True):
@@ -30,6 +31,7 @@ class Pass(Signable, frozen=True):
 class Poll(Struct):
     interval: Annotated[float, Meta(gt=0, le=86_400)]  # seconds until the next
     trouble: Annotated[str, Meta(max_length=TROUBLE_CHARACTERS)] | None = None
+    damaged: Annotated[tuple[int, ...], Meta(max_length=RECORDS_A_CALL)] = ()  # journal records
 
 
 class Briefing(Struct):
@@ -38,6 +40,7 @@ class Briefing(Struct):
     unbroken_until: int  # it wants all records after this one
     updates: tuple[Signed, ...]  # that the station is not known to have
     order: Signed | None  # the next to carry out
+    records: tuple[Signed, ...] = ()  # its copies of the damaged ones
 
 
 class Answer(Struct):

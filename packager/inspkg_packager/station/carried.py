@@ -36,6 +36,7 @@ class Invitation(Document, frozen=True, tag="inspkg invitation 1"):
     site: str
     code: Sha256
     first_entry: bytes
+    replaces: Sha256 | None = None  # the key of a station that is to start anew in its folder
 
     @property
     def roster(self) -> Roster:
@@ -49,6 +50,7 @@ class Delivery(Document, frozen=True, tag="inspkg delivery 1"):
     site: str
     updates: tuple[Signed, ...]
     order: Signed | None
+    records: tuple[Signed, ...] = ()  # journal records that the station has reported lost
 
 
 class Receipts(Document, frozen=True, tag="inspkg receipts 1"):
@@ -89,7 +91,7 @@ def read_delivery(path: Path, scratch: Path) -> tuple[Delivery, Path]:
                 with (scratch / member.name).open("xb") as copy:
                     copy.writelines(archive.chunks(member))
         delivery = _read(scratch / _DELIVERY, Delivery)
-        installs = delivery.order is not None and not delivery.order.unverified(Order).recall
+        installs = delivery.order is not None and delivery.order.unverified(Order).installs
         if installs != (scratch / _PACKAGE).exists():
             raise Refused("It has an order or a package, but not both.")
     except Refused as error:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from inspkg_packager.documents import Dated
 from inspkg_packager.errors import Refused
 from inspkg_packager.manifest import Release, Time
-from inspkg_packager.station.records import Applied, Order, Record, RolledBack, Withdrawn
+from inspkg_packager.station.records import Applied, Installed, Order, Record, RolledBack, Withdrawn
 
 
 class Mark(Dated, frozen=True):
@@ -13,6 +13,7 @@ class Mark(Dated, frozen=True):
     who: str
     time: Time
     reason: str
+    instead: Release | None  # the version of that inspection which ran after it
 
 
 Marks = Mapping[str, Mark]
@@ -21,7 +22,7 @@ Marks = Mapping[str, Mark]
 
 def marks_after(marks: Marks, record: Record) -> Marks:
     order = record.answers and record.answers.unverified(Order)
-    if isinstance(record.act, Applied) and order:
+    if isinstance(record.act, Applied | Installed) and order:
         cleared = twins(marks, order.release)
         return {key: mark for key, mark in marks.items() if mark not in cleared}
     return {**marks, **{mark.release.sha256: mark for mark in marks_of(record)}}
@@ -31,11 +32,14 @@ def marks_of(record: Record) -> list[Mark]:
     """Those that one record sets."""
     order = record.answers and record.answers.unverified(Order)
     if isinstance(act := record.act, RolledBack):
-        who = order.recall.by if order and order.recall else record.who
-        return [Mark(release, who, record.time, act.reason) for release in act.undone]
-    if isinstance(act, Withdrawn) and order and order.recall:
-        return [Mark(order.release, order.recall.by, record.time, order.reason)]
-    return []
+        releases, reason = act.backed_out, act.reason
+    elif isinstance(act, Withdrawn) and order:
+        releases, reason = [order.release], order.reason
+    else:
+        return []
+    who = order.recall.by if order and order.recall else record.who
+    running = {release.inspection: release for release in record.releases}
+    return [Mark(r, who, record.time, reason, running.get(r.inspection)) for r in releases]
 
 
 def twins(marks: Marks, release: Release) -> list[Mark]:

@@ -1,67 +1,63 @@
 """active.json: the journal's last switch, in a form that any line program can read."""
 
-from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
 from inspkg_packager import disk
 from inspkg_packager.documents import readable
-from inspkg_packager.errors import EnvironmentFailure, Refused
-from inspkg_packager.station.records import Applied, Enrolled, Record, RolledBack
+from inspkg_packager.errors import EnvironmentFailure
+from inspkg_packager.manifest import Sha256
+from inspkg_packager.station import reserve
+from inspkg_packager.station.state import Switch
 
 POINTER_FILE = "active.json"
 
 
 class _Entry(msgspec.Struct):
+    sha256: Sha256
     record: int
 
 
 class Pointer:
-    def __init__(self, station: Path, records: Sequence[Record]) -> None:
-        self.path, self._newest = station / POINTER_FILE, records[-1].number
-        self._switches = [r for r in records if isinstance(r.act, Enrolled | Applied | RolledBack)]
-        self._found = self.path.read_bytes() if self.path.is_file() else b""
+    """The file as it was at one moment."""
+
+    def __init__(self, station: Path) -> None:
+        self.path = station / POINTER_FILE
+        self.text = self.path.read_bytes() if self.path.is_file() else b""
+
+    @cached_property
+    def entries(self) -> list[_Entry]:
+        with suppress(ValueError, msgspec.DecodeError, RecursionError):
+            return list(msgspec.json.decode(self.text, type=dict[str, _Entry]).values())
+        return []
 
     @property
-    def last_switch(self) -> Record:
-        return self._switches[-1]
+    def record(self) -> int:
+        """The journal record that it says it is from, or 0."""
+        return max((entry.record for entry in self.entries), default=0)
 
-    @property
-    def current(self) -> bool:
-        return self._found == _text(self._switches[-1])
-
-    @property
-    def cut_short(self) -> bool:
-        """Whether it still shows what ran before the last switch."""
-        return not self.current and [self._found] == [
-            _text(record) for record in self._switches[-2:-1]
-        ]
-
-    def check_not_ahead(self) -> None:
-        """If the journal lost its tail, following it would bring back what was backed out."""
-        with suppress(ValueError, msgspec.DecodeError):  # Any other edit is simply put right.
-            entries = msgspec.json.decode(self._found, type=dict[str, _Entry]).values()
-            if (seen := max(entry.record for entry in entries)) > self._newest:
-                raise Refused(
-                    f"{self.path} is from journal record {seen}, which is missing.",
-                    "Restore the journal from a backup, or add the site again with a new folder.",
-                )
-
-    def write(self) -> None:
-        try:
-            disk.write(self.path, _text(self._switches[-1]))
-        except OSError as error:
-            raise EnvironmentFailure(
-                f"The change is in the journal, but {self.path} could not be replaced "
-                f"({error.strerror}), so a line that reads it is NOT switched.",
-                "Close the program that holds it, or free some disk space, and finish with: "
-                f'inspkg status --station "{self.path.parent}"',
-            ) from error
+    def shows(self, switch: Switch | None) -> bool:
+        return switch is not None and self.text == _text(switch)
 
 
-def _text(record: Record) -> bytes:
+def write_pointer(station: Path, switch: Switch) -> Pointer:
+    path = station / POINTER_FILE
+    try:
+        reserve.spending(station, lambda: disk.write(path, _text(switch)))
+    except OSError as error:
+        raise EnvironmentFailure(
+            f"The change is in the journal, but {path} could not be replaced "
+            f"({error.strerror}), so a line that reads it is NOT switched.",
+            "Close the program that holds it, or free some disk space, and finish with: "
+            f'inspkg status --station "{station}"',
+        ) from error
+    return Pointer(station)
+
+
+def _text(switch: Switch) -> bytes:
     return readable(
         {
             release.inspection: {
@@ -69,8 +65,8 @@ def _text(record: Record) -> bytes:
                 "sha256": release.sha256,
                 "path": f"releases/{release.sha256}",
                 "seal": release.seal,
-                "record": record.number,
+                "record": switch.record,
             }
-            for release in record.releases
+            for release in switch.releases
         }
     )

@@ -1,9 +1,11 @@
 """Which releases line programs have loaded right now, as opposed to which are active.
 
 A program leaves a note in running/ and holds a lock beside it. A note whose lock is free is stale.
+The note's name says which station format the program reads.
 """
 
 import os
+import re
 import secrets
 import socket
 from contextlib import suppress
@@ -15,6 +17,7 @@ from inspkg_packager import disk
 from inspkg_packager.documents import Document, decode, readable
 from inspkg_packager.errors import Refused
 from inspkg_packager.manifest import Release
+from inspkg_packager.station.journal import FORMAT
 
 
 class Running(Document, frozen=True):
@@ -25,7 +28,7 @@ class Running(Document, frozen=True):
 
 class Presence:
     def __init__(self, station: Path) -> None:
-        self._note = station / "running" / f"{secrets.token_hex(8)}.json"
+        self._note = station / "running" / f"{secrets.token_hex(8)}.format-{FORMAT}.json"
         self._lock = _lock_of(self._note)
 
     def announce(self, release: Release) -> None:
@@ -39,9 +42,13 @@ class Presence:
             _tidy(self._note)
 
 
-def running(station: Path) -> list[Running]:
+def running(station: Path, *, older_than: int | None = None) -> list[Running]:
+    """The line programs at work, or only those that cannot read a format."""
     found = []
     for note in sorted((station / "running").glob("*.json")):
+        named = re.search(r"\.format-(\d+)$", note.stem)
+        if older_than and named and int(named[1]) >= older_than:
+            continue
         # Notes come and go while we look, and they are advice: none may stop a status report.
         with suppress(OSError, Refused):
             try:

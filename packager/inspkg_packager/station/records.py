@@ -24,6 +24,12 @@ class Recall(Document, frozen=True):
     by: str
 
 
+class Start(Document, frozen=True):
+    """Makes an order a changeover to its release, which the station must already hold."""
+
+    by: str
+
+
 class Order(Signable, frozen=True):
     """A package's signature says who built it. An order says where it may run."""
 
@@ -42,17 +48,28 @@ class Order(Signable, frozen=True):
     time: Time
     reason: str
     recall: Recall | None = always_stored(None)
+    standby: bool = False  # install and self-test the release, and do not switch
+    start: Start | None = None
+
+    @property
+    def installs(self) -> bool:
+        """Whether its package travels with it."""
+        return not (self.recall or self.start)
 
     def __str__(self) -> str:
-        return f"the rollback from {self.release}" if self.recall else str(self.release)
+        if self.recall:
+            return f"the rollback from {self.release}"
+        if self.start:
+            return f"the changeover to {self.release}"
+        return f"{self.release} on standby" if self.standby else str(self.release)
 
 
 class Witness(Signable, frozen=True):
-    """Proves who rolled back, when that person had their key at hand."""
+    """Proves who rolled back or changed over, when that person had their key at hand."""
 
     KIND: ClassVar[str] = "witness"
     registry: Sha256
-    previous: Sha256  # the journal record that the rollback follows
+    previous: Sha256  # the journal record that the switch follows
     reason: str
 
 
@@ -72,6 +89,27 @@ class Applied(_Act, frozen=True, tag="applied"):
     self_test: str  # the runtime and processor that it passed on
 
 
+class Installed(_Act, frozen=True, tag="standby"):
+    """A release passed its self-test, and waits for a changeover."""
+
+    order: Signed
+    self_test: str
+
+
+class ChangedOver(_Act, frozen=True, tag="changed-over"):
+    release: Release
+    by: str | None  # as claimed
+    witness: Signed | None
+    reason: str
+    order: Signed | None = None  # unless someone changed over at the station
+
+
+class Upgraded(_Act, frozen=True, tag="upgraded"):
+    """From here on, the line PC's own inspkg reads this format."""
+
+    format: int
+
+
 class Declined(_Act, frozen=True, tag="declined"):
     order: Signed
     cause: str
@@ -79,11 +117,16 @@ class Declined(_Act, frozen=True, tag="declined"):
 
 class RolledBack(_Act, frozen=True, tag="rolled-back"):
     inspection: str
-    undone: tuple[Release, ...]  # backed out, newest first; none if only a changeover was undone
+    undone: tuple[Release, ...]  # newest first
     by: str | None  # as claimed
     witness: Signed | None
     reason: str
     order: Signed | None = always_stored(None)  # the recall, if one asked for this
+
+    @property
+    def backed_out(self) -> list[Release]:
+        """In format 1, `undone` also lists other products that the rollback passed over."""
+        return [release for release in self.undone if release.inspection == self.inspection]
 
 
 class Withdrawn(_Act, frozen=True, tag="withdrawn"):
@@ -106,6 +149,7 @@ class Learned(_Act, frozen=True, tag="learned"):
 class Checked(_Act, frozen=True, tag="checked"):
     problems: tuple[str, ...]
     failed: tuple[str, ...]  # the inspections that they concern
+    lost: tuple[int, ...] = ()  # journal records that the station can no longer send
 
 
 class Pruned(_Act, frozen=True, tag="pruned"):
@@ -134,7 +178,11 @@ Act = (
     | Pruned
     | Summarized
     | Configured
+    | Installed
+    | ChangedOver
+    | Upgraded
 )
+Switching = Applied | RolledBack | ChangedOver
 
 
 class Active(Dated, frozen=True):
@@ -149,7 +197,7 @@ class Record(Signable, frozen=True):
     registry: Sha256
     site: str
     number: Annotated[int, Meta(ge=1, lt=2**31)]
-    previous: Sha256 | None
+    previous: Sha256 | None  # None in the first record, and after one that could not be read
     clock: Time  # what this machine's clock said
     time: Time  # the same, but never before its order or the record before: clocks get lost
     account: str
@@ -183,13 +231,13 @@ class Record(Signable, frozen=True):
     def who(self) -> str:
         """Who did it, as far as the station could tell."""
         login = f"{self.account}@{self.host}"
-        claimed = self.act.by if isinstance(self.act, RolledBack) else None
+        claimed = self.act.by if isinstance(self.act, RolledBack | ChangedOver) else None
         return f"{claimed} ({login})" if claimed else login
 
 
 def answered_by(act: Act) -> Signed | None:
     """The order that an act answers."""
-    return act.order if isinstance(act, Applied | Declined | RolledBack | Withdrawn) else None
+    return act.order if isinstance(act, Switching | Installed | Declined | Withdrawn) else None
 
 
 def _names(releases: Iterable[Release]) -> set[str]:

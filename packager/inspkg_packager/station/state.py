@@ -1,41 +1,61 @@
 """What a station runs and what it may do next, as pure functions of its journal.
 
 1. An order counts only for its own registry, site and station, and only once.
-2. An order made before the registry heard of a rollback at the station does not undo it.
+2. An order made before the registry heard of a rollback or changeover there does not undo it.
 3. What was backed out, or decides just like it, returns only with `again`.
 4. Beside another inspection, an order must say whether to replace it or add to it.
-5. A rollback restores what the apply displaced, passing over what is backed out or revoked.
-6. A rollback stops an inspection only to undo the changeover that started it.
+5. Each inspection has its own history of versions, and a rollback stays within that history.
+6. A changeover takes the version on standby, or else the one that the inspection last had.
+7. Both pass over what is backed out, revoked or pruned.
+8. A rollback stops an inspection only if it was added beside others and has no earlier version.
+
+Each record says what runs after it. So these rules judge only what comes next, never the past.
 """
 
 from __future__ import annotations
 
-from collections.abc import Collection, Container, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from inspkg_packager.errors import BadInput, Refused, listing, suggestion
 from inspkg_packager.manifest import Release
-from inspkg_packager.station.marks import Marks, check_marks, marks_after
+from inspkg_packager.station.marks import Mark, Marks, check_marks, marks_after, twins
 from inspkg_packager.station.records import (
+    Active,
     Applied,
+    ChangedOver,
+    Changeover,
     Configured,
+    Enrolled,
+    Installed,
     Learned,
     Order,
     Pruned,
     Record,
     RolledBack,
+    Switching,
+    Upgraded,
 )
+from inspkg_packager.updates import Revoke, Update
 
 
-@dataclass(frozen=True, eq=False)
-class Slot:
-    """A running release, and what its apply displaced."""
+@dataclass(frozen=True)
+class Switch:
+    """What runs from one journal record on."""
 
-    release: Release
-    since: datetime
-    displaced: tuple[Slot, ...] = field(repr=False)
-    added: bool  # beside other inspections, displacing none
+    record: int
+    releases: Sequence[Release]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a rollback or a changeover would do."""
+
+    inspection: str
+    release: Release | None  # None where the inspection stops
+    runs: Sequence[Release]  # all that would run after it
+    undone: tuple[Release, ...] = ()  # what it backs out, newest first
 
 
 @dataclass(frozen=True)
@@ -43,36 +63,81 @@ class State:
     registry: str
     site: str
     station: str
-    active: Mapping[str, Slot] = field(default_factory=dict)
+    format: int = 1  # that the line PC's own inspkg reads
+    active: Mapping[str, Active] = field(default_factory=dict)
+    versions: Mapping[str, tuple[Release, ...]] = field(default_factory=dict)  # oldest first
+    standby: Mapping[str, Release] = field(default_factory=dict)
+    added: frozenset[str] = frozenset()  # inspections that an order started beside others
     backed_out: Marks = field(default_factory=dict)
     revoked: frozenset[Release] = frozenset()
+    revoked_behaviors: frozenset[str] = frozenset()
     pruned: frozenset[Release] = frozenset()
-    last_order: Order | None = None
-    last_rollback: int = 0
     provider: str | None = None
+    last_order: Order | None = None
+    last_switch: Switch = Switch(1, ())
+    switch_before: Switch | None = None
     hold: int = 0  # the last rollback that no order asked for
+    changed_over: int = 0  # the last changeover that no order asked for
+
+    # What the journal says
 
     def after(self, record: Record) -> State:
-        state = replace(self, backed_out=marks_after(self.backed_out, record))
+        state = self
+        if record.number > 1 and list(record.before) != self.releases:
+            state = self.after_lost_switch(Switch(record.number - 1, record.before), record.time)
+        state = replace(state, backed_out=marks_after(state.backed_out, record))
         if record.answers:
             state = replace(state, last_order=record.answers.unverified(Order))
-        match record.act:
-            case Applied(order=order):
-                return state._applied(order.unverified(Order), record.time)
-            case RolledBack(inspection=name):
-                return state._rolled_back(name, record)
-            case Learned(revoked=revoked):
-                return replace(state, revoked=self.revoked.union(revoked))
-            case Configured(provider=provider):
-                return replace(state, provider=provider)
-            case Pruned(releases=releases):
-                return replace(state, pruned=self.pruned.union(releases))
-        return state
+        match act := record.act:
+            case Enrolled() | Upgraded():
+                return replace(state, format=act.format)
+            case Installed():
+                pruned = state.pruned - {act.order.unverified(Order).release}
+                return replace(state, standby=standby_after(state.standby, record), pruned=pruned)
+            case Learned():
+                return state._learned(act)
+            case Configured():
+                return replace(state, provider=act.provider)
+            case Pruned():
+                return replace(state, pruned=state.pruned.union(act.releases))
+        return state._switched(record) if isinstance(act, Switching) else state
+
+    def after_lost_switch(self, switch: Switch, time: datetime) -> State:
+        """Take in a switch whose record is damaged. A step to an earlier version is a rollback."""
+        state, marks = self, dict(self.backed_out)
+        for release in switch.releases:
+            left = self.active.get(release.inspection)
+            if left and release in self._earlier(release.inspection):
+                reason = "The journal record with the reason is damaged"
+                marks[left.release.sha256] = Mark(left.release, "Someone", time, reason, release)
+                state = replace(state, hold=switch.record)
+        since = {each.release: each.since for each in self.active.values()}
+        active = [Active(release, since.get(release, time)) for release in switch.releases]
+        return replace(state, backed_out=marks)._running(switch.record, active, going_back=True)
 
     @property
-    def barred(self) -> set[Release]:
-        """What no rollback goes to."""
-        return {*(mark.release for mark in self.backed_out.values()), *self.revoked, *self.pruned}
+    def releases(self) -> list[Release]:
+        return [active.release for active in self.active.values()]
+
+    @property
+    def spares(self) -> list[Release]:
+        """What a changeover could start."""
+        chosen = (self._for_changeover(name) for name in sorted({*self.versions, *self.standby}))
+        return [release for release in chosen if release and release not in self.releases]
+
+    def rollback_target(self, name: str) -> Release | None:
+        return next(iter(self._earlier(name)), None)
+
+    def within_reach(self, rollbacks: int) -> set[Release]:
+        """What runs, and all that changeovers and this many rollbacks could start."""
+        reach = {*self.releases, *self.spares}
+        for name, versions in self.versions.items():
+            usable = [r for r in dict.fromkeys(reversed(versions)) if not self._is_barred(r)]
+            runs_a_barred_one = name in self.active and self.active[name].release not in usable
+            reach.update(usable[: rollbacks if runs_a_barred_one else rollbacks + 1])
+        return reach
+
+    # What may happen next
 
     def check_addressed(self, order: Order) -> None:
         """Raise Refused unless this order is ours, and new."""
@@ -83,106 +148,184 @@ class State:
 
     def admit(self, order: Order) -> None:
         """Raise Refused unless the station may carry out this order of its own now."""
-        if order.heard < self.hold:
+        if event := overtaken_by(order, self.hold, self.changed_over):
             raise Refused(
-                f"{self.site} rolled back after this order was made.",
-                "The registry must have its receipts first. Find out why, and then apply again.",
+                f"{self.site} {event} after this order was made.",
+                "The registry must have its receipts first. Find out why, and then order it again.",
             )
-        if not order.again:
+        if order.installs and not order.again:
             check_marks(self.backed_out, order.release, self.site)
-        if order.changeover is None:
-            check_changeover(self.active, order.release, self.site)
+        if order.installs and not order.standby:
+            check_beside(self.releases, order.release, order.changeover, self.site)
 
     def choose(self, name: str | None, how: str = "Name the one you mean.") -> str:
         """The running inspection that `name` means. None means the only one."""
         if not self.active:
-            raise Refused(f"Nothing has been applied to {self.site} yet.")
+            raise Refused(f"Nothing runs at {self.site} yet.")
         if name is None and len(self.active) > 1:
             raise BadInput(f"{self.site} runs {listing(self.active)}.", how)
         if name is not None and name not in self.active:
             raise Refused(f"{self.site} does not run {name}.", suggestion(name, self.active))
         return name or next(iter(self.active))
 
-    def restorable(self, name: str) -> list[Release]:
-        """What one rollback of this inspection would bring back."""
-        slot = self.active[name]
-        return [s.release for s in _restorable(slot, {*self.barred, *_undone_with(slot)})]
+    def runs_with(self, release: Release, changeover: Changeover | None) -> list[Release]:
+        """All that would run once this release is started."""
+        others = [] if changeover == "replace" else self._all_but(release.inspection)
+        return [*others, release]
 
-    def within_reach(self, rollbacks: int) -> set[Release]:
-        """What runs, and all that this many rollbacks could bring back."""
-        paths = [(slot, self.barred) for slot in self.active.values()]
-        reach = {slot.release for slot, _ in paths}
-        for _ in range(rollbacks):
-            stepped = [(slot, {*barred, *_undone_with(slot)}) for slot, barred in paths]
-            paths = [(s, barred) for slot, barred in stepped for s in _restorable(slot, barred)]
-            reach |= {slot.release for slot, _ in paths}
-        return reach
+    def plan_rollback(self, name: str | None, version: int | None = None) -> Plan:
+        """Go one step back, or back to `version`."""
+        if name and "@" in name:
+            raise BadInput(
+                f"Give the name alone, not {name}.", "To choose a version, add --to VERSION."
+            )
+        name = self.choose(name, "Name the one you mean, as in: inspkg rollback NAME")
+        running, earlier = self.active[name].release, self._earlier(name)
+        for steps, target in enumerate(earlier):
+            if version in (None, target.version):
+                undone = (running, *earlier[:steps])
+                return Plan(name, target, self.runs_with(target, None), undone)
+        if version is not None:
+            raise Refused(
+                f"{self.site} runs {running} and cannot go back to version {version}.",
+                f"It can go back to: {listing(earlier) or 'no earlier version'}.",
+            )
+        if name in self.added and len(self.active) > 1:
+            return Plan(name, None, self._all_but(name), (running,))
+        advice = "It keeps running. A version that was backed out, revoked or pruned cannot be "
+        advice += "restored. An engineer can apply another package."
+        if others := [spare.inspection for spare in self.spares if spare.inspection != name]:
+            advice += f" If the line makes another product now, run: inspkg changeover {others[0]}"
+        raise Refused(f"{self.site} has nothing before {running} that it can go back to.", advice)
 
-    def plan_rollback(self, name: str, version: int | None) -> tuple[Release, ...]:
-        """The releases to back out, newest first, to go one step back or back to `version`."""
-        slot = self.active[name]
-        if version is None:
-            if not self.restorable(name) and not (slot.added and len(self.active) > 1):
-                raise Refused(
-                    f"{self.site} has nothing before {slot.release} that it can go back to.",
-                    "It keeps running. What was backed out, revoked or pruned is never gone back "
-                    "to; an engineer can apply another package.",
-                )
-            return _undone_with(slot)
-        line = [slot.release]
-        while earlier := [
-            s for s in _restorable(slot, {*self.barred, *line}) if s.release.inspection == name
-        ]:
-            slot = earlier[0]
-            if slot.release.version == version:
-                return tuple(line)
-            line.append(slot.release)
-        raise Refused(
-            f"{self.site} runs {line[0]} and cannot go back to version {version}.",
-            f"It can go back to: {listing(line[1:]) or 'no earlier version'}.",
+    def plan_changeover(self, name: str, changeover: Changeover | None = None) -> Plan:
+        """By default, an inspection that starts takes the place of all others."""
+        held = {*self.versions, *self.standby}
+        if "@" in name:
+            raise BadInput(
+                f"Give the name alone, not {name}.", "The station chooses the version itself."
+            )
+        if name not in held:
+            raise Refused(
+                f"{self.site} does not hold {name}.",
+                f"{suggestion(name, held)} An engineer can install it with `apply --standby`.",
+            )
+        if (release := self._for_changeover(name)) is None:
+            raise Refused(
+                f"Every version of {name} at {self.site} was backed out, revoked or pruned.",
+                "Nothing was switched. An engineer can apply another package.",
+            )
+        usual: Changeover = "add" if name in self.active else "replace"
+        return Plan(name, release, self.runs_with(release, changeover or usual))
+
+    def _is_barred(self, release: Release) -> bool:
+        return (
+            release.sha256 in self.backed_out
+            or release in self.revoked
+            or release.behavior in self.revoked_behaviors
+            or release in self.pruned
         )
 
-    def _applied(self, order: Order, time: datetime) -> State:
-        release = order.release
-        stopped = [
-            slot
-            for name, slot in self.active.items()
-            if name == release.inspection or order.changeover == "replace"
-        ]
-        active = {name: slot for name, slot in self.active.items() if slot not in stopped}
-        # Applying what already runs repairs its files, and is no step to roll back from.
-        repair = [slot.release for slot in stopped] == [release]
-        new = Slot(release, time, tuple(stopped), added=bool(active) and not stopped)
-        active[release.inspection] = stopped[0] if repair else new
-        return replace(self, active=active, pruned=self.pruned - {release})
+    def _earlier(self, name: str) -> list[Release]:
+        """The versions that rollbacks could go to, nearest first."""
+        nearest_first = list(dict.fromkeys(reversed(self.versions[name])))
+        return [release for release in nearest_first[1:] if not self._is_barred(release)]
 
-    def _rolled_back(self, name: str, record: Record) -> State:
-        active = dict(self.active)
-        for slot in _restorable(active.pop(name), self.barred):
-            active.setdefault(slot.release.inspection, replace(slot, since=record.time))
-        hold = self.hold if record.answers else record.number
-        return replace(self, active=active, last_rollback=record.number, hold=hold)
+    def _for_changeover(self, name: str) -> Release | None:
+        waiting = self.standby.get(name)
+        if waiting and not self._is_barred(waiting) and not twins(self.backed_out, waiting):
+            return waiting
+        if name in self.active:  # Leaving the version that runs is a rollback's job.
+            return self.active[name].release
+        return next((r for r in self.versions.get(name, ())[::-1] if not self._is_barred(r)), None)
 
+    def _all_but(self, name: str) -> list[Release]:
+        return [release for release in self.releases if release.inspection != name]
 
-def check_changeover(running: Collection[str], release: Release, site: str) -> None:
-    if running and release.inspection not in running:
-        raise Refused(
-            f"{site} runs another inspection: {listing(running)}.",
-            "Use --replace to stop that one, or --add to run both.",
-        )
+    def _learned(self, act: Learned) -> State:
+        revoked = self.revoked.union(act.revoked)
+        changes = (signed.unverified(Update).change for signed in act.updates)
+        named = {
+            c.release.behavior for c in changes if isinstance(c, Revoke) and c.release in revoked
+        }
+        return replace(self, revoked=revoked, revoked_behaviors=self.revoked_behaviors | named)
 
-
-def _undone_with(slot: Slot) -> tuple[Release, ...]:
-    """An apply that kept its release, and only stopped others, has no release to back out."""
-    return () if any(s.release == slot.release for s in slot.displaced) else (slot.release,)
-
-
-def _restorable(slot: Slot, barred: Container[Release]) -> list[Slot]:
-    found, waiting = [], list(slot.displaced)
-    while waiting:
-        earlier = waiting.pop(0)
-        if earlier.release in barred:
-            waiting += earlier.displaced
+    def _switched(self, record: Record) -> State:
+        act, at_station = record.act, record.answers is None
+        added = self.added.difference(record.stopped)
+        state = replace(self, added=added, standby=standby_after(self.standby, record))
+        if isinstance(act, Applied):
+            going_back = False
+            if record.before and not record.stopped:
+                added = added.union(record.started)
+            pruned = self.pruned - {act.order.unverified(Order).release}
+            state = replace(state, added=added, pruned=pruned)
+        elif isinstance(act, ChangedOver):
+            going_back = act.release not in self.standby.values()
+            state = replace(state, changed_over=record.number) if at_station else state
         else:
-            found.append(earlier)
-    return found
+            going_back = True
+            state = replace(state, hold=record.number) if at_station else state
+        return state._running(record.number, record.active, going_back=going_back)
+
+    def _running(self, number: int, active: Sequence[Active], *, going_back: bool) -> State:
+        versions = dict(self.versions)
+        for release in (each.release for each in active):
+            history = versions.get(release.inspection, ())
+            if going_back and release in history:
+                versions[release.inspection] = history[
+                    : len(history) - history[::-1].index(release)
+                ]
+            elif history[-1:] != (release,):
+                versions[release.inspection] = (*history, release)
+        return replace(
+            self,
+            active={each.release.inspection: each for each in active},
+            versions=versions,
+            last_switch=Switch(number, [each.release for each in active]),
+            switch_before=self.last_switch,
+        )
+
+
+def standby_after(standby: Mapping[str, Release], record: Record) -> dict[str, Release]:
+    """Any switch of an inspection ends its standby, which may carry what a rollback took out."""
+    switched = None
+    match act := record.act:
+        case Installed():
+            release = act.order.unverified(Order).release
+            return {**standby, release.inspection: release}
+        case Applied():
+            switched = act.order.unverified(Order).release.inspection
+        case ChangedOver():
+            switched = act.release.inspection
+        case RolledBack():
+            switched = act.inspection
+    return {name: release for name, release in standby.items() if name != switched}
+
+
+def overtaken_by(order: Order, rolled_back: int, changed_over: int) -> str | None:
+    """What an order would undo, given the records of the last switches made at the station."""
+    if order.recall:
+        return None
+    if order.heard < rolled_back:
+        return "rolled back"
+    if order.heard < changed_over and order.changeover:
+        return "changed over"
+    return None
+
+
+def check_beside(
+    running: Collection[Release], release: Release, changeover: Changeover | None, site: str
+) -> None:
+    """Raise Refused unless an order says rightly what happens to the releases that run."""
+    own = [each for each in running if each.inspection == release.inspection]
+    if running and not own and changeover is None:
+        raise Refused(
+            f"{site} runs another inspection: {listing(each.inspection for each in running)}.",
+            "Use --replace to stop that one, --add to run both, or --standby to only install it.",
+        )
+    if own and own != [release] and changeover == "add":
+        raise Refused(
+            f"{site} runs {own[0]}, and {release} cannot run beside it: they are one inspection.",
+            f"To replace {own[0]}, leave out --add.",
+        )

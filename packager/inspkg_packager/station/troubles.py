@@ -7,8 +7,10 @@ from msgspec.structs import replace
 from inspkg_packager.documents import Document
 from inspkg_packager.station.records import (
     Applied,
+    ChangedOver,
     Checked,
     Declined,
+    Installed,
     Order,
     Record,
     Restored,
@@ -40,6 +42,12 @@ class Troubles(Document, frozen=True):
                 return self._switched(act.order.unverified(Order).release.inspection, record)
             case RolledBack():
                 return self._switched(act.inspection, record)
+            case ChangedOver():  # It repairs nothing, unless it stops what failed.
+                failing = self.failing.difference(record.stopped)
+                is_over = bool(self.failing) and not failing
+                return replace(self, check=None if is_over else self.check, failing=failing)
+            case Installed():
+                return replace(self, declined=None)
             case Withdrawn() if self.declined and self.declined.answers:
                 refused, recalled = (
                     o.unverified(Order) for o in (self.declined.answers, act.order)

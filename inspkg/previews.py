@@ -1,0 +1,55 @@
+"""What a rollback or a changeover would do, for a person to see before it is made."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from inspkg_packager.errors import Refused
+from inspkg_packager.manifest import Release
+from inspkg_packager.station import switching
+from inspkg_packager.station.folder import Station
+from inspkg_packager.station.records import Changeover
+from inspkg_packager.station.state import Plan, State, Switch
+
+
+@dataclass(frozen=True)
+class Preview:
+    site: str
+    seen: Switch  # the station's last switch, as of this preview
+    runs: Sequence[Release]
+    would_run: Sequence[Release]
+    backed_out: Sequence[Release]
+    thresholds: dict[Release, dict[str, float]]  # where the station's files are at hand
+
+
+def of_rollback(source: Station | State, name: str | None, to: int | None) -> Preview:
+    """`source` is the station itself, or what the registry knows of it."""
+    if isinstance(source, State):
+        return _preview(source, source.plan_rollback(name, to))
+    if (last := source.unfinished_switch) and switching.is_same_rollback(last, name, to):
+        seen = source.state.last_switch
+        return Preview(last.site, seen, last.before, last.releases, (), thresholds={})
+    return _preview(source, switching.plan_rollback(source, name, to))
+
+
+def of_changeover(source: Station | State, name: str, changeover: Changeover | None) -> Preview:
+    if isinstance(source, State):
+        return _preview(source, source.plan_changeover(name, changeover))
+    return _preview(source, switching.plan_changeover(source, name, changeover))
+
+
+def _preview(source: Station | State, plan: Plan) -> Preview:
+    state = source if isinstance(source, State) else source.state
+    thresholds = {}
+    if isinstance(source, Station):
+        for release in {*state.releases, *plan.runs}:
+            with suppress(Refused):  # What runs may be damaged, which is a reason to go back.
+                thresholds[release] = source.verify(release).thresholds
+    return Preview(
+        site=state.site,
+        seen=state.last_switch,
+        runs=state.releases,
+        would_run=plan.runs,
+        backed_out=[release for release in plan.undone if release.inspection == plan.inspection],
+        thresholds=thresholds,
+    )

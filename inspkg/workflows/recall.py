@@ -1,0 +1,98 @@
+"""Backs a package out of every site that runs it, or that could start it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from inspkg.workflows import lookup, orders
+from inspkg.workflows.orders import WAIT_SECONDS, Intent
+from inspkg.workflows.reaching import Job, side_by_side
+from inspkg.workflows.receipts import Heard, hearing_or_why_not
+from inspkg.workflows.rollout import Rollout, Sender, chosen_sites
+from inspkg.workflows.waves import Step
+from inspkg.workflows.whereabouts import unheard_with
+from inspkg.workspace import Workspace
+from inspkg_packager.errors import InspkgError, Refused, listing
+from inspkg_packager.manifest import Release
+from inspkg_packager.names import checked_reason, person_name
+from inspkg_packager.station.records import Order, Recall
+from inspkg_registry.hearing import Hearing, check_not_forked
+from inspkg_registry.ledger import LedgerDamaged
+from inspkg_registry.sites import Site
+
+
+def recall(
+    workspace: Workspace,
+    package: str | Path,
+    sites: Sequence[str] = ("*",),
+    *,
+    reason: str,
+    by: str | None = None,
+    dry_run: bool = False,
+    output: str | Path | None = None,
+    wait: float = WAIT_SECONDS,
+) -> Rollout:
+    """Roll back each site that runs a package, and withdraw it where it waits or is on its way."""
+    release = lookup.release_named(workspace, package)
+    chosen = chosen_sites(workspace, sites, ())[0]
+    sender = None
+    if not dry_run:
+        who = workspace.me("apply").name if by is None else person_name(by)
+        intent = Intent(release, checked_reason(reason), recall=Recall(None, who))
+        sender = Sender(workspace, intent, None, output, wait)
+    remote = [site for site in chosen if site.folder is None]
+    steps = _concerned(workspace, release, remote, dict.fromkeys(site.name for site in remote))
+    posted = sender.post(list(steps), steps) if sender else {}
+    jobs = {site: _at_folder(workspace, site, release, sender) for site in chosen if site.folder}
+    steps |= {site: step for site, step in side_by_side(jobs, workspace.patience) if step}
+    if sender:
+        for site in (site for site in steps if site.link == "offline"):
+            sender.hand_over(site, steps[site])
+        list(workspace.progress(sender.answered(posted, steps), "Sites", len(posted)))
+    for site, step in steps.items():
+        try:
+            check_not_forked(workspace.overview, site)
+        except Refused as error:
+            step.outcome, step.note = "failed", f"A copy of it may still run {release}. {error}"
+    return Rollout(str(release), [steps[site] for site in chosen if site in steps])
+
+
+def _at_folder(
+    workspace: Workspace, site: Site, release: Release, sender: Sender | None
+) -> Job[Step | None]:
+    """Hear one site and act on its answer, whatever the others do."""
+    heard = yield from hearing_or_why_not(workspace, site)
+    step = _concerned(workspace, release, [site], {site.name: heard}).get(site)
+    if step is None or sender is None:
+        return step
+    if isinstance(heard, str) and not workspace.overview.tracked(site).forks:
+        step.settle(Refused(heard))
+        return step
+    try:
+        step.settle((yield from orders.delivering(workspace, site, sender.intent, None)))
+    except LedgerDamaged:
+        raise
+    except (InspkgError, OSError) as error:
+        step.settle(error)
+    return step
+
+
+def _concerned(
+    workspace: Workspace, release: Release, sites: Sequence[Site], heard: Heard
+) -> dict[Site, Step]:
+    in_doubt = unheard_with(workspace, release, sites, heard)
+    overview, steps = workspace.overview, {}
+    for site in sites:
+        tracked = overview.tracked(site)
+        running = tracked.journal.releases
+        ahead = [signed.unverified(Order) for signed in tracked.pending]
+        # Another recall that is on its way may bring this one back.
+        on_its_way = any(order.recall or order.release == release for order in ahead)
+        state = Hearing(overview, site).state if tracked.journal.has_spares else None
+        is_spare = state is not None and release in state.spares
+        if release in running or on_its_way or is_spare or site.name in in_doubt:
+            step = steps[site] = Step(site.name, [*map(str, running)])
+            due = (signed.unverified(Order) for signed in tracked.due(overview.roster))
+            dropped = [order for order in due if not order.recall and order.release != release]
+            if dropped and release in running:
+                step.note = f"This drops the order for {listing(dropped)}."
+    return steps
