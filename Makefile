@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+RELEASED := 76fdece46622dbaa2345f9bf13836deb813736b1
 export ORT_DISABLE_TELEMETRY := 1
 
 .PHONY: demo test endurance benchmark lint
@@ -7,7 +8,7 @@ export ORT_DISABLE_TELEMETRY := 1
 demo: .venv/.product
 	$(BIN)/inspkg demo
 
-test: .venv/.tools
+test: .venv/.tools .venv/.released
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
 # Minutes long, and for Linux: docs/architecture.md has the results.
@@ -35,6 +36,18 @@ lint: .venv/.tools
 .venv/.tools: .venv/.product constraints.txt
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
+
+# The first release, for tests/released.py. Without its commit, as in a source archive, those tests are skipped.
+.venv/.released: .venv/.tools
+	@if git cat-file -e $(RELEASED) 2>/dev/null; then \
+		set -e; source=$$(mktemp -d); trap 'rm -rf "$$source"' EXIT; \
+		git archive $(RELEASED) | tar -x -C "$$source"; \
+		rm -rf .venv/released; \
+		$(BIN)/pip install --quiet --no-index --no-deps --no-build-isolation --target .venv/released "$$source"; \
+		touch $@; \
+	else \
+		echo "The git history has no commit $(RELEASED), so the first release is not installed."; \
+	fi
 
 .venv/peer: .venv/.product
 	$(PYTHON) -m venv $@
