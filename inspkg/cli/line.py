@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inspkg.cli import log_options, options, output
-from inspkg.cli.base import Command, open_workspace, refuse
-from inspkg.reports import wording
+from inspkg.cli.base import EXIT_CODES, Command, open_workspace, refuse
+from inspkg.reports import drift_wording, wording
 from inspkg_packager import disk
-from inspkg_packager.errors import BadInput, counted, listing
+from inspkg_packager.errors import BadInput, EnvironmentFailure, counted, listing
 
 if TYPE_CHECKING:
+    from inspkg.workflows.drift import Drift
     from inspkg.workflows.explain import Explanation
     from inspkg.workflows.line_results import Logs
 
@@ -20,6 +21,9 @@ _FINDINGS = {
     "scores moved": "The scores moved, with no change at this site. Look at lights, lens and lot.",
     "release changed": "What runs here changed.",
     "both": "What runs here changed, and the scores moved too.",
+    "errors rose": "Too many results were ERROR, with no change at this site. Check the camera.",
+    "rejects rose": "Too many results were NG or REVIEW, with no change at this site. "
+    "Look at lights, lens and lot.",
     "neither": "Nothing changed here, and the scores held.",
     "too little data": "Nothing changed here. There are too few results to say if scores moved.",
 }
@@ -52,8 +56,11 @@ def _baseline(text: str | None) -> Path | tuple[date, date] | None:
 @click.option("--shifts", callback=_shifts, metavar="TIMES", help="Such as 06:00,14:00,22:00.")
 @log_options.days
 @options.report
-def drift(name: str, logs: "Logs", baseline: str | None, report: Path | None, **given: Any) -> None:
-    """See whether a line's scores have moved. An alarm exits 1.
+@click.option("--strict", is_flag=True, help="Exit 3 if a site cannot be judged or is out of date.")
+def drift(
+    name: str, logs: "Logs", baseline: str | None, report: Path | None, strict: bool, **given: Any
+) -> None:
+    """See whether a line's scores or decisions have moved. An alarm exits 1.
 
     Each LOG is a table or a folder of them. With none, it uses the registry's daily summaries.
 
@@ -65,23 +72,16 @@ def drift(name: str, logs: "Logs", baseline: str | None, report: Path | None, **
 
     found = drift(open_workspace(), name, logs, baseline=_baseline(baseline), **given)
     output.result({key: value for key, value in vars(found).items() if key != "summaries"})
-    output.table(
-        ("Site", *wording.PERIOD_COLUMNS), ((p.site, *wording.period_row(p)) for p in found.periods)
-    )
-    output.say(f"The baseline is {found.baseline}.")
-    for note in found.notes:
-        output.note(note)
-    for alarm in found.alarms:
-        label = " ".join(str(p) for p in ("DRIFT", alarm.site, alarm.day, alarm.shift) if p)
-        output.say(f"{label}: scores went {alarm.direction}.", "red")
-    if found.psi is not None and not found.drifted:
-        days = listing(sorted({str(period.day) for period in found.newest if period.day}))
-        output.say(f"No drift{f' on {days}' if days else ''}.", None if found.notes else "green")
+    _show_drift(found)
     if report:
         from inspkg.reports.pages import render
         from inspkg.reports.trends import trends_of
 
-        values = {"found": found, "sites": trends_of(open_workspace(), found)}
+        values = {
+            "found": found,
+            "headline": drift_wording.headline(found),
+            "sites": trends_of(open_workspace(), found),
+        }
         disk.write(
             report, render("drift.html", title=f"Line results: {found.inspection}", **values)
         )
@@ -100,6 +100,25 @@ def drift(name: str, logs: "Logs", baseline: str | None, report: Path | None, **
                 *words,
             )
         refuse()
+    if strict and found.doubts:
+        click.get_current_context().exit(EXIT_CODES[EnvironmentFailure])
+
+
+def _show_drift(found: "Drift") -> None:
+    """Print what is wrong first, then the periods, then the details."""
+    if headline := drift_wording.headline(found):
+        output.say(headline, "red" if found.drifted else "yellow")
+    rows = ((period.site, *drift_wording.period_row(period)) for period in found.periods)
+    output.table(("Site", *wording.PERIOD_COLUMNS), rows)
+    output.say(f"The baseline is {found.baseline}.")
+    for note in found.notes:
+        output.note(note)
+    for alarm in found.alarms:
+        label = " ".join(str(p) for p in ("DRIFT", alarm.site, alarm.day, alarm.shift) if p)
+        output.say(f"{label}: {drift_wording.alarm_causes(alarm)}", "red")
+    if found.verdict == "no drift":
+        days = listing(sorted({str(period.day) for period in found.newest if period.day}))
+        output.say(f"No drift{f' on {days}' if days else ''}.", None if found.notes else "green")
 
 
 @click.command(cls=Command)
@@ -161,6 +180,9 @@ def _show(found: "Explanation") -> None:
         _FINDINGS[found.finding],
         "green" if found.finding == "neither" and not found.notes else "yellow",
     )
+    for period in found.periods:
+        for sentence in drift_wording.share_alarms(period):
+            output.say(sentence, "red")
     kinds = {difference.kind for change in found.changes for difference in change.differences}
     if found.finding == "both" and kinds <= {"thresholds", "golden set"}:
         output.say("A threshold cannot move scores, so look at lights, lens and lot.", "yellow")
@@ -174,8 +196,14 @@ def _show(found: "Explanation") -> None:
         if p.psi is None:
             output.say(f"The scores were not judged: {p.unjudged}.")
             continue
+        if p.direction:
+            what = f"Scores went {p.direction}"
+        elif p.high_shares:
+            what = "PSI counts only the valid scores, and is under its limit"
+        else:
+            what = "Scores held"
         output.say(
-            f"Scores {f'went {p.direction}' if p.drifted else 'held'} against {found.reference}: "
+            f"{what} against {found.reference}: "
             f"median {p.baseline_median:.4g} -> {p.median:.4g}, "
             f"PSI {p.psi:.2f} (limit {p.limit:.2f})."
         )

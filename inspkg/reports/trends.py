@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from itertools import accumulate
 
+from inspkg.reports import drift_wording
 from inspkg.reports.timecharts import Shape, TimeChart, TimeScale, value_chart
 from inspkg.workflows import records
 from inspkg.workflows.drift import Drift, Period
@@ -16,6 +17,7 @@ from inspkg_registry.entries import ThresholdsSet
 from inspkg_registry.history import Happening, happening
 
 _MARKED = {"apply": "apply", "rollback": "rollback", "threshold-set": "threshold set"}
+_CHARTED = (Decision.NG, Decision.REVIEW, Decision.ERROR)
 _BARS = 12
 
 
@@ -35,6 +37,8 @@ class Trends:
     pareto: list[Bar]
     periods: list[Period]
     events: list[Happening]
+    alarms: list[tuple[Period, str]]  # each with its causes in words
+    rows: list[tuple[Period, list[str]]]  # each with its cells in the table
 
 
 def trends_of(workspace: Workspace, found: Drift) -> list[Trends]:
@@ -47,7 +51,7 @@ def trends_of(workspace: Workspace, found: Drift) -> list[Trends]:
             span = TimeScale(min(map(_start, dated)), max(map(_start, dated)) + length)
             events = _events(workspace, found.inspection, site, span)
             charts = [
-                *(_rates(dated, decision, span) for decision in (Decision.NG, Decision.REVIEW)),
+                *(_rates(dated, decision, span) for decision in _CHARTED),
                 _psi(dated, span),
             ]
         for chart in filter(None, charts):
@@ -56,7 +60,16 @@ def trends_of(workspace: Workspace, found: Drift) -> list[Trends]:
                 chart.mark(event.kind, event.time, _MARKED[event.kind], hint)
         bars = _bars(pareto(summary for summary in found.summaries if summary.site == site))
         all_trends.append(
-            Trends(site, found.inspection, [*filter(None, charts)], bars, periods, events)
+            Trends(
+                site=site,
+                inspection=found.inspection,
+                charts=[*filter(None, charts)],
+                pareto=bars,
+                periods=periods,
+                events=events,
+                alarms=[(p, drift_wording.alarm_causes(p)) for p in found.alarms if p.site == site],
+                rows=[(p, drift_wording.period_row(p)) for p in periods],
+            )
         )
     return all_trends
 
@@ -86,12 +99,18 @@ def _events(
 
 
 def _rates(periods: Sequence[Period], decision: Decision, span: TimeScale) -> TimeChart | None:
-    counts: dict[datetime, Counter[Decision]] = {}
-    for period in (period for period in periods if sum(period.decisions.values())):
-        counts.setdefault(_middle(period), Counter()).update(period.decisions)
-    if not counts or not (decision == Decision.NG or any(c[decision] for c in counts.values())):
+    counts = Counter[datetime]()
+    totals = Counter[datetime]()
+    alarmed = set()
+    for period in periods:
+        if period.has_decisions or (decision == Decision.ERROR and period.items):
+            counts[_middle(period)] += period.decisions.get(decision, 0)
+            totals[_middle(period)] += period.items
+        if any(decision in share.kind.split() for share in period.high_shares):
+            alarmed.add(_middle(period))
+    if not counts or not (decision == Decision.NG or counts.total()):
         return None
-    plotted = p_chart([(count[decision], count.total()) for count in counts.values()])
+    plotted = p_chart([(count, totals[at]) for at, count in counts.items()])
     top = 105 * max(0.001, *(max(p.rate, min(p.upper, 3 * p.center)) for p in plotted))
     chart = value_chart(f"{decision}, in % of {periods[-1].unit}s", span, 0, top, 220)
     for look, label, values in (
@@ -105,10 +124,9 @@ def _rates(periods: Sequence[Period], decision: Decision, span: TimeScale) -> Ti
         ]
         chart.lines.append(Shape(look, points, label))
     for (at, count), p in zip(counts.items(), plotted, strict=True):
-        hint = f"{at:%Y-%m-%d}: {count[decision]:,} of {count.total():,}, {100 * p.rate:.2f} %"
-        chart.dots.append(
-            Shape("alarm" if p.is_out else "series-0", [chart.at(at, 100 * p.rate)], hint=hint)
-        )
+        hint = f"{at:%Y-%m-%d}: {count:,} of {totals[at]:,}, {100 * p.rate:.2f} %"
+        look = "alarm" if p.is_out or at in alarmed else "series-0"
+        chart.dots.append(Shape(look, [chart.at(at, 100 * p.rate)], hint=hint))
     return chart
 
 
@@ -126,7 +144,7 @@ def _psi(periods: Sequence[Period], span: TimeScale) -> TimeChart | None:
     )
     for period, psi, _ in scored:
         look, hint = (
-            "alarm" if period.drifted else "series-0",
+            "alarm" if period.direction else "series-0",
             f"{period.day}: {psi:.3f} {period.direction or ''}",
         )
         chart.dots.append(Shape(look, [chart.at(_middle(period), psi)], hint=hint))

@@ -12,6 +12,7 @@ from inspkg.workflows.line_results import LineResults, Logs
 from inspkg.workflows.receipts import hear_from_all
 from inspkg.workflows.site_changes import Change, changes_at
 from inspkg.workspace import Workspace
+from inspkg_gates.line.shares import has_decisions, item_count
 from inspkg_packager.errors import BadInput, listing
 from inspkg_packager.manifest import Release
 from inspkg_packager.station.records import Record
@@ -23,7 +24,15 @@ from inspkg_registry.hearing import Hearing
 _LOOK_BACK = timedelta(days=28)
 _REFERENCE_DAYS = 7
 
-Finding = Literal["scores moved", "release changed", "both", "neither", "too little data"]
+Finding = Literal[
+    "scores moved",
+    "release changed",
+    "both",
+    "errors rose",
+    "rejects rose",
+    "neither",
+    "too little data",
+]
 
 
 @dataclass(frozen=True)
@@ -96,7 +105,13 @@ def explain(
         shifted = [
             f"Against the golden set, scores went {p.direction} (PSI {p.psi:.2f}) earlier."
             for p in older
-            if p.drifted and not any(period.drifted for period in periods)
+            if p.direction and not any(period.direction for period in periods)
+        ]
+        shifted += [
+            f"The share of {share.kind} is far above that of the good golden images."
+            for p in older
+            for share in p.high_shares
+            if not any(period.high_shares for period in periods)
         ]
         found.append(
             Explanation(
@@ -117,11 +132,16 @@ def explain(
 
 
 def _finding(changed: bool, periods: Sequence[Period]) -> Finding:
-    if any(period.drifted for period in periods):
-        return "both" if changed else "scores moved"
+    causes = {cause for period in periods for cause in period.causes}
     if changed:
-        return "release changed"
-    return "neither" if any(period.psi is not None for period in periods) else "too little data"
+        return "both" if "scores" in causes else "release changed"
+    if "ERROR" in causes:
+        return "errors rose"
+    if causes:
+        return "scores moved" if "scores" in causes else "rejects rose"
+    if periods and all(period.psi is not None for period in periods):
+        return "neither"
+    return "too little data"
 
 
 def _midnight(day: date) -> datetime:
@@ -155,7 +175,7 @@ def _scores(
         days = sorted({summary.day for summary in alike if summary.day})
         days = days[: min(_REFERENCE_DAYS, (len(days) + 1) // 2)]
         earlier = [summary for summary in alike if summary.day in days]
-        (period,) = judged(results, own, lambda _site, _model: [s.scores for s in earlier])  # noqa: B023
+        (period,) = judged(results, own, lambda _site, _model, _unit: earlier)  # noqa: B023
         if period.psi is None:
             (period,) = judged(results, own, golden_baselines(workspace, results))
             titles.append("the good golden images")
@@ -171,6 +191,7 @@ def _scores(
 
 
 def _ng_rate(summaries: Sequence[Summary]) -> float | None:
+    summaries = [s for s in summaries if has_decisions(s.decisions, item_count(s))]
     total = sum(sum(summary.decisions.values()) for summary in summaries)
     return (
         sum(summary.decisions.get(Decision.NG, 0) for summary in summaries) / total

@@ -10,6 +10,7 @@ import numpy as np
 
 from inspkg_gates.line.logs import Entry
 from inspkg_gates.line.psi import scores_of
+from inspkg_packager.figures import Unit
 from inspkg_packager.summary import Summary
 from inspkg_packager.thresholds import Decision
 
@@ -41,12 +42,19 @@ class _Tally:
         worst = np.full(len(distinct), -1, np.int8)
         np.maximum.at(worst, places, np.asarray(self.ranks))
         counts, valid = Counter(worst.tolist()), ~np.isnan(values)
+        unit: Unit = "part" if self.has_parts else "image"
+        decisions = {d: counts[rank] for rank, d in enumerate(_DECISIONS) if counts[rank]}
+        if not decisions and not valid.all():
+            # In a log of scores alone, a row with no score is the only sign of a failure.
+            # The unit is images, because a summary has no count of parts without a decision.
+            unit = "image"
+            decisions = {Decision.ERROR: int((~valid).sum())}
         return Summary(
             site,
             package,
             day,
-            "part" if self.has_parts else "image",
-            {decision: counts[rank] for rank, decision in enumerate(_DECISIONS) if counts[rank]},
+            unit,
+            decisions,
             {name: len(np.unique(had)) for name, had in self.defects.items()},
             scores_of(values[valid], items[valid] if self.has_parts else None),
             shift,

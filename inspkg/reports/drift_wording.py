@@ -1,0 +1,64 @@
+"""Words for the result of `drift`, shared by the command line, the report and the console."""
+
+from typing import TYPE_CHECKING
+
+from inspkg.reports.wording import percent
+from inspkg_packager.errors import counted, listing
+from inspkg_packager.thresholds import Decision
+
+if TYPE_CHECKING:
+    from inspkg.workflows.drift import Drift, Period
+
+
+def headline(found: "Drift") -> str:
+    """Say in one line all that prevents an all-clear. It is empty if nothing does."""
+    alarmed = [alarm.site for alarm in found.alarms]
+    unjudged = [doubt.site for doubt in found.doubts if doubt.kind == "not judged"]
+    old = [doubt.site for doubt in found.doubts if doubt.kind == "old results"]
+    sentences = []
+    if alarmed:
+        sentences.append(f"DRIFT: There is an alarm for {_sites(alarmed)}.")
+    if unjudged:
+        sentences.append(f"NOT JUDGED: The newest scores of {_sites(unjudged)} cannot be judged.")
+    if old:
+        sentences.append(f"OLD RESULTS: The newest results of {_sites(old)} are old.")
+    return " ".join(sentences)
+
+
+def share_alarms(period: "Period") -> list[str]:
+    """Describe each share of decisions that is too high, in a sentence."""
+    return [
+        f"{share.count:,} of {counted(share.of, period.unit)} were {share.kind} "
+        f"({percent(share.count / share.of)}), and the alarm limit is {percent(share.limit)}."
+        for share in period.high_shares
+    ]
+
+
+def alarm_causes(period: "Period") -> str:
+    """Describe every cause of a period's alarm."""
+    sentences = share_alarms(period)
+    if period.direction:
+        sentences.append(f"The scores went {period.direction}.")
+    return " ".join(sentences)
+
+
+def period_row(period: "Period") -> list[str]:
+    """Fill the columns that `wording.PERIOD_COLUMNS` names."""
+    cells = [
+        " ".join(str(part) for part in (period.day, period.shift) if part) or "all",
+        ", ".join(period.packages),
+        f"{period.scores:,}",
+    ]
+    for decision in (Decision.NG, Decision.REVIEW, Decision.ERROR):
+        count = period.decisions.get(decision, 0)
+        cells.append(percent(count / period.items) if count or period.has_decisions else "")
+    cells += ["" if value is None else f"{value:.3f}" for value in (period.psi, period.limit)]
+    causes = [f"too many {share.kind}" for share in period.high_shares]
+    if period.direction:
+        causes.insert(0, period.direction)
+    cells.append(f"DRIFT {listing(causes)}" if causes else period.unjudged or "")
+    return cells
+
+
+def _sites(sites: list[str | None]) -> str:
+    return listing(dict.fromkeys(site or "the log" for site in sites), most=3)
