@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from inspkg_gates.confidence_limit import limit_in_graph
 from inspkg_gates.fit import FLOATS, shape_text
 from inspkg_gates.graph import Graph
 from inspkg_gates.runtime import RUNTIME, open_session
@@ -18,6 +19,7 @@ from inspkg_packager.recipe_file import FILL_IN, left_to_fill_in
 
 _BLANK = json.dumps(FILL_IN)
 _SCALE = '{ op = "scale", divide = 255 },'
+_MIN_CONFIDENCE = 0.05
 _OPTIONAL = """
 # [gate]                    # limits that block an export
 # max_escape_rate = 0.01
@@ -146,7 +148,9 @@ def _ultralytics(model: _Model) -> _Known | None:
     letterbox = f'{_size(width, height)}, method = "opencv-linear", fill = 114'
     output += [
         f'format = "{"boxes" if suppressed else "yolov8"}"',
-        "min_confidence = 0.05  # weaker boxes are dropped; no threshold can be lower",
+        _built_in_limit(model, next(iter(model.outputs)))
+        or f"min_confidence = {_MIN_CONFIDENCE}"
+        "  # weaker boxes are dropped; no threshold can be lower",
         "nms_iou = 0.7",
     ]
     return _Known(
@@ -180,7 +184,18 @@ def _unknown(model: _Model) -> _Known:
         f"good = {_BLANK}  # classification, segmentation: a list of the good classes",
         f"format = {_BLANK}  # detection: yolov8, yolov5 or boxes",
     ]
+    if only and (limit := _built_in_limit(model, only)):
+        output.append(limit)
     return _Known(f"a model that does not name its exporter. Replace each {FILL_IN}", steps, output)
+
+
+def _built_in_limit(model: _Model, output: str) -> str | None:
+    """Write the `min_confidence` line, if the graph's own limit is above the default."""
+    is_box_list = model.outputs[output][-1:] == [6]
+    limit = limit_in_graph(model.graph, output, is_box_list=is_box_list)
+    if limit <= _MIN_CONFIDENCE:
+        return None
+    return f"min_confidence = {limit}  # the model drops weaker boxes; no threshold can be lower"
 
 
 def _size(width: int | None, height: int | None) -> str:

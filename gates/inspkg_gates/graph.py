@@ -23,22 +23,22 @@ class Graph:
     def __init__(self, path: Path, shown_as: Path) -> None:
         self._path, self.shown_as = path, shown_as
         try:
-            self._model = proto.ModelProto.FromString(path.read_bytes())
+            self.model = proto.ModelProto.FromString(path.read_bytes())
         except DecodeError:
-            self._model = proto.ModelProto()
-        if not self._model.graph.node:
+            self.model = proto.ModelProto()
+        if not self.model.graph.node:
             raise BadInput(
                 f"{shown_as} is not an ONNX model, or is cut short.",
                 "Export it to ONNX from the training tool; a .pt or .ckpt file will not do.",
             )
-        parts = list(_parts(self._model))
+        parts = list(_parts(self.model))
         self._nodes = [part for part in parts if isinstance(part, proto.NodeProto)]
         self._tensors = [part for part in parts if isinstance(part, proto.TensorProto)]
         self._makers = {name: node for node in self._nodes for name in node.output}
 
     @property
     def metadata(self) -> dict[str, str]:
-        return {entry.key: entry.value for entry in self._model.metadata_props}
+        return {entry.key: entry.value for entry in self.model.metadata_props}
 
     @property
     def external_files(self) -> list[str]:
@@ -57,7 +57,7 @@ class Graph:
     def check_finite(self) -> None:
         """A NaN can vanish inside the graph, at a ReduceMax, and leave a plausible score."""
         for tensor in self._tensors:
-            values = self._values(tensor)
+            values = self.values(tensor)
             if values.dtype.kind not in "fV":
                 continue
             # A lone infinity is a limit, as for Clip; it is not a weight.
@@ -75,7 +75,7 @@ class Graph:
 
     def built_in_resize(self) -> tuple[int, int] | None:
         """The width and height that the graph resizes its input to, before any layer."""
-        for node in self._model.graph.node:
+        for node in self.model.graph.node:
             if node.op_type in ("Conv", "MatMul", "Gemm"):
                 break
             if node.op_type == "Resize" and len(node.input) == 4:
@@ -97,21 +97,25 @@ class Graph:
         if node and node.op_type in ("Cast", "Identity"):
             return self._constant(node.input[0])
         if node and node.op_type == "Constant":
-            value = node.attribute[0]
-            if value.ref_attr_name:  # It is whatever the function's caller says.
-                return None
-            if value.type == value.TENSOR:
-                return self._values(value.t)
-            plain = {
-                value.INT: [value.i],
-                value.INTS: value.ints,
-                value.FLOAT: [value.f],
-                value.FLOATS: value.floats,
-            }
-            return np.array(plain[value.type]) if value.type in plain else None
-        return next((self._values(t) for t in self._tensors if t.name == name), None)
+            return self.attribute_values(node.attribute[0])
+        return next((self.values(t) for t in self._tensors if t.name == name), None)
 
-    def _values(self, tensor: proto.TensorProto) -> np.ndarray[Any, Any]:
+    def attribute_values(self, value: proto.AttributeProto) -> np.ndarray[Any, Any] | None:
+        """Return the numbers in the attribute of a Constant, if it has any."""
+        if value.ref_attr_name:  # It is whatever the function's caller says.
+            return None
+        if value.type == value.TENSOR:
+            return self.values(value.t)
+        plain = {
+            value.INT: [value.i],
+            value.INTS: value.ints,
+            value.FLOAT: [value.f],
+            value.FLOATS: value.floats,
+        }
+        return np.array(plain[value.type]) if value.type in plain else None
+
+    def values(self, tensor: proto.TensorProto) -> np.ndarray[Any, Any]:
+        """Read a tensor, from the model or from its data file."""
         try:
             return values_of(tensor, self._path.parent)
         except ValueError as error:
