@@ -11,6 +11,7 @@ from inspkg.workflows import datasets
 from inspkg.workflows.datasets import Dataset
 from inspkg.workflows.subjects import Subject, open_subject
 from inspkg.workspace import Workspace
+from inspkg_gates.confidence_limit import check_limit
 from inspkg_gates.gate import items_of, outcomes_of
 from inspkg_gates.metrics import localization
 from inspkg_gates.metrics.items import by_unit
@@ -44,6 +45,7 @@ def evaluate(
     with open_subject(workspace, name, provider) as found:
         subject = found.trying(thresholds) if thresholds else found
         recipe = subject.recipe
+        check_limit(subject.thresholds, recipe, subject.folder / recipe.model)
         check_thresholds(subject.thresholds, recipe)
         data = datasets.open_dataset(workspace, recipe, dataset, options)
         scores, stopwatch, matches = _one_at_a_time(workspace, subject, data)

@@ -10,6 +10,7 @@ from inspkg.workflows.no_worse import hold_to_running
 from inspkg.workflows.subjects import Subject, scores_of
 from inspkg.workspace import Workspace
 from inspkg_gates import gate as verdict
+from inspkg_gates.confidence_limit import check_limit
 from inspkg_gates.diagnosis import Remedy, find_remedy
 from inspkg_gates.golden import GoldenSet
 from inspkg_gates.metrics.figures import figures_by_unit
@@ -77,6 +78,7 @@ def run_gate(
 ) -> GateResult:
     subject, recipe = Subject.of_candidate(workspace, candidate, provider), candidate.recipe
     golden_id, golden = lookup.required_golden(workspace, recipe.name)
+    check_limit(subject.thresholds, recipe, candidate.graph)
     check_thresholds(subject.thresholds, recipe)
     data = datasets.stored_golden(workspace, golden)
     scores, reused = scores_of(workspace, subject, golden.samples, data.read)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
+from inspkg_gates.confidence_limit import check_limit_if_readable
 from inspkg_gates.gate import outcomes_of
 from inspkg_packager.documents import fingerprint
 from inspkg_packager.errors import BadInput, Refused
@@ -52,6 +53,8 @@ def set_thresholds(
         if absent := [key for key, value in values.items() if value is None and key not in start]:
             raise BadInput(f"{absent[0]} is not set.", f"{recipe.name} has: {as_text(start)}")
         new = {key: float(value) for key, value in {**start, **values}.items() if value is not None}
+        if source := lookup.find_recipe(workspace, name):
+            check_limit_if_readable(new, recipe, source.model_path)
         check_thresholds(new, recipe)
         known = _known_outcomes(workspace, recipe.name, Rule.of(recipe, new))
         recorded = new != old or lookup.thresholds_in_doubt(workspace, recipe.name)

@@ -9,6 +9,7 @@ from inspkg.workflows import datasets, lookup
 from inspkg.workflows.subjects import open_subject, scores_of
 from inspkg.workflows.thresholds import ThresholdsChanged, set_thresholds
 from inspkg.workspace import Workspace
+from inspkg_gates.confidence_limit import limit_of
 from inspkg_gates.gate import items_of, outcomes_of
 from inspkg_gates.metrics.items import by_unit
 from inspkg_gates.metrics.tuning import Policy, Targets
@@ -35,6 +36,7 @@ def tune(
     workspace.me("change")
     with open_subject(workspace, name, provider) as subject:
         recipe = subject.recipe
+        limit = limit_of(recipe, subject.folder / recipe.model)
         data = datasets.open_dataset(workspace, recipe, dataset, options)
         scores, _ = scores_of(workspace, subject, data.content.samples, data.read)
     if per_class(subject.thresholds):
@@ -43,7 +45,7 @@ def tune(
             "Remove them first, with: inspkg threshold set NAME reject.CLASS=none",
         )
     outcomes = outcomes_of(data.content.samples, scores, Rule({"reject": 0.0}), recipe.part)
-    lowest = recipe.score_keys.get("min_confidence")
+    lowest = max(limit, recipe.score_keys.get("min_confidence", 0)) or None
     found = proposals_for(
         data.name, by_unit(items_of(outcomes), recipe.part, unit), policies, targets, lowest
     )
