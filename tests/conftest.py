@@ -20,6 +20,7 @@ from plant import (
     prepare,
     release,
 )
+from released import released_fixture  # noqa: F401
 
 CHECKOUT = Path(__file__).parents[1]
 

@@ -17,7 +17,7 @@ from inspkg_packager.package import verify_file
 from inspkg_packager.station.carried import read_delivery
 from inspkg_packager.station.folder import Station
 from plant import SITE, ask, says, write_inspection
-from released import FOLDER, Command, released_fixture  # noqa: F401
+from released import FOLDER, Command
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 EXPECTED = json.loads((FIXTURES / "format-1-full/expected.json").read_text())
@@ -61,6 +61,15 @@ def like(found, expected):
 
 def assert_holds(found, expected):
     assert like(found, expected) == expected
+
+
+def with_the_twin_revoked(rows):
+    """cap@4 decides exactly as the revoked cap@3, which the first release did not flag."""
+    for row in rows:
+        runs = row.get("releases", [row])
+        if any((release["inspection"], release["version"]) == ("cap", 4) for release in runs):
+            row = row | {k: v for k, v in {"revoked": True, "state": "revoked"}.items() if k in row}
+        yield row
 
 
 def assert_decides_as_released(inspector, package):
@@ -109,10 +118,10 @@ def test_the_registry(format_1):
 
 def test_the_station(format_1):
     station = Station(Path("station"))
-    assert station.pointer.current
+    assert station.pointer_is_current
     releases = {release for record in station.journal.records for release in record.releases}
     assert sorted(station.verify(release).manifest.version for release in releases) == [1, 2, 3]
-    assert [str(release) for release in station.state.restorable("cap")] == ["cap@1"]
+    assert str(station.state.rollback_target("cap")) == "cap@1"
     assert ask("receipts", *Path("station/journal").iterdir())[0]["new"] == 0
     with Inspector.from_station("station") as inspector:
         assert inspector.release.version == 2
@@ -179,10 +188,15 @@ def test_the_full_registry_tells_the_same_history(full):
 
 
 def test_the_full_registry_knows_what_ran_where(full):
-    assert_holds(ask("status"), EXPECTED["status"])
-    assert_holds(ask("site list"), EXPECTED["sites"])
+    assert_holds(ask("status"), [*with_the_twin_revoked(EXPECTED["status"])])
+    assert_holds(ask("site list"), [*with_the_twin_revoked(EXPECTED["sites"])])
     windows = {package: ask(f"where {package}") for package in EXPECTED["where"]}
     assert_holds(windows, EXPECTED["where"])
+
+
+def test_status_names_the_sites_with_the_old_rule_for_class_thresholds(full):
+    named = {row["inspection"] for row in ask("status") if "old rule" in " ".join(row["notes"])}
+    assert "lid" in named and "cap" not in named
 
 
 @pytest.mark.parametrize("name", EXPECTED["packages"])
@@ -221,7 +235,7 @@ def test_format_1_judges_each_class_alone_once_one_has_a_threshold(full):
 @pytest.mark.parametrize("link", EXPECTED["stations"])
 def test_a_station_runs_what_it_ran(full, link):
     expected, folder = EXPECTED["stations"][link], Path("stations", link)
-    assert_holds(ask(f"status --station {folder}"), expected["status"])
+    assert_holds(ask(f"status --station {folder}"), [*with_the_twin_revoked(expected["status"])])
     assert len(ask(f"history --station {folder}")) == expected["records"]
     assert ask("receipts", *(folder / "journal").iterdir())[0]["new"] == 0
     for row in expected["status"]:

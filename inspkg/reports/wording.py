@@ -8,11 +8,9 @@ from inspkg_packager.errors import counted
 from inspkg_packager.evidence import Evidence
 from inspkg_packager.figures import Figures, Rate, Speed
 from inspkg_packager.recipe import GateLimits
-from inspkg_packager.thresholds import Decision
 
 if TYPE_CHECKING:
     from inspkg.evaluation import SampleSize
-    from inspkg.workflows.drift import Period
     from inspkg_gates.metrics.localization import Localization
     from inspkg_gates.metrics.projection import Projection
     from inspkg_gates.metrics.spread import Spread
@@ -186,19 +184,4 @@ def scores_checked(evidence: Evidence, limits: GateLimits) -> str:
     return (
         f"The training tool's {counted(evidence.scores_checked, 'score')} matched to {gap:.1g} "
         f"(tolerance {limits.score_tolerance:g})."
-    )
-
-
-def period_row(period: "Period") -> tuple[str, ...]:
-    total = sum(period.decisions.values())
-    shares = (
-        period.decisions.get(d, 0) / total for d in (Decision.NG, Decision.REVIEW, Decision.ERROR)
-    )
-    return (
-        " ".join(str(part) for part in (period.day, period.shift) if part) or "all",
-        ", ".join(period.packages),
-        f"{period.scores:,}",
-        *(map(percent, shares) if total else ("", "", "")),
-        *("" if value is None else f"{value:.3f}" for value in (period.psi, period.limit)),
-        f"DRIFT {period.direction}" if period.drifted else period.unjudged or "",
     )

@@ -78,8 +78,11 @@ class Rule:
         if decision not in GRADES:
             return None
         limits = self.limits(decision)
-        scores = _class_scores(score) if self.uses_shares else score.classes
-        return max(scores, key=lambda name: scores[name] / limits[name], default=None)
+        if self.uses_shares:
+            scores = _class_scores(score)
+            return max(scores, key=lambda name: scores[name] / limits[name])
+        reaching = [name for name, value in score.classes.items() if value >= limits[name]]
+        return max(reaching or score.classes, key=score.classes.__getitem__, default=None)
 
 
 def _class_scores(score: Score) -> Mapping[str, float]:
