@@ -317,3 +317,11 @@ def test_the_console_shows_errors_and_old_results(running):
         page = get(f"{url}/sites/{SITE}", ask("viewer add screen", why="x1")["token"]).data.decode()
     for text in ("50 of 50 images were ERROR", "NOT judged", "10 days before", "ERROR, in % of"):
         assert text in page
+
+
+def test_newest_rows_of_an_unknown_package_are_no_all_clear(running):
+    write_log("log.csv", [0.3, 0.3])
+    options = f"--baseline {day(1)}..{day(1)}"
+    assert ask(f"drift cap log.csv {options}")["verdict"] == "no drift"
+    append("log.csv", f"{day(3)} 08:30,cap@9,0.9,NG,chip\n")
+    assert ask(f"drift cap log.csv {options}")["verdict"] == "not judged"

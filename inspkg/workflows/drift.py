@@ -152,6 +152,7 @@ def drift(
     for site in sorted(expected - stopped - {period.site for period in periods}, key=str):
         message = f"{site or 'The log'} was NOT judged: it has no results in these days."
         doubts.append(Doubt(site=site, kind="not judged", message=message))
+    doubts += _unknown_packages(results, periods, last)
     scored = [period for period in newest if period.psi is not None]
     highest = max(scored, key=lambda p: (p.psi or 0) / (p.limit or 1), default=None)
     return Drift(
@@ -225,6 +226,16 @@ def _doubts(periods: Sequence[Period], as_of: date) -> list[Doubt]:
         )
         doubts.append(Doubt(site=site, kind="old results", message=message))
     return doubts
+
+
+def _unknown_packages(results: LineResults, periods: Sequence[Period], last: date) -> list[Doubt]:
+    """Rows that were left out matter if they are a site's newest."""
+    return [
+        _not_judged(site, "they are from a package that is not on record")
+        for site, day in results.unknown_until.items()
+        if (day <= last or day == date.max)
+        and all(p.day is None or p.day <= day for p in periods if p.site == site)
+    ]
 
 
 def _not_judged(site: str | None, why: str) -> Doubt:

@@ -42,6 +42,7 @@ class LineResults:
         self._all = {export.release.sha256: export for export in exported}
         self.exports = {key: e for key, e in self._all.items() if e.inspection == self.inspection}
         self._left_out: Counter[str] = Counter()
+        self.unknown_until: dict[str | None, date] = {}  # by site: rows of packages not on record
         self.has_assumed = False  # that rows which name no package are this inspection's
         self._named, self._journal = cache(self._package_named), cache(self._records)
 
@@ -86,6 +87,8 @@ class LineResults:
                 yield entry if same else entry._replace(site=site, package=package)
             elif package not in self._all:
                 self._left_out[f"of the package {package or 'none'}, which is not on record"] += 1
+                day = entry.time.date() if entry.time else date.max
+                self.unknown_until[site] = max(day, self.unknown_until.get(site, day))
 
     def _package_named(self, text: str) -> str:
         """Its SHA-256, from that, its start, or NAME@VERSION. Else the text."""
