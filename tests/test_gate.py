@@ -71,7 +71,7 @@ def test_only_a_current_run_of_your_own_can_be_accepted(prepared):
     assert "thresholds changed" in does("golden accept cap --all", code=1, home=colleague)
     says("gate cap", code=1)
     edit("golden.csv", "images/g10.png,good,OK,0.0392156862745098\n", "")
-    does("golden set cap golden.csv")
+    does("golden set cap golden.csv --drop 1")
     assert "was replaced" in does("golden accept cap --all", code=1)
 
 
@@ -294,3 +294,20 @@ def test_a_dropout_whose_mode_a_functions_caller_sets_is_refused(prepared):
     }""")
     onnx.save(model, "model.onnx")
     assert "training mode" in does("export cap", code=2)
+
+
+def test_good_images_leave_the_set_only_by_their_number_and_the_approver_sees_it(running):
+    lines = Path("golden.csv").read_text().splitlines()
+    Path("fewer.csv").write_text("\n".join(n for n in lines if "g60" not in n and "g110" not in n))
+    for options in ("", "--drop 1", "--drop 3"):
+        assert "--drop 2" in does(f"golden set cap fewer.csv {options}", code=1)
+    assert ask("golden set cap fewer.csv --drop 2", why="old lighting")["dropped"] == 2
+    assert "dropping 2 good images" in ask("history")[-1]["what"]
+    does("threshold set cap reject=0.2")
+    for _ in range(2):
+        does("export cap")
+    (caveat,) = ask("show cap@3 --report report.html")["gate"]["caveats"]
+    assert "took 2 good images out" in caveat and "old lighting" in caveat
+    assert "took 2 good images out" in Path("report.html").read_text(encoding="utf-8")
+    assert caveat in says("approve cap@3 --meaning seen", home=enroll("quality"))
+    assert ask("gate cap")["caveats"] == []

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from inspkg_gates.samples import SampleSet
 from inspkg_packager.errors import BadInput, Refused, counted, listing
 from inspkg_packager.evidence import Evidence, Outcome
+from inspkg_packager.thresholds import Decision
 
 
 class GoldenSet(SampleSet, frozen=True):
@@ -18,6 +19,12 @@ class GoldenSet(SampleSet, frozen=True):
         """Defects that this set catches and the new one drops, relabels or passes."""
         still_caught = {sample.sha256 for sample in new.samples if sample.caught}
         return [s.image for s in self.samples if s.caught and s.sha256 not in still_caught]
+
+    def dropped_in(self, new: "GoldenSet") -> list[str]:
+        """Good images that this set passes, and that the new one drops or relabels."""
+        still_good = {sample.sha256 for sample in new.samples if sample.label == "good"}
+        passed = (s for s in self.samples if s.label == "good" and s.decision == Decision.OK)
+        return [sample.image for sample in passed if sample.sha256 not in still_good]
 
     def redecided_in(self, new: "GoldenSet") -> list[str]:
         """Images whose reference the new set changes, as when it forgets what was accepted."""
@@ -68,6 +75,19 @@ def require_consent(
         f"{counted(len(escapes), 'defective image')} that the reference catches {fate}: "
         f"{listing(escapes, 30)}.",
         f"If you mean it, name each of them, or give --escapes {len(escapes)}.",
+    )
+
+
+def require_drop_count(dropped: Sequence[str], count: int | None) -> None:
+    """Without its good images, the gate cannot see a threshold that rejects them."""
+    if (count or 0) == len(dropped):
+        return
+    if not dropped:
+        raise Refused(f"--drop says {count}, but no good image leaves the set.", "Leave it out.")
+    raise Refused(
+        f"{counted(len(dropped), 'good image')} that the reference passes would be dropped or "
+        f"relabeled: {listing(dropped)}.",
+        f"Is the table or folder complete? If you mean it, give --drop {len(dropped)}.",
     )
 
 

@@ -45,9 +45,13 @@ def approve(package: str, meaning: str | None) -> None:
     Example:
       inspkg approve cap-top@3 --meaning "Reviewed and approved for production"
     """
+    from inspkg.workflows.lookup import open_package
     from inspkg.workflows.trust import approve
 
-    given = approve(open_workspace(), package, meaning=options.ask_reason(meaning, "meaning"))
+    workspace = open_workspace()
+    for caveat in open_package(workspace, package).evidence.caveats:
+        output.note(caveat)
+    given = approve(workspace, package, meaning=options.ask_reason(meaning, "meaning"))
     output.result(given)
     output.say(
         f'{given.name} signed {given.release} on {when(given.time)}: "{given.meaning}"', "green"

@@ -26,6 +26,12 @@ def golden() -> None:
 @click.argument("source", type=options.PATH)
 @click.argument("give_up", metavar="[IMAGE]...", nargs=-1)
 @options.escapes
+@click.option(
+    "--drop",
+    type=click.IntRange(0),
+    metavar="N",
+    help="The exact number of good images that leave the set.",
+)
 @options.table_options
 @options.reason
 def set_golden(name: str, source: Path, table: "TableOptions", **given: Any) -> None:
@@ -58,6 +64,8 @@ def set_golden(name: str, source: Path, table: "TableOptions", **given: Any) -> 
         )
     else:
         output.say("It has no score column, so the gate can check only decisions.")
+    if made.dropped:
+        output.note(f"{counted(made.dropped, 'good image')} left the set. The next report says so.")
     if made.escapes:
         output.note(
             f"The reference itself passes {counted(made.escapes, 'defective image')} as OK."

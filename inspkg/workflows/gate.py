@@ -6,6 +6,7 @@ from pathlib import Path
 
 from inspkg.reports.pictures import Picture, pictures_of
 from inspkg.workflows import datasets, lookup
+from inspkg.workflows.golden import removals
 from inspkg.workflows.no_worse import hold_to_running
 from inspkg.workflows.subjects import Subject, scores_of
 from inspkg.workspace import Workspace
@@ -98,7 +99,10 @@ def run_gate(
         thresholds=subject.thresholds,
         figures=figures,
         speed=speed,
-        caveats=datasets.caveats(workspace, recipe.name, data),
+        caveats=(
+            *removals(workspace, recipe.name),
+            *datasets.caveats(workspace, recipe.name, data),
+        ),
         earlier_uses=datasets.uses_of(workspace, recipe.name, data),
         score_mismatches=tuple(outcome.image for outcome in mismatches),
         refusals=(*verdict.refusals(outcomes, figures[0], recipe.gate, speed), *held.refusals),

@@ -10,6 +10,7 @@ from inspkg_gates.golden import (
     GoldenSet,
     choose_changes,
     require_consent,
+    require_drop_count,
     require_names,
     resolve_names,
 )
@@ -21,7 +22,14 @@ from inspkg_packager.evidence import FROM_THE_LINE, Evidence, Outcome
 from inspkg_packager.names import checked_reason
 from inspkg_packager.recipe_file import RecipeFile
 from inspkg_packager.thresholds import Decision
-from inspkg_registry.entries import Acceptance, GoldenAccepted, GoldenStored
+from inspkg_registry.entries import (
+    Acceptance,
+    Approved,
+    Exported,
+    GoldenAccepted,
+    GoldenStored,
+    Ordered,
+)
 
 
 @dataclass(frozen=True)
@@ -33,6 +41,7 @@ class GoldenSummary:
     parts: int
     scores: int
     escapes: int  # defective images whose reference is OK
+    dropped: int  # good images that have left the set
     notes: list[str]
 
 
@@ -50,9 +59,14 @@ def set_golden(
     reason: str,
     give_up: Sequence[str] = (),
     escapes: int | None = None,
+    drop: int | None = None,
     options: TableOptions = PLAIN,
 ) -> GoldenSummary:
-    """Replace the golden set. Losing a caught defect takes `give_up` or `escapes`."""
+    """Replace the golden set.
+
+    Losing a caught defect takes `give_up` or `escapes`. Losing good images takes their number as
+    `drop`.
+    """
     from inspkg.workflows.datasets import import_source
 
     reason = checked_reason(reason)
@@ -84,8 +98,20 @@ def set_golden(
         )
         require_names([image for image in lost if image in from_line], named)
         require_consent(lost, named, escapes, "would be dropped, relabeled or passed")
+        dropped = old.dropped_in(golden) if old else []
+        require_drop_count(dropped, drop)
         workspace.record(
-            GoldenStored(recipe.name, digest, data.name, *counts, scores, tuple(lost), reason)
+            GoldenStored(
+                inspection=recipe.name,
+                golden_set=digest,
+                source=data.name,
+                good=good_count,
+                defective=len(samples) - good_count,
+                scores=scores,
+                given_up=tuple(lost),
+                reason=reason,
+                dropped=tuple(dropped),
+            )
         )
     return GoldenSummary(
         recipe.name,
@@ -94,6 +120,7 @@ def set_golden(
         parts=len({sample.part for sample in samples} - {None}),
         scores=scores,
         escapes=sum(sample.escape for sample in samples),
+        dropped=len(dropped),
         notes=notes,
     )
 
@@ -125,6 +152,32 @@ def accept_golden(
         workspace.record(GoldenAccepted(inspection, digest, entry, accepted, reason))
     taken = {change.sha256 for change in chosen}
     return Accepted(chosen, [change for change in changes if change.sha256 not in taken])
+
+
+def removals(workspace: Workspace, inspection: str) -> list[str]:
+    """What has left the golden set since the last package that someone answered for.
+
+    That is one that was approved or, where no approval is required, ordered for a site. Any other
+    export does not count, or exporting twice would hide the change.
+    """
+    ledger, since = workspace.ledger, 0
+    for export in reversed(ledger.find(Exported, inspection=inspection)):
+        package = export.event.release.sha256
+        order = ledger.latest(Ordered, package=package)
+        is_approved = ledger.latest(Approved, package=package) is not None
+        if is_approved or (order and not ledger.roster().approval_required):
+            since = export.number
+            break
+    return [
+        f"{ledger.roster().name(found.signer)} took {counted(len(images), noun)} out of the golden "
+        f'set on {found.time:%Y-%m-%d} ("{found.event.reason}"): {listing(images, 5)}.'
+        for found in ledger.find(GoldenStored, inspection=inspection)
+        for images, noun in (
+            (found.event.dropped, "good image"),
+            (found.event.given_up, "caught defect"),
+        )
+        if images and found.number > since
+    ]
 
 
 def _last_run_shown(workspace: Workspace, inspection: str) -> tuple[int, Evidence]:

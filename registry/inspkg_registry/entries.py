@@ -77,6 +77,7 @@ class GoldenStored(_Event, frozen=True, tag="golden-set"):
     scores: int  # how many of its images have a training tool's score
     given_up: tuple[str, ...]  # defects that the set before it caught
     reason: str
+    dropped: tuple[str, ...] = ()  # good images that the set before it passed
 
 
 class Acceptance(Document, frozen=True):

@@ -141,6 +141,8 @@ def _what(event: entries.Event) -> str:
             lost = (
                 f", giving up the caught {listing(event.given_up, 1000)}" if event.given_up else ""
             )
+            if event.dropped:
+                lost += f", dropping {counted(len(event.dropped), 'good image')}"
             counts = f"{event.good} good and {event.defective} defective images"
             scores = counted(event.scores, "reference score")
             return f"set the golden set of {event.inspection}: {counts}, with {scores}{lost}"
