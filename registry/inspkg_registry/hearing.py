@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property, reduce
 
 from inspkg_packager.errors import Refused, listing
+from inspkg_packager.manifest import Head
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.records import (
     CLOCK_SLACK,
@@ -90,11 +91,11 @@ class Hearing:
         readings = []
         for record in self.records:
             order = record.answers and record.answers.unverified(Order)
-            seen = order and ledger.time_of(order.ledger_head.number)
+            seen = order and ledger.time_of(order.ledger_head)
             before = [time for time in (seen, order and order.time) if time]
             after = ledger.signed_after(self.entries[record.number]) or now
             readings.append(Readings(before, record.clock, after))
-        spans = spans_of(readings, ledger.time_of(1) or now, now)
+        spans = spans_of(readings, ledger.time_of(Head(1, ledger.roster().registry)) or now, now)
         return dict(zip(self.signed, spans, strict=True))
 
     def ordered_from(self, order: Order) -> datetime:
@@ -102,7 +103,7 @@ class Hearing:
         later = self._ledger.signed_after(order.ledger_head.number + 1) or datetime.now(UTC)
         if order.time <= later + CLOCK_SLACK:
             return order.time
-        before = self._ledger.time_of(order.ledger_head.number) or later
+        before = self._ledger.time_of(order.ledger_head) or later
         return before if before <= later else later - (order.time - later)
 
     @cached_property

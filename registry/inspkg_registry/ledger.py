@@ -112,9 +112,10 @@ class Ledger:
             time = connection.scalar(queries.SIGNED_AFTER, {"after": number})
         return datetime.fromisoformat(time) if time else None
 
-    def time_of(self, number: int) -> datetime | None:
+    def time_of(self, head: Head) -> datetime | None:
+        """None for an entry that was lost in a restore."""
         with self.database.transaction() as connection:
-            time = connection.scalar(queries.TIME_OF, {"number": number})
+            time = connection.scalar(queries.TIME_OF, {"number": head.number, "hash": head.hash})
         return datetime.fromisoformat(time) if time else None
 
     def append(self, event: Event, key: PrivateKey) -> None:

@@ -29,7 +29,11 @@ OF_KINDS = (
     .join(INDEX, _JOINED)
     .where(INDEX.c.kind.in_(bindparam("kinds", expanding=True)))
 )
-TIME_OF = select(INDEX.c.time).where(INDEX.c.number == bindparam("number"))
+TIME_OF = (
+    select(INDEX.c.time)
+    .join(ENTRY, _JOINED)
+    .where(ENTRY.c.number == bindparam("number"), ENTRY.c.hash == bindparam("hash"))
+)
 SIGNED_AFTER = (
     select(INDEX.c.time)
     .where(
