@@ -1,9 +1,11 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import click
 import pytest
@@ -145,3 +147,19 @@ def test_bash_completes(prepared, typed, offered):
         ["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
     )
     assert done.stdout.strip() == offered
+
+
+def test_on_windows_arguments_stay_as_typed_and_only_paths_are_expanded(
+    updated, monkeypatch, capsys
+):
+    def on_windows(*words):
+        monkeypatch.setattr(sys, "argv", ["inspkg", "--json", *words])
+        main(standalone_mode=False)
+        return json.loads(capsys.readouterr().out)
+
+    monkeypatch.setattr("click.core.os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    reason = "~ 5 % of $HOME, $$ and *"
+    on_windows("rollback", "--package", "cap@2", "--site", "*", "--reason", reason)
+    assert ask("history")[-1]["reason"] == reason
+    assert len(on_windows("run", "--station", "station", "images/g*.png")) == 3
+    assert on_windows("receipts", "station/journal/*.json")[0]["new"] == 0

@@ -20,7 +20,14 @@ if TYPE_CHECKING:
 
 
 @click.command(cls=Command)
-@click.argument("paths", metavar="IMAGE_OR_FOLDER...", type=options.PATH, nargs=-1, required=True)
+@click.argument(
+    "paths",
+    metavar="IMAGE_OR_FOLDER...",
+    type=options.PATH,
+    nargs=-1,
+    required=True,
+    callback=options.expanded,
+)
 @click.option("--package", metavar="PACKAGE", help="A file or NAME@VERSION.")
 @options.key
 @click.option("--station", type=options.PATH, metavar="DIR", help="Use its active release.")
