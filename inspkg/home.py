@@ -78,13 +78,16 @@ class Home:
                     PrivateKey.generate().write(self.key_path)
         return self.key()
 
-    def set_key_aside(self) -> Path | None:
-        """Keep the old key under another name: it can still sign its own replacement."""
-        if not self.key_path.exists():
-            return None
-        aside = self.folder / f"old-{disk.file_sha256(self.key_path)[:8]}.pem"
-        disk.move(self.key_path, aside)
-        return aside
+    def renew_key(self, passphrase: str) -> tuple[PrivateKey, Path | None]:
+        """Make a new key. The old one is kept under another name, which is returned with it."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        aside = None
+        if self.key_path.exists():
+            aside = self.folder / f"old-{disk.file_sha256(self.key_path)[:8]}.pem"
+            disk.write(aside, self.key_path.read_bytes(), 0o600)
+        key = PrivateKey.generate()
+        key.write(self.key_path, passphrase=passphrase)
+        return key, aside
 
     def last_seen(self, registry: str) -> Seen | None:
         path = self._seen_path(registry)

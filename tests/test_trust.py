@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from inspkg_packager import disk
 from inspkg_packager.station import folder
 from plant import SITE, active, ask, does, enroll, inspkg, release, says
 
@@ -182,3 +183,71 @@ def test_which_of_several_keys_was_stolen_is_never_guessed(running):
     old = ask("people list")[2]["key"][:12]
     assert ask(f"people retire {old} --compromised-since {since}", why="x1")["revoked"] == ["cap@2"]
     assert ask("people list")[3]["status"] == "active"
+
+
+@pytest.fixture
+def replaced(running):
+    """The admin has exported cap@2 and replaced kim's key. Gives the homes of kim, lee and it."""
+    homes = enroll("kim", "admin"), enroll("lee"), Path("../new-key")
+    does("policy --approval on")
+    release(0.52, apply=False)
+    inspkg("key show -o new.pem", home=homes[2])
+    return homes
+
+
+@pytest.mark.parametrize("signer", ["", "--sign-with RECOVERY"])
+def test_an_exporter_cannot_approve_with_a_colleagues_replaced_key(replaced, signer):
+    _, lee, new = replaced
+    recovery = str(next(Path("../home").glob("recovery-*.pem")))
+    does(f"people replace kim --key new.pem {signer.replace('RECOVERY', recovery)}")
+    says("approve cap@2 --meaning fine", home=new)
+    assert "does not count" in does(f"apply cap@2 --site {SITE}", code=1)
+    assert ask("show cap@2")["standing"]["approvals"] == []
+    assert "does not count" in ask("audit")["findings"][0]
+
+    does("people confirm kim --key new.pem")  # The exporter's own word changes nothing.
+    does("people confirm kim --key new.pem", home=new, code=1)
+    inspkg("key show -o newer.pem", home=Path("../newer-key"))
+    does("people replace kim --key newer.pem", home=new)
+    says("approve cap@2 --meaning fine", home=Path("../newer-key"))
+    does(f"apply cap@2 --site {SITE}", code=1)
+
+    assert "not this one" in does("people confirm kim --key kim.pem", home=lee, code=1)
+    does("people confirm kim --key newer.pem", home=lee)
+    does(f"apply cap@2 --site {SITE}")
+    assert ask("audit")["passed"]
+
+
+def test_the_earlier_key_confirms_its_own_replacement(replaced):
+    kim, _, new = replaced
+    does("people replace kim --key new.pem")
+    does(f"people confirm kim --key new.pem --sign-with {kim / 'key.pem'}", home=new)
+    says("approve cap@2 --meaning fine", home=new)
+    does(f"apply cap@2 --site {SITE}")
+    assert ask("audit")["findings"] == []
+
+
+def test_a_key_that_another_admin_replaced_approves_at_once(replaced):
+    kim, _, new = replaced
+    does("people replace lee --key new.pem", home=kim)
+    says("approve cap@2 --meaning fine", home=new)
+    does(f"apply cap@2 --site {SITE}")
+
+
+def test_an_order_that_rests_on_an_unconfirmed_key_fails_the_audit(replaced, monkeypatch):
+    does("people replace kim --key new.pem")
+    says("approve cap@2 --meaning fine", home=replaced[2])
+    with monkeypatch.context() as altered_program:
+        altered_program.setattr(
+            "inspkg_registry.confirmations.Confirmations.check", lambda *_: None
+        )
+        does(f"apply cap@2 --site {SITE}")
+    assert "does not count" in ask("audit", code=1)["problems"][0]
+
+
+def test_a_protected_key_never_touches_the_disk_in_the_clear(registry, monkeypatch):
+    inspkg("key passphrase", typed="open sesame\nopen sesame\n")
+    written, write = [], disk.write
+    monkeypatch.setattr(disk, "write", lambda *given: (written.append(given[1]), write(*given)))
+    inspkg("key new -o new.pem", typed="other words\nother words\n")
+    assert written and all(b"BEGIN ENCRYPTED PRIVATE KEY" in data for data in written)

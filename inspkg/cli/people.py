@@ -53,10 +53,9 @@ def new_key(path: Path | None) -> None:
     home, path = own_home(), path and disk.free_path(path, "key.pem")
     protected = home.key_path.exists() and is_encrypted(home.key_path)
     secret = _ask_new_passphrase() if protected else ""
-    if aside := home.set_key_aside():
-        click.echo(f"Your old key is kept as {aside}. Delete it once it is replaced.", err=True)
-    private = home.ensure_key()
-    private.write(home.key_path, passphrase=secret)
+    private, aside = home.renew_key(secret)
+    if aside:
+        click.echo(f"Your old key is kept as {aside}. It can confirm the new one.", err=True)
     _hand_out(private.public, path)
 
 
@@ -81,7 +80,7 @@ def passphrase(file: Path | None) -> None:
 
 @click.group(cls=Group)
 def people() -> None:
-    """Enroll, replace, retire and list the people who may sign."""
+    """Enroll, replace, confirm, retire and list the people who may sign."""
 
 
 @people.command("add")
@@ -121,6 +120,29 @@ def replace(name: str, pem: Path, role: Role | None, sign_with: Path | None, rea
     from inspkg.workflows.trust import replace_key
 
     _enrolled(replace_key(_signing(sign_with), name, PublicKey.read(pem), role, reason=reason))
+
+
+@people.command()
+@click.argument("name", metavar="PERSON")
+@_their_key
+@click.option("--sign-with", type=options.PATH, metavar="PEM", help="That person's earlier key.")
+@options.reason
+def confirm(name: str, pem: Path, sign_with: Path | None, reason: str) -> None:
+    """Vouch that a replaced key is really its owner's. Get the key from the owner directly.
+
+    Until then, that key's approvals do not count for packages of the admin who replaced it.
+
+    \b
+    Example:
+      inspkg people confirm "Quality Engineer" --key new-key.pem --reason "Compared in person"
+    """
+    from inspkg.workflows.trust import confirm_key
+
+    workspace = open_workspace()
+    signer = workspace.home.read_key(sign_with) if sign_with else None
+    person = confirm_key(workspace, name, PublicKey.read(pem), reason=reason, signer=signer)
+    output.result(_as_json(person))
+    output.say(f"Confirmed that key {person.key.id[:12]} belongs to {person.name}.", "green")
 
 
 @people.command()

@@ -131,16 +131,12 @@ def _trends(
 def packages(workspace: Workspace, overview: Overview) -> Values:
     hear_from_all(workspace)
     roster, sites = workspace.ledger.roster(), overview.current().sites.values()
-    approvals = workspace.ledger.find(Approved)
+    signed_for = {found.event.approval.release for found in workspace.ledger.find(Approved)}
     return {
         "exports": workspace.ledger.find(Exported)[::-1],
         "roster": roster,
         "running": Counter(r for site in sites for r in overview.tracked(site).journal.releases),
-        "approved": {
-            f.event.approval.release
-            for f in approvals
-            if not roster.keys[f.signer].in_doubt(f.number)
-        },
+        "approved": {r for r in signed_for if standing_of(workspace, r).approvals},
     }
 
 

@@ -33,7 +33,7 @@ class Audit:
     head: Head | None
     problems: list[str]
     unchecked: list[str]
-    findings: list[str]  # what stations have reported, and nothing has since put behind
+    findings: list[str]  # open faults at stations, and approvals that do not count
     in_doubt: list[Happening]  # signed by a key while it was compromised
 
 
@@ -94,7 +94,7 @@ def audit(workspace: Workspace, cores: int = 1) -> Audit:
         ]
     )
     enrolled = [] if ledger.problems else workspace.overview.sites.values()
-    findings = [
+    findings = ledger.findings + [
         f"{s.name}: {note}"
         for s in enrolled
         for note in notes_of(workspace.overview.tracked(s).journal.troubles)
@@ -123,7 +123,7 @@ def audit_exported(path: Path, first_admin: PublicKey) -> Audit:
         ledger.head,
         ledger.problems,
         unchecked,
-        [],
+        ledger.findings,
         in_doubt,
     )
 

@@ -21,7 +21,8 @@ from inspkg_packager.station.format_1 import NeedsUpgrade
 from inspkg_packager.station.install import install
 from inspkg_packager.station.records import Changeover, Declined, Order, Recall, Record, Start
 from inspkg_packager.station.state import check_beside
-from inspkg_registry.entries import Approved, Ordered
+from inspkg_registry.approvals import approvals_of
+from inspkg_registry.entries import Ordered
 from inspkg_registry.hearing import Hearing, check_not_forked
 from inspkg_registry.overview import Overview
 from inspkg_registry.sites import Site
@@ -117,11 +118,13 @@ def approval_for(workspace: Workspace, release: Release) -> Signed | None:
     """Raises Refused unless the package may be applied at all."""
     roster, export = workspace.ledger.roster(), lookup.export_of(workspace, release)
     roster.check_release(release, export.signer, export.number)
-    for found in workspace.ledger.find(Approved, package=release.sha256):
-        with suppress(Refused):  # Its key may have been compromised since.
-            roster.check_approval(release, export.signer, found.event.signed)
-            return found.event.signed
+    approvals = approvals_of(workspace.ledger, release)
+    for signed, fault in approvals.items():
+        if fault is None:
+            return signed
     if roster.approval_required:
+        for fault in filter(None, reversed(approvals.values())):
+            raise Refused(f"{release} has no valid approval. {fault.cause}", fault.next_step)
         roster.check_approval(release, export.signer, None)
     return None
 

@@ -7,7 +7,7 @@ from inspkg.workspace import Workspace
 from inspkg_packager.errors import Refused
 from inspkg_packager.manifest import Release
 from inspkg_packager.updates import Approval
-from inspkg_registry.entries import Approved
+from inspkg_registry.approvals import approvals_of
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,6 @@ class ReleaseStanding:
 
 
 def standing_of(workspace: Workspace, release: Release) -> ReleaseStanding:
-    roster, found = (
-        workspace.ledger.roster(),
-        workspace.ledger.find(Approved, package=release.sha256),
-    )
-    sound = [f.event.approval for f in found if not roster.keys[f.signer].in_doubt(f.number)]
-    return ReleaseStanding(sound, roster.revocation(release))
+    approvals = approvals_of(workspace.ledger, release)
+    valid = [signed.unverified(Approval) for signed, fault in approvals.items() if fault is None]
+    return ReleaseStanding(valid, workspace.ledger.roster().revocation(release))

@@ -10,13 +10,15 @@ from inspkg.workflows.receipts import hear_from_all
 from inspkg.workspace import Workspace
 from inspkg_packager import updates
 from inspkg_packager.errors import BadInput, Refused, listing, suggestion
-from inspkg_packager.keys import PublicKey
+from inspkg_packager.keys import PrivateKey, PublicKey
 from inspkg_packager.manifest import Release
 from inspkg_packager.names import checked_reason, person_name
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.folder import Station
 from inspkg_packager.trust import Roster
-from inspkg_registry.entries import Approved, Exported, Updated
+from inspkg_registry.approvals import approvals_of
+from inspkg_registry.confirmations import Confirmations
+from inspkg_registry.entries import Approved, Exported, KeyConfirmed, Updated
 
 log = logging.getLogger("inspkg")
 
@@ -48,6 +50,34 @@ def replace_key(
         record_update(workspace, _enrollment(roster, person, old_id), reason)
     _tell_stations(workspace)
     return person
+
+
+def confirm_key(
+    workspace: Workspace,
+    name: str,
+    key: PublicKey,
+    *,
+    reason: str,
+    signer: PrivateKey | None = None,
+) -> updates.Person:
+    """Vouch that `key`, which its owner showed you, is the one that was enrolled for them.
+
+    `signer` may be the owner's own earlier key.
+    """
+    reason = checked_reason(reason)
+    with workspace.writing():
+        roster = workspace.ledger.roster()
+        if (enrolled := _newest_key(roster, name)) != key.id:
+            raise Refused(
+                f"The key enrolled for {name} is {enrolled[:12]}, not this one, {key.id[:12]}.",
+                "Ask the admin who replaced it. `inspkg history` shows who that was.",
+            )
+        entry = workspace.head.number + 1
+        confirmation = updates.Confirmation(workspace.id, key.id, entry, reason)
+        signed = Signed.by(signer or workspace.key, confirmation)
+        Confirmations(roster).take(signed, entry)
+        workspace.record(KeyConfirmed(signed))
+    return roster.keys[key.id].person
 
 
 @dataclass(frozen=True)
@@ -99,6 +129,8 @@ def approve(workspace: Workspace, package: str | Path, *, meaning: str) -> updat
         roster.check_release(release, export.signer, export.number)
         roster.check_approval(release, export.signer, signed)
         workspace.record(Approved(signed))
+    if fault := approvals_of(workspace.ledger, release).get(signed):
+        log.warning("%s", fault)
     return approval
 
 

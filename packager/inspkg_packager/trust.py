@@ -44,6 +44,7 @@ class Standing:
     person: Person
     enrolled_by: str | None = None
     enrolled_at: int = 1
+    replaces: str | None = None  # the key that this person had before
     ended_at: int | None = None
     ended_by: str | None = None  # the hash of that update
     in_doubt_since: int | None = None
@@ -180,7 +181,7 @@ class Roster:
         match change := update.change:
             case Enroll():
                 if (key := change.person.key.id) not in self.keys or self.keys[key].void:
-                    self.keys[key] = Standing(change.person, signer, entry)
+                    self.keys[key] = Standing(change.person, signer, entry, change.replaces)
                 self._end(change.replaces, entry)
             case Retire():
                 self._end(change.key, entry)

@@ -77,3 +77,13 @@ class Approval(Signable, frozen=True):
     name: str
     time: Time
     meaning: str
+
+
+class Confirmation(Signable, frozen=True):
+    """Says that a key which replaced another one really belongs to its named owner."""
+
+    KIND: ClassVar[str] = "confirmation"
+    registry: Sha256
+    key: Sha256
+    entry: int
+    reason: str

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from inspkg_packager.errors import InspkgError, Refused, counted
@@ -13,6 +14,7 @@ from inspkg_packager.station.records import Learned, Order, Record
 from inspkg_packager.trust import Roster
 from inspkg_packager.updates import Approval
 from inspkg_registry import entries, rules
+from inspkg_registry.confirmations import Confirmations
 from inspkg_registry.history import Happening, happening
 from inspkg_registry.ledger import Found, Ledger
 from inspkg_registry.proving import proven_walk
@@ -26,6 +28,7 @@ class LedgerAudit:
     head: Head | None = None
     roster: Roster | None = None
     problems: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)  # that break no rule of their time
     golden_sets: set[str] = field(default_factory=set)
     datasets: set[str] = field(default_factory=set)
     borrowed_sets: set[str] = field(default_factory=set)  # measured on, but its images not kept
@@ -67,6 +70,8 @@ def audit_entries(ledger: Iterable[entries.Stored]) -> LedgerAudit:
         audit.entries, audit.head, audit.roster = audit.entries + 1, stored.head, story.roster
     if story is None:
         audit.problems.append("The ledger is empty.")
+    else:
+        audit.findings += story.unconfirmed_approvals()
     return audit
 
 
@@ -108,7 +113,8 @@ class _Story:
         self._stations: dict[tuple[str, str], PublicKey] = {}
         self._links: dict[str, _Journal] = defaultdict(_Journal)
         self._open_orders: set[Signed] = set()
-        self._approvals: set[str] = set()
+        self._approvals: dict[str, Signed] = {}
+        self._confirmations = Confirmations(roster)
         self._exporters: dict[str, tuple[str, int]] = {}
         self._format_1: set[str] = set()
         self._thresholds: dict[str, dict[str, float]] = {}
@@ -141,11 +147,13 @@ class _Story:
             case entries.Exported():
                 self._add_export(event, entry)
             case entries.Approved():
-                self._approvals.add(event.signed.hash)
+                self._approvals[event.signed.hash] = event.signed
                 approval = self.roster.verified(event.signed, Approval, "change")
                 _require(approval.entry == entry.number, "The approval claims another time.")
                 exporter, _ = self._export_of(approval.release.sha256)
                 self.roster.check_approval(approval.release, exporter, event.signed)
+            case entries.KeyConfirmed():
+                self._confirmations.take(event.signed, entry.number)
             case entries.SiteAdded():
                 key = PublicKey.from_pem(event.public_key)
                 self._stations[event.site, key.id] = key
@@ -159,6 +167,16 @@ class _Story:
                     self._versions[lost.inspection] = max(
                         self._versions[lost.inspection], lost.version
                     )
+
+    def unconfirmed_approvals(self) -> Iterator[str]:
+        for signed in self._approvals.values():
+            with suppress(Refused):  # A faulty approval is a problem already.
+                release = self.roster.verified(signed, Approval, "change", at=0).release
+                exporter, _ = self._export_of(release.sha256)
+                try:
+                    self._confirmations.check(signed.key, exporter)
+                except Refused as error:
+                    yield f"{release}: {error.cause}"
 
     def _add_export(self, event: entries.Exported, entry: entries.Entry) -> None:
         name, release = event.inspection, event.release
@@ -192,6 +210,8 @@ class _Story:
             self.roster.check_approval(order.release, exporter, order.approval)
             on_record = order.approval is not None and order.approval.hash in self._approvals
             _require(on_record, "Its approval is not on record.")
+            if order.approval and order.release.sha256 not in self._format_1:
+                self._confirmations.check(order.approval.key, exporter)
 
     def _add_receipt(self, event: entries.Receipt) -> None:
         record = event.record

@@ -11,7 +11,7 @@ from inspkg_packager.signed import Signable, Signed
 from inspkg_packager.station.records import Order, Record
 from inspkg_packager.summary import Summary
 from inspkg_packager.thresholds import Decision
-from inspkg_packager.updates import Approval, Person, Right, Update
+from inspkg_packager.updates import Approval, Confirmation, Person, Right, Update
 
 FORMAT = 1
 
@@ -56,6 +56,15 @@ class Approved(_Event, frozen=True, tag="approve"):
     @property
     def approval(self) -> Approval:
         return self.signed.unverified(Approval)
+
+
+class KeyConfirmed(_Event, frozen=True, tag="key-confirm"):
+    RIGHT: ClassVar[Right] = "apply"
+    signed: Signed
+
+    @property
+    def confirmation(self) -> Confirmation:
+        return self.signed.unverified(Confirmation)
 
 
 class Resumed(_Event, frozen=True, tag="resume"):
@@ -265,6 +274,7 @@ Event = (
     Founded
     | Updated
     | Approved
+    | KeyConfirmed
     | Resumed
     | SiteInvited
     | GoldenStored

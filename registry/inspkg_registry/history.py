@@ -68,6 +68,10 @@ def happening(found: Found[entries.Event], roster: Roster) -> Happening:
     if isinstance(event, entries.Approved):
         release, meaning = event.approval.release, event.approval.meaning
         return Happening(*head, release.inspection, None, f"approved {release}", meaning, event)
+    if isinstance(event, entries.KeyConfirmed):
+        key, by = (_owned(each, roster) for each in (event.confirmation.key, event.signed.key))
+        what = f"confirmed {key}, with {by}"
+        return Happening(*head, None, None, what, event.confirmation.reason, event)
     if isinstance(event, entries.Updated):
         change, signer = event.update.change, roster.name(event.signed.key)
         what = change_in_words(change, roster)
@@ -101,9 +105,6 @@ def lost_in_words(orders: Sequence[Signed], lost: Sequence[Signed], roster: Rost
 
 
 def change_in_words(change: updates.Change, roster: Roster) -> str:
-    def owned(key: str) -> str:
-        return f"key {key[:12]}" + (f" of {roster.name(key)}" if key in roster.keys else "")
-
     match change:
         case updates.Enroll(person=person):
             instead = f", in place of {change.replaces[:12]}" if change.replaces else ""
@@ -111,14 +112,18 @@ def change_in_words(change: updates.Change, roster: Roster) -> str:
                 f"enrolled {person.name} as {person.role}, with key {person.key.id[:12]}{instead}"
             )
         case updates.Retire():
-            return f"retired {owned(change.key)}"
+            return f"retired {_owned(change.key, roster)}"
         case updates.Compromise():
             revoked = f", revoking {listing(change.releases, 100)}" if change.releases else ""
-            return f"marked {owned(change.key)} compromised from entry {change.since}{revoked}"
+            return f"marked {_owned(change.key, roster)} compromised from entry {change.since}{revoked}"
         case updates.RequireApproval():
             return f"switched approval {'on' if change.required else 'off'}"
         case updates.Revoke():
             return f"revoked {change.release}"
+
+
+def _owned(key: str, roster: Roster) -> str:
+    return f"key {key[:12]}" + (f" of {roster.name(key)}" if key in roster.keys else "")
 
 
 def _what(event: entries.Event) -> str:

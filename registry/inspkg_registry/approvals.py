@@ -1,0 +1,26 @@
+"""Which of a package's approvals count."""
+
+from inspkg_packager.errors import Refused
+from inspkg_packager.manifest import Release
+from inspkg_packager.signed import Signed
+from inspkg_registry.confirmations import Confirmations
+from inspkg_registry.entries import Approved, Exported
+from inspkg_registry.ledger import Ledger
+
+
+def approvals_of(ledger: Ledger, release: Release) -> dict[Signed, Refused | None]:
+    """Each approval on record, with the reason that it does not count, or None if it does."""
+    approved = ledger.find(Approved, package=release.sha256)
+    export = ledger.latest(Exported, package=release.sha256)
+    if not approved or export is None:
+        return {}
+    roster, confirmations = ledger.roster(), Confirmations.on_record(ledger)
+    judged: dict[Signed, Refused | None] = {}
+    for signed in (found.event.signed for found in approved):
+        try:
+            roster.check_approval(release, export.signer, signed)
+            confirmations.check(signed.key, export.signer)
+            judged[signed] = None
+        except Refused as error:
+            judged[signed] = error
+    return judged
