@@ -115,7 +115,8 @@ def change_in_words(change: updates.Change, roster: Roster) -> str:
             return f"retired {_owned(change.key, roster)}"
         case updates.Compromise():
             revoked = f", revoking {listing(change.releases, 100)}" if change.releases else ""
-            return f"marked {_owned(change.key, roster)} compromised from entry {change.since}{revoked}"
+            key = _owned(change.key, roster)
+            return f"marked {key} compromised from entry {change.since}{revoked}"
         case updates.RequireApproval():
             return f"switched approval {'on' if change.required else 'off'}"
         case updates.Revoke():
