@@ -23,15 +23,23 @@ from sqlalchemy import Engine, event
 import inspkg as api
 from inspkg.workflows.audit import audit
 from inspkg_packager.station.folder import Station
-from plant import SITE, active, ask, does, inspkg, prepare, release, release_folder
+from plant import SITE, active, ask, does, inspkg, prepare, release, release_folder, second_product
 
 COMMANDS = {
     "export": "export cap --reason crash",
     "apply": f"apply cap@3 --site {SITE} --reason crash",
+    "standby": f"apply cap@3 --site {SITE} --standby --reason crash",
+    "changeover": f"changeover lid --site {SITE} --reason crash",
     "rollback": f"rollback --site {SITE} --reason crash",
     "recovery": "status",
 }
-OLD_AND_NEW = {"export": (2, 2), "apply": (2, 3), "rollback": (2, 1), "recovery": (2, 1)}
+OLD = {"cap": 2}
+NEW = {
+    "apply": {"cap": 3},
+    "changeover": {"lid": 1},
+    "rollback": {"cap": 1},
+    "recovery": {"cap": 1},
+}
 WRITES = {"os.rename", "os.mkdir", "os.remove", "os.rmdir"}
 UNHARMED = 77
 
@@ -46,6 +54,8 @@ def build(root, command):
     does(f"site add {SITE} --dir station")
     for reject, apply in ((0.5, True), (0.52, True), (0.53, False)):
         release(reject, apply=apply)
+    if command == "changeover":
+        second_product("--standby")
     if command == "recovery":  # A rollback that died just after its journal record.
         pointer = Path("station/active.json").read_bytes()
         does("rollback --station station")
@@ -119,26 +129,32 @@ def finish(child):
 def check(command, code):
     assert code in (0, 3, -signal.SIGKILL, UNHARMED), f"exit code {code}"
     acknowledged = code in (0, UNHARMED)
-    old, new = OLD_AND_NEW[command]
+    new = NEW.get(command, OLD)
     # What a line program would find now, before any recovery.
-    assert active()["cap"] in ((new,) if acknowledged and command != "recovery" else (old, new))
+    assert active() in ((new,) if acknowledged and command != "recovery" else (OLD, new))
     station = Station(Path("station"))
-    seen = {r.version: r for record in station.journal.records for r in record.releases}
-    assert station.release_folder(seen[active()["cap"]]) == release_folder()
-    station.verify(seen[active()["cap"]])
+    seen = {str(r): r for record in station.journal.records for r in record.releases}
+    ((name, version),) = active().items()
+    assert station.release_folder(seen[f"{name}@{version}"]) == release_folder(name)
+    station.verify(seen[f"{name}@{version}"])
+    assert station.journal.damaged == []
 
     (row,) = ask("status")
-    assert {"cap": row["version"]} == active()
-    assert row["version"] in ((new,) if acknowledged or command == "recovery" else (old, new))
+    assert {row["inspection"]: row["version"]} == active()
+    assert active() in ((new,) if acknowledged or command == "recovery" else (OLD, new))
     workspace = api.Workspace.open()
     assert audit(workspace).problems == []
     if command == "export" and (acknowledged or Path("cap-4.inspkg").exists()):
         inspkg("verify cap-4.inspkg")
-    if (
-        command != "export" and row["version"] == old and code < 0
-    ):  # Nothing stands in the way of another try.
+    if command == "standby":
+        if not row["standby"]:
+            assert not acknowledged
+            inspkg(COMMANDS[command])
+        does("changeover cap --station station")
+        assert active() == {"cap": 3}
+    elif command != "export" and active() == OLD and code < 0:  # Nothing blocks another try.
         inspkg(COMMANDS[command])
-        assert active() == {"cap": new}
+        assert active() == new
 
 
 def every_step(root, command, harm):

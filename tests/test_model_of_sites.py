@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,38 +23,76 @@ from inspkg import offline
 from inspkg.workflows.audit import audit
 from inspkg.workflows.deploy import write_updates
 from inspkg.workflows.receipts import import_receipts
-from plant import active, does, enroll_offline, release
+from plant import active, does, enroll_offline, prepare, release
 
-VERSIONS = range(1, 5)
-versions, sites = st.sampled_from(VERSIONS), st.sampled_from(["near", "far"])
+PACKAGES = [*(f"cap@{version}" for version in range(1, 5)), "lid@1", "lid@2"]
+packages, sites = st.sampled_from(PACKAGES), st.sampled_from(["near", "far"])
+modes = st.sampled_from([{}, {"changeover": "replace"}, {"standby": True}])
+
+
+def product_of(package):
+    return package.partition("@")[0]
 
 
 @dataclass
 class Line:
-    stack: list = field(default_factory=list)
+    product: str | None = None
+    stacks: dict = field(default_factory=lambda: {"cap": [], "lid": []})
+    standby: dict = field(default_factory=dict)
     backed_out: set = field(default_factory=set)
     revoked: set = field(default_factory=set)  # as far as it has heard
     rollbacks: int = 0
+    changeovers: int = 0
     counter: int = 0
 
     @property
     def runs(self):
-        return self.stack[-1] if self.stack else None
+        return self.stacks[self.product][-1] if self.product else None
 
-    def apply(self, version, again):
-        if version in self.revoked or (version in self.backed_out and not again):
+    def admits(self, package, again, mode):
+        fits = bool(mode) or self.product in (None, product_of(package))
+        return fits and (again or package not in self.backed_out)
+
+    def apply(self, package, again, mode):
+        if package in self.revoked or not self.admits(package, again, mode):
             return False
-        self.backed_out.discard(version)
-        self.stack += [version] * (version != self.runs)
+        self.backed_out.discard(package)
+        if "standby" in mode:
+            self.standby[product_of(package)] = package
+        else:
+            self.start(package)
         return True
 
+    def start(self, package):
+        self.product = product_of(package)
+        self.standby.pop(self.product, None)
+        if self.stacks[self.product][-1:] != [package]:
+            self.stacks[self.product].append(package)
+
+    def go_back(self, product, barred):
+        stack = self.stacks[product]
+        usable = [at for at, package in enumerate(stack) if package not in barred]
+        if usable:
+            del stack[usable[-1] + 1 :]
+            self.start(stack[-1])
+        return bool(usable)
+
     def roll_back(self):
-        barred = self.backed_out | self.revoked | {self.runs}
-        earlier = [at for at, version in enumerate(self.stack) if version not in barred]
-        if earlier:
-            self.backed_out.add(self.runs)
-            self.stack, self.rollbacks = self.stack[: earlier[-1] + 1], self.rollbacks + 1
-        return bool(earlier)
+        left = self.runs
+        if not left or not self.go_back(self.product, self.backed_out | self.revoked | {left}):
+            return False
+        self.backed_out.add(left)
+        self.rollbacks += 1
+        return True
+
+    def change_over(self, product):
+        before, barred = self.runs, self.backed_out | self.revoked
+        if self.standby.get(product) not in (None, before, *barred):
+            self.start(self.standby[product])
+        elif product != self.product and not self.go_back(product, barred):
+            return False
+        self.changeovers += self.runs != before
+        return True
 
 
 def succeeds(action, *arguments, **options):
@@ -76,25 +115,23 @@ class Plant(RuleBasedStateMachine):
         self.post, self.orders, self.moments = [], 0, []
         self.heard = Line()  # what the registry knows of `far`, when its receipts have no gap
 
-    @rule(version=versions, again=st.booleans())
-    def apply_nearby(self, version, again):
-        done = succeeds(
-            inspkg.apply, self.workspace, f"cap@{version}", "near", again=again, reason="x1"
-        )
-        assert bool(done) == self.lines["near"].apply(version, again)
+    @rule(package=packages, again=st.booleans(), mode=modes)
+    def apply_nearby(self, package, again, mode):
+        options = {"again": again, "reason": "x1", **mode}
+        done = succeeds(inspkg.apply, self.workspace, package, "near", **options)
+        assert bool(done) == self.lines["near"].apply(package, again, mode)
 
-    @rule(version=versions, again=st.booleans(), at_once=st.booleans())
-    def order_from_afar(self, version, again, at_once):
+    @rule(package=packages, again=st.booleans(), mode=modes, at_once=st.booleans())
+    def order_from_afar(self, package, again, mode, at_once):
         self.orders += 1
-        options = {"again": again, "reason": "x1", "output": f"{self.orders}.delivery"}
-        file = succeeds(inspkg.apply, self.workspace, f"cap@{version}", "far", **options)
+        options = {"again": again, "reason": "x1", "output": f"{self.orders}.delivery", **mode}
+        file = succeeds(inspkg.apply, self.workspace, package, "far", **options)
         assert bool(file) == (
-            version not in self.revoked and (again or version not in self.heard.backed_out)
+            package not in self.revoked and self.heard.admits(package, again, mode)
         )
         if file:
-            self.post.append(
-                (file, version, again, self.orders, self.heard.rollbacks, set(self.revoked))
-            )
+            order = (package, again, mode)
+            self.post.append((file, order, self.orders, self.heard, set(self.revoked)))
             if at_once:
                 self.deliver(-1)
 
@@ -102,12 +139,19 @@ class Plant(RuleBasedStateMachine):
     @rule(which=st.integers(0, 9))
     def deliver(self, which):
         """Any order, late or for a second time."""
-        file, version, again, counter, rollbacks, revoked = self.post[which % len(self.post)]
+        file, order, counter, heard, revoked = self.post[which % len(self.post)]
         line = self.lines["far"]
         line.revoked |= revoked
         fresh, line.counter = counter > line.counter, max(counter, line.counter)
-        expected = fresh and rollbacks == line.rollbacks and line.apply(version, again)
+        undoes_a_changeover = "changeover" in order[2] and heard.changeovers != line.changeovers
+        is_current = fresh and heard.rollbacks == line.rollbacks and not undoes_a_changeover
+        expected = is_current and line.apply(*order)
         assert bool(succeeds(offline.install_delivery, file, Path("far"))) == expected
+
+    @rule(site=sites, product=st.sampled_from(["cap", "lid"]))
+    def change_over(self, site, product):
+        done = succeeds(inspkg.changeover_station, site, product, reason="x1")
+        assert bool(done) == self.lines[site].change_over(product)
 
     @rule(site=sites)
     def roll_back(self, site):
@@ -117,12 +161,12 @@ class Plant(RuleBasedStateMachine):
         )
 
     @precondition(lambda self: len(self.revoked) < 2)
-    @rule(version=versions, carried=st.booleans())
-    def revoke(self, version, carried):
-        done = succeeds(inspkg.revoke, self.workspace, f"cap@{version}", reason="x1")
-        assert bool(done) == (version not in self.revoked)
-        self.revoked.add(version)
-        self.lines["near"].revoked.add(version)
+    @rule(package=packages, carried=st.booleans())
+    def revoke(self, package, carried):
+        done = succeeds(inspkg.revoke, self.workspace, package, reason="x1")
+        assert bool(done) == (package not in self.revoked)
+        self.revoked.add(package)
+        self.lines["near"].revoked.add(package)
         if carried and done:
             offline.install_delivery(write_updates(self.workspace, "far"), Path("far"))
             self.lines["far"].revoked |= self.revoked
@@ -133,25 +177,25 @@ class Plant(RuleBasedStateMachine):
         files = sorted(Path("far/journal").glob("*.json"))
         for file in shuffler.sample(files, len(files)) if shuffler else files[::-1]:
             import_receipts(self.workspace, [file])
-        far = self.lines["far"]
-        self.heard = Line(list(far.stack), set(far.backed_out), rollbacks=far.rollbacks)
+        self.heard = deepcopy(self.lines["far"])
 
     @invariant()
     def stations_and_registry_agree_with_the_model(self):
         truth = {site: line.runs for site, line in self.lines.items() if line.runs}
-        assert {site: active(site)["cap"] for site in self.lines if active(site)} == truth
+        assert {site: f"{n}@{v}" for site in self.lines for n, v in active(site).items()} == truth
         known = {"near": truth.get("near"), "far": self.heard.runs}
         rows = inspkg.status(self.workspace).rows
-        assert {(r.site, r.version, r.revoked) for r in rows} == {
-            (site, version, version in self.revoked) for site, version in known.items() if version
+        assert {(r.site, f"{r.inspection}@{r.version}", r.revoked) for r in rows} == {
+            (site, package, package in self.revoked) for site, package in known.items() if package
         }
         self.moments.append((datetime.now(UTC), truth))
 
     def teardown(self):
         self.bring_receipts(None)
-        windows = [(v, w) for v in VERSIONS for w in inspkg.where(self.workspace, f"cap@{v}")[1]]
+        windows = [(v, w) for v in PACKAGES for w in inspkg.where(self.workspace, v)[1]]
         for at, truth in self.moments:
-            assert {r.site: r.version for r in inspkg.status(self.workspace, at=at).rows} == truth
+            rows = inspkg.status(self.workspace, at=at).rows
+            assert {row.site: f"{row.inspection}@{row.version}" for row in rows} == truth
             inside = [(v, w) for v, w in windows if w.start <= at and (w.end is None or at < w.end)]
             assert {(w.site, v) for v, w in inside if w.certain} <= truth.items()
             assert {(w.site, v) for v, w in inside} >= truth.items()
@@ -160,13 +204,14 @@ class Plant(RuleBasedStateMachine):
 
 @pytest.mark.usefixtures("prepared")
 def test_what_each_site_ran_when(tmp_path):
-    for version in VERSIONS:
-        release(0.5 + version / 100, apply=False)
+    prepare("lid")
+    for number, package in enumerate(PACKAGES):
+        release(0.49 + number / 100, product_of(package), apply=False)
     does("site add near --dir near")
     enroll_offline("far", "far")
     for folder in ("work", "home"):
         shutil.copytree(tmp_path / folder, tmp_path / f"{folder}-start")
     few = settings(
-        max_examples=int(os.environ.get("INSPKG_TEST_STORIES", 2)), stateful_step_count=25
+        max_examples=int(os.environ.get("INSPKG_TEST_STORIES", 3)), stateful_step_count=40
     )
     run_state_machine_as_test(lambda: Plant(tmp_path), settings=few)
