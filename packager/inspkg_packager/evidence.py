@@ -2,6 +2,7 @@
 
 from inspkg_packager.documents import Document, Extensible, always_stored
 from inspkg_packager.figures import Figures, Label, Speed
+from inspkg_packager.frames import FrameMeasures, Profiles
 from inspkg_packager.thresholds import Decision
 
 FROM_THE_LINE = ("origin", "line feedback")  # the group of images that came back from the field
@@ -16,7 +17,10 @@ class Environment(Document, frozen=True):
 
 
 class Score(Document, frozen=True):
-    """What the pipeline made of one image: a value, or the reason that there is none."""
+    """What the pipeline made of one image: a value, or the reason that there is none.
+
+    A frame that the line would refuse has both: the model's value, and the error.
+    """
 
     value: float | None = None
     classes: dict[str, float] = {}  # noqa: RUF012 (msgspec copies it)
@@ -26,6 +30,7 @@ class Score(Document, frozen=True):
     runners_up: dict[str, float] = {}  # noqa: RUF012
     # For a mask with class thresholds: see `Rule.share`.
     pixel_shares: dict[Decision, float] = {}  # noqa: RUF012
+    frame: FrameMeasures | None = None
 
 
 class Outcome(Document, frozen=True):
@@ -43,8 +48,19 @@ class Outcome(Document, frozen=True):
     score: Score
 
     @property
+    def rightly_refused(self) -> bool:
+        """Whether the frame check alone stops this defective image, so that it is never OK."""
+        is_refused = self.score.error is not None and self.score.value is not None
+        return is_refused and self.label == "defective"
+
+    @property
+    def failed(self) -> bool:
+        """Whether it gave an ERROR that must be fixed."""
+        return self.decision == Decision.ERROR and not self.rightly_refused
+
+    @property
     def changed(self) -> bool:
-        return self.decision != self.reference
+        return self.decision != self.reference and not self.rightly_refused
 
     @property
     def score_gap(self) -> float:
@@ -75,6 +91,7 @@ class Evidence(Extensible, frozen=True):
     refusals: tuple[str, ...]
     outcomes: tuple[Outcome, ...]
     compared: tuple[str, ...] = always_stored(())  # how it stands to what a site runs
+    frames: Profiles = {}  # noqa: RUF012
 
     @property
     def passed(self) -> bool:

@@ -15,8 +15,11 @@ StoredRecipe = Mapping[str, Any]
 # Keys of [output] that move decisions as a threshold does, and are recorded like one.
 SCORE_KEYS = ("min_confidence", "nms_iou", "min_pixels")
 
+# Keys of [frames], under the names that they are recorded with. They act as thresholds too.
+FRAME_KEYS = ("frames.size", "frames.color", "frames.levels")
+
 # Every other table counts, so a table that is added later is part of the pipeline.
-_OUTSIDE_THE_PIPELINE = ("name", "model", "gate", "metadata")
+_OUTSIDE_THE_PIPELINE = ("name", "model", "gate", "metadata", "frames")
 
 
 def pipeline_of(recipe: StoredRecipe) -> dict[str, Any]:
@@ -31,6 +34,12 @@ def score_keys_of(recipe: StoredRecipe) -> dict[str, float]:
     return {key: recipe["output"][key] for key in SCORE_KEYS if key in recipe["output"]}
 
 
+def frame_keys_of(recipe: StoredRecipe) -> dict[str, float]:
+    """Those of FRAME_KEYS that are "any". The record holds numbers, so each has the value 1."""
+    table = recipe.get("frames", {})
+    return {key: 1.0 for key in FRAME_KEYS if table.get(key.removeprefix("frames.")) == "any"}
+
+
 def behavior_of(
     package_format: int,
     model_files: Mapping[str, str],
@@ -41,4 +50,6 @@ def behavior_of(
     parts: list[object] = [model_files, pipeline_of(recipe), score_keys_of(recipe), thresholds]
     if package_format > 1 and any("." in name for name in thresholds):
         parts.append("class thresholds by the rule of format 2")
+    if frame_keys := frame_keys_of(recipe):
+        parts.append(frame_keys)
     return fingerprint(*parts)

@@ -7,6 +7,7 @@ from msgspec import Meta
 
 from inspkg_packager.documents import Document, Extensible
 from inspkg_packager.figures import Label
+from inspkg_packager.frames import Profiles
 from inspkg_packager.recipe import Recipe
 from inspkg_packager.thresholds import Decision
 
@@ -40,6 +41,7 @@ class SelfTestImage(Document, frozen=True):
     label: Label
     decision: Decision
     score: float
+    view: str | None = None
 
 
 class Manifest(Extensible, frozen=True):
@@ -55,6 +57,12 @@ class Manifest(Extensible, frozen=True):
     recipe: Recipe
     runtime: Runtime
     self_test: Annotated[tuple[SelfTestImage, ...], Meta(min_length=2)]
+    frames: Profiles = {}  # noqa: RUF012 (msgspec copies it)
+
+    @property
+    def frame_profiles(self) -> Profiles:
+        """What the line checks frames against. Format 1 was gated and signed with no check."""
+        return self.frames if self.format > 1 else {}
 
 
 class Release(Document, frozen=True):

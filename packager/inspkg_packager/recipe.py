@@ -204,6 +204,14 @@ class PartSpec(Document, frozen=True):
             )
 
 
+class FrameSpec(Document, frozen=True):
+    """In which ways a frame must be like the golden frames."""
+
+    size: Literal["golden", "any"] = "golden"
+    color: Literal["golden", "any"] = "golden"
+    levels: Literal["golden", "any"] = "golden"
+
+
 class RuntimeSpec(Document, frozen=True):
     optimization: Literal["all", "extended", "basic", "none"] = always_stored("all")
 
@@ -218,6 +226,7 @@ class Recipe(Document, frozen=True):
     part: PartSpec = always_stored(PartSpec())
     runtime: RuntimeSpec = always_stored(RuntimeSpec())
     metadata: dict[str, Any] = always_stored({})
+    frames: FrameSpec = FrameSpec()
 
     def __post_init__(self) -> None:
         for step in self.input.steps:
@@ -256,11 +265,17 @@ class Recipe(Document, frozen=True):
         return {key: value for key, value in self.score_keys.items() if key != "nms_iou"}
 
     @property
+    def frame_keys(self) -> dict[str, float]:
+        """The [frames] keys that are "any", as they are recorded beside thresholds."""
+        return identity.frame_keys_of({"frames": msgspec.to_builtins(self.frames)})
+
+    @property
     def threshold_keys(self) -> dict[str, float]:
         gate = msgspec.structs.asdict(self.gate)
         if site := gate.pop("no_worse_than"):
             gate[f"no_worse_than.{site}"] = 1
-        return self.score_keys | {key: value for key, value in gate.items() if value is not None}
+        gate_keys = {key: value for key, value in gate.items() if value is not None}
+        return self.score_keys | self.frame_keys | gate_keys
 
     @property
     def default_threshold_keys(self) -> dict[str, float]:

@@ -104,10 +104,11 @@ def _explained(path: Path, error: str) -> BadInput:
         ):
             next_step = f"Did you mean {close[0]}?"
     elif missing := re.fullmatch("Object missing required field `(.*)`", cause):
-        cause, next_step = f"the key `{missing[1]}` is missing", suggestion("", choices[missing[1]])
+        cause = f"the key `{missing[1]}` is missing"
+        next_step = suggestion("", _values_at(missing[1], choices))
     elif invalid := re.fullmatch("Invalid (?:enum )?value '(.*)'", cause, re.DOTALL):
         cause = f"{invalid[1]!r} is not a known value"
-        next_step = suggestion(invalid[1].lower(), choices[place.rpartition(".")[2]])
+        next_step = suggestion(invalid[1].lower(), _values_at(place, choices))
     where = f" at {place}" if place else ""
     return BadInput(f"{path}: {cause}{where}.", next_step or "docs/recipe.md lists every key.")
 
@@ -119,6 +120,13 @@ def _choices() -> dict[str, set[str]]:
         for key, kind in table["properties"].items():
             choices.setdefault(key, set()).update(kind.get("enum", ()))
     return choices
+
+
+def _values_at(place: str, choices: dict[str, set[str]]) -> set[str]:
+    """The values of one key. `color` has other values under [frames] than under [image]."""
+    table, _, key = place.rpartition(".")
+    of_frames = choices["levels"]
+    return of_frames if table == "frames" else choices[key] - of_frames
 
 
 def _without_unset(value: Any) -> Any:

@@ -56,6 +56,8 @@ class Rule:
         return {name: levels(self.thresholds, name)[GRADES.index(grade)] for name in self.classes}
 
     def decide(self, score: Score) -> Decision:
+        if score.error:
+            return Decision.ERROR
         by_score = decide(self.thresholds, score.value)
         if by_score == Decision.ERROR or not per_class(self.thresholds):
             return by_score

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from inspkg_packager.errors import BadInput, suggestion
+from inspkg_packager.identity import FRAME_KEYS
 from inspkg_packager.recipe import Anomaly, Detection, Recipe
 
 Thresholds = Mapping[str, float]
@@ -99,7 +100,7 @@ def _check_range(name: str, value: float, recipe: Recipe) -> None:
 
 
 def as_text(thresholds: Thresholds) -> str:
-    return " ".join(f"{name}={_number(value)}" for name, value in sorted(thresholds.items()))
+    return " ".join(f"{name}={value_text(thresholds, name)}" for name in sorted(thresholds))
 
 
 def changed_names(old: Thresholds, new: Thresholds) -> list[str]:
@@ -108,8 +109,17 @@ def changed_names(old: Thresholds, new: Thresholds) -> list[str]:
 
 def changes_as_text(old: Thresholds, new: Thresholds) -> str:
     names = changed_names(old, new)
-    return ", ".join(f"{n} {_number(old.get(n))} -> {_number(new.get(n))}" for n in names)
+    return ", ".join(f"{n} {value_text(old, n)} -> {value_text(new, n)}" for n in names)
 
 
-def _number(value: float | None) -> str:
+def shown_value(thresholds: Thresholds, name: str) -> float | str | None:
+    """One value as people read it: a number, or the word that a [frames] key stands for."""
+    if name in FRAME_KEYS:
+        return "any" if name in thresholds else "golden"
+    return thresholds.get(name)
+
+
+def value_text(thresholds: Thresholds, name: str) -> str:
+    """The same as text, which is "none" for a threshold that is not set."""
+    value = shown_value(thresholds, name)
     return "none" if value is None else str(value).removesuffix(".0")
