@@ -46,10 +46,10 @@ def inspect_files(
 
     def inspect(image: Path) -> Line:
         try:
-            names = part_and_view(spec.pattern, image.name) if spec.pattern else (None, None)
+            part, view = part_and_view(spec.pattern, image.name) if spec.pattern else (None, None)
         except NoResult as error:
             return Line(image, loaded.failed(str(error)))
-        return Line(image, loaded.inspect(image), *names)
+        return Line(image, loaded.inspect(image, view=view), part=part, view=view)
 
     def logged(line: Line) -> Line:
         if log:

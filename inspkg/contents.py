@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
+from inspkg.reports import frames
 from inspkg.reports.wording import when
 from inspkg_packager import disk
 from inspkg_packager.errors import BadInput, listing
+from inspkg_packager.frames import NO_VIEW
 from inspkg_packager.package import Package
 from inspkg_packager.recipe_file import leaves, recipe_text
 
@@ -26,6 +28,10 @@ def summary(package: Package) -> dict[str, Any]:
     evidence = package.evidence
     return {
         **msgspec.to_builtins(package.manifest),
+        "frames": package.manifest.frame_profiles,
+        "frame_warnings": frames.warnings(
+            package.manifest.recipe, package.manifest.frame_profiles, evidence.outcomes
+        ),
         "sha256": package.release.sha256,
         "key": package.signer.id,
         "thresholds": package.thresholds,
@@ -91,10 +97,13 @@ def extract(package: Package, unpacked: Path, folder: Path) -> Path:
 def _settings(package: Package) -> dict[str, Any]:
     images = {outcome.sha256 for outcome in package.evidence.outcomes}
     golden = f"{len(images)} images, {package.evidence.golden_set[:12]}"
+    recipe = package.manifest.recipe
+    accepted = frames.by_view(package.manifest.frame_profiles)
     settings = {
         "thresholds": package.thresholds,
         "files": package.model_files,
-        "recipe": msgspec.to_builtins(package.manifest.recipe),
+        "recipe": msgspec.to_builtins(recipe) | {"frames": asdict(recipe.frames)},
+        "frames": accepted.pop(NO_VIEW, {}) | {"view": accepted},
         "runtime": msgspec.to_builtins(package.manifest.runtime),
         "golden_set": golden,
     }

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from inspkg_gates.gate import items_of
+from inspkg_gates.gate import errors_to_fix, items_of
 from inspkg_gates.metrics.binomial import rate, samples_needed
 from inspkg_gates.metrics.figures import figures_by_unit
 from inspkg_gates.metrics.items import Item, by_unit
@@ -19,6 +19,7 @@ from inspkg_packager.disk import file_sha256
 from inspkg_packager.errors import counted
 from inspkg_packager.evidence import Evidence, Outcome
 from inspkg_packager.figures import Figures, Speed, Unit
+from inspkg_packager.frames import Profiles
 from inspkg_packager.recipe import PartSpec, Recipe
 from inspkg_packager.thresholds import Decision, Thresholds
 
@@ -54,6 +55,7 @@ class Evaluation:
     caveats: Sequence[str] = ()
     earlier_uses: int | None = None
     pictures: Sequence["Picture"] = field(default=(), repr=False)
+    frames: Profiles = field(default_factory=dict)
 
     @classmethod
     def of_evidence(
@@ -71,6 +73,7 @@ class Evaluation:
             caveats=evidence.caveats,
             earlier_uses=evidence.earlier_uses,
             pictures=pictures,
+            frames=evidence.frames,
         )
 
     @classmethod
@@ -111,7 +114,7 @@ class Evaluation:
     def limits(self) -> list[LimitCheck]:
         """With any ERROR, as at the gate, no limit counts as kept."""
         checks = check_limits(self.shipped, self.recipe.gate, self.speed) if self.recipe else []
-        if checks and (errors := self.shipped.errors.count):
+        if checks and (errors := errors_to_fix(self.outcomes, self.shipped)):
             checks.append(LimitCheck("The limit on ERRORs", 0, f"there are {errors}", False))
         return checks
 

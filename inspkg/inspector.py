@@ -108,7 +108,7 @@ class Inspector:
         except (InspkgError, OSError) as error:
             found, fault = PartResult(Decision.ERROR, {}, str(error)), Result(Decision.ERROR)
         else:
-            results = [(name, loaded.inspect(image, color)) for name, image in views.items()]
+            results = [(name, loaded.inspect(image, color, name)) for name, image in views.items()]
             found, fault = loaded.merge(results), loaded.failed("")
         if self._log:
             part, files = part or secrets.token_hex(6), {**views, **(saved_as or {})}

@@ -1,12 +1,15 @@
 """One release in memory, and the results that it gives."""
 
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 
 import msgspec
 
-from inspkg_gates.images import Color, adopt_array, read_image_file
-from inspkg_gates.parts import part_decision, view_fault
+from inspkg_gates.frames.check import frame_fault
+from inspkg_gates.frames.measure import measure_frame
+from inspkg_gates.images import Color, adopt_frame, decode_frame, in_color, read_image_file
+from inspkg_gates.parts import part_and_view, part_decision, view_fault
 from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.self_test import load_tested
 from inspkg_gates.tasks.reading import Box
@@ -50,10 +53,13 @@ class Loaded:
         self.package, self.provider = package, provider
         self._pipeline = load_tested(package, folder, provider, for_batches=for_batches)
 
-    def inspect(self, image: Image, color: Color | None = None) -> Result:
+    def inspect(self, image: Image, color: Color | None = None, view: str | None = None) -> Result:
+        """Decide one image. Without `view`, a file's name may give it by the recipe's pattern."""
         began = perf_counter()
         try:
-            reading = self._pipeline.read(self._pixels(image, color))
+            frame = self._frame(image, color)
+            self._check_frame(frame, view or self._view_in_name(image))
+            reading = self._pipeline.read(in_color(frame, self._pipeline.recipe.image))
         except NoResult as error:
             return self.failed(str(error))
         rule, release = self.package.rule, self.package.release
@@ -88,9 +94,23 @@ class Loaded:
         fault = view_fault(spec, [view for view, _ in views])
         return PartResult(decision, dict(views), fault if views else "The part has no views.")
 
-    def _pixels(self, image: Image, color: Color | None) -> Array:
+    def _frame(self, image: Image, color: Color | None) -> Array:
+        spec = self._pipeline.recipe.image
         if isinstance(image, str | Path):
-            return self._pipeline.decode(read_image_file(Path(image)))
+            return decode_frame(read_image_file(Path(image)), spec)
         if isinstance(image, bytes):
-            return self._pipeline.decode(image)
-        return adopt_array(image, color, self._pipeline.recipe.image)
+            return decode_frame(image, spec)
+        return adopt_frame(image, color, spec)
+
+    def _view_in_name(self, image: Image) -> str | None:
+        pattern = self._pipeline.recipe.part.pattern
+        if pattern and isinstance(image, str | Path):
+            with suppress(NoResult):
+                return part_and_view(pattern, Path(image).name)[1]
+        return None
+
+    def _check_frame(self, frame: Array, view: str | None) -> None:
+        if profiles := self.package.manifest.frame_profiles:
+            measures = measure_frame(frame, self._pipeline.recipe.image.bits)
+            if cause := frame_fault(profiles, measures, view):
+                raise NoResult(cause)

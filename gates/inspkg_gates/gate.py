@@ -1,11 +1,13 @@
 """The gate's verdict, from scores that are already known. No disk access.
 
 It refuses a set with one label only, any ERROR, any score that is off its reference, any changed
-decision and any missed [gate] limit.
+decision and any missed [gate] limit. The one ERROR that it allows is a defective image that the
+frame check stops, such as a black frame.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from inspkg_gates.frames.check import with_frame_check
 from inspkg_gates.metrics.items import Item, groups_of
 from inspkg_gates.metrics.limits import check_limits
 from inspkg_gates.parts import with_parts
@@ -13,6 +15,7 @@ from inspkg_gates.samples import Sample
 from inspkg_packager.errors import counted
 from inspkg_packager.evidence import Outcome, Score
 from inspkg_packager.figures import Figures, Speed
+from inspkg_packager.frames import Profiles
 from inspkg_packager.recipe import GateLimits, PartSpec
 from inspkg_packager.rule import Rule
 from inspkg_packager.thresholds import Decision
@@ -24,10 +27,13 @@ def outcomes_of(
     rule: Rule,
     spec: PartSpec,
     *,
+    frames: Profiles | None = None,
     check_scores: bool = False,
 ) -> tuple[Outcome, ...]:
+    """Decide each sample as the line would, with the frame check if `frames` are given."""
+
     def outcome(sample: Sample) -> Outcome:
-        score = scores[sample.sha256]
+        score = with_frame_check(scores[sample.sha256], frames or {}, sample.view)
         return Outcome(
             image=sample.image,
             sha256=sample.sha256,
@@ -46,9 +52,24 @@ def outcomes_of(
 
 def items_of(outcomes: Sequence[Outcome]) -> list[Item]:
     return [
-        Item(o.image, o.label, o.decision, o.score.value, o.part, o.view, o.groups)
+        Item(o.image, o.label, o.decision, _valid_score(o), o.part, o.view, o.groups)
         for o in outcomes
     ]
+
+
+def _valid_score(outcome: Outcome) -> float | None:
+    return None if outcome.score.error else outcome.score.value
+
+
+def errors_to_fix(outcomes: Sequence[Outcome], figures: Figures) -> int:
+    """How many items gave ERROR, apart from the defective ones that only the frame check stops."""
+
+    def item(outcome: Outcome) -> str:
+        return (outcome.part if figures.unit == "part" else None) or outcome.sha256
+
+    refused = {item(o) for o in outcomes if o.rightly_refused}
+    failed = {item(o) for o in outcomes if o.failed}
+    return figures.errors.count - len(refused - failed)
 
 
 def score_mismatches(outcomes: Sequence[Outcome], limits: GateLimits) -> list[Outcome]:
@@ -67,9 +88,9 @@ def refusals(
     for label, decisions in figures.confusion.items():
         if not any(decisions.values()):
             yield f"The golden set has no {label} {figures.unit}, so it proves too little."
-    if errors := sum(o.decision == Decision.ERROR for o in outcomes):
+    if errors := sum(o.failed for o in outcomes):
         yield f"{counted(errors, 'image')} gave ERROR."
-    elif broken := figures.errors.count:
+    elif broken := errors_to_fix(outcomes, figures):
         yield f"{counted(broken, 'part')} gave ERROR: their views are not the recipe's."
     if off := score_mismatches(outcomes, limits):
         yield (

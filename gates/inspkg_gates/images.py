@@ -46,6 +46,17 @@ def read_image_file(path: Path) -> bytes:
 
 
 def decode_image(data: bytes, spec: ImageSpec) -> Array:
+    """A file's pixels, in the recipe's color."""
+    return in_color(decode_frame(data, spec), spec)
+
+
+def adopt_array(array: Array, color: Color | None, spec: ImageSpec) -> Array:
+    """A camera's array, in the recipe's color."""
+    return in_color(adopt_frame(array, color, spec), spec)
+
+
+def decode_frame(data: bytes, spec: ImageSpec) -> Array:
+    """A file's pixels as the camera gave them: gray or RGB."""
     try:
         pixels = _decode(data, spec)
     except NoResult:
@@ -56,11 +67,11 @@ def decode_image(data: bytes, spec: ImageSpec) -> Array:
         raise NoResult(_TOO_LARGE) from error
     except Exception as error:  # Decoders raise anything on a damaged file.
         raise NoResult(f"The image is damaged or cut short ({error}).") from error
-    return _in_color(pixels, spec)
+    return _within_bits(pixels, spec)
 
 
-def adopt_array(array: Array, color: Color | None, spec: ImageSpec) -> Array:
-    """A camera's frame, under the same rules as a file."""
+def adopt_frame(array: Array, color: Color | None, spec: ImageSpec) -> Array:
+    """A camera's array as gray or RGB, under the same rules as a file."""
     if not isinstance(array, np.ndarray):  # A camera that timed out often gives None.
         raise NoResult(f"The image is {type(array).__name__}, not a path, bytes or a NumPy array.")
     pixels = array[..., None] if array.ndim == 2 else array
@@ -72,7 +83,7 @@ def adopt_array(array: Array, color: Color | None, spec: ImageSpec) -> Array:
         raise NoResult(f'A color array needs its channel order as "rgb" or "bgr", not {color=}.')
     _check_size(*pixels.shape[:2])
     _check_depth(8 * pixels.itemsize, spec)
-    return _in_color(pixels[..., ::-1] if color == "bgr" else pixels, spec)
+    return _within_bits(pixels[..., ::-1] if color == "bgr" else pixels, spec)
 
 
 def _decode(data: bytes, spec: ImageSpec) -> Array:
@@ -162,9 +173,17 @@ def _oriented(pixels: Array, image: Image.Image, spec: ImageSpec) -> Array:
     return (pixels.swapaxes(0, 1) if swap else pixels)[::rows, ::columns]
 
 
-def _in_color(pixels: Array, spec: ImageSpec) -> Array:
+def _within_bits(pixels: Array, spec: ImageSpec) -> Array:
     if 8 < spec.bits < 16 and (brightest := int(pixels.max())) >> spec.bits:
-        raise NoResult(f"The image has a value of {brightest}, more than {spec.bits} bits hold.")
+        raise NoResult(
+            f"The image has a value of {brightest}, more than {spec.bits} bits hold. The bit "
+            f"alignment may be wrong, with the {spec.bits} bits at the top of 16."
+        )
+    return pixels
+
+
+def in_color(pixels: Array, spec: ImageSpec) -> Array:
+    """Convert a gray or RGB frame to the recipe's color. Gray stays one channel."""
     if pixels.shape[2] == 1 or spec.color == "rgb":
         return pixels
     if spec.color == "bgr":

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 
 from inspkg_gates.fit import check_outputs, fits, input_type, shape_text
-from inspkg_gates.images import decode_image
+from inspkg_gates.frames.measure import measure_frame
+from inspkg_gates.images import decode_frame, decode_image, in_color
 from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.runtime import RUNTIME, Session, open_session, plain_error
 from inspkg_gates.steps import Geometry, run_steps
@@ -43,11 +45,14 @@ class Pipeline:
         return cls(open_session(folder / recipe.model, recipe.runtime, runtime, threads), recipe)
 
     def score(self, data: bytes, rule: Rule | None = None) -> Score:
-        """Score an image file. Give the `rule` if the score is to be decided."""
+        """Score and measure an image file. Give the `rule` if the score is to be decided."""
+        spec = self.recipe.image
         try:
-            return self.read(self.decode(data)).as_score(rule)
+            frame = decode_frame(data, spec)
+            score = self.read(in_color(frame, spec)).as_score(rule)
         except NoResult as error:
             return Score(error=str(error))
+        return replace(score, frame=measure_frame(frame, spec.bits))
 
     def read(self, pixels: Array) -> Reading:
         tensor, geometry = self.prepare(pixels)

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from inspkg_gates.frames.check import with_frame_check
 from inspkg_gates.images import read_image_file
 from inspkg_gates.pipeline import Pipeline, on_all_cores
 from inspkg_gates.providers import short
 from inspkg_gates.runtime import RUNTIME, on_provider, processor
 from inspkg_packager.errors import BadInput, EnvironmentFailure, Refused
 from inspkg_packager.evidence import Outcome, Score
+from inspkg_packager.manifest import SelfTestImage
 from inspkg_packager.package import Package
 from inspkg_packager.rule import GRADES, Rule
 from inspkg_packager.thresholds import levels
@@ -24,7 +26,9 @@ def choose_images(outcomes: Sequence[Outcome], rule: Rule) -> list[Outcome]:
 
     chosen = {}
     for label, clearest in (("good", min), ("defective", max)):
-        group = sorted((o for o in outcomes if o.label == label), key=margin)
+        labeled = [o for o in outcomes if o.label == label]
+        decided = [o for o in labeled if not o.rightly_refused]
+        group = sorted(decided or labeled, key=margin)
         for outcome in (*group[:2], clearest(group, key=lambda o: o.score.value or 0.0)):
             chosen[outcome.sha256] = outcome
     return list(chosen.values())
@@ -44,15 +48,16 @@ def load_tested(
         pipeline = Pipeline.load(folder, manifest.recipe, runtime, for_batches=for_batches)
     except (BadInput, EnvironmentFailure) as error:
         raise Refused(f"{failed} {error.cause}", error.next_step) from error
-    files = [read_image_file(folder / test.file) for test in manifest.self_test]
+    tests = manifest.self_test
 
-    def scored(data: bytes) -> Score:
-        return pipeline.score(data, package.rule)
+    def scored(test: SelfTestImage) -> Score:
+        score = pipeline.score(read_image_file(folder / test.file), package.rule)
+        return with_frame_check(score, manifest.frame_profiles, test.view)
 
-    scores = on_all_cores(scored, files) if for_batches else map(scored, files)
-    for test, score in zip(manifest.self_test, scores, strict=True):
+    scores = on_all_cores(scored, tests) if for_batches else map(scored, tests)
+    for test, score in zip(tests, scores, strict=True):
         decision = package.rule.decide(score)
-        if score.value is None:
+        if score.value is None or (score.error and decision != test.decision):
             raise Refused(f"{failed} {test.image}: {score.error}")
         if decision != test.decision or not manifest.recipe.gate.reproduces(
             test.score, score.value

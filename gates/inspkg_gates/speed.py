@@ -7,11 +7,16 @@ from itertools import pairwise
 from statistics import median
 from time import perf_counter
 
+from msgspec.structs import replace
+
+from inspkg_gates.frames.measure import measure_frame
+from inspkg_gates.images import decode_frame, in_color
 from inspkg_gates.metrics.spread import percentile
 from inspkg_gates.pipeline import Pipeline
 from inspkg_gates.runtime import RUNTIME, processor
 from inspkg_gates.tasks import read_outputs
 from inspkg_gates.tasks.reading import Reading
+from inspkg_packager.evidence import Score
 from inspkg_packager.figures import Speed, Timing
 from inspkg_packager.recipe import GateLimits
 from inspkg_packager.rule import Rule
@@ -26,23 +31,28 @@ class Stopwatch:
         self._parts: dict[str, float] = defaultdict(float)
         self._sizes: list[tuple[int, int]] = []
 
-    def read(self, data: bytes, part: str | None) -> Reading:
+    def read(self, data: bytes, part: str | None) -> tuple[Reading, Score]:
+        """Inspect one image file. Measuring its frame counts as a part of decoding."""
         pipeline, marks = self._pipeline, [perf_counter()]
-        pixels = pipeline.decode(data)
+        spec = pipeline.recipe.image
+        frame = decode_frame(data, spec)
+        measures = measure_frame(frame, spec.bits)
+        pixels = in_color(frame, spec)
         marks.append(perf_counter())
         tensor, geometry = pipeline.prepare(pixels)
         marks.append(perf_counter())
         outputs = pipeline.infer(tensor)
         marks.append(perf_counter())
         reading = read_outputs(pipeline.recipe, outputs, geometry)
-        self._rule.decide(reading.as_score(self._rule))
+        score = reading.as_score(self._rule)
+        self._rule.decide(score)
         reading.boxes(self._rule)
         marks.append(perf_counter())
         self._stages.append([1000 * (end - start) for start, end in pairwise(marks)])
         self._sizes.append((geometry.x.full, geometry.y.full))
         if part:
             self._parts[part] += sum(self._stages[-1])
-        return reading
+        return reading, replace(score, frame=measures)
 
     def speed(self, limits: GateLimits) -> Speed | None:
         if not self._stages:

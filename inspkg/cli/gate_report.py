@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from inspkg.cli import output
-from inspkg.reports import wording
+from inspkg.reports import frames, wording
 from inspkg_packager import disk
 from inspkg_packager.errors import counted
 from inspkg_packager.evidence import Evidence, Outcome
 from inspkg_packager.figures import Figures
-from inspkg_packager.recipe import GateLimits
+from inspkg_packager.recipe import Recipe
 from inspkg_packager.thresholds import Decision, as_text
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ def as_json(result: "GateResult") -> dict[str, Any]:
         "caveats": evidence.caveats,
         "provider": evidence.environment.provider,
         "compared": evidence.compared,
+        "frames": evidence.frames,
+        "frame_warnings": frames.warnings(result.recipe, evidence.frames, evidence.outcomes),
         "scores_checked": evidence.scores_checked,
         "scores_reused": result.reused,
         "score_mismatches": [
@@ -61,12 +63,12 @@ def show(result: "GateResult", name: str) -> None:
     subject = f"{result.inspection} ({as_text(evidence.thresholds)})"
     if result.passed:
         output.say(f"The gate passed {subject}: all {images} match their reference.", "green")
-        show_figures(evidence, result.recipe.gate)
+        show_figures(evidence, result.recipe)
         return
     output.say(f"The gate refused {subject} on {images}.", "red")
     for refusal in evidence.refusals:
         output.say(f"  {refusal}")
-    errors = [o for o in evidence.outcomes if o.decision == Decision.ERROR]
+    errors = [o for o in evidence.outcomes if o.failed]
     if changes := [o for o in evidence.changed if o.decision != Decision.ERROR]:
         output.say()
         show_changes(changes)
@@ -76,7 +78,7 @@ def show(result: "GateResult", name: str) -> None:
     elif evidence.score_mismatches:
         _show_mismatches(result)
     else:
-        show_figures(evidence, result.recipe.gate)
+        show_figures(evidence, result.recipe)
         _show_way_on(changes, name)
 
 
@@ -94,12 +96,12 @@ def show_changes(changes: Sequence[Outcome]) -> None:
     )
 
 
-def show_figures(evidence: Evidence, limits: GateLimits) -> None:
+def show_figures(evidence: Evidence, recipe: Recipe) -> None:
     for figures in evidence.figures:
         output.say(f"  {_in_brief(figures)}")
     for caveat in evidence.caveats:
         output.say(f"  {caveat}", "yellow")
-    output.say(f"  {wording.scores_checked(evidence, limits)}")
+    output.say(f"  {wording.scores_checked(evidence, recipe.gate)}")
     if not evidence.environment.provider.startswith("CPU"):
         output.say(f"  It ran on {evidence.environment.provider}.")
     for finding in evidence.compared:
@@ -108,6 +110,10 @@ def show_figures(evidence: Evidence, limits: GateLimits) -> None:
         output.say(f"  The model never sees up to {unseen:.0%} of an image: the recipe crops it.")
     if evidence.speed:
         output.say(f"  {wording.takt(evidence.speed)}")
+    for sentence in frames.sentences(evidence.frames):
+        output.say(f"  {sentence}")
+    for warning in frames.warnings(recipe, evidence.frames, evidence.outcomes):
+        output.say(f"  {warning}", "yellow")
 
 
 def write(path: Path | None, result: "GateResult", package: "Package | None" = None) -> None:

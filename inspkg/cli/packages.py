@@ -86,7 +86,7 @@ def show(reference: str, key: Path | None, extract: Path | None, report: Path | 
         ],
     )
     output.say(f"It passed the gate on {counted(len(package.evidence.outcomes), 'golden image')}:")
-    gate_report.show_figures(package.evidence, recipe.gate)
+    gate_report.show_figures(package.evidence, recipe)
     for path in written:
         output.say(f"Wrote {path}.", "green")
 

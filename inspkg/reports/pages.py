@@ -9,7 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from inspkg.reports import wording
 from inspkg_packager.errors import counted
-from inspkg_packager.thresholds import as_text
+from inspkg_packager.thresholds import as_text, value_text
 
 
 def render(template: str, package: str = "inspkg.reports", /, **values: Any) -> bytes:
@@ -21,6 +21,6 @@ def render(template: str, package: str = "inspkg.reports", /, **values: Any) -> 
 def _environment(package: str) -> Environment:
     loader = ChoiceLoader([PackageLoader(package), PackageLoader("inspkg.reports")])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    shared = {"words": wording, "counted": counted, "as_text": as_text}
+    shared = {"words": wording, "counted": counted, "as_text": as_text, "value_text": value_text}
     environment.globals.update(shared, version=version("inspkg"))
     return environment

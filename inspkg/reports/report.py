@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inspkg.contents import facts, model_facts
 from inspkg.evaluation import Evaluation
-from inspkg.reports import charts
+from inspkg.reports import charts, frames
 from inspkg.reports.pages import render
 from inspkg.reports.pictures import Picture
 from inspkg_gates.metrics.projection import Projection
@@ -39,6 +39,8 @@ def report(
         per_class=per_class(thresholds),
         sample_size=evaluation.sample_size(target),
         projection=projection,
+        accepted_frames=frames.by_view(evaluation.frames),
+        frame_warnings=_frame_warnings(evaluation, gate),
         not_covered=list(_not_covered(evaluation, gate)),
         histograms=charts.histograms(items, headline.unit, thresholds),
         curves=charts.curves(items, headline, thresholds),
@@ -59,6 +61,12 @@ def gate_report(
     evaluation = replace(evaluation, caveats=[*dict.fromkeys([*evidence.caveats, *later_caveats])])
     known = [*facts(package), *standing] if package else model_facts(evidence.model_files)
     return report(evaluation, kind="Package" if package else "Gate run", gate=evidence, known=known)
+
+
+def _frame_warnings(evaluation: Evaluation, gate: Evidence | None) -> list[str]:
+    if evaluation.recipe is None:
+        return []
+    return frames.warnings(evaluation.recipe, evaluation.frames, gate.outcomes if gate else ())
 
 
 def _not_covered(evaluation: Evaluation, gate: Evidence | None) -> Iterator[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from inspkg.reports.wording import when
 from inspkg_packager.cells import guarded
+from inspkg_packager.thresholds import shown_value
 from inspkg_registry.history import Happening
 from inspkg_registry.threshold_history import ThresholdChange
 
@@ -24,7 +25,8 @@ def threshold_sheet(changes: Sequence[ThresholdChange]) -> Sheet:
     header = ("Entry", "Time", "Inspection", "Threshold", "Old", "New", "Who", "Reason")
     rows = [
         (
-            *(c.entry, when(c.time), c.inspection, name, c.old.get(name), c.new.get(name)),
+            *(c.entry, when(c.time), c.inspection, name),
+            *(shown_value(c.old, name), shown_value(c.new, name)),
             *(c.who, c.reason, str(c.tuning or "")),
             *(", ".join(f"{c.inspection}@{v}" for v in c.versions), ", ".join(c.sites)),
             ", ".join(sorted({r.site for r in c.rollouts if r.kind == "rolled back"})),

@@ -11,6 +11,7 @@ from inspkg.workflows import datasets
 from inspkg.workflows.datasets import Dataset
 from inspkg.workflows.subjects import Subject, open_subject
 from inspkg.workspace import Workspace
+from inspkg_gates.frames.check import with_frame_check
 from inspkg_gates.gate import items_of, outcomes_of
 from inspkg_gates.metrics import localization
 from inspkg_gates.metrics.items import by_unit
@@ -47,7 +48,9 @@ def evaluate(
         check_thresholds(subject.thresholds, recipe)
         data = datasets.open_dataset(workspace, recipe, dataset, options)
         scores, stopwatch, matches = _one_at_a_time(workspace, subject, data)
-        outcomes = outcomes_of(data.content.samples, scores, subject.rule, recipe.part)
+        outcomes = outcomes_of(
+            data.content.samples, scores, subject.rule, recipe.part, frames=subject.frames
+        )
         limits = (
             recipe.gate if allowance_ms is None else replace(recipe.gate, allowance_ms=allowance_ms)
         )
@@ -71,6 +74,7 @@ def evaluate(
             speed=stopwatch.speed(limits),
             localization=localization.localization_of(matches, rule),
             caveats=[*trial, *datasets.caveats(workspace, recipe.name, data)],
+            frames=subject.frames,
             earlier_uses=datasets.uses_of(workspace, recipe.name, data),
             pictures=pictures_of(subject, shown, data.read, workspace.progress) if pictures else [],
         )
@@ -87,14 +91,15 @@ def _one_at_a_time(
     has_truth = any(sample.mask or sample.boxes for sample in samples)
     for sample in workspace.progress(samples, "Inspecting one at a time", len(samples)):
         try:
-            reading = stopwatch.read(data.read(sample.sha256), sample.part)
+            reading, score = stopwatch.read(data.read(sample.sha256), sample.part)
         except NoResult as error:
-            scores[sample.sha256] = Score(error=str(error))
+            reading = None
+            score = Score(error=str(error))
+        scores[sample.sha256] = score
+        if reading is None or with_frame_check(score, subject.frames, sample.view).error:
             if sample.mask or sample.boxes:
                 matches.append(localization.Matches(missed=len(sample.boxes or ()) or 1))
-            continue
-        scores[sample.sha256] = reading.as_score(subject.rule)
-        if has_truth and (found := _match(subject, sample, reading, data)):
+        elif has_truth and (found := _match(subject, sample, reading, data)):
             matches.append(found)
     return scores, stopwatch, matches
 

@@ -141,7 +141,7 @@ def _stage_documents(
         files[name] = workspace.store.read(chosen.sha256)
         assert chosen.score.value is not None
         expected = (chosen.label, chosen.decision, chosen.score.value)
-        tests.append(manifest.SelfTestImage(name, chosen.image, *expected))
+        tests.append(manifest.SelfTestImage(name, chosen.image, *expected, view=chosen.view))
     files[manifest.THRESHOLDS] = readable(evidence.thresholds)
     files[manifest.EVIDENCE] = workspace.store.read(result.run.evidence)
     files[manifest.MANIFEST] = readable(
@@ -158,6 +158,7 @@ def _stage_documents(
             recipe=candidate.recipe,
             runtime=on_provider(RUNTIME, evidence.environment.provider),
             self_test=tuple(tests),
+            frames=evidence.frames,
         )
     )
     for name, data in files.items():

@@ -7,7 +7,7 @@ from pathlib import Path
 from inspkg.reports.pictures import Picture, pictures_of
 from inspkg.workflows import datasets, lookup
 from inspkg.workflows.no_worse import hold_to_running
-from inspkg.workflows.subjects import Subject, scores_of
+from inspkg.workflows.subjects import Subject, measures_in, scores_of
 from inspkg.workspace import Workspace
 from inspkg_gates import gate as verdict
 from inspkg_gates.diagnosis import Remedy, find_remedy
@@ -80,9 +80,15 @@ def run_gate(
     check_thresholds(subject.thresholds, recipe)
     data = datasets.stored_golden(workspace, golden)
     scores, reused = scores_of(workspace, subject, golden.samples, data.read)
+    subject = subject.accepting(golden.samples, measures_in(scores))
     check_scores = _scores_belong(workspace, golden, candidate)
     outcomes = verdict.outcomes_of(
-        golden.samples, scores, subject.rule, recipe.part, check_scores=check_scores
+        golden.samples,
+        scores,
+        subject.rule,
+        recipe.part,
+        frames=subject.frames,
+        check_scores=check_scores,
     )
     figures = figures_by_unit(by_unit(verdict.items_of(outcomes), recipe.part))
     speed = _time_a_sample(workspace, subject, golden) if recipe.gate.takt_ms else None
@@ -102,6 +108,7 @@ def run_gate(
         refusals=(*verdict.refusals(outcomes, figures[0], recipe.gate, speed), *held.refusals),
         outcomes=outcomes,
         compared=tuple(held.findings),
+        frames=subject.frames,
     )
     return GateResult(
         recipe,

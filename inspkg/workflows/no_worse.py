@@ -1,7 +1,7 @@
 """Holds a retrained model to what a site runs, on the evaluation sets."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from inspkg.workflows import datasets, lookup
 from inspkg.workflows.receipts import hear_from_all, sites_like
@@ -51,7 +51,9 @@ def hold_to_running(workspace: Workspace, candidate: Subject) -> Held:
         unit, ours = items_on(workspace, candidate, data, recipe.part)
         for release in rivals:
             with open_subject(workspace, str(release), candidate.runtime.provider) as rival:
-                theirs = items_on(workspace, rival, data, recipe.part)[1]
+                # One frame check for both, so that only the models are compared.
+                on_same_frames = replace(rival, frames=candidate.frames)
+                theirs = items_on(workspace, on_same_frames, data, recipe.part)[1]
             worse = list(_worse(ours, theirs))
             against = f"{release}, which {site} runs, on {data.name} per {unit}"
             if worse:

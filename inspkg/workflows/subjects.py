@@ -1,17 +1,24 @@
 """What is being judged, a candidate on disk or a package, and its scores on a set."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Self
 
-from inspkg.workflows import lookup
+import msgspec
+
+from inspkg.workflows import datasets, lookup
 from inspkg.workflows.datasets import Dataset
 from inspkg.workspace import Workspace
+from inspkg_gates.frames.measure import measure_frame
+from inspkg_gates.frames.profile import profiles_of
 from inspkg_gates.gate import items_of, outcomes_of
+from inspkg_gates.images import decode_frame
 from inspkg_gates.metrics.items import Item, by_unit
+from inspkg_gates.parts import with_parts
 from inspkg_gates.pipeline import Pipeline, on_all_cores
+from inspkg_gates.pixels import NoResult
 from inspkg_gates.providers import CPU
 from inspkg_gates.runtime import RUNTIME, environment, on_provider
 from inspkg_gates.samples import Sample
@@ -21,6 +28,7 @@ from inspkg_packager.documents import fingerprint
 from inspkg_packager.errors import Refused
 from inspkg_packager.evidence import Score
 from inspkg_packager.figures import Unit
+from inspkg_packager.frames import FrameMeasures, Profiles
 from inspkg_packager.manifest import FORMAT, Runtime
 from inspkg_packager.package import Package
 from inspkg_packager.recipe import PartSpec, Recipe
@@ -37,6 +45,7 @@ class Subject:
     model_files: dict[str, str]
     thresholds: dict[str, float]
     package_format: int = FORMAT
+    frames: Profiles = field(default_factory=dict)
 
     @classmethod
     def of_candidate(cls, workspace: Workspace, staged: Candidate, provider: str | None) -> Self:
@@ -49,9 +58,16 @@ class Subject:
 
     @classmethod
     def of_package(cls, package: Package, folder: Path) -> Self:
-        parts = (package.manifest.recipe, package.manifest.runtime, package.model_files)
+        manifest = package.manifest
         return cls(
-            str(package.release), folder, *parts, package.thresholds, package.manifest.format
+            title=str(package.release),
+            folder=folder,
+            recipe=manifest.recipe,
+            runtime=manifest.runtime,
+            model_files=package.model_files,
+            thresholds=package.thresholds,
+            package_format=manifest.format,
+            frames=manifest.frame_profiles,
         )
 
     @property
@@ -73,6 +89,11 @@ class Subject:
         """Other thresholds would go into a new package, so they get the newest format's rule."""
         return replace(self, thresholds=dict(thresholds), package_format=FORMAT)
 
+    def accepting(self, golden: Sequence[Sample], measures: Mapping[str, FrameMeasures]) -> Self:
+        """The candidate, with the frame check that these golden images would give its package."""
+        samples = with_parts(golden, self.recipe.part)
+        return replace(self, frames=profiles_of(samples, measures, self.recipe.frames))
+
     def pipeline(self, *, for_batches: bool = False) -> Pipeline:
         return Pipeline.load(self.folder, self.recipe, self.runtime, for_batches=for_batches)
 
@@ -81,7 +102,7 @@ class Subject:
 def open_subject(
     workspace: Workspace, reference: str | Path, provider: str | None = None
 ) -> Iterator[Subject]:
-    """A package, or for NAME the recipe on disk with the registry's thresholds."""
+    """A package, or for NAME the recipe on disk with the registry's thresholds and golden set."""
     with disk.scratch() as folder:
         if lookup.is_package_reference(reference):
             yield Subject.of_package(lookup.open_package(workspace, reference, folder), folder).on(
@@ -89,7 +110,31 @@ def open_subject(
             )
         else:
             staged = stage(lookup.recipe_named(workspace, reference), folder)
-            yield Subject.of_candidate(workspace, staged, provider)
+            yield _with_golden_frames(workspace, Subject.of_candidate(workspace, staged, provider))
+
+
+def _with_golden_frames(workspace: Workspace, candidate: Subject) -> Subject:
+    """Only the golden images that no earlier gate run has measured are read."""
+    if (digest := lookup.golden_id(workspace, candidate.recipe.name)) is None:
+        return candidate
+    golden = lookup.read_golden(workspace, digest)
+    read = datasets.stored_golden(workspace, golden).read
+    spec = candidate.recipe.image
+    measures = measures_in(_earlier_scores(workspace, candidate))
+
+    def measure(sample: Sample) -> None:
+        with suppress(NoResult, Refused):  # The gate reports that image as ERROR.
+            frame = decode_frame(read(sample.sha256), spec)
+            measures[sample.sha256] = measure_frame(frame, spec.bits)
+
+    unmeasured = [sample for sample in golden.samples if sample.sha256 not in measures]
+    list(on_all_cores(measure, unmeasured))
+    return candidate.accepting(golden.samples, measures)
+
+
+def measures_in(scores: Mapping[str, Score]) -> dict[str, FrameMeasures]:
+    """The measures of the frames that these scores are for."""
+    return {digest: score.frame for digest, score in scores.items() if score.frame}
 
 
 def scores_of(
@@ -117,7 +162,7 @@ def items_on(
 ) -> tuple[Unit, Sequence[Item]]:
     check_thresholds(subject.thresholds, subject.recipe)
     scores, _ = scores_of(workspace, subject, data.content.samples, data.read)
-    outcomes = outcomes_of(data.content.samples, scores, subject.rule, spec)
+    outcomes = outcomes_of(data.content.samples, scores, subject.rule, spec, frames=subject.frames)
     return next(iter(by_unit(items_of(outcomes), spec, unit).items()))
 
 
@@ -130,5 +175,10 @@ def _earlier_scores(workspace: Workspace, subject: Subject) -> dict[str, Score]:
         if run.scoring == scoring and not keys[found.signer].in_doubt(found.number):
             with suppress(Refused):  # Here it only saves time; `audit` reports a damaged file.
                 outcomes = lookup.read_evidence(workspace, run).outcomes
-                return {o.sha256: o.score for o in outcomes if o.score.error is None}
+                return {o.sha256: _unchecked(o.score) for o in outcomes if o.score.frame}
     return {}
+
+
+def _unchecked(score: Score) -> Score:
+    """Without the verdict of that run's frame check, which may have had other limits."""
+    return msgspec.structs.replace(score, error=None) if score.error else score

@@ -1,19 +1,21 @@
 """Proposes thresholds for an inspection from a labeled set, and can record the choice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from inspkg.proposals import Proposals, proposals_for
 from inspkg.workflows import datasets, lookup
-from inspkg.workflows.subjects import open_subject, scores_of
+from inspkg.workflows.subjects import Subject, open_subject, scores_of
 from inspkg.workflows.thresholds import ThresholdsChanged, set_thresholds
 from inspkg.workspace import Workspace
 from inspkg_gates.gate import items_of, outcomes_of
 from inspkg_gates.metrics.items import by_unit
 from inspkg_gates.metrics.tuning import Policy, Targets
+from inspkg_gates.samples import Sample
 from inspkg_gates.words import PLAIN, TableOptions
 from inspkg_packager.errors import Refused
+from inspkg_packager.evidence import Outcome, Score
 from inspkg_packager.figures import Unit
 from inspkg_packager.rule import Rule
 from inspkg_packager.thresholds import per_class
@@ -42,12 +44,24 @@ def tune(
             f"{subject.title} has thresholds per class, and tuning moves only the general one.",
             "Remove them first, with: inspkg threshold set NAME reject.CLASS=none",
         )
-    outcomes = outcomes_of(data.content.samples, scores, Rule({"reject": 0.0}), recipe.part)
+    outcomes = _for_tuning(subject, data.content.samples, scores)
     lowest = recipe.score_keys.get("min_confidence")
     found = proposals_for(
         data.name, by_unit(items_of(outcomes), recipe.part, unit), policies, targets, lowest
     )
     return replace(found, samples=datasets.record_use(workspace, recipe.name, data, "tune"))
+
+
+def _for_tuning(
+    subject: Subject, samples: Sequence[Sample], scores: Mapping[str, Score]
+) -> list[Outcome]:
+    """Without the defects that the frame check stops, because no threshold needs to catch them."""
+    rule = Rule({"reject": 0.0})
+    spec = subject.recipe.part
+    checked = outcomes_of(samples, scores, rule, spec, frames=subject.frames)
+    stopped = {o.part or o.sha256 for o in checked if o.rightly_refused}
+    outcomes = outcomes_of(samples, scores, rule, spec)
+    return [o for o in outcomes if (o.part or o.sha256) not in stopped]
 
 
 def adopt(

@@ -1,0 +1,78 @@
+"""Says in words which frames a package accepts, and what its frame check leaves open."""
+
+from collections.abc import Sequence
+
+from inspkg_packager.errors import counted, listing
+from inspkg_packager.evidence import Outcome
+from inspkg_packager.frames import FrameProfile, LevelsProfile, Profiles, SizeProfile, shade
+from inspkg_packager.recipe import Recipe
+
+_COLORS = {"color": "in color", "three channels": "with three channels", None: "gray or color"}
+_NOT_CAUGHT = {
+    "frames.size": "a frame from the wrong camera or a frame that is cut off",
+    "frames.color": "a frame from a mono camera or a raw Bayer mosaic",
+    "frames.levels": "a black, white, flat or half-written frame",
+}
+
+
+def by_view(profiles: Profiles) -> dict[str, dict[str, str]]:
+    """For each view, a phrase for each key of [frames]."""
+    return {view: _phrases(profile) for view, profile in profiles.items()}
+
+
+def sentences(profiles: Profiles) -> list[str]:
+    """One sentence for each view."""
+    found = []
+    for view, phrases in by_view(profiles).items():
+        subject = f"The view {view} accepts" if view else "It accepts"
+        found.append(f"{subject} these frames: {'; '.join(phrases.values())}.")
+    return found
+
+
+def warnings(recipe: Recipe, profiles: Profiles, golden: Sequence[Outcome]) -> list[str]:
+    """What is not checked, and which golden images the line would refuse."""
+    if not profiles:
+        return [
+            "It has no frame check, so a black, cut or half-written frame can be OK. "
+            "A new export adds the check."
+        ]
+    found = [f'{key} is "any", so {_NOT_CAUGHT[key]} can be OK.' for key in recipe.frame_keys]
+    if any(p.levels and not p.levels.contrast.min for p in profiles.values()):
+        found.append("A good golden image is flat, so flat and half-written frames are accepted.")
+    if refused := [outcome.image for outcome in golden if outcome.rightly_refused]:
+        found.append(
+            f"The frame check refuses {counted(len(refused), 'defective golden image')}: "
+            f"{listing(refused, 5)}. The line gives ERROR for such frames, never OK."
+        )
+    return found
+
+
+def _phrases(profile: FrameProfile) -> dict[str, str]:
+    return {
+        "size": _size(profile.size) if profile.size else "any size",
+        "color": _COLORS[profile.color],
+        "levels": _levels(profile.levels) if profile.levels else "any levels",
+    }
+
+
+def _size(size: SizeProfile) -> str:
+    width = size.width
+    height = size.height
+    if width.min == width.max and height.min == height.max:
+        return f"{width.min:.0f} x {height.min:.0f} pixels"
+    return (
+        f"{width.min:.0f} to {width.max:.0f} pixels wide, {height.min:.0f} to {height.max:.0f} high"
+    )
+
+
+def _levels(levels: LevelsProfile) -> str:
+    brightness = f"brightness {levels.brightness.min:g} to {levels.brightness.max:g} %"
+    if not levels.contrast.min:
+        return brightness
+    bands = ", ".join(
+        f"{shade(b.level.golden_max)} {b.direction} {b.share.max:g} %" for b in levels.bands
+    )
+    return (
+        f"{brightness}, contrast at least {levels.contrast.min:g} %, "
+        f"blank bands up to {levels.other_bands_max:g} %" + (f" ({bands})" if bands else "")
+    )
