@@ -28,7 +28,7 @@ def written(text, encoding="utf-8"):
 def test_run_and_the_inspector_append_to_one_file(running):
     says("run --station station images/g10.png --log logs")
     with Inspector.from_station("station", log="logs") as inspector:
-        inspector.inspect(np.full((8, 8), 200, np.uint8), saved_as="kept.png")
+        inspector.inspect(np.full((12, 16), 200, np.uint8), saved_as="kept.png")
         inspector.inspect_part({"top": "images/d140.png", "side": b"junk"}, part='=1+1,"x\ny')
     found, package = entries(), ask("show cap@1")["sha256"]
     assert [(Path(e.image).name, e.part, e.view, e.decision) for e in found] == [
