@@ -33,7 +33,7 @@ def summary(package: Package) -> dict[str, Any]:
             package.manifest.recipe, package.manifest.frame_profiles, evidence.outcomes
         ),
         "sha256": package.release.sha256,
-        "key": package.signer.id,
+        "key": package.signer,
         "thresholds": package.thresholds,
         "files": package.files,
         "gate": {

@@ -7,11 +7,13 @@ import click
 
 from inspkg.cli import gate_report, options, output
 from inspkg.cli.base import Command, Group, open_workspace, refuse
-from inspkg_packager.errors import counted
+from inspkg_packager.errors import counted, listing
 from inspkg_packager.thresholds import as_text
 
 if TYPE_CHECKING:
     from inspkg_gates.words import TableOptions
+
+_SITES_SHOWN = 3
 
 
 @click.group(cls=Group)
@@ -24,6 +26,12 @@ def golden() -> None:
 @click.argument("source", type=options.PATH)
 @click.argument("give_up", metavar="[IMAGE]...", nargs=-1)
 @options.escapes
+@click.option(
+    "--drop",
+    type=click.IntRange(0),
+    metavar="N",
+    help="The exact number of good images that leave the set.",
+)
 @options.table_options
 @options.reason
 def set_golden(name: str, source: Path, table: "TableOptions", **given: Any) -> None:
@@ -56,6 +64,8 @@ def set_golden(name: str, source: Path, table: "TableOptions", **given: Any) -> 
         )
     else:
         output.say("It has no score column, so the gate can check only decisions.")
+    if made.dropped:
+        output.note(f"{counted(made.dropped, 'good image')} left the set. The next report says so.")
     if made.escapes:
         output.note(
             f"The reference itself passes {counted(made.escapes, 'defective image')} as OK."
@@ -142,7 +152,7 @@ def export(name: str, report: Path | None, **given: Any) -> None:
         gate_report.write(report, refusal.result)
         click.echo("Refused: no package was written. The refusal is on record.", err=True)
         return refuse()
-    keys = ("path", "version", "sha256", "new_model", "recipe_changes")
+    keys = ("path", "version", "sha256", "new_model", "recipe_changes", "needs_again", "revoked")
     output.result({**{k: getattr(made, k) for k in keys}, "gate": gate_report.as_json(made.gate)})
     gate_report.show(made.gate, name)
     evidence = made.gate.evidence
@@ -158,4 +168,10 @@ def export(name: str, report: Path | None, **given: Any) -> None:
     output.say(f"Exported {release} to {made.path}", "green")
     output.say(f"SHA-256 {made.sha256}")
     gate_report.write(report, made.gate, made.package)
+    for why in list(made.needs_again.values())[:_SITES_SHOWN]:
+        output.note(why)
+    if made.needs_again:
+        output.note(f"So {release} needs --again at {listing(made.needs_again)}.")
+    if made.revoked:
+        return output.note(f'No site will take {release}. It counts as revoked: "{made.revoked}".')
     return output.next_step("apply", release, "--site", "SITE", reason=True)

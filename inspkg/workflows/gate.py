@@ -6,10 +6,12 @@ from pathlib import Path
 
 from inspkg.reports.pictures import Picture, pictures_of
 from inspkg.workflows import datasets, lookup
+from inspkg.workflows.golden import removals
 from inspkg.workflows.no_worse import hold_to_running
 from inspkg.workflows.subjects import Subject, measures_in, scores_of
 from inspkg.workspace import Workspace
 from inspkg_gates import gate as verdict
+from inspkg_gates.confidence_limit import check_limit
 from inspkg_gates.diagnosis import Remedy, find_remedy
 from inspkg_gates.golden import GoldenSet
 from inspkg_gates.metrics.figures import figures_by_unit
@@ -77,6 +79,7 @@ def run_gate(
 ) -> GateResult:
     subject, recipe = Subject.of_candidate(workspace, candidate, provider), candidate.recipe
     golden_id, golden = lookup.required_golden(workspace, recipe.name)
+    check_limit(subject.thresholds, recipe, candidate.graph)
     check_thresholds(subject.thresholds, recipe)
     data = datasets.stored_golden(workspace, golden)
     scores, reused = scores_of(workspace, subject, golden.samples, data.read)
@@ -102,7 +105,10 @@ def run_gate(
         thresholds=subject.thresholds,
         figures=figures,
         speed=speed,
-        caveats=datasets.caveats(workspace, recipe.name, data),
+        caveats=(
+            *removals(workspace, recipe.name),
+            *datasets.caveats(workspace, recipe.name, data),
+        ),
         earlier_uses=datasets.uses_of(workspace, recipe.name, data),
         score_mismatches=tuple(outcome.image for outcome in mismatches),
         refusals=(*verdict.refusals(outcomes, figures[0], recipe.gate, speed), *held.refusals),
