@@ -157,6 +157,14 @@ def test_a_black_golden_frame_is_never_ok_and_blocks_nothing():
     assert "2 new escapes" in does("export disk", code=1)
 
 
+def test_a_black_golden_frame_does_not_block_accepting_other_changes():
+    start(more={"lamp/black": noise(0, 0)})
+    does("threshold set disk reject=0.2")
+    says("gate disk", code=1)
+    does("golden accept disk --all")
+    does("export disk")
+
+
 def test_the_self_test_passes_where_the_only_defect_is_a_black_frame():
     start(more={"lamp/black": noise(0, 0)})
     shutil.rmtree("golden/glint")

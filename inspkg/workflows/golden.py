@@ -21,7 +21,6 @@ from inspkg_packager.errors import BadInput, Refused, counted, listing
 from inspkg_packager.evidence import FROM_THE_LINE, Evidence, Outcome
 from inspkg_packager.names import checked_reason
 from inspkg_packager.recipe_file import RecipeFile
-from inspkg_packager.thresholds import Decision
 from inspkg_registry.entries import (
     Acceptance,
     Approved,
@@ -203,7 +202,7 @@ def _last_run_shown(workspace: Workspace, inspection: str) -> tuple[int, Evidenc
             "and cannot be accepted.",
             f"Mend the recipe, then: inspkg gate {inspection}",
         )
-    if any(outcome.decision == Decision.ERROR for outcome in evidence.outcomes):
+    if any(outcome.failed for outcome in evidence.outcomes):
         raise Refused("Your last gate run had ERRORs, which cannot be accepted.", rerun)
     return found.number, evidence
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
-from inspkg_packager.identity import SCORE_KEYS
+from inspkg_packager.identity import FRAME_KEYS, SCORE_KEYS
 from inspkg_packager.manifest import Release
 from inspkg_packager.station.records import Applied, Checked, Configured, Order, Record, Restored
 from inspkg_packager.thresholds import changed_names, changes_as_text
@@ -72,7 +72,8 @@ def _differences(workspace: Workspace, old: Release, new: Release) -> Iterator[D
         yield Difference("model", f"{a.model[:12]} -> {b.model[:12]}", remodeled)
     if a.pipeline != b.pipeline:
         yield Difference("recipe", "its steps or settings", remodeled)
-    keys = [{k: v for k, v in e.recipe_keys.items() if k in SCORE_KEYS} for e in (a, b)]
+    deciding = (*SCORE_KEYS, *FRAME_KEYS)
+    keys = [{k: v for k, v in e.recipe_keys.items() if k in deciding} for e in (a, b)]
     if keys[0] != keys[1]:
         rekeyed = [
             f for f in exports if changed_names(f.event.old_recipe_keys, f.event.recipe_keys)
