@@ -7,18 +7,19 @@ from inspkg_packager.documents import encode
 from inspkg_packager.errors import BadInput
 from inspkg_packager.keys import PrivateKey
 from inspkg_packager.station.carried import Invitation, Receipts, read_delivery, read_invitation
-from inspkg_packager.station.folder import Station, is_station
+from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import install
-from inspkg_packager.station.journal import KEY_FILE, Journal
+from inspkg_packager.station.journal import FORMAT, KEY_FILE, Journal
 from inspkg_packager.station.records import Learned, Record
 from inspkg_packager.station.repair import put_back, start_anew
+from inspkg_packager.station.snapshot import is_station
 
 
 def enroll(invitation: Path, folder: Path) -> Station:
     """Make a station. Its key is made here, and never leaves."""
     invited = read_invitation(invitation)
     if invited.replaces and _key_in(folder) == invited.replaces:
-        return start_anew(folder, invited.site, invited.roster, invited.code)
+        return start_anew(folder, invited.site, invited.roster, invited.code, FORMAT)
     if not is_station(folder):
         return Station.create(folder, invited.site, invited.roster, invited.code)
 
@@ -66,8 +67,6 @@ def install_delivery(file: Path, folder: Path) -> tuple[Record, bool]:
 def write_receipts(folder: Path, output: str | Path, first: int = 1) -> Path:
     """The journal from record `first` on. `output` is a file, or a folder to put one in."""
     station = Station.recovered(folder)
-    if station.unrecorded_damage:  # so that the registry learns which records to put back
-        station = Station.change(folder, "recovery", lambda opened: opened, urgent=True)
     records, last = station.journal.after(first - 1), station.journal.records[-1].number
     if not records:
         raise BadInput(f"The journal ends at record {last}.")

@@ -9,13 +9,13 @@ from inspkg_packager.manifest import Release
 from inspkg_packager.station import switching
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.records import Changeover
-from inspkg_packager.station.state import Plan, State, Switch
+from inspkg_packager.station.state import Lineup, Plan, State
 
 
 @dataclass(frozen=True)
 class Preview:
     site: str
-    seen: Switch  # the station's last switch, as of this preview
+    seen: Lineup  # the station's last switch, as of this preview
     runs: Sequence[Release]
     would_run: Sequence[Release]
     backed_out: Sequence[Release]

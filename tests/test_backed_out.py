@@ -46,7 +46,7 @@ def test_a_model_that_was_backed_out_needs_again_with_any_threshold(running):
     does(f"apply cap@2 --site {SITE}")
     does("rollback --station station")
     release(0.53, apply=False)
-    assert "the model of cap@2" in does(f"apply cap@3 --site {SITE}", code=1)
+    assert "Like cap@2, it has this model" in does(f"apply cap@3 --site {SITE}", code=1)
 
 
 def test_a_threshold_whose_removal_was_backed_out_counts_too(running):
@@ -56,7 +56,7 @@ def test_a_threshold_whose_removal_was_backed_out_counts_too(running):
     release(0.52)
     does("rollback --station station")
     does("threshold set cap reject=0.53")
-    assert "the missing review" in export()["needs_again"][SITE]
+    assert "no value for review" in export()["needs_again"][SITE]
 
 
 def test_from_goes_back_to_a_releases_values(updated):

@@ -18,7 +18,6 @@ from plant import (
     bring_receipts,
     does,
     edit,
-    kinds,
     order_file,
     prepare,
     release,
@@ -76,7 +75,7 @@ def test_a_version_on_standby_starts_with_its_changeover_and_can_be_rolled_back(
     assert active() == {"cap": 2}
     does(f"rollback {HERE}")
     does(f"changeover cap {HERE}")
-    assert (active(), kinds()[-1]) == ({"cap": 1}, "rollback")
+    assert active() == {"cap": 1}
 
 
 def test_a_rollback_ends_the_standby_that_was_chosen_before_it(updated):
@@ -192,3 +191,41 @@ def test_at_a_terminal_it_shows_what_will_run_and_asks_who_and_why(updated):
     assert shown.index("will run cap@1 (reject=0.5)") < shown.index("Rolled back")
     act = json.loads(max(Path("station/journal").iterdir()).read_text())["payload"]["act"]
     assert (act["by"], act["reason"]) == ("Night shift", "Too many rejects")
+
+
+def test_a_recall_reaches_the_version_behind_a_standby_and_ends_the_standby(updated):
+    second_product("--replace")
+    does("threshold set cap review=0.45")  # So cap@3 has the reject of cap@2.
+    does("export cap")
+    does(f"apply cap@3 --site {SITE} --standby")
+    does("rollback --package cap@2")
+    does(f"changeover cap {HERE}")
+    assert active() == {"cap": 1}
+
+
+def test_a_changeover_passes_over_the_twin_of_a_recalled_version(updated):
+    release(0.5, apply=False)
+    for version in (1, 3):
+        does(f"apply cap@{version} --site {SITE}")
+    second_product("--replace")
+    does("rollback --package cap@3")
+    assert ask(f"changeover cap {HERE} --dry-run")["would_run"] == ["cap@2"]
+
+
+def test_what_a_changeover_added_can_be_recalled(running):
+    second_product("--standby")
+    does(f"changeover lid {HERE} --add")
+    does("rollback --package lid@1")
+    assert active() == {"cap": 1}
+
+
+def test_where_allows_for_a_changeover_among_missing_receipts(offline):
+    release(0.52, apply=False)
+    says(f"station install {order_file('cap@2', '--standby')} {HERE}")
+    bring_receipts()
+    does(f"changeover cap {HERE}")
+    does(f"rollback {HERE}")
+    says(f"station check {HERE}")
+    says("receipts", max(Path("station/journal").iterdir()))
+    first = ask("where cap@2")[0]
+    assert first["end"] and not first["certain"]

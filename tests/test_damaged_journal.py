@@ -140,6 +140,10 @@ def test_an_agent_gets_its_records_back(server):
     assert states() == {SITE: "failed"}
     says(f"station check --station {folder_of(SITE)}")
     agent(server, SITE)
+    max(path.parent.glob("*.json")).unlink()
+    agent(server, SITE)
+    says(f"station check --station {folder_of(SITE)}")
+    agent(server, SITE)
     assert states() == {SITE: "ok"}
 
 
@@ -167,3 +171,45 @@ def test_a_record_from_a_newer_inspkg_is_not_called_damage(running):
     rewrite(b',"novelty":true')
     error = ask(f"status {HERE}", code=1)["error"]
     assert "needs a newer inspkg" in error and "changed" not in error
+
+
+def test_a_revocation_outlives_its_damaged_record(updated):
+    does("revoke cap@1")
+    says(f"station check {HERE}")
+    for number in (1, 4):
+        record(number).write_bytes(b"")
+    assert "nothing before cap@2" in does(f"rollback {HERE}", code=1)
+
+
+def test_a_station_of_the_first_release_has_no_second_copy_and_still_rolls_back(five_records):
+    for path in (record(1), record(3), Path("station/trust.json")):
+        path.unlink()
+    assert inspecting_version() == 2
+    does(f"rollback {HERE}")
+    assert active() == {"cap": 1}
+
+
+def test_a_lost_rollback_ends_the_standby_too(updated):
+    release(0.53, apply=False)
+    does(f"apply cap@3 --site {SITE} --standby")
+    does(f"rollback {HERE}")
+    record(5).write_bytes(b"")
+    does(f"changeover cap {HERE}")
+    assert active() == {"cap": 1}
+
+
+def test_an_edited_pointer_cannot_pass_as_a_lost_record_to_start_a_blocked_release(updated):
+    pointer = Path("station/active.json")
+    backed_out = pointer.read_text()
+    does(f"rollback {HERE}")
+    pointer.write_text(backed_out.replace('"record": 3', '"record": 9'))
+    assert inspecting_version() == 1
+    says("audit", code=1)
+    assert active() == {"cap": 1}
+
+
+def test_a_pointer_with_only_a_wrong_number_stops_nothing(updated):
+    edit("station/active.json", '"record": 3', '"record":   30')
+    assert inspecting_version() == 2
+    does(f"rollback {HERE}")
+    assert active() == {"cap": 1}

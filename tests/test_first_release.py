@@ -4,11 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 from fleet import agent, serving
+from inspkg_packager import locks
+from inspkg_packager.station import folder
 from plant import SITE, active, ask, does, enroll, says, write_inspection
 from released import FOLDER, Command
 
@@ -132,19 +135,44 @@ def test_a_rollback_that_format_1_cannot_say_asks_for_the_upgrade():
     assert active() == {"cap": 3, "lid": 1}
 
 
-def test_the_upgrade_waits_for_an_old_line_program_and_keeps_the_way_back(released):
-    program = (
-        "import inspkg; i = inspkg.Inspector.from_station('station'); print(flush=True); input()"
-    )
+@contextmanager
+def paused(source):
+    """Runs the first release until its source calls `pause()`, and lets it go on afterwards."""
+    program = f"def pause(): print(flush=True); input()\n{source}"
     with subprocess.Popen(
         [sys.executable, "-P", "-c", program],
         env=os.environ | {"PYTHONPATH": str(FOLDER)},
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-    ) as line:
-        line.stdout.readline()
+    ) as process:
+        process.stdout.readline()
+        yield process
+        process.communicate(b"\n")
+
+
+def test_a_rollback_waits_for_the_old_code_which_would_overwrite_it(monkeypatch):
+    monkeypatch.setattr(locks, "WAIT_SECONDS", 0.1)
+    monkeypatch.setattr(folder, "_URGENT_SECONDS", 0.05)
+    slow_check = (
+        "from pathlib import Path; from inspkg_packager.station.upkeep import check_station\n"
+        "check_station(Path('station'), lambda *_: pause())"
+    )
+    with paused(slow_check):
+        assert "is locked by" in does(f"rollback {HERE}", code=3)
+    does(f"rollback {HERE}")
+    assert active() == {"cap": 2}
+
+
+def test_a_reset_keeps_the_format(released):
+    does(f"site reset {SITE}")
+    for version in (1, 2):
+        does(f"apply cap@{version} --site {SITE}")
+    assert inspects_and_rolls_back(released) == ("cap@2", "cap@1")
+
+
+def test_the_upgrade_waits_for_an_old_line_program_and_keeps_the_way_back(released):
+    with paused("import inspkg; i = inspkg.Inspector.from_station('station'); pause()") as line:
         assert f"process {line.pid}" in says(f"station upgrade {HERE}", code=1)
-        line.communicate(b"\n")
     assert ask(f"station upgrade {HERE}")["upgraded"]
     does("export cap")
     does(f"apply cap@5 --site {SITE}")

@@ -90,6 +90,7 @@ def test_a_restored_agent_reports_itself_and_still_takes_a_recall(server):
         agent(server, SITE)
     shutil.copytree(folder, "image")
     does(f"rollback --station {folder}")
+    does("revoke cap@2")
     agent(server, SITE)
     restore(folder)
 
@@ -101,6 +102,7 @@ def test_a_restored_agent_reports_itself_and_still_takes_a_recall(server):
     assert active(folder) == {"cap": 1}
 
     invitation = ask(f"site reset {SITE} -o anew.invitation", why="restored")["invitation"]
+    does("rollback --package cap@2 --wait 0", code=1)  # The old station is there until it enrolls.
     agent(server, SITE, f"--invitation {invitation}", code=1)
     says(f"site accept {SITE}")
     does(f"apply cap@1 --site {SITE} --wait 0")
@@ -131,3 +133,14 @@ def test_a_clone_with_no_network_is_found_by_its_receipts(offline):
     bring_receipts()
     assert states() == {SITE: "ok"}
     assert ask("audit")["passed"]
+
+
+def test_two_clones_with_agents_do_not_repair_each_other_forever(server):
+    add_agent(server, SITE)
+    does(f"apply cap@1 --site {SITE} --wait 0")
+    agent(server, SITE)
+    shutil.copytree(folder_of(SITE), "clone")
+    says(f"station check --station {folder_of(SITE)}")
+    for folder, code in ((SITE, 0), ("clone", 0), (SITE, 1)):
+        agent(server, folder, code=code)
+    assert "fork" in kinds()

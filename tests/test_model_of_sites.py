@@ -86,12 +86,14 @@ class Line:
         return True
 
     def change_over(self, product):
-        before, barred = self.runs, self.backed_out | self.revoked
-        if self.standby.get(product) not in (None, before, *barred):
+        barred = self.backed_out | self.revoked
+        if self.standby.get(product) not in (None, *barred):
             self.start(self.standby[product])
-        elif product != self.product and not self.go_back(product, barred):
+        elif product == self.product:
+            self.start(self.runs)
+        elif not self.go_back(product, barred):
             return False
-        self.changeovers += self.runs != before
+        self.changeovers += 1
         return True
 
 

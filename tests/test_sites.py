@@ -194,7 +194,7 @@ def test_rolling_back_to_the_same_behavior_is_said(running, caplog):
     does("export cap")
     does(f"apply cap@2 --site {SITE}")
     does("rollback --station station")
-    assert "cap@1 decides just as cap@2" in caplog.text
+    assert "cap@1 decides exactly as cap@2" in caplog.text
 
 
 def test_explorers_litter_does_not_block_a_rollback(running):

@@ -136,17 +136,18 @@ class Agent:
         """Do one thing. False if there was none."""
         station = self._look()
         journal = station.journal
-        if journal.damaged and journal.damaged != self._asked_for:
-            put_back(station.folder, self._poll(journal.damaged).records)
-            self._asked_for = journal.damaged
+        past_the_end = range(journal.newest + 1, briefing.newest + 1)[: calls.RECORDS_A_CALL]
+        lacking = [*journal.damaged, *past_the_end]
+        is_news, self._asked_for = lacking != self._asked_for, lacking
+        if lacking and is_news:
+            put_back(station.folder, self._poll(lacking).records)
             return True
-        self._asked_for = journal.damaged
         differs = journal.hash_of(briefing.newest) != briefing.newest_hash
         if differs and briefing.newest not in journal.damaged:
             self._report_fork(briefing)
         if not station.pointer_is_current or station.unrecorded_damage:
             # No receipt may tell of a switch that the line has not made.
-            self.station = Station.change(station.folder, "recovery", lambda s: s, urgent=True)
+            self.station = Station.recovered(station.folder)
             if not self.station.unrecorded_damage:  # Else the disk is full, and a recall must pass.
                 return True
         can_fill_gap = briefing.unbroken_until + 1 in journal.numbered
@@ -170,21 +171,29 @@ class Agent:
         folder, site = self.station.folder, self.station.state.site
         if self.station.journal.newest < briefing.newest:
             record_shortening(folder, briefing.newest)
-        order = briefing.order
-        if order and order.unverified(Order).recall:
-            with suppress(Refused):  # It may have had this one already.
-                install(folder, Delivery(site, briefing.updates, order))
-        journal = self._look().journal
-        if journal.newest != self._fork_sent:
-            for start in range(0, len(records := journal.signed), calls.RECORDS_A_CALL):
-                with suppress(Refused):  # The registry refuses them, and keeps them as proof.
-                    self._send(records[start : start + calls.RECORDS_A_CALL])
-            self._fork_sent = journal.newest
+        self._send_proof()
+        briefing = self._poll()  # which now has all updates, since the registry knows of the fork
+        install(folder, Delivery(site, briefing.updates, None))
+        if briefing.order and (order := briefing.order.unverified(Order)).recall:
+            answered = self._look().state.last_order
+            if answered is None or answered.counter < order.counter:
+                self._carry_out(briefing.order)
+        self._send_proof()
         raise Refused(
             f"The journal of {site} differs from the registry's: the station's folder was "
             "restored from an old copy, cloned or edited.",
             f"An engineer runs: inspkg site reset {site}",
         )
+
+    def _send_proof(self) -> None:
+        """The registry refuses the records of a forked journal, and keeps them as proof."""
+        journal = self._look().journal
+        records = journal.signed
+        if journal.newest != self._fork_sent:
+            for start in range(0, len(records), calls.RECORDS_A_CALL):
+                with suppress(Refused):
+                    self._send(records[start : start + calls.RECORDS_A_CALL])
+            self._fork_sent = journal.newest
 
     def _look(self) -> Station:
         """Reading a journal checks all its signatures, so only when it has changed."""

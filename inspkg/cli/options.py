@@ -42,7 +42,7 @@ def ask_until_valid(question: str, checked: Callable[[str], str]) -> str:
 
 
 def station_here(or_else: str = "") -> Path:
-    from inspkg_packager.station.folder import station_around
+    from inspkg_packager.station.snapshot import station_around
 
     if (found := station_around(Path.cwd())) is None:
         raise BadInput(

@@ -77,7 +77,7 @@ def rollback(site: str | None, station: Path | None, package: str | None, **give
         show_switch(record, f"Rolled back from {listing(undone)}.", backed_out=undone)
     else:
         show_switch(
-            record, "It did not run that package, and is now barred from it.", backed_out=[]
+            record, "It did not run that package, which is now blocked there.", backed_out=[]
         )
     if station:
         output.say("The station has recorded it; the registry picks it up when it next looks.")
@@ -129,7 +129,9 @@ def _recall(package: str, sites: str, given: dict[str, Any]) -> None:
     show_rollout(done)
     if left := done.having("failed", "pending", "carry"):
         output.say(f"{done.package} may STILL RUN at {listing(left)}.", "red")
-    output.say(f"To bar it everywhere for good: {output.command('revoke', package, reason=True)}")
+    output.say(
+        f"To block it permanently at every site: {output.command('revoke', package, reason=True)}"
+    )
     exit_unless_done(done, ("pending", "carry") if given["wait"] else ())
 
 

@@ -54,7 +54,10 @@ async def poll(request: Request) -> Response:
         tracked, journal = overview.tracked(site), overview.tracked(site).journal
         heard = (journal.newest, journal.last_hash, journal.unbroken_until)
         roster = overview.roster
-        updates = tuple(u for key, u in roster.updates.items() if key in tracked.lacking)
+        may_have_lost = bool(tracked.forks or journal.lost)
+        updates = tuple(
+            u for key, u in roster.updates.items() if may_have_lost or key in tracked.lacking
+        )
         due = tracked.due(roster)
         if tracked.forks:  # Only going back is safe for two copies of one station.
             due = [signed for signed in due if signed.unverified(Order).recall]

@@ -15,7 +15,7 @@ from inspkg_packager.documents import decode
 from inspkg_packager.errors import InspkgError, Refused, counted, listing
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.manifest import Head
-from inspkg_packager.station.folder import is_station
+from inspkg_packager.station.snapshot import is_station
 from inspkg_registry.audit import LedgerAudit, audit_entries, audit_ledger, signed_in_doubt
 from inspkg_registry.hearing import Hearing, JournalForked, check_not_forked
 from inspkg_registry.history import Happening, lost_in_words

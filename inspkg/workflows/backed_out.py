@@ -16,11 +16,11 @@ from inspkg_registry.entries import Exported
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.sites import Site
 
-_MODEL, _PIPELINE = "the model", "the recipe's steps"
+_MODEL, _PIPELINE = "this model", "these recipe steps"
 
 
 @dataclass(frozen=True)
-class Return:
+class _Carried:
     """What a package has in common with one that a site backed out."""
 
     site: str
@@ -30,8 +30,8 @@ class Return:
     def __str__(self) -> str:
         mark = self.mark
         return (
-            f"It has {listing(self.carried)} of {mark.release}. {mark.who} rolled {self.site} back "
-            f'from that on {mark.time.astimezone():%Y-%m-%d %H:%M %z}: "{mark.reason}".'
+            f"Like {mark.release}, it has {listing(self.carried)}. {mark.who} rolled {self.site} "
+            f'back from that on {mark.time.astimezone():%Y-%m-%d %H:%M %z}: "{mark.reason}".'
         )
 
 
@@ -46,14 +46,15 @@ class BackedOut:
     def check(self, site: Site, release: Release) -> None:
         """Raise Refused if the site needs `again` for this package."""
         check_marks(self._overview.marks(site.name), release, site.name)
-        for found in self.returns(site, release):
-            raise Refused(
-                f"{release} would bring back what was rolled back. {found}",
-                "If that is dealt with, apply it with --again. For the earlier values: inspkg "
-                f"threshold set {release.inspection} --from {found.mark.instead or 'PACKAGE'}",
-            )
+        if (found := next(self._carried(site, release), None)) is None:
+            return
+        advice = "If that is dealt with, apply it with --again."
+        if earlier := found.mark.instead:
+            command = f"inspkg threshold set {earlier.inspection} --from {earlier}"
+            advice += f" For the earlier values: {command}"
+        raise Refused(f"{release} would bring back what was rolled back. {found}", advice)
 
-    def returns(self, site: Site, release: Release) -> Iterator[Return]:
+    def _carried(self, site: Site, release: Release) -> Iterator[_Carried]:
         """What the site has taken back since, with `again`, does not count."""
         name, offered = release.inspection, self._settings(release)
         marks = [*self._overview.marks(site.name).values(), *self._recalls_under_way(site)]
@@ -69,7 +70,7 @@ class BackedOut:
                 if offered.get(key) == value and (not in_use or in_use.get(key) != value)
             ]
             if carried:
-                yield Return(site.name, carried, mark)
+                yield _Carried(site.name, carried, mark)
 
     def _changes_of(self, mark: Mark) -> dict[str, object]:
         """What the backed-out package changed at the site. None stands for a removed key."""
@@ -136,4 +137,4 @@ def _deciding(recipe_keys: Mapping[str, float]) -> dict[str, float]:
 def _in_words(key: str, value: object) -> str:
     if isinstance(value, int | float):
         return f"the value {as_text({key: value})}"
-    return key if value else f"the missing {key}"
+    return key if value else f"no value for {key}"

@@ -16,7 +16,7 @@ from inspkg_packager.names import checked_reason, person_name
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.journal import JournalLost
 from inspkg_packager.station.records import Changeover, Order, Recall, Record, Start
-from inspkg_packager.station.state import State, Switch
+from inspkg_packager.station.state import Lineup, State
 from inspkg_packager.station.switching import changeover_station, rollback_station
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.sites import Site
@@ -98,7 +98,7 @@ def rollback(
     to: int | None = None,
     by: str | None = None,
     wait: float = WAIT_SECONDS,
-    seen: Switch | None = None,
+    seen: Lineup | None = None,
 ) -> Record | None:
     """Roll a site back. Your key, if it is at hand without a passphrase, proves who did it.
 

@@ -123,7 +123,7 @@ def approval_for(workspace: Workspace, release: Release) -> Signed | None:
         if fault is None:
             return signed
     if roster.approval_required:
-        for fault in filter(None, reversed(approvals.values())):
+        if fault := next(reversed(approvals.values()), None):
             raise Refused(f"{release} has no valid approval. {fault.cause}", fault.next_step)
         roster.check_approval(release, export.signer, None)
     return None

@@ -88,8 +88,10 @@ def _concerned(
         # Another recall that is on its way may bring this one back.
         on_its_way = any(order.recall or order.release == release for order in ahead)
         state = Hearing(overview, site).state if tracked.journal.has_spares else None
-        is_spare = state is not None and release in state.spares
-        if release in running or on_its_way or is_spare or site.name in in_doubt:
+        could_start = state is not None and release in state.within_reach(
+            len(tracked.journal.switches)
+        )
+        if release in running or on_its_way or could_start or site.name in in_doubt:
             step = steps[site] = Step(site.name, [*map(str, running)])
             due = (signed.unverified(Order) for signed in tracked.due(overview.roster))
             dropped = [order for order in due if not order.recall and order.release != release]

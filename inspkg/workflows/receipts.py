@@ -14,10 +14,11 @@ from inspkg_packager.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.keys import PublicKey
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.carried import read_receipts
-from inspkg_packager.station.folder import Station, is_station
+from inspkg_packager.station.folder import Station
 from inspkg_packager.station.journal import JournalLost
 from inspkg_packager.station.records import Enrolled, Record
 from inspkg_packager.station.repair import put_back, record_shortening
+from inspkg_packager.station.snapshot import is_station
 from inspkg_registry.entries import SiteAdded, SiteInvited
 from inspkg_registry.hearing import (
     Hearing,

@@ -14,10 +14,11 @@ from inspkg_packager.documents import readable
 from inspkg_packager.errors import EnvironmentFailure, Refused, listing
 from inspkg_packager.names import checked_reason, site_name
 from inspkg_packager.station.carried import Invitation
-from inspkg_packager.station.folder import Station, is_station
+from inspkg_packager.station.folder import Station
 from inspkg_packager.station.journal import JournalLost, key_of_first
 from inspkg_packager.station.records import Record
 from inspkg_packager.station.repair import start_anew
+from inspkg_packager.station.snapshot import is_station
 from inspkg_registry.entries import SiteAdded, SiteInvited, SiteRemoved
 from inspkg_registry.hearing import take_receipts
 from inspkg_registry.parking import parked, unpark
@@ -62,9 +63,8 @@ def invite_site(
     first = workspace.ledger.stored(1)
     assert first is not None
     with disk.draft_of(path) as draft, workspace.writing():
-        if replaces:
-            workspace.record(SiteRemoved(name, heard=False, reason=reason))
-        _check_free(workspace, name, None)
+        if replaces is None:
+            _check_free(workspace, name, None)
         with disk.create(draft) as file:
             file.write(readable(Invitation(name, code, first.payload, replaces)))
         workspace.record(SiteInvited(name, code, reason, agent, replaces))
@@ -77,6 +77,7 @@ def reset_site(
     """Give a site's folder a new key and journal. Nothing runs there until the next apply.
 
     Where the registry cannot reach the folder, it returns the invitation that does this there.
+    The old station stays on record until the new one has enrolled.
     """
     reason = checked_reason(reason)
     workspace.me("change")
@@ -88,6 +89,7 @@ def reset_site(
         )
     hear_from_all(workspace, [site])
     roster = workspace.ledger.roster()
+    station_format = workspace.overview.tracked(old).journal.format  # The line PC is the same.
 
     def renew() -> Station:
         with suppress(JournalLost):
@@ -97,9 +99,10 @@ def reset_site(
                 raise Refused(f"{folder} is the station of another site, {state.site}.")
         if not folder.is_dir():
             raise EnvironmentFailure(f"{folder} cannot be reached.", "Check the share.")
-        return start_anew(folder, site, roster)
+        return start_anew(folder, site, roster, None, station_format)
 
-    key = alone(at_folder(folder, renew), workspace.patience).journal.key
+    alone(at_folder(folder, folder.exists), workspace.patience)
+    key = renew().journal.key  # With no time limit: it must not happen unrecorded.
     workspace.record(SiteAdded(site, str(folder), key.pem, reason, replaces=old.station))
     hear_from_all(workspace, [site])
     return workspace.overview.site(site)
@@ -154,7 +157,7 @@ def remove_site(workspace: Workspace, site: str, *, reason: str) -> Record | Non
     heard = hear_from_all(workspace, [site]).get(site)
     with workspace.writing():
         overview = workspace.overview
-        invited = site in overview.invitations
+        invited = site in overview.invitations and site not in overview.sites
         record = None if invited else overview.tracked(overview.site(site)).journal.last
         complete = invited or isinstance(heard, Station)
         workspace.record(SiteRemoved(site, complete, reason))

@@ -63,7 +63,7 @@ def status(workspace: Workspace, site: str | None = None, at: datetime | None = 
             report.sites.append(state)
             report.add(name, rows, state.notes)
     for name, invited in overview.invitations.items():
-        if name in names:
+        if name in names and name not in overview.sites:
             report.sites.append(state := survey.of_invitation(invited))
             report.notes.append(f"{name}: pending. {state.notes[0]}")
     if site is None:
@@ -144,6 +144,8 @@ class _Survey:
                 f"{listing(copy.releases) or 'nothing'} on {when(copy.clock)}. Switch off any "
                 f"clone, and then run: inspkg site reset {site.name}"
             )
+        if invited := self._overview.invitations.get(site.name):
+            yield f"It is being reset. {self.of_invitation(invited).notes[0]}"
         if waiting := self._waiting(site, tracked):
             yield f"It has {listing(waiting)} on standby."
         due = tracked.due(self._roster)

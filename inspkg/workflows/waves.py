@@ -35,7 +35,7 @@ class Step:
     def settle(self, answer: Record | Exception) -> None:
         """Note how the site's order ended."""
         if isinstance(answer, Exception):
-            self.outcome, self.note = "failed", getattr(answer, "cause", str(answer))
+            self.outcome, self.note = "failed", str(answer)
             return
         self.outcome, self.runs = "done", [*map(str, answer.releases)]
         if answer.stopped:
@@ -90,7 +90,8 @@ def _plan(overview: Overview, site: Site, intent: Intent, backed_out: BackedOut)
         return step
     try:  # One site's bad night is news for all of them.
         if not intent.again:
-            for order in _recalls(tracked, release):
+            if recalls := _recalls(tracked, release):
+                order = recalls[0]
                 raise Refused(f'{order.release} was recalled at {site.name}: "{order.reason}".')
             backed_out.check(site, release)
     except Refused as error:

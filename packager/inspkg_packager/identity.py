@@ -48,8 +48,14 @@ def behavior_of(
 ) -> str:
     """A hash that is equal for packages which decide alike, whatever their formats."""
     parts: list[object] = [model_files, pipeline_of(recipe), score_keys_of(recipe), thresholds]
-    if package_format > 1 and any("." in name for name in thresholds):
+    if package_format > 1 and any("." in name for name in thresholds) and _splits(recipe["output"]):
         parts.append("class thresholds by the rule of format 2")
     if frame_keys := frame_keys_of(recipe):
         parts.append(frame_keys)
     return fingerprint(*parts)
+
+
+def _splits(output: Mapping[str, Any]) -> bool:
+    """Whether a defect's score can be split between classes, which format 1's rule let pass."""
+    defects = len(output["classes"]) - len(output.get("good") or ())
+    return bool(output["task"] != "detection") and defects > 1

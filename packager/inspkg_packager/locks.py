@@ -3,6 +3,7 @@
 import getpass
 import os
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -11,8 +12,10 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from inspkg_packager.errors import EnvironmentFailure
+from inspkg_packager.progress import sign_of_life
 
 WAIT_SECONDS = 60
+_LOOK_SECONDS = 0.5
 
 
 class LockHeld(EnvironmentFailure):
@@ -32,13 +35,19 @@ def login() -> tuple[str, str]:
 def locked(path: Path, purpose: str, seconds: float | None = None) -> Iterator[None]:
     """Hold the lock, with a note beside it that tells others who holds it and what for."""
     note = path.with_name(f"{path.name}.holder")
-    try:
-        held = FileLock(path, mode=0o666).acquire(WAIT_SECONDS if seconds is None else seconds)
-    except Timeout as error:
-        raise LockHeld(
-            f"{path.parent} is locked by {_holder(note)}.",
-            "Let that command finish, or end its process. Then try again.",
-        ) from error
+    lock = FileLock(path, mode=0o666)
+    deadline = time.monotonic() + (WAIT_SECONDS if seconds is None else seconds)
+    while True:
+        try:
+            held = lock.acquire(min(_LOOK_SECONDS, max(0, deadline - time.monotonic())))
+            break
+        except Timeout as error:
+            sign_of_life.get()()
+            if time.monotonic() >= deadline:
+                raise LockHeld(
+                    f"{path.parent} is locked by {_holder(note)}.",
+                    "Let that command finish, or end its process. Then try again.",
+                ) from error
     with held:
         account, host = login()
         since = f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S %z}"

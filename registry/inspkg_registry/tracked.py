@@ -170,7 +170,7 @@ class Tracked(Document, frozen=True):
         """Why the station will refuse an order that it has yet to answer."""
         order, hold = signed.unverified(Order), self.journal.hold
         if event := overtaken_by(order, hold.number if hold else 0, self.journal.changed_over):
-            return f"the station has {event} since"
+            return f"the station has {event} since the order was made"
         if (ending := roster.keys[signed.key].ended_by) and ending not in self.lacking:
             return "its signer's key has ended"
         if not order.recall and not self.lacking and roster.revocation(order.release):

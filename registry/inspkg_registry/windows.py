@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from inspkg_packager.manifest import Release
-from inspkg_packager.station.records import Order, Record, Restored, Switching
+from inspkg_packager.station.records import Installed, Order, Record, Restored, Switching
 from inspkg_registry.hearing import Hearing
 
 
@@ -53,18 +53,14 @@ def _ended(window: Window, reset: datetime) -> Window:
 def _heard(hearing: Hearing, release: Release) -> list[Window]:
     windows: list[Window] = []
     last: Record | None = None
-    ended_by_last_switch = False
+    ended_by_last_switch = was_installed = False
     for record in hearing.records:
         span = hearing.spans[record.number]
         gap = last is not None and record.number > last.number + 1
         is_open = bool(windows) and windows[-1].end is None
-        # In a gap, a rollback may have brought back anything that ran before.
-        if (
-            gap
-            and last
-            and not is_open
-            and (windows or release in (*record.before, *record.releases))
-        ):
+        # In a gap, a switch may have started anything that the station held.
+        could_run = was_installed or bool(windows) or release in (*record.before, *record.releases)
+        if gap and last and not is_open and could_run:
             windows.append(Window(record.site, hearing.spans[last.number].earliest))
         elif not is_open and release in record.releases:
             windows.append(Window(record.site, span.earliest))
@@ -81,6 +77,8 @@ def _heard(hearing: Hearing, release: Release) -> list[Window]:
         elif isinstance(record.act, Restored) and record.act.cut_short and ended_by_last_switch:
             windows[-1].end = span.latest
             windows[-1].doubt("active.json still showed it after the switch, until this end.")
+        if isinstance(record.act, Installed):
+            was_installed |= record.act.order.unverified(Order).release == release
         last = record
     return windows
 

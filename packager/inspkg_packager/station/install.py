@@ -64,7 +64,8 @@ def _genuine(station: Station, signed: Signed) -> Order:
     if not station.roster.holds(order.updates):
         raise Refused("The order came without the updates that it was made with.")
     if station.state.format < 2 and (order.standby or order.start):
-        raise NeedsUpgrade(order.site, f"The order for {order}")  # Even a refusal would hold it.
+        # This is not recorded, because an older inspkg could not read the order in the record.
+        raise NeedsUpgrade(order.site, f"The order for {order}")
     return order
 
 

@@ -67,6 +67,7 @@ class Journal:
         self.newest = max(self.numbered, default=0)  # Damaged records count too.
         while self.newest + 1 in files:
             self.newest += 1
+        self._unsound = {n: signed for n, signed in files.items() if n not in self.numbered}
 
     @property
     def signed(self) -> list[Signed]:
@@ -75,6 +76,10 @@ class Journal:
     @property
     def damaged(self) -> list[int]:
         return [number for number in range(1, self.newest + 1) if number not in self.numbered]
+
+    @property
+    def ends_in_damage(self) -> bool:
+        return self.newest not in self.numbered
 
     @property
     def enrolled(self) -> Enrolled | None:
@@ -106,6 +111,9 @@ class Journal:
     def append(self, signed: Signed) -> None:
         record = signed.verified(Record, self.key)
         path = record_path(self._station, record.number)
+        last = record_path(self._station, self.newest)
+        if self.ends_in_damage and _read(last) != self._unsound.get(self.newest):
+            raise Overtaken(f"Another command was still writing {last}.", "Try again.")
         try:
             disk.write_new(path, encode(signed) + b"\n")
         except FileExistsError as error:

@@ -11,7 +11,7 @@ from inspkg_packager.documents import readable
 from inspkg_packager.errors import EnvironmentFailure
 from inspkg_packager.manifest import Sha256
 from inspkg_packager.station import reserve
-from inspkg_packager.station.state import Switch
+from inspkg_packager.station.state import Lineup
 
 POINTER_FILE = "active.json"
 
@@ -39,11 +39,11 @@ class Pointer:
         """The journal record that it says it is from, or 0."""
         return max((entry.record for entry in self.entries), default=0)
 
-    def shows(self, switch: Switch | None) -> bool:
+    def shows(self, switch: Lineup | None) -> bool:
         return switch is not None and self.text == _text(switch)
 
 
-def write_pointer(station: Path, switch: Switch) -> Pointer:
+def write_pointer(station: Path, switch: Lineup) -> Pointer:
     path = station / POINTER_FILE
     try:
         reserve.spending(station, lambda: disk.write(path, _text(switch)))
@@ -57,7 +57,7 @@ def write_pointer(station: Path, switch: Switch) -> Pointer:
     return Pointer(station)
 
 
-def _text(switch: Switch) -> bytes:
+def _text(switch: Lineup) -> bytes:
     return readable(
         {
             release.inspection: {

@@ -14,8 +14,10 @@ from inspkg_packager.station.folder import Station
 from inspkg_packager.station.journal import Journal, record_path
 from inspkg_packager.station.pointer import POINTER_FILE, Pointer
 from inspkg_packager.station.records import Checked, Record, Switching
+from inspkg_packager.station.trust_copy import TRUST_FILE
 from inspkg_packager.trust import Roster
 
+_PUT_BACK = "The registry put back damaged or missing journal records"
 _SHORTER = (
     "The journal is shorter than the registry's copy: the station was restored from an old copy, "
     "or is a clone."
@@ -25,15 +27,16 @@ _SHORTER = (
 def put_back(folder: Path, held: Iterable[Signed]) -> list[int]:
     """Replace damaged records with the registry's copies. Returns their numbers.
 
-    Records past the journal's end come back only if none is a switch. Otherwise the line has been
-    running something else than the registry believes, and a person must look at that.
+    Records past the journal's end stay out if one is a switch, because the line has then run
+    something else than the registry believes. They also stay out if one is such a repair, because
+    two clones would repair each other forever.
     """
     pointer = Pointer(folder)
     own = Journal(folder)
     copies = {s.verified(Record, own.key).number: s for s in held}
     lacking = {n: signed for n, signed in sorted(copies.items()) if n not in own.numbered}
     end = max(own.newest, pointer.record)
-    if any(isinstance(s.unverified(Record).act, Switching) for n, s in lacking.items() if n > end):
+    if any(_is_switch_or_repair(signed) for number, signed in lacking.items() if number > end):
         lacking = {number: signed for number, signed in lacking.items() if number <= end}
     if not lacking or broken_links(own.numbered | lacking):
         return []
@@ -44,7 +47,7 @@ def put_back(folder: Path, held: Iterable[Signed]) -> list[int]:
             disk.move(path, path.with_suffix(f".damaged-{secrets.token_hex(4)}"))
         if not path.exists():
             disk.write_new(path, data)
-    problem = f"The registry put back damaged or missing journal records: {listing(lacking)}."
+    problem = f"{_PUT_BACK}: {listing(lacking)}."
     Station.change(folder, "repair", lambda s: s.commit(Checked((problem,), ())), urgent=True)
     return list(lacking)
 
@@ -62,14 +65,22 @@ def record_shortening(folder: Path, registry_has: int) -> Station:
     return Station.change(folder, "repair", record, urgent=True)
 
 
-def start_anew(folder: Path, site: str, roster: Roster, invitation: str | None = None) -> Station:
+def start_anew(
+    folder: Path, site: str, roster: Roster, invitation: str | None, station_format: int
+) -> Station:
     """Give a folder a new key and a new journal. The old ones are kept, and nothing runs."""
     aside = folder / f"before-reset-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     aside.mkdir()
-    for name in (journal.FOLDER, POINTER_FILE, "keys"):
+    for name in (journal.FOLDER, POINTER_FILE, TRUST_FILE, "keys"):
         if (folder / name).exists():
             disk.move(folder / name, aside / name)
-    return Station.begin(folder, site, roster, invitation)
+    return Station.begin(folder, site, roster, invitation, station_format)
+
+
+def _is_switch_or_repair(signed: Signed) -> bool:
+    act = signed.unverified(Record).act
+    problems = act.problems if isinstance(act, Checked) else ()
+    return isinstance(act, Switching) or any(each.startswith(_PUT_BACK) for each in problems)
 
 
 def broken_links(records: dict[int, Signed]) -> Sequence[int]:

@@ -36,12 +36,13 @@ from inspkg_packager.station.records import (
     RolledBack,
     Switching,
     Upgraded,
+    Withdrawn,
 )
 from inspkg_packager.updates import Revoke, Update
 
 
 @dataclass(frozen=True)
-class Switch:
+class Lineup:
     """What runs from one journal record on."""
 
     record: int
@@ -67,15 +68,16 @@ class State:
     active: Mapping[str, Active] = field(default_factory=dict)
     versions: Mapping[str, tuple[Release, ...]] = field(default_factory=dict)  # oldest first
     standby: Mapping[str, Release] = field(default_factory=dict)
-    added: frozenset[str] = frozenset()  # inspections that an order started beside others
+    added: frozenset[str] = frozenset()  # inspections that were started beside others
     backed_out: Marks = field(default_factory=dict)
     revoked: frozenset[Release] = frozenset()
     revoked_behaviors: frozenset[str] = frozenset()
     pruned: frozenset[Release] = frozenset()
     provider: str | None = None
     last_order: Order | None = None
-    last_switch: Switch = Switch(1, ())
-    switch_before: Switch | None = None
+    last_record: int = 0
+    last_switch: Lineup = Lineup(1, ())
+    switch_before: Lineup | None = None
     hold: int = 0  # the last rollback that no order asked for
     changed_over: int = 0  # the last changeover that no order asked for
 
@@ -83,9 +85,14 @@ class State:
 
     def after(self, record: Record) -> State:
         state = self
-        if record.number > 1 and list(record.before) != self.releases:
-            state = self.after_lost_switch(Switch(record.number - 1, record.before), record.time)
-        state = replace(state, backed_out=marks_after(state.backed_out, record))
+        if record.number > self.last_record + 1 and list(record.before) != self.releases:
+            state = self.after_lost_switch(Lineup(record.number - 1, record.before), record.time)
+        state = replace(
+            state,
+            last_record=record.number,
+            backed_out=marks_after(state.backed_out, record),
+            standby=standby_after(state.standby, record),
+        )
         if record.answers:
             state = replace(state, last_order=record.answers.unverified(Order))
         match act := record.act:
@@ -93,27 +100,42 @@ class State:
                 return replace(state, format=act.format)
             case Installed():
                 pruned = state.pruned - {act.order.unverified(Order).release}
-                return replace(state, standby=standby_after(state.standby, record), pruned=pruned)
+                return replace(state, pruned=pruned)
             case Learned():
                 return state._learned(act)
             case Configured():
                 return replace(state, provider=act.provider)
             case Pruned():
                 return replace(state, pruned=state.pruned.union(act.releases))
-        return state._switched(record) if isinstance(act, Switching) else state
+        if not isinstance(act, Switching):
+            return state
+        from_standby = isinstance(act, ChangedOver) and act.release in self.standby.values()
+        return state._switched(record, going_back=not (from_standby or isinstance(act, Applied)))
 
-    def after_lost_switch(self, switch: Switch, time: datetime) -> State:
+    def knowing(self, record: Record) -> State:
+        """Take in the second copy of a damaged record."""
+        if isinstance(record.act, Enrolled):
+            return replace(self, format=max(self.format, record.act.format))
+        return self._learned(record.act) if isinstance(record.act, Learned) else self
+
+    def after_lost_switch(self, switch: Lineup, time: datetime) -> State:
         """Take in a switch whose record is damaged. A step to an earlier version is a rollback."""
         state, marks = self, dict(self.backed_out)
-        for release in switch.releases:
+        started = [release for release in switch.releases if release not in self.releases]
+        for release in started:
             left = self.active.get(release.inspection)
-            if left and release in self._earlier(release.inspection):
+            if left is None:
+                state = replace(state, changed_over=switch.record)
+            elif release in self._earlier(release.inspection):
                 reason = "The journal record with the reason is damaged"
                 marks[left.release.sha256] = Mark(left.release, "Someone", time, reason, release)
                 state = replace(state, hold=switch.record)
+        switched = {release.inspection for release in started}
+        standby = {name: release for name, release in self.standby.items() if name not in switched}
         since = {each.release: each.since for each in self.active.values()}
         active = [Active(release, since.get(release, time)) for release in switch.releases]
-        return replace(state, backed_out=marks)._running(switch.record, active, going_back=True)
+        state = replace(state, backed_out=marks, standby=standby)
+        return state._running(switch.record, active, going_back=True)
 
     @property
     def releases(self) -> list[Release]:
@@ -132,9 +154,9 @@ class State:
         """What runs, and all that changeovers and this many rollbacks could start."""
         reach = {*self.releases, *self.spares}
         for name, versions in self.versions.items():
-            usable = [r for r in dict.fromkeys(reversed(versions)) if not self._is_barred(r)]
-            runs_a_barred_one = name in self.active and self.active[name].release not in usable
-            reach.update(usable[: rollbacks if runs_a_barred_one else rollbacks + 1])
+            usable = [r for r in dict.fromkeys(reversed(versions)) if not self.is_blocked(r)]
+            runs_a_blocked_one = name in self.active and self.active[name].release not in usable
+            reach.update(usable[: rollbacks if runs_a_blocked_one else rollbacks + 1])
         return reach
 
     # What may happen next
@@ -218,7 +240,8 @@ class State:
         usual: Changeover = "add" if name in self.active else "replace"
         return Plan(name, release, self.runs_with(release, changeover or usual))
 
-    def _is_barred(self, release: Release) -> bool:
+    def is_blocked(self, release: Release) -> bool:
+        """Whether rollbacks and changeovers pass over it."""
         return (
             release.sha256 in self.backed_out
             or release in self.revoked
@@ -229,15 +252,19 @@ class State:
     def _earlier(self, name: str) -> list[Release]:
         """The versions that rollbacks could go to, nearest first."""
         nearest_first = list(dict.fromkeys(reversed(self.versions[name])))
-        return [release for release in nearest_first[1:] if not self._is_barred(release)]
+        return [release for release in nearest_first[1:] if not self.is_blocked(release)]
 
     def _for_changeover(self, name: str) -> Release | None:
         waiting = self.standby.get(name)
-        if waiting and not self._is_barred(waiting) and not twins(self.backed_out, waiting):
+        if waiting and not self.is_blocked(waiting) and not twins(self.backed_out, waiting):
             return waiting
         if name in self.active:  # Leaving the version that runs is a rollback's job.
             return self.active[name].release
-        return next((r for r in self.versions.get(name, ())[::-1] if not self._is_barred(r)), None)
+        if name not in self.versions:
+            return None
+        if not self.is_blocked(last := self.versions[name][-1]):
+            return last
+        return next((r for r in self._earlier(name) if not twins(self.backed_out, r)), None)
 
     def _all_but(self, name: str) -> list[Release]:
         return [release for release in self.releases if release.inspection != name]
@@ -250,22 +277,17 @@ class State:
         }
         return replace(self, revoked=revoked, revoked_behaviors=self.revoked_behaviors | named)
 
-    def _switched(self, record: Record) -> State:
-        act, at_station = record.act, record.answers is None
-        added = self.added.difference(record.stopped)
-        state = replace(self, added=added, standby=standby_after(self.standby, record))
+    def _switched(self, record: Record, *, going_back: bool) -> State:
+        act, added = record.act, self.added.difference(record.stopped)
+        if not isinstance(act, RolledBack) and record.before and not record.stopped:
+            added = added.union(record.started)
+        state = replace(self, added=added)
         if isinstance(act, Applied):
-            going_back = False
-            if record.before and not record.stopped:
-                added = added.union(record.started)
-            pruned = self.pruned - {act.order.unverified(Order).release}
-            state = replace(state, added=added, pruned=pruned)
-        elif isinstance(act, ChangedOver):
-            going_back = act.release not in self.standby.values()
-            state = replace(state, changed_over=record.number) if at_station else state
-        else:
-            going_back = True
-            state = replace(state, hold=record.number) if at_station else state
+            state = replace(state, pruned=self.pruned - {act.order.unverified(Order).release})
+        elif record.answers is None and isinstance(act, ChangedOver):
+            state = replace(state, changed_over=record.number)
+        elif record.answers is None:
+            state = replace(state, hold=record.number)
         return state._running(record.number, record.active, going_back=going_back)
 
     def _running(self, number: int, active: Sequence[Active], *, going_back: bool) -> State:
@@ -282,19 +304,19 @@ class State:
             self,
             active={each.release.inspection: each for each in active},
             versions=versions,
-            last_switch=Switch(number, [each.release for each in active]),
+            last_switch=Lineup(number, [each.release for each in active]),
             switch_before=self.last_switch,
         )
 
 
 def standby_after(standby: Mapping[str, Release], record: Record) -> dict[str, Release]:
-    """Any switch of an inspection ends its standby, which may carry what a rollback took out."""
+    """A switch or recall of an inspection ends its standby, which may have the same fault."""
     switched = None
     match act := record.act:
         case Installed():
             release = act.order.unverified(Order).release
             return {**standby, release.inspection: release}
-        case Applied():
+        case Applied() | Withdrawn():
             switched = act.order.unverified(Order).release.inspection
         case ChangedOver():
             switched = act.release.inspection

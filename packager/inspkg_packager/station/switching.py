@@ -20,7 +20,7 @@ from inspkg_packager.station.records import (
     Withdrawn,
     Witness,
 )
-from inspkg_packager.station.state import Plan, Switch
+from inspkg_packager.station.state import Lineup, Plan
 
 log = logging.getLogger("inspkg")
 
@@ -33,7 +33,7 @@ def rollback_station(
     to: int | None = None,
     by: str | None = None,
     key: PrivateKey | None = None,
-    seen: Switch | None = None,
+    seen: Lineup | None = None,
 ) -> Record:
     """Back out the running version. `by` is taken as claimed; a `key` proves who it was.
 
@@ -71,8 +71,6 @@ def changeover_station(
     def change_over(station: Station) -> Record:
         plan = plan_changeover(station, name, changeover)
         assert plan.release is not None
-        if set(plan.runs) == set(station.state.releases):
-            return station.journal.records[-1]
         act = ChangedOver(plan.release, by, _witness(station, key, reason), reason)
         return station.commit(act, plan.runs)
 
@@ -87,7 +85,7 @@ def plan_rollback(station: Station, name: str | None, to: int | None) -> Plan:
         return plan
     undone = format_1.undone_for(plan, station.journal.records)
     if undone is None and not station.journal.damaged:  # Damage has stopped the older inspkg.
-        raise format_1.NeedsUpgrade(station.state.site, f"Going back to {listing(plan.runs)}")
+        raise format_1.NeedsUpgrade(station.state.site, "This rollback", instead=plan.release)
     return replace(plan, undone=undone or plan.undone)
 
 
@@ -130,7 +128,7 @@ def is_same_rollback(record: Record, name: str | None, to: int | None) -> bool:
     return name in (None, record.act.inspection) and to in (None, *versions)
 
 
-def _check_as_seen(station: Station, seen: Switch) -> None:
+def _check_as_seen(station: Station, seen: Lineup) -> None:
     """Otherwise it would back out a release that this person has never seen."""
     if station.state.releases != list(seen.releases):
         raise Refused(
@@ -144,7 +142,7 @@ def _commit_rollback(station: Station, act: RolledBack, plan: Plan) -> Record:
     record = station.commit(act, plan.runs)
     if plan.release and (same := twins(station.state.backed_out, plan.release)):
         log.warning(
-            "%s decides just as %s, which was backed out here.", plan.release, same[-1].release
+            "%s decides exactly as %s, which was backed out here.", plan.release, same[-1].release
         )
     return record
 
