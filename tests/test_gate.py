@@ -311,3 +311,10 @@ def test_good_images_leave_the_set_only_by_their_number_and_the_approver_sees_it
     assert "took 2 good images out" in Path("report.html").read_text(encoding="utf-8")
     assert caveat in says("approve cap@3 --meaning seen", home=enroll("quality"))
     assert ask("gate cap")["caveats"] == []
+
+
+def test_the_report_says_when_a_new_table_stops_passing_good_images(exported):
+    edit("golden.csv", "g110.png,good,OK", "g110.png,good,NG")
+    does("golden set cap golden.csv")
+    does("threshold set cap reject=0.4")
+    assert "reference of 1 good image from OK" in ask("gate cap")["caveats"][0]

@@ -26,6 +26,12 @@ class GoldenSet(SampleSet, frozen=True):
         passed = (s for s in self.samples if s.label == "good" and s.decision == Decision.OK)
         return [sample.image for sample in passed if sample.sha256 not in still_good]
 
+    def no_longer_passed_in(self, new: "GoldenSet") -> list[str]:
+        """Good images that this set passes, and whose reference the new one makes NG or REVIEW."""
+        passed = {s.sha256 for s in self.samples if s.label == "good" and s.decision == Decision.OK}
+        good = (sample for sample in new.samples if sample.label == "good")
+        return [s.image for s in good if s.sha256 in passed and s.decision != Decision.OK]
+
     def redecided_in(self, new: "GoldenSet") -> list[str]:
         """Images whose reference the new set changes, as when it forgets what was accepted."""
         references = {sample.sha256: sample.decision for sample in self.samples}

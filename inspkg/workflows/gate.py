@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inspkg.reports.pictures import Picture, pictures_of
 from inspkg.workflows import datasets, lookup
-from inspkg.workflows.golden import removals
+from inspkg.workflows.golden import weakenings
 from inspkg.workflows.no_worse import hold_to_running
 from inspkg.workflows.subjects import Subject, measures_in, scores_of
 from inspkg.workspace import Workspace
@@ -106,7 +106,7 @@ def run_gate(
         figures=figures,
         speed=speed,
         caveats=(
-            *removals(workspace, recipe.name),
+            *weakenings(workspace, recipe.name),
             *datasets.caveats(workspace, recipe.name, data),
         ),
         earlier_uses=datasets.uses_of(workspace, recipe.name, data),

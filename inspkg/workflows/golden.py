@@ -110,6 +110,7 @@ def set_golden(
                 given_up=tuple(lost),
                 reason=reason,
                 dropped=tuple(dropped),
+                no_longer_passed=tuple(old.no_longer_passed_in(golden)) if old else (),
             )
         )
     return GoldenSummary(
@@ -153,8 +154,8 @@ def accept_golden(
     return Accepted(chosen, [change for change in changes if change.sha256 not in taken])
 
 
-def removals(workspace: Workspace, inspection: str) -> list[str]:
-    """What has left the golden set since the last package that someone answered for.
+def weakenings(workspace: Workspace, inspection: str) -> list[str]:
+    """How the golden set was weakened since the last package that someone answered for.
 
     That is one that was approved or, where no approval is required, ordered for a site. Any other
     export does not count, or exporting twice would hide the change.
@@ -167,16 +168,19 @@ def removals(workspace: Workspace, inspection: str) -> list[str]:
         if is_approved or (order and not ledger.roster().approval_required):
             since = export.number
             break
-    return [
-        f"{ledger.roster().name(found.signer)} took {counted(len(images), noun)} out of the golden "
-        f'set on {found.time:%Y-%m-%d} ("{found.event.reason}"): {listing(images, 5)}.'
-        for found in ledger.find(GoldenStored, inspection=inspection)
-        for images, noun in (
-            (found.event.dropped, "good image"),
-            (found.event.given_up, "caught defect"),
-        )
-        if images and found.number > since
-    ]
+    said = []
+    for found in ledger.find(GoldenStored, inspection=inspection):
+        event, who = found.event, ledger.roster().name(found.signer)
+        for images, noun, act in (
+            (event.dropped, "good image", "took {} out of the golden set"),
+            (event.no_longer_passed, "good image", "changed the reference of {} from OK"),
+            (event.given_up, "caught defect", "gave up {} of the golden set"),
+        ):
+            if images and found.number > since:
+                what = act.format(counted(len(images), noun))
+                why = f'on {found.time:%Y-%m-%d} ("{event.reason}")'
+                said.append(f"{who} {what} {why}: {listing(images, 5)}.")
+    return said
 
 
 def _last_run_shown(workspace: Workspace, inspection: str) -> tuple[int, Evidence]:

@@ -87,6 +87,7 @@ class GoldenStored(_Event, frozen=True, tag="golden-set"):
     given_up: tuple[str, ...]  # defects that the set before it caught
     reason: str
     dropped: tuple[str, ...] = ()  # good images that the set before it passed
+    no_longer_passed: tuple[str, ...] = ()  # such images that stay, with a worse reference
 
 
 class Acceptance(Document, frozen=True):
