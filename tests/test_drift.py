@@ -325,3 +325,10 @@ def test_newest_rows_of_an_unknown_package_are_no_all_clear(running):
     assert ask(f"drift cap log.csv {options}")["verdict"] == "no drift"
     append("log.csv", f"{day(3)} 08:30,cap@9,0.9,NG,chip\n")
     assert ask(f"drift cap log.csv {options}")["verdict"] == "not judged"
+
+
+def test_rows_from_a_clock_that_jumped_ahead_hide_no_alarm(running):
+    good = write_log("good.csv", [0.3])
+    later = Path(good).read_text().replace(str(day(1)), str(day(20)))
+    Path("log.csv").write_text(later + f"{day(0)} 08:30,,,ERROR,\n" * 50)
+    assert ask("drift cap log.csv --baseline good.csv", code=1)["causes"] == ["ERROR"]

@@ -17,7 +17,9 @@ def headline(found: "Drift") -> str:
     old = [doubt.site for doubt in found.doubts if doubt.kind == "old results"]
     sentences = []
     if alarmed:
-        sentences.append(f"DRIFT: There is an alarm for {_sites(alarmed)}.")
+        sentences.append(
+            f"DRIFT: There is an alarm for {_sites(alarmed)}: {listing(found.causes)}."
+        )
     if unjudged:
         sentences.append(f"NOT JUDGED: The newest scores of {_sites(unjudged)} cannot be judged.")
     if old:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, date, datetime, time, timedelta
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
@@ -134,7 +135,7 @@ def drift(
     # Undated rows may be the newest ones, so they are judged apart from a site's dated rows.
     for site, is_dated in dict.fromkeys((p.site, bool(p.day)) for p in periods):
         own = [p for p in periods if p.site == site and bool(p.day) == is_dated]
-        ahead = [p for p in own if p.day and p.day > today + _CLOCK_SLACK]
+        ahead = _ahead_of(today, own)
         own = [p for p in own if p not in ahead]
         standing = _standing_alarms(own, [s for s in shown if s.site == site])
         own_doubts = _doubts(own, as_of)
@@ -169,6 +170,15 @@ def drift(
         causes=list(dict.fromkeys(cause for alarm in alarms for cause in alarm.causes)),
         doubts=doubts,
     )
+
+
+def _ahead_of(today: date, periods: Sequence[Period]) -> list[Period]:
+    """One site's periods from a wrong clock, which must not hide its real newest day."""
+    days = sorted({period.day for period in periods if period.day})
+    far = today + _OLD_AFTER
+    jumps = (after for before, after in pairwise(days) if before <= today and after > far)
+    first = min(next(jumps, date.max), today + _CLOCK_SLACK + timedelta(1))
+    return [period for period in periods if period.day and period.day >= first]
 
 
 def _verdict(alarms: Sequence[Period], doubts: Sequence[Doubt]) -> Verdict:
