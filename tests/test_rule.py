@@ -12,6 +12,7 @@ from PIL import Image
 
 from inspkg_gates.steps import Geometry
 from inspkg_gates.tasks import read_outputs
+from inspkg_packager.identity import behavior_of
 from inspkg_packager.recipe import Recipe
 from inspkg_packager.rule import Rule
 from inspkg_packager.thresholds import levels, worst
@@ -145,3 +146,18 @@ def test_the_gate_and_the_line_use_the_rule(registry, task, shape):
         assert [r["decision"] for r in ask(f"run --package x@{version} golden")] == ["OK", "NG"]
     does("threshold set x reject.scratch=0.1")
     assert [c["image"] for c in ask("gate x", code=1)["changed"]] == ["good/good.png"]
+
+
+@pytest.mark.parametrize(
+    ("spelled", "is_same"),
+    [
+        ({"reject": 0.5, "reject.dent": 0.5}, True),
+        ({"reject": 0.5, "review": 0.5}, True),
+        ({"reject": 0.9, **{f"reject.{name}": 0.5 for name in DEFECTS}}, True),
+        ({"reject": 0.5, "reject.dent": 0.4}, False),
+    ],
+)
+def test_another_spelling_of_the_same_limits_has_the_same_behavior(spelled, is_same):
+    stored = msgspec.to_builtins(recipe_of("classifier"))
+    plain = behavior_of(1, {}, stored, {"reject": 0.5})
+    assert (behavior_of(2, {}, stored, spelled) == plain) == is_same

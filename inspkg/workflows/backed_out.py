@@ -65,9 +65,9 @@ class BackedOut:
         in_use = self._settings(current)
         for mark in reversed(marks):
             carried = [
-                _in_words(key, offered.get(key))
+                _in_words(key, value)
                 for key, value in self._changes_of(mark).items()
-                if offered.get(key) == value and (not in_use or in_use.get(key) != value)
+                if _has(offered, key, value) and not (in_use and _has(in_use, key, value))
             ]
             if carried:
                 yield _Carried(site.name, carried, mark)
@@ -126,6 +126,12 @@ def sites_needing_again(workspace: Workspace, release: Release) -> dict[str, str
         except Refused as error:
             found[name] = error.cause
     return found
+
+
+def _has(settings: Mapping[str, object], key: str, value: object) -> bool:
+    """A class's own threshold can bring back a value that was backed out for all classes."""
+    for_a_class = (own for name, own in settings.items() if name.startswith(f"{key}."))
+    return settings.get(key) == value or (value is not None and value in for_a_class)
 
 
 def _deciding(recipe_keys: Mapping[str, float]) -> dict[str, float]:

@@ -5,7 +5,7 @@ computed from a recipe's stored JSON and from the lists below, never from the cl
 A name may be added to a list only together with the key that it names.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from inspkg_packager.documents import fingerprint
@@ -47,6 +47,8 @@ def behavior_of(
     thresholds: Mapping[str, float],
 ) -> str:
     """A hash that is equal for packages which decide alike, whatever their formats."""
+    if package_format > 1:
+        thresholds = _plainest(thresholds, _defect_classes(recipe["output"]))
     parts: list[object] = [model_files, pipeline_of(recipe), score_keys_of(recipe), thresholds]
     if package_format > 1 and any("." in name for name in thresholds) and _splits(recipe["output"]):
         parts.append("class thresholds by the rule of format 2")
@@ -55,7 +57,28 @@ def behavior_of(
     return fingerprint(*parts)
 
 
+def _plainest(thresholds: Mapping[str, float], classes: Sequence[str]) -> dict[str, float]:
+    """The same limits, with no class threshold that only repeats another one."""
+    limits = {}
+    for name in classes or [""]:
+        reject = thresholds.get(f"reject.{name}", thresholds["reject"])
+        review = thresholds.get(f"review.{name}", thresholds.get("review", reject))
+        limits[name] = (min(review, reject), reject)
+    if len(set(limits.values())) == 1:
+        review, reject = limits.popitem()[1]
+        return {"reject": reject, "review": review} if review < reject else {"reject": reject}
+    general = {key: value for key, value in thresholds.items() if "." not in key}
+    return {
+        key: value
+        for key, value in thresholds.items()
+        if key in general or value != general.get(key.partition(".")[0])
+    }
+
+
+def _defect_classes(output: Mapping[str, Any]) -> list[str]:
+    return [name for name in output.get("classes", ()) if name not in (output.get("good") or ())]
+
+
 def _splits(output: Mapping[str, Any]) -> bool:
     """Whether a defect's score can be split between classes, which format 1's rule let pass."""
-    defects = len(output["classes"]) - len(output.get("good") or ())
-    return bool(output["task"] != "detection") and defects > 1
+    return bool(output["task"] != "detection") and len(_defect_classes(output)) > 1
