@@ -154,3 +154,14 @@ def test_where_takes_the_wide_side_when_the_engineers_clock_is_wrong(running, ah
         assert window["start"] < running_then.isoformat() < window["end"]
         assert not window["certain"] and "clocks" in window["notes"][0]
         assert "cap@2" in says(f"status --at {running_then.isoformat()}")
+
+
+def test_a_wrong_clock_stays_in_doubt_when_nothing_else_happens_for_a_day(running):
+    release(0.52, apply=False)
+    with time_machine.travel(datetime.now(UTC) + timedelta(hours=9)):
+        does(f"apply cap@2 --site {SITE}")
+    running_then = datetime.now(UTC)
+    with time_machine.travel(running_then + timedelta(days=1)):
+        (window,) = ask("where cap@2")
+        assert window["start"] < running_then.isoformat() and not window["certain"]
+        assert "cap@2" in says(f"status --at {running_then.isoformat()}")

@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, BinaryIO
@@ -19,6 +20,8 @@ from inspkg_packager.progress import sign_of_life
 
 CHUNK = 2**20
 READ_ONLY = 0o444
+
+_MOUNTS = Path("/proc/mounts")
 
 
 def chunks(path: Path, start: int = 0) -> Iterator[bytes]:
@@ -98,6 +101,26 @@ def _link_or_create(draft: Path, path: Path, data: bytes) -> None:
 
 def _beside(path: Path) -> Path:
     return path.with_name(f".{secrets.token_hex(6)}.part")
+
+
+def clock_of(folder: Path) -> datetime:
+    """The time by the PC that holds a folder, which for a share is not this one."""
+    probe = _beside(folder / "clock")
+    try:
+        probe.open("xb").close()
+        return datetime.fromtimestamp(probe.stat().st_mtime, UTC)
+    finally:
+        probe.unlink(missing_ok=True)
+
+
+def is_on_a_share(folder: Path) -> bool:
+    real = folder.resolve()  # On Windows, this turns a mapped drive into its UNC path.
+    if not _MOUNTS.is_file():
+        return real.drive.startswith("\\\\")
+    mounts = [line.split() for line in _MOUNTS.read_text(errors="replace").splitlines()]
+    kinds = {Path(place.replace("\\040", " ")): kind for _, place, kind, *_ in mounts}
+    kind = next((kinds[place] for place in (real, *real.parents) if place in kinds), "")
+    return kind.startswith(("cifs", "smb", "nfs", "fuse.sshfs"))
 
 
 def is_full(error: OSError) -> bool:

@@ -11,10 +11,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import accumulate
 
-from inspkg_packager.station.records import CLOCK_SLACK
+from inspkg_packager.station.records import CLOCK_SLACK, NEGLIGIBLE
 
 _LOST = timedelta(days=2)  # No time zone is this far off, so such a clock disputes no other.
-NEGLIGIBLE = timedelta(seconds=30)  # Clocks that are this close count as agreeing.
 
 
 @dataclass(frozen=True)
@@ -31,6 +30,12 @@ class Span:
     earliest: datetime
     latest: datetime
     is_certain: bool
+
+    def including(self, reading: datetime | None) -> "Span":
+        """Widen it for a second clock that was read at the same moment."""
+        if reading is None:
+            return self
+        return Span(min(self.earliest, reading - NEGLIGIBLE), max(self.latest, reading), False)
 
 
 def spans_of(journal: Sequence[Readings], founded: datetime, now: datetime) -> list[Span]:

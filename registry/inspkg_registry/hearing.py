@@ -96,7 +96,8 @@ class Hearing:
             after = ledger.signed_after(self.entries[record.number]) or now
             readings.append(Readings(before, record.clock, after))
         spans = spans_of(readings, ledger.time_of(Head(1, ledger.roster().registry)) or now, now)
-        return dict(zip(self.signed, spans, strict=True))
+        pairs = zip(self.records, spans, strict=True)
+        return {record.number: span.including(record.folder_clock) for record, span in pairs}
 
     def ordered_from(self, order: Order) -> datetime:
         """The earliest that an order can have been signed, if its signer's clock was ahead."""

@@ -21,10 +21,9 @@ from inspkg_packager.manifest import Head
 from inspkg_packager.progress import Progress, silent
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.marks import Marks, marks_after, marks_of
-from inspkg_packager.station.records import Order, Record
+from inspkg_packager.station.records import NEGLIGIBLE, Order, Record
 from inspkg_packager.trust import Roster
 from inspkg_registry import entries
-from inspkg_registry.clocks import NEGLIGIBLE
 from inspkg_registry.entries import (
     Entry,
     Event,

@@ -10,6 +10,7 @@ from inspkg_packager.documents import Document
 from inspkg_packager.manifest import Release
 from inspkg_packager.signed import Signed
 from inspkg_packager.station.records import (
+    NEGLIGIBLE,
     Applied,
     ChangedOver,
     Checked,
@@ -26,7 +27,6 @@ from inspkg_packager.station.records import (
 from inspkg_packager.station.state import overtaken_by, standby_after
 from inspkg_packager.station.troubles import Troubles
 from inspkg_packager.trust import Roster
-from inspkg_registry.clocks import NEGLIGIBLE
 
 
 class Switch(Document, frozen=True, array_like=True, gc=False):
@@ -119,7 +119,8 @@ class Journaled(Document, frozen=True):
             gaps = tuple(gap for gap in gaps if not _all_among(gap, set(lost)))
         went_back = self.last is not None and record.time < self.last.time
         clock_is_off = record.clock_is_off or record.time - record.clock > NEGLIGIBLE
-        is_odd = went_back or clock_is_off or isinstance(act, Restored) or bool(lost)
+        clocks_differ = went_back or clock_is_off or record.folder_clock is not None
+        is_odd = clocks_differ or isinstance(act, Restored) or bool(lost)
         return Journaled(
             last=record,
             last_hash=digest,

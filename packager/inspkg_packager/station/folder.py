@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -25,6 +25,7 @@ from inspkg_packager.trust import Roster
 T = TypeVar("T")
 
 _URGENT_SECONDS = 1.0
+_FURTHEST_ZONES = timedelta(hours=26)  # A folder whose time is further off has no real clock.
 
 log = logging.getLogger("inspkg")
 
@@ -122,10 +123,14 @@ class Station(Snapshot):
             raise
 
     def key(self) -> PrivateKey:
-        key = PrivateKey.read(self.folder / KEY_FILE)
-        if key.public.id != self.state.station:
-            raise Refused(f"{self.folder / KEY_FILE} is not this station's key.")
-        return key
+        path = self.folder / KEY_FILE
+        with suppress(BadInput, FileNotFoundError):
+            if (key := PrivateKey.read(path)).public.id == self.state.station:
+                return key
+        raise Refused(
+            f"{path} is damaged or is not this station's key, so nothing can be recorded here.",
+            f"Put back a copy of it, or have an engineer run: inspkg site reset {self.state.site}",
+        )
 
     def learn(self, updates: Iterable[Signed]) -> None:
         """Take the updates that are new, if they chain from the founders that were pinned."""
@@ -178,7 +183,17 @@ class Station(Snapshot):
             act=act,
             before=tuple(self.state.releases),
             active=tuple(Active(release, since.get(release, time)) for release in in_order),
+            extra=self._second_clock(clock) if isinstance(act, records.Switching) else {},
         )
+
+    def _second_clock(self, clock: datetime) -> dict[str, str]:
+        """Over a share, this may be the only sign that one of the two PCs has a wrong clock."""
+        with suppress(OSError):
+            if self.state.format > 1:
+                theirs = disk.clock_of(self.folder)
+                if records.NEGLIGIBLE < abs(theirs - clock) <= _FURTHEST_ZONES:
+                    return {records.FOLDER_CLOCK: theirs.isoformat()}
+        return {}
 
     def _write_pointer(self) -> None:
         """Write it again if another command, with no lock, has switched in the meantime."""

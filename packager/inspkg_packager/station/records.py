@@ -1,12 +1,13 @@
 """What a station is told (orders), and what it writes down (journal records)."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, ClassVar, Literal
 
-from msgspec import Meta
+from msgspec import Meta, ValidationError, convert
 
-from inspkg_packager.documents import Dated, Document, always_stored
+from inspkg_packager.documents import Dated, Document, always_stored, showable
 from inspkg_packager.manifest import Head, Release, Sha256, Time
 from inspkg_packager.signed import Signable, Signed
 from inspkg_packager.summary import Summary
@@ -15,6 +16,8 @@ from inspkg_packager.updates import Person
 Changeover = Literal["replace", "add"]
 
 CLOCK_SLACK = timedelta(minutes=5)
+NEGLIGIBLE = timedelta(seconds=30)  # Clocks that are this close count as agreeing.
+FOLDER_CLOCK = "folder_clock"  # a key under `extra`
 
 
 class Recall(Document, frozen=True):
@@ -226,6 +229,13 @@ class Record(Signable, frozen=True):
     @property
     def clock_is_off(self) -> bool:
         return self.time - self.clock > CLOCK_SLACK or self.time - datetime.now(UTC) > CLOCK_SLACK
+
+    @property
+    def folder_clock(self) -> datetime | None:
+        """What the PC with the folder said, if another PC wrote this and their clocks differed."""
+        with suppress(KeyError, ValidationError):
+            return showable(convert(self.extra[FOLDER_CLOCK], Time))
+        return None
 
     @property
     def who(self) -> str:
