@@ -99,3 +99,11 @@ def test_a_package_that_decides_as_a_revoked_one_is_refused_and_flagged(updated)
     does("rollback --station station")
     assert active() == {"cap": 1}
     assert ask("audit")["passed"]
+
+
+def test_where_and_a_recall_follow_a_revoked_package_to_its_twins(updated):
+    export()
+    (window,) = ask("revoke cap@3", why="passes cracks")["windows"]
+    assert (window["package"], window["end"]) == ("cap@2", None)
+    assert ask("rollback --package cap@3", why="passes cracks")["sites"][0]["outcome"] == "done"
+    assert active() == {"cap": 1}

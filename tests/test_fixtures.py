@@ -192,7 +192,10 @@ def test_the_full_registry_tells_the_same_history(full):
 def test_the_full_registry_knows_what_ran_where(full):
     assert_holds(ask("status"), [*with_the_twin_revoked(EXPECTED["status"])])
     assert_holds(ask("site list"), [*with_the_twin_revoked(EXPECTED["sites"])])
-    windows = {package: ask(f"where {package}") for package in EXPECTED["where"]}
+    windows = {
+        package: [window for window in ask(f"where {package}") if window["package"] == package]
+        for package in EXPECTED["where"]
+    }
     assert_holds(windows, EXPECTED["where"])
 
 

@@ -251,3 +251,10 @@ def test_a_protected_key_never_touches_the_disk_in_the_clear(registry, monkeypat
     monkeypatch.setattr(disk, "write", lambda *given: (written.append(given[1]), write(*given)))
     inspkg("key new -o new.pem", typed="other words\nother words\n")
     assert written and all(b"BEGIN ENCRYPTED PRIVATE KEY" in data for data in written)
+
+
+@pytest.mark.parametrize("name", ["kim ", "KIM", "k\u200bim", "\uff4b\uff49\uff4d"])
+def test_a_name_that_only_looks_new_is_not_enrolled(registry, name):
+    enroll("kim")
+    inspkg("key show -o other.pem", home=Path("../other"))
+    assert "already enrolled" in does("people add --key other.pem", name, code=1)

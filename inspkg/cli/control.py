@@ -104,10 +104,11 @@ def _show_windows(windows: Sequence["Window"]) -> None:
         output.say("It has run nowhere, and is on its way to no site.")
         return
     output.table(
-        ("Site", "From", "Until", ""),
+        ("Site", "Package", "From", "Until", ""),
         (
             (
                 w.site,
+                w.package,
                 when(w.start),
                 when(w.end) if w.end else "now",
                 "" if w.certain else "in doubt",

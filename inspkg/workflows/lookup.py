@@ -144,6 +144,15 @@ def known_releases(workspace: Workspace, inspection: str | None) -> list[Release
     ]
 
 
+def revoked_twins(workspace: Workspace, release: Release) -> list[Release]:
+    """For a revoked package, the others that count as revoked because they decide as it does."""
+    revocation = workspace.ledger.roster().revocation
+    if not revocation(release):
+        return []
+    alike = (r for r in known_releases(workspace, None) if r.behavior == release.behavior)
+    return [twin for twin in alike if twin != release and revocation(twin)]
+
+
 def release_named(workspace: Workspace, reference: str | Path) -> Release:
     """Without reading the stored package, which may be damaged or lost."""
     if Path(reference).is_file():

@@ -15,7 +15,7 @@ from inspkg_packager.errors import InspkgError, Refused, listing
 from inspkg_packager.manifest import Release
 from inspkg_packager.names import checked_reason, person_name
 from inspkg_packager.station.records import Order, Recall
-from inspkg_registry.hearing import Hearing, check_not_forked
+from inspkg_registry.hearing import Hearing
 from inspkg_registry.ledger import LedgerDamaged
 from inspkg_registry.sites import Site
 
@@ -31,14 +31,30 @@ def recall(
     output: str | Path | None = None,
     wait: float = WAIT_SECONDS,
 ) -> Rollout:
-    """Roll back each site that runs a package, and withdraw it where it waits or is on its way."""
+    """Roll back each site that runs a package, and withdraw it where it waits or is on its way.
+
+    For a revoked package, it does the same with those that decide exactly as it does.
+    """
     release = lookup.release_named(workspace, package)
     chosen = chosen_sites(workspace, sites, ())[0]
-    sender = None
-    if not dry_run:
-        who = workspace.me("apply").name if by is None else person_name(by)
-        intent = Intent(release, checked_reason(reason), recall=Recall(None, who))
-        sender = Sender(workspace, intent, None, output, wait)
+    steps = []
+    for each in (release, *lookup.revoked_twins(workspace, release)):
+        sender = None
+        if not dry_run:
+            who = workspace.me("apply").name if by is None else person_name(by)
+            intent = Intent(each, checked_reason(reason), recall=Recall(None, who))
+            sender = Sender(workspace, intent, None, output, wait)
+        for step in _recall(workspace, each, chosen, sender):
+            if each != release:
+                step.note = f"This is for {each}, which decides exactly as {release}. {step.note}"
+            steps.append(step)
+    return Rollout(str(release), steps)
+
+
+def _recall(
+    workspace: Workspace, release: Release, chosen: Sequence[Site], sender: Sender | None
+) -> list[Step]:
+    """With no sender, it only plans."""
     remote = [site for site in chosen if site.folder is None]
     steps = _concerned(workspace, release, remote, dict.fromkeys(site.name for site in remote))
     posted = sender.post(list(steps), steps) if sender else {}
@@ -49,11 +65,14 @@ def recall(
             sender.hand_over(site, steps[site])
         list(workspace.progress(sender.answered(posted, steps), "Sites", len(posted)))
     for site, step in steps.items():
-        try:
-            check_not_forked(workspace.overview, site)
-        except Refused as error:
-            step.outcome, step.note = "failed", f"A copy of it may still run {release}. {error}"
-    return Rollout(str(release), [steps[site] for site in chosen if site in steps])
+        if workspace.overview.tracked(site).forks:
+            done = "The copy that answered no longer runs it. " if step.outcome == "done" else ""
+            step.outcome = "failed"
+            step.note = (
+                f"{done}The station was restored or cloned, so a copy may still run {release}. "
+                f"Switch off any clone, and run: inspkg site reset {site.name}"
+            )
+    return [steps[site] for site in chosen if site in steps]
 
 
 def _at_folder(

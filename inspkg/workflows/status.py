@@ -189,7 +189,8 @@ class _Survey:
             if last.format > station_format:
                 fate += ", and needs `inspkg station upgrade` at the line PC"
             fate = "is revoked" if self._roster.revocation(last.release) else fate
-            notes.append(f"{last.release}{f' ({changes})' if changes else ''} {fate}.")
+            newer = "The newer " if "revoked" in fate else ""
+            notes.append(f"{newer}{last.release}{f' ({changes})' if changes else ''} {fate}.")
         return notes + _unexported(self._workspace, release.inspection, last)
 
 

@@ -1,6 +1,7 @@
 """Changes what is trusted: people and their keys, approvals, and revoked packages."""
 
 import logging
+import unicodedata
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -29,7 +30,7 @@ def add_person(
     person = updates.Person(person_name(name), role, key.pem)
     with workspace.writing():
         roster = workspace.ledger.roster()
-        if _keys_of(roster, name):
+        if _keys_of(roster, person.name):
             raise Refused(f"{name} is already enrolled.", "For a new key: inspkg people replace")
         record_update(workspace, _enrollment(roster, person, None), reason)
     _tell_stations(workspace)
@@ -141,6 +142,12 @@ def revoke(workspace: Workspace, package: str | Path, *, reason: str) -> Release
         if release in workspace.ledger.roster().revoked:
             raise Refused(f"{release} is already revoked.")
         record_update(workspace, updates.Revoke(release), reason)
+        for twin in lookup.revoked_twins(workspace, release):
+            export = workspace.ledger.latest(Exported, package=twin.sha256)
+            is_named = twin in workspace.ledger.roster().revoked
+            if export and export.event.format == 1 and not is_named:
+                # An older inspkg at a line PC blocks only the packages that it is told of by name.
+                record_update(workspace, updates.Revoke(twin), reason)
     _tell_stations(workspace)
     return release
 
@@ -188,7 +195,13 @@ def _compromise(workspace: Workspace, key_id: str, since: int) -> updates.Compro
 
 
 def _keys_of(roster: Roster, name: str) -> list[str]:
-    return [key for key, s in roster.keys.items() if s.person.name.casefold() == name.casefold()]
+    return [key for key, s in roster.keys.items() if _letters(s.person.name) == _letters(name)]
+
+
+def _letters(name: str) -> str:
+    """Equal for names that differ only in case, width, spaces or marks that cannot be seen."""
+    plain = unicodedata.normalize("NFKC", name).casefold()
+    return "".join(c for c in plain if unicodedata.category(c)[0] not in "CZ")
 
 
 def _newest_key(roster: Roster, name: str, since: int | None = None) -> str:

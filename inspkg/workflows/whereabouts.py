@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -23,10 +24,17 @@ log = logging.getLogger("inspkg")
 
 
 def where(workspace: Workspace, package: str | Path | Release) -> tuple[Release, list[Window]]:
-    """Every site and time window in which a package ran, or may have."""
+    """Every site and time window in which a package ran, or may have.
+
+    For a revoked package, that includes the packages that decide exactly as it does.
+    """
     release = package if isinstance(package, Release) else lookup.release_named(workspace, package)
     heard = hear_from_all(workspace)
-    windows = _windows(workspace, release, workspace.overview.all_stations(), heard)
+    windows = [
+        replace(window, package=str(each))
+        for each in (release, *lookup.revoked_twins(workspace, release))
+        for window in _windows(workspace, each, workspace.overview.all_stations(), heard)
+    ]
     if workspace.ledger.latest(Resumed):
         log.warning(
             "The registry was once restored. A site added after that backup may be unknown."

@@ -16,6 +16,7 @@ class Window:
     end: datetime | None = None  # None while it still runs, as far as is known
     certain: bool = True
     notes: list[str] = field(default_factory=list)
+    package: str = ""  # NAME@VERSION
 
     def doubt(self, why: str) -> "Window":
         self.certain = False
