@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from inspkg_packager.errors import Refused
+from inspkg_packager.errors import BadInput, Refused, listing
 from inspkg_packager.manifest import Release
 from inspkg_packager.station import switching
 from inspkg_packager.station.folder import Station
@@ -36,6 +36,15 @@ def of_changeover(source: Station | State, name: str, changeover: Changeover | N
     if isinstance(source, State):
         return _preview(source, source.plan_changeover(name, changeover))
     return _preview(source, switching.plan_changeover(source, name, changeover))
+
+
+def no_product_named(source: Station | State) -> BadInput:
+    state = source if isinstance(source, State) else source.state
+    held = listing(f"{release.inspection} (version {release.version})" for release in state.spares)
+    return BadInput(
+        f"Name the inspection to start. {state.site} runs {listing(state.releases) or 'nothing'}.",
+        f"It can change over to: {held}." if held else "It holds no other package to start.",
+    )
 
 
 def _preview(source: Station | State, plan: Plan) -> Preview:

@@ -54,6 +54,7 @@ def test_standby_installs_and_a_changeover_needs_no_registry_or_key(running):
         second_product("--standby")
         assert (active(), ask("status")[0]["standby"]) == ({"cap": 1}, ["lid@1"])
         assert ask("where lid@1") == []
+        assert "lid (version 1)" in says(f"changeover {HERE}", code=2)
         nobody = {"home": Path("../nobody"), "why": "order 5521"}
         done = ask(f"changeover lid {HERE} --by kim --registry nowhere", **nobody)
         assert (done["stopped"], active()) == (["cap"], {"lid": 1})

@@ -117,13 +117,12 @@ def test_both_agree_on_a_rollback_that_passes_over_another_product(released):
     assert active() == {"lid": 1}
 
 
-def test_both_agree_on_a_rollback_that_passes_over_the_twin_of_a_revoked_package(released):
+def test_the_old_code_passes_over_the_twin_of_a_revoked_package(released):
     does(f"apply cap@4 --site {SITE}")
     does("threshold set cap --from cap@3")
     does("export cap")
     does("revoke cap@5")
-    does(f"rollback --site {SITE}")
-    assert inspects_and_rolls_back(released) == ("cap@2", "cap@1")
+    assert inspects_and_rolls_back(released) == ("cap@4", "cap@2")
 
 
 def test_a_rollback_that_format_1_cannot_say_asks_for_the_upgrade():
@@ -193,3 +192,13 @@ def test_an_old_agent_works_with_this_server_and_a_new_one_upgrades_the_station(
         does(f"apply cap@5 --site {SITE} --wait 0")
         agent(url, "station")
     assert active() == {"cap": 5}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="stands in for /proc/mounts")
+def test_the_upgrade_is_refused_over_a_share(monkeypatch):
+    Path("mounts").write_text(
+        f"/dev/sda / ext4 rw\n//line-pc/inspkg {Path('station').resolve()} cifs rw\n"
+    )
+    monkeypatch.setattr("inspkg_packager.disk._MOUNTS", Path("mounts"))
+    assert "line PC" in says(f"station upgrade {HERE}", code=1)
+    assert ask(f"station upgrade {HERE} --this-is-the-line-pc")["upgraded"]

@@ -8,7 +8,8 @@ import click
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, Group, open_workspace, refuse
 from inspkg.cli.switch_report import show_switch
-from inspkg_packager.errors import InspkgError, counted, listing
+from inspkg_packager import disk
+from inspkg_packager.errors import InspkgError, Refused, counted, listing
 
 
 def _given_or_here(context: click.Context, _: click.Parameter, given: Path | None) -> Path | None:
@@ -54,7 +55,9 @@ def check(folder: Path) -> None:
     output.say(f"{record.site} FAILED its check, and that is on record:", "red")
     for problem in problems:
         output.say(f"  {problem}")
-    output.say("Tell an engineer. Applying the same package again repairs its files.")
+    output.say(
+        "Tell an engineer. If a package's files are damaged, applying it again repairs them."
+    )
     refuse()
 
 
@@ -83,7 +86,13 @@ def prune(folder: Path, keep: int) -> None:
 
 @station.command()
 @_folder
-def upgrade(folder: Path) -> None:
+@click.option(
+    "--this-is-the-line-pc",
+    "is_line_pc",
+    is_flag=True,
+    help="Even though the folder is on a share.",
+)
+def upgrade(folder: Path, is_line_pc: bool) -> None:
     """Record that this PC reads the newest format, so that it can take new packages.
 
     Run it at the line PC itself, after inspkg and every line program there were upgraded.
@@ -95,6 +104,12 @@ def upgrade(folder: Path) -> None:
     from inspkg_packager.station.journal import FORMAT
     from inspkg_packager.station.upkeep import upgrade_station
 
+    if disk.is_on_a_share(folder) and not is_line_pc:
+        raise Refused(
+            f"{folder} is on a share, so this may not be its line PC. "
+            "An older inspkg there would stop.",
+            "Run this at the line PC. If you are at it now, add --this-is-the-line-pc.",
+        )
     upgraded = upgrade_station(folder)
     output.result({"format": FORMAT, "upgraded": upgraded})
     output.say(f"The station {'now' if upgraded else 'already'} has format {FORMAT}.", "green")

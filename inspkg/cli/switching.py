@@ -85,7 +85,7 @@ def rollback(site: str | None, station: Path | None, package: str | None, **give
 
 
 @click.command(cls=Command)
-@click.argument("name")
+@click.argument("name", required=False)
 @_site
 @options.station
 @options.changeover
@@ -107,6 +107,8 @@ def changeover(site: str | None, station: Path | None, dry_run: bool, **given: A
     from inspkg_packager.station.switching import changeover_station
 
     station, wait = _place(site, station), given.pop("wait")
+    if given["name"] is None:
+        raise previews.no_product_named(_source(site, station))
     if dry_run or _will_ask(given):
         preview = previews.of_changeover(_source(site, station), given["name"], given["changeover"])
         _show_preview(preview, as_result=dry_run)

@@ -27,14 +27,11 @@ class NeedsUpgrade(Refused):
     """The inspkg at a line PC would stop if this were done to its station."""
 
     def __init__(self, site: str, what: str, instead: Release | None = None) -> None:
-        advice = (
-            "Upgrade inspkg at that line PC, and run there: inspkg station upgrade --station DIR"
-        )
+        advice = "At that line PC, with this version of inspkg, run: inspkg station upgrade"
         if instead:
             advice += f"\nOr an engineer runs: inspkg apply {instead} --site {site} --again"
         super().__init__(
-            f"{what} needs station format 2, and the inspkg at {site} is known to read only "
-            "format 1. Nothing was changed.",
+            f"{what} needs station format 2, but {site} still has format 1. Nothing was changed.",
             advice,
         )
 

@@ -126,7 +126,7 @@ class State:
             left = self.active.get(release.inspection)
             if left is None:
                 state = replace(state, changed_over=switch.record)
-            elif release in self._earlier(release.inspection):
+            elif release in self.earlier(release.inspection):
                 reason = "The journal record with the reason is damaged"
                 marks[left.release.sha256] = Mark(left.release, "Someone", time, reason, release)
                 state = replace(state, hold=switch.record)
@@ -147,8 +147,13 @@ class State:
         chosen = (self._for_changeover(name) for name in sorted({*self.versions, *self.standby}))
         return [release for release in chosen if release and release not in self.releases]
 
+    def earlier(self, name: str) -> list[Release]:
+        """The versions that rollbacks could go to, nearest first."""
+        nearest_first = list(dict.fromkeys(reversed(self.versions[name])))
+        return [release for release in nearest_first[1:] if not self.is_blocked(release)]
+
     def rollback_target(self, name: str) -> Release | None:
-        return next(iter(self._earlier(name)), None)
+        return next(iter(self.earlier(name)), None)
 
     def within_reach(self, rollbacks: int) -> set[Release]:
         """What runs, and all that changeovers and this many rollbacks could start."""
@@ -202,7 +207,7 @@ class State:
                 f"Give the name alone, not {name}.", "To choose a version, add --to VERSION."
             )
         name = self.choose(name, "Name the one you mean, as in: inspkg rollback NAME")
-        running, earlier = self.active[name].release, self._earlier(name)
+        running, earlier = self.active[name].release, self.earlier(name)
         for steps, target in enumerate(earlier):
             if version in (None, target.version):
                 undone = (running, *earlier[:steps])
@@ -217,7 +222,9 @@ class State:
         advice = "It keeps running. A version that was backed out, revoked or pruned cannot be "
         advice += "restored. An engineer can apply another package."
         if others := [spare.inspection for spare in self.spares if spare.inspection != name]:
-            advice += f" If the line makes another product now, run: inspkg changeover {others[0]}"
+            advice += (
+                f"\nTo inspect the product {others[0]} instead, run: inspkg changeover {others[0]}"
+            )
         raise Refused(f"{self.site} has nothing before {running} that it can go back to.", advice)
 
     def plan_changeover(self, name: str, changeover: Changeover | None = None) -> Plan:
@@ -249,11 +256,6 @@ class State:
             or release in self.pruned
         )
 
-    def _earlier(self, name: str) -> list[Release]:
-        """The versions that rollbacks could go to, nearest first."""
-        nearest_first = list(dict.fromkeys(reversed(self.versions[name])))
-        return [release for release in nearest_first[1:] if not self.is_blocked(release)]
-
     def _for_changeover(self, name: str) -> Release | None:
         waiting = self.standby.get(name)
         if waiting and not self.is_blocked(waiting) and not twins(self.backed_out, waiting):
@@ -264,7 +266,7 @@ class State:
             return None
         if not self.is_blocked(last := self.versions[name][-1]):
             return last
-        return next((r for r in self._earlier(name) if not twins(self.backed_out, r)), None)
+        return next((r for r in self.earlier(name) if not twins(self.backed_out, r)), None)
 
     def _all_but(self, name: str) -> list[Release]:
         return [release for release in self.releases if release.inspection != name]

@@ -80,7 +80,9 @@ def changeover_station(
 def plan_rollback(station: Station, name: str | None, to: int | None) -> Plan:
     """What a rollback would do, once what it brings back has been verified."""
     plan = station.state.plan_rollback(name, to)
-    _verify(station, plan, "go further back with --to VERSION, or have an engineer apply a package")
+    further = station.state.earlier(plan.inspection)[len(plan.undone) :]
+    advice = f"go further back with --to {further[0].version}" if further else "ask an engineer"
+    _verify(station, plan, advice)
     if station.state.format > 1:
         return plan
     undone = format_1.undone_for(plan, station.journal.records)
