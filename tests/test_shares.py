@@ -19,6 +19,7 @@ from inspkg_packager.station import folder, switching
 from plant import SITE, active, ask, does, kinds, release, says
 
 pytestmark = pytest.mark.backends()
+without_s3 = pytest.mark.backends("default", only=True)  # S3 refuses a PC whose clock is wrong.
 
 
 @pytest.fixture
@@ -141,6 +142,7 @@ def test_the_console_answers_while_a_share_hangs(stalled, server):
     assert len(stalled) <= 2  # the first page, and the audit that runs beside it
 
 
+@without_s3
 @pytest.mark.parametrize("ahead", [timedelta(hours=9), timedelta(minutes=3), timedelta(hours=-9)])
 @pytest.mark.parametrize("asked_after", [timedelta(), timedelta(days=3)])
 def test_where_takes_the_wide_side_when_the_engineers_clock_is_wrong(running, ahead, asked_after):
@@ -156,6 +158,7 @@ def test_where_takes_the_wide_side_when_the_engineers_clock_is_wrong(running, ah
         assert "cap@2" in says(f"status --at {running_then.isoformat()}")
 
 
+@without_s3
 def test_a_wrong_clock_stays_in_doubt_when_nothing_else_happens_for_a_day(running):
     release(0.52, apply=False)
     with time_machine.travel(datetime.now(UTC) + timedelta(hours=9)):
@@ -165,3 +168,10 @@ def test_a_wrong_clock_stays_in_doubt_when_nothing_else_happens_for_a_day(runnin
         (window,) = ask("where cap@2")
         assert window["start"] < running_then.isoformat() and not window["certain"]
         assert "cap@2" in says(f"status --at {running_then.isoformat()}")
+
+
+@pytest.mark.backends("sqlite+s3", only=True)
+def test_a_store_that_refuses_a_wrong_clock_does_not_block_a_rollback(updated):
+    with time_machine.travel(datetime.now(UTC) + timedelta(hours=9)):
+        does(f"rollback --site {SITE}")
+    assert active() == {"cap": 1}

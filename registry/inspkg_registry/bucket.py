@@ -89,5 +89,5 @@ class Bucket(Store):
                 raise _Missing from error
             raise EnvironmentFailure(
                 f"The registry's store, {self._url}, failed: {str(error).rstrip('.')}.",
-                "Check that the bucket exists, and AWS_ENDPOINT_URL and the credentials.",
+                "Check the bucket's name, AWS_ENDPOINT_URL, the credentials and this PC's clock.",
             ) from error
