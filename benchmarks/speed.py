@@ -61,7 +61,8 @@ class Bench:
                     )
                     table.writerow(row | {"image": f"{number}.jpg"})
             caught = sum(row["label"] == "defective" and row["decision"] == "NG" for row in golden)
-            does(f"golden set {TILES} many.csv --escapes {caught}")
+            passed = sum(row["label"] == "good" and row["decision"] == "OK" for row in golden)
+            does(f"golden set {TILES} many.csv --escapes {caught} --drop {passed}")
             sides = {"inspkg": _first_export(TILES), "floor": self._floor(case, golden, 2000)}
             _compare("first export, 2,000 images", sides, 1)
 
