@@ -27,7 +27,7 @@ from inspkg_packager import disk
 from inspkg_packager.documents import sha256
 from inspkg_packager.station import calls
 from inspkg_packager.station.records import Applied, Order
-from inspkg_registry.entries import SiteAdded
+from inspkg_registry.entries import Receipt, SiteAdded
 from plant import does, prepare
 from services import Postgres, write_certificate
 from simulated import SimulatedStation, site_names
@@ -65,7 +65,7 @@ def enroll(count: int) -> tuple[inspkg.Workspace, list[SimulatedStation]]:
     does("export cap")
     stations = [SimulatedStation(name, workspace.ledger.roster()) for name in site_names(count)]
     workspace.record(*(SiteAdded(s.site, None, s.key.public.pem, "load", True) for s in stations))
-    workspace.ledger.carry_in([s.first for s in stations], workspace.overview.station_key)
+    workspace.ledger.carry_in([Receipt(s.first) for s in stations], workspace.overview.station_key)
     return workspace, stations
 
 
