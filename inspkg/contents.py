@@ -28,9 +28,9 @@ def summary(package: Package) -> dict[str, Any]:
     evidence = package.evidence
     return {
         **msgspec.to_builtins(package.manifest),
-        "frames": package.manifest.frame_profiles,
+        "frames": package.manifest.frames,
         "frame_warnings": frames.warnings(
-            package.manifest.recipe, package.manifest.frame_profiles, evidence.outcomes
+            package.manifest.recipe, package.manifest.frames, evidence.outcomes
         ),
         "sha256": package.release.sha256,
         "key": package.signer,
@@ -98,7 +98,7 @@ def _settings(package: Package) -> dict[str, Any]:
     images = {outcome.sha256 for outcome in package.evidence.outcomes}
     golden = f"{len(images)} images, {package.evidence.golden_set[:12]}"
     recipe = package.manifest.recipe
-    accepted = frames.by_view(package.manifest.frame_profiles)
+    accepted = frames.by_view(package.manifest.frames)
     settings = {
         "thresholds": package.thresholds,
         "files": package.model_files,

@@ -110,7 +110,7 @@ class Loaded:
         return None
 
     def _check_frame(self, frame: Array, view: str | None) -> None:
-        if profiles := self.package.manifest.frame_profiles:
+        if profiles := self.package.manifest.frames:
             measures = measure_frame(frame, self._pipeline.recipe.image.bits)
             if cause := frame_fault(profiles, measures, view):
                 raise NoResult(cause)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
-from inspkg_gates.images import adopt_array, decode_image
+from inspkg_gates.images import adopt_frame, decode_image
 from inspkg_gates.pixels import NoResult
 from inspkg_packager.recipe import ImageSpec
 
@@ -141,7 +141,7 @@ def test_a_100_megapixel_line_scan_is_read():
 
 
 def test_an_array_is_held_to_the_same_rules():
-    assert (adopt_array(NOISE[..., ::-1], "bgr", RGB) == NOISE).all()
+    assert (adopt_frame(NOISE[..., ::-1], "bgr", RGB) == NOISE).all()
     for array, color, message in (
         (NOISE, None, "channel order"),
         (NOISE / 255, "rgb", "float64"),
@@ -149,4 +149,4 @@ def test_an_array_is_held_to_the_same_rules():
         (NOISE.transpose(2, 0, 1), "rgb", "shape"),
     ):
         with pytest.raises(NoResult, match=message):
-            adopt_array(array, color, RGB)
+            adopt_frame(array, color, RGB)

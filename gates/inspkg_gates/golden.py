@@ -5,7 +5,7 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from inspkg_gates.samples import SampleSet
+from inspkg_gates.samples import Sample, SampleSet
 from inspkg_packager.errors import BadInput, Refused, counted, listing
 from inspkg_packager.evidence import Evidence, Outcome
 from inspkg_packager.thresholds import Decision
@@ -23,14 +23,16 @@ class GoldenSet(SampleSet, frozen=True):
     def dropped_in(self, new: "GoldenSet") -> list[str]:
         """Good images that this set passes, and that the new one drops or relabels."""
         still_good = {sample.sha256 for sample in new.samples if sample.label == "good"}
-        passed = (s for s in self.samples if s.label == "good" and s.decision == Decision.OK)
-        return [sample.image for sample in passed if sample.sha256 not in still_good]
+        return [sample.image for sample in self._passed() if sample.sha256 not in still_good]
 
     def no_longer_passed_in(self, new: "GoldenSet") -> list[str]:
         """Good images that this set passes, and whose reference the new one makes NG or REVIEW."""
-        passed = {s.sha256 for s in self.samples if s.label == "good" and s.decision == Decision.OK}
+        passed = {sample.sha256 for sample in self._passed()}
         good = (sample for sample in new.samples if sample.label == "good")
         return [s.image for s in good if s.sha256 in passed and s.decision != Decision.OK]
+
+    def _passed(self) -> list[Sample]:
+        return [s for s in self.samples if s.label == "good" and s.decision == Decision.OK]
 
     def redecided_in(self, new: "GoldenSet") -> list[str]:
         """Images whose reference the new set changes, as when it forgets what was accepted."""

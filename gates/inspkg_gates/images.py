@@ -50,11 +50,6 @@ def decode_image(data: bytes, spec: ImageSpec) -> Array:
     return in_color(decode_frame(data, spec), spec)
 
 
-def adopt_array(array: Array, color: Color | None, spec: ImageSpec) -> Array:
-    """A camera's array, in the recipe's color."""
-    return in_color(adopt_frame(array, color, spec), spec)
-
-
 def decode_frame(data: bytes, spec: ImageSpec) -> Array:
     """A file's pixels as the camera gave them: gray or RGB."""
     try:

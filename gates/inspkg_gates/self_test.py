@@ -52,7 +52,7 @@ def load_tested(
 
     def scored(test: SelfTestImage) -> Score:
         score = pipeline.score(read_image_file(folder / test.file), package.rule)
-        return with_frame_check(score, manifest.frame_profiles, test.view)
+        return with_frame_check(score, manifest.frames, test.view)
 
     scores = on_all_cores(scored, tests) if for_batches else map(scored, tests)
     for test, score in zip(tests, scores, strict=True):

@@ -55,9 +55,7 @@ def add_site(
             output.say("At the line PC: inspkg agent --station DIR --server URL")
     else:
         written = invite_site(workspace, name, path, reason=reason, agent=agent)
-        output.result({"site": name, "invitation": written, "registry": workspace.id})
-        output.say(f"Wrote an invitation to registry {workspace.id[:16]}.", "green")
-        _say_how_to_enroll(name, written, agent=agent)
+        _show_invitation(name, written, workspace.id, agent=agent)
 
 
 @site.command()
@@ -146,9 +144,7 @@ def reset_site(name: str, path: str | None, reason: str) -> None:
     agent = workspace.overview.site(name).link == "agent"
     done = reset_site(workspace, name, path, reason=reason)
     if isinstance(done, Path):
-        output.result({"site": name, "invitation": done, "registry": workspace.id})
-        output.say(f"Wrote an invitation to registry {workspace.id[:16]}.", "green")
-        _say_how_to_enroll(name, done, agent=agent)
+        _show_invitation(name, done, workspace.id, agent=agent)
         output.note("Use the same folder. From then on, it runs nothing until the next apply.")
     else:
         output.result({"site": name, "dir": done.folder, "key": done.station})
@@ -176,7 +172,9 @@ def remove_site(name: str, reason: str) -> None:
         output.note(f"When last heard, it ran {listing(last.releases)}. This does not stop a line.")
 
 
-def _say_how_to_enroll(name: str, invitation: Path, *, agent: bool) -> None:
+def _show_invitation(name: str, invitation: Path, registry: str, *, agent: bool) -> None:
+    output.result({"site": name, "invitation": invitation, "registry": registry})
+    output.say(f"Wrote an invitation to registry {registry[:16]}.", "green")
     if agent:
         output.say(f"Copy {invitation} to the line PC, and start there:")
         output.say(f"  inspkg agent --station DIR --server URL --invitation {invitation.name}")

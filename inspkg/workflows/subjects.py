@@ -67,7 +67,7 @@ class Subject:
             model_files=package.model_files,
             thresholds=package.thresholds,
             package_format=manifest.format,
-            frames=manifest.frame_profiles,
+            frames=manifest.frames,
         )
 
     @property

@@ -59,11 +59,6 @@ class Manifest(Extensible, frozen=True):
     self_test: Annotated[tuple[SelfTestImage, ...], Meta(min_length=2)]
     frames: Profiles = {}  # noqa: RUF012 (msgspec copies it)
 
-    @property
-    def frame_profiles(self) -> Profiles:
-        """What the line checks frames against. Format 1 was gated and signed with no check."""
-        return self.frames if self.format > 1 else {}
-
 
 class Release(Document, frozen=True):
     """Names one package, packed or unpacked."""

@@ -8,9 +8,9 @@ A share is an alarm only if its exact binomial lower bound is above that limit.
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from math import exp, lgamma, log, log1p
 from typing import Literal
 
+from inspkg_gates.metrics.binomial import chance_of_at_least
 from inspkg_packager.summary import Summary
 from inspkg_packager.thresholds import Decision
 
@@ -76,21 +76,6 @@ def _high_share(kind: Kind, period: list[Summary], baseline: list[Summary]) -> H
     usual_count, usual_of = count_of(kind, baseline)
     usual = usual_count / usual_of if usual_of else 0.0
     limit = min(usual + _MARGINS[kind] * (1 - usual), _HIGHEST_LIMITS[kind])
-    if count <= limit * of or _chance_of_at_least(count, of, limit) > FALSE_ALARMS:
+    if count <= limit * of or chance_of_at_least(count, of, limit) > FALSE_ALARMS:
         return None
     return HighShare(kind=kind, count=count, of=of, baseline=usual, limit=limit)
-
-
-def _chance_of_at_least(count: int, of: int, rate: float) -> float:
-    """Sum the binomial tail for a count above the mean, where each term is smaller than the last.
-
-    It stops when the rest no longer matters, so a day of a million parts costs little.
-    """
-    ways = lgamma(of + 1) - lgamma(count + 1) - lgamma(of - count + 1)
-    term = exp(ways + count * log(rate) + (of - count) * log1p(-rate))
-    total = 0.0
-    while term > total * 1e-15:
-        total += term
-        term *= (of - count) / (count + 1) * rate / (1 - rate)
-        count += 1
-    return total

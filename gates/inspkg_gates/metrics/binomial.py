@@ -43,6 +43,11 @@ def paired_p_value(only_a: int, only_b: int) -> float:
     return min(1.0, 2 * _at_most(min(only_a, only_b), only_a + only_b)(0.5))
 
 
+def chance_of_at_least(count: int, of: int, true_rate: float) -> float:
+    """The chance of seeing `count` or more."""
+    return _at_most(of - count, of)(1 - true_rate)
+
+
 def _at_most(count: int, of: int) -> Callable[[float], float]:
     """From a true rate to the chance of seeing `count` or fewer. In logarithms, for large sets."""
     k = np.arange(count + 1)

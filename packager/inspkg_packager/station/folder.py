@@ -17,7 +17,7 @@ from inspkg_packager.signed import Signed
 from inspkg_packager.station import journal, records, reserve
 from inspkg_packager.station.journal import KEY_FILE, Overtaken
 from inspkg_packager.station.pointer import POINTER_FILE, write_pointer
-from inspkg_packager.station.records import Act, Active, Learned, Order, Record
+from inspkg_packager.station.records import Act, Learned, Order, Record
 from inspkg_packager.station.snapshot import Snapshot, existing_station, is_station
 from inspkg_packager.station.trust_copy import keep_trust_copy
 from inspkg_packager.trust import Roster
@@ -168,7 +168,6 @@ class Station(Snapshot):
         cause = order.unverified(Order) if order else self.journal.records[-1]
         clock = datetime.now(UTC)
         time = showable(max(clock, cause.time))
-        since = {each.release: each.since for each in self.state.active.values()}
         in_order = sorted(runs, key=lambda release: release.inspection)
         account, host = login()
         return Record(
@@ -182,7 +181,7 @@ class Station(Snapshot):
             host=host,
             act=act,
             before=tuple(self.state.releases),
-            active=tuple(Active(release, since.get(release, time)) for release in in_order),
+            active=self.state.active_from(time, in_order),
             extra=self._second_clock(clock) if isinstance(act, records.Switching) else {},
         )
 

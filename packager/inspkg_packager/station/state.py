@@ -132,8 +132,7 @@ class State:
                 state = replace(state, hold=switch.record)
         switched = {release.inspection for release in started}
         standby = {name: release for name, release in self.standby.items() if name not in switched}
-        since = {each.release: each.since for each in self.active.values()}
-        active = [Active(release, since.get(release, time)) for release in switch.releases]
+        active = self.active_from(time, switch.releases)
         state = replace(state, backed_out=marks, standby=standby)
         return state._running(switch.record, active, going_back=True)
 
@@ -146,6 +145,11 @@ class State:
         """What a changeover could start."""
         chosen = (self._for_changeover(name) for name in sorted({*self.versions, *self.standby}))
         return [release for release in chosen if release and release not in self.releases]
+
+    def active_from(self, time: datetime, releases: Sequence[Release]) -> tuple[Active, ...]:
+        """These releases after a switch at that time. One that already runs keeps its start."""
+        since = {each.release: each.since for each in self.active.values()}
+        return tuple(Active(release, since.get(release, time)) for release in releases)
 
     def earlier(self, name: str) -> list[Release]:
         """The versions that rollbacks could go to, nearest first."""
