@@ -153,6 +153,11 @@ def test_a_broken_golden_frame_widens_nothing(broken):
     assert fault(learn(GOOD), broken)
 
 
+@pytest.mark.parametrize("blank", [noise(0, 0), noise(5, 3), noise(128, 0), noise(255, 0)])
+def test_a_blank_frame_that_is_labeled_good_widens_nothing(blank):
+    assert learn([*GOOD, blank]) == learn(GOOD)
+
+
 def test_a_much_brighter_defect_is_a_golden_frame_like_any_other():
     assert not fault(learn([frame // 8 for frame in GOOD], [NEW]), scene(98))
 

@@ -157,6 +157,12 @@ def test_a_black_golden_frame_is_never_ok_and_blocks_nothing():
     assert "2 new escapes" in does("export disk", code=1)
 
 
+def test_a_black_frame_that_is_labeled_good_blocks_the_export():
+    start(more={"good/black": noise(0, 0)})
+    refusal = does("export disk", code=1)
+    assert "good/black" in refusal and "too dark" in refusal
+
+
 def test_a_black_golden_frame_does_not_block_accepting_other_changes():
     start(more={"lamp/black": noise(0, 0)})
     does("threshold set disk reject=0.2")

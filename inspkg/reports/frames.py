@@ -38,7 +38,9 @@ def warnings(recipe: Recipe, profiles: Profiles, golden: Sequence[Outcome]) -> l
         ]
     found = [f'{key} is "any", so {_NOT_CAUGHT[key]} can be OK.' for key in recipe.frame_keys]
     if any(p.levels and not p.levels.contrast.min for p in profiles.values()):
-        found.append("A good golden image is flat, so flat and half-written frames are accepted.")
+        found.append(
+            "The good golden images are flat, so flat and half-written frames are accepted."
+        )
     if refused := [outcome.image for outcome in golden if outcome.rightly_refused]:
         found.append(
             f"The frame check refuses {counted(len(refused), 'defective golden image')}: "

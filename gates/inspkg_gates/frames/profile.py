@@ -1,8 +1,8 @@
 """Learns from the golden frames which frames a package accepts. No disk access.
 
-1. Every good golden image is accepted.
+1. A good golden image counts, unless it is blank beside the other good ones.
 2. A defective golden image counts too, unless it is a broken frame beside the good ones.
-   Otherwise one black frame in the golden set would turn the check off.
+   Without these two exceptions, one black frame in the golden set would turn the check off.
 3. Margins are wide, and wider for few images. They are stored, so a line computes none.
 """
 
@@ -37,6 +37,7 @@ Frames = Sequence[FrameMeasures]
 _PROVES_ONE_SIZE = 5  # images of a view, in a set where other sizes vary
 _PROVES_A_RANGE = 12  # images of a view; fewer borrow the sizes of the other views
 _LEAST_COLOR = 2.0  # percent of the pixels
+_BLANK_BELOW = 0.1  # of the median contrast of a view's good images
 _NEARLY_BLACK = 3.0
 _NEARLY_WHITE = 97.0
 _WIDEST_NEW_BAND = 6.0  # percent of the rows or columns
@@ -72,11 +73,13 @@ def _profile(frames: Frames, size: SizeProfile, spec: FrameSpec) -> FrameProfile
 def _usable_frames(
     samples: Sequence[Sample], measures: Mapping[str, FrameMeasures], spec: FrameSpec
 ) -> dict[str, list[FrameMeasures]]:
-    """By view, the good frames and the defective frames that are not broken."""
+    """By view, the good frames that are not blank, and the defective ones that are not broken."""
     views: dict[str, list[FrameMeasures]] = defaultdict(list)
     for sample in samples:
         if sample.label == "good":
             views[sample.view or NO_VIEW].append(measures[sample.sha256])
+    if spec.levels == "golden":
+        views.update({view: _without_blanks(good) for view, good in views.items()})
     screens = {view: _screen(good, spec) for view, good in views.items()}
     for sample in samples:
         if sample.label != "good":
@@ -85,6 +88,11 @@ def _usable_frames(
             if not _is_broken(frame, screens, view):
                 views[view].append(frame)
     return views
+
+
+def _without_blanks(good: Frames) -> list[FrameMeasures]:
+    least = _BLANK_BELOW * median(frame.contrast for frame in good)
+    return [frame for frame in good if frame.contrast >= least]
 
 
 def _screen(good: Frames, spec: FrameSpec) -> FrameProfile:
