@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from fleet import agent, serving
+from inspkg import Inspector
 from inspkg_packager import locks
 from inspkg_packager.station import folder
 from plant import SITE, active, ask, does, enroll, says, write_inspection
@@ -192,6 +193,18 @@ def test_an_old_agent_works_with_this_server_and_a_new_one_upgrades_the_station(
         does(f"apply cap@5 --site {SITE} --wait 0")
         agent(url, "station")
     assert active() == {"cap": 5}
+
+
+def test_an_agent_does_not_upgrade_while_an_old_line_program_restarts(released):
+    does(f"site add {SITE} --agent")
+    with serving() as url:
+        with paused("import inspkg; i = inspkg.Inspector.from_station('station'); pause()"):
+            agent(url, "station")
+        agent(url, "station")
+        assert inspects_and_rolls_back(released) == ("cap@3", "cap@2")
+        with Inspector.from_station("station"):
+            agent(url, "station")
+    assert not ask(f"station upgrade {HERE}")["upgraded"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="stands in for /proc/mounts")

@@ -27,7 +27,7 @@ from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import install
 from inspkg_packager.station.journal import FORMAT
 from inspkg_packager.station.pointer import Pointer
-from inspkg_packager.station.presence import running
+from inspkg_packager.station.presence import is_ready_for_upgrade
 from inspkg_packager.station.records import Order
 from inspkg_packager.station.repair import put_back, record_shortening
 from inspkg_packager.station.upkeep import upgrade_station
@@ -108,9 +108,9 @@ class Agent:
             self._poll()
 
     def _upgrade(self) -> None:
-        """The agent is this PC's own inspkg. It waits until no older line program is at work."""
+        """The agent is this PC's own inspkg. The line program may have an older one."""
         folder = self.station.folder
-        if self.station.state.format < FORMAT and not running(folder, older_than=FORMAT):
+        if self.station.state.format < FORMAT and is_ready_for_upgrade(folder):
             upgrade_station(folder)
             log.info("The station now has format %d.", FORMAT)
             while self._step(self._poll()):

@@ -61,6 +61,15 @@ def running(station: Path, *, older_than: int | None = None) -> list[Running]:
     return found
 
 
+def is_ready_for_upgrade(station: Path) -> bool:
+    """Once an older line program was seen, its stop proves nothing: a newer one must start."""
+    older_was_seen = station / "running" / "older-program-seen"
+    if running(station, older_than=FORMAT):
+        older_was_seen.touch()
+        return False
+    return not older_was_seen.exists() or bool(running(station))
+
+
 def _lock_of(note: Path) -> FileLock:
     return FileLock(note.with_suffix(".lock"), mode=0o666, thread_local=False)
 
