@@ -62,6 +62,7 @@ def show_switch(record: "Record", done: str, **more: object) -> None:
         for a in record.active
     ]
     output.result({"site": record.site, "active": active, "stopped": record.stopped, **more})
-    output.say(f"{done} {record.site} now runs {listing(record.releases) or 'nothing'}.", "green")
+    runs = "still runs" if record.before == tuple(record.releases) else "now runs"
+    output.say(f"{done} {record.site} {runs} {listing(record.releases) or 'nothing'}.", "green")
     if record.stopped:
         output.note(f"{listing(record.stopped)} is no longer inspected at {record.site}.")

@@ -17,9 +17,8 @@ def headline(found: "Drift") -> str:
     old = [doubt.site for doubt in found.doubts if doubt.kind == "old results"]
     sentences = []
     if alarmed:
-        sentences.append(
-            f"DRIFT: There is an alarm for {_sites(alarmed)}: {listing(found.causes)}."
-        )
+        causes = ("the scores moved" if c == "scores" else f"too many {c}" for c in found.causes)
+        sentences.append(f"DRIFT: There is an alarm for {_sites(alarmed)}: {listing(causes)}.")
     if unjudged:
         sentences.append(f"NOT JUDGED: The newest scores of {_sites(unjudged)} cannot be judged.")
     if old:
@@ -41,6 +40,8 @@ def alarm_causes(period: "Period") -> str:
     sentences = share_alarms(period)
     if period.direction:
         sentences.append(f"The scores went {period.direction}.")
+    if "ERROR" in period.causes:
+        sentences.append("Check the camera, the lamp and the transfer of images.")
     return " ".join(sentences)
 
 

@@ -72,9 +72,9 @@ def _levels(levels: LevelsProfile) -> str:
     if not levels.contrast.min:
         return brightness
     bands = ", ".join(
-        f"{shade(b.level.golden_max)} {b.direction} {b.share.max:g} %" for b in levels.bands
+        f"{shade(b.level.golden_max)} {b.direction} up to {b.share.max:g} %" for b in levels.bands
     )
     return (
         f"{brightness}, contrast at least {levels.contrast.min:g} %, "
-        f"blank bands up to {levels.other_bands_max:g} %" + (f" ({bands})" if bands else "")
+        f"blank bands up to {levels.other_bands_max:g} %" + (f" (but {bands})" if bands else "")
     )

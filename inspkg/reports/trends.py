@@ -125,7 +125,8 @@ def _rates(periods: Sequence[Period], decision: Decision, span: TimeScale) -> Ti
         chart.lines.append(Shape(look, points, label))
     for (at, count), p in zip(counts.items(), plotted, strict=True):
         hint = f"{at:%Y-%m-%d}: {count:,} of {totals[at]:,}, {100 * p.rate:.2f} %"
-        look = "alarm" if p.is_out or at in alarmed else "series-0"
+        is_good_news = decision == Decision.ERROR and p.rate < p.center
+        look = "alarm" if (p.is_out and not is_good_news) or at in alarmed else "series-0"
         chart.dots.append(Shape(look, [chart.at(at, 100 * p.rate)], hint=hint))
     return chart
 

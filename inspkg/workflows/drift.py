@@ -228,7 +228,8 @@ def _doubts(periods: Sequence[Period], as_of: date) -> list[Doubt]:
     doubts = []
     if unjudged := [period for period in periods if period.day == day and period.unjudged]:
         shift = f"in the {unjudged[-1].shift} shift, " if unjudged[-1].shift else ""
-        doubts.append(_not_judged(site, f"{shift}{unjudged[-1].unjudged}"))
+        advice = ". Give a larger baseline" if "baseline" in str(unjudged[-1].unjudged) else ""
+        doubts.append(_not_judged(site, f"{shift}{unjudged[-1].unjudged}{advice}"))
     if day and as_of - day > _OLD_AFTER:
         message = (
             f"The newest results of {site or 'the log'} are from {day}, which is "

@@ -47,7 +47,7 @@ def put_back(folder: Path, held: Iterable[Signed]) -> list[int]:
             disk.move(path, path.with_suffix(f".damaged-{secrets.token_hex(4)}"))
         if not path.exists():
             disk.write_new(path, data)
-    problem = f"{_PUT_BACK}: {listing(lacking)}."
+    problem = f"{_PUT_BACK}: {listing(lacking)}. Check the disk, and run: inspkg station check"
     Station.change(folder, "repair", lambda s: s.commit(Checked((problem,), ())), urgent=True)
     return list(lacking)
 
