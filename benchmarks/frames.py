@@ -22,9 +22,9 @@ from inspkg_gates.images import decode_frame, in_color
 from inspkg_gates.pipeline import Pipeline
 from inspkg_gates.pixels import Array
 from inspkg_gates.samples import Sample
-from inspkg_packager.frames import Profiles
-from inspkg_packager.recipe_file import read_recipe
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.package.frames import Profiles
+from inspkg_packager.recipe.file import read_recipe
+from inspkg_packager.recipe.thresholds import Decision
 
 CASES = ("tile-anomaly", "cell-classifier", "pcb-detector", "tile-segmenter")
 SEEDS = 200

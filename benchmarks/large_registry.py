@@ -7,9 +7,10 @@ from itertools import count, islice
 from msgspec.structs import replace
 
 from inspkg import Workspace
-from inspkg_packager.documents import encode, sha256
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import Applied, Checked, Order
+from inspkg_packager.base.documents import encode, sha256
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Applied, Checked
+from inspkg_packager.signing.signed import Signed
 from inspkg_registry.entries import (
     Entry,
     Event,

@@ -23,10 +23,11 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import inspkg
 from fleet import Processes
 from inspkg.agent.client import Client
-from inspkg_packager import disk
-from inspkg_packager.documents import sha256
-from inspkg_packager.station import calls
-from inspkg_packager.station.records import Applied, Order
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import sha256
+from inspkg_packager.protocol import calls
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Applied
 from inspkg_registry.entries import Receipt, SiteAdded
 from plant import does, prepare
 from services import Postgres, write_certificate

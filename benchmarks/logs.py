@@ -11,7 +11,7 @@ import numpy as np
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from inspkg.result_log import COLUMNS
-from inspkg_packager import disk
+from inspkg_packager.base import disk
 from plant import SITE, ask, inspkg, prepare
 from timing import INSPKG, measure
 

@@ -2,11 +2,12 @@
 
 from datetime import UTC, datetime
 
-from inspkg_packager.keys import PrivateKey
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.journal import FORMAT
-from inspkg_packager.station.records import Act, Active, Applied, Enrolled, Order, Record
-from inspkg_packager.trust import Roster
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Act, Active, Applied, Enrolled, Record
+from inspkg_packager.signing.keys import PrivateKey
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.trust import Roster
+from inspkg_packager.station.files.journal import FORMAT
 
 
 class SimulatedStation:

@@ -23,9 +23,9 @@ sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import by_hand
 import large_registry
 from inspkg import Inspector, Workspace
-from inspkg_packager import disk
-from inspkg_packager.keys import PrivateKey
-from inspkg_packager.package import seal, verify_file
+from inspkg_packager.base import disk
+from inspkg_packager.package.verification import seal, verify_file
+from inspkg_packager.signing.keys import PrivateKey
 from plant import REJECT, SITE, does, inspkg, prepare, release, start_case
 from timing import INSPKG, Run, measure
 

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from inspkg_packager.errors import BadInput, EnvironmentFailure, InspkgError, Refused
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure, InspkgError, Refused
 
 if TYPE_CHECKING:
     from inspkg.inspector import Inspector
@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from inspkg.workspace import Workspace
     from inspkg_gates.tasks.reading import Box
     from inspkg_gates.words import TableOptions
+    from inspkg_packager.recipe.thresholds import Decision
     from inspkg_packager.station.switching import changeover_station, rollback_station
-    from inspkg_packager.thresholds import Decision
 
 # Loaded on first use, so that a line program imports no SQL, and a rollback no inference library.
 _HOMES = {
@@ -60,7 +60,7 @@ _HOMES = {
     "inspkg.workspace": ("Workspace",),
     "inspkg_gates.tasks.reading": ("Box",),
     "inspkg_packager.station.switching": ("changeover_station", "rollback_station"),
-    "inspkg_packager.thresholds": ("Decision",),
+    "inspkg_packager.recipe.thresholds": ("Decision",),
 }
 
 __all__ = [

@@ -11,9 +11,9 @@ from inspkg_gates.image_files import images_under
 from inspkg_gates.parts import part_and_view
 from inspkg_gates.pipeline import on_all_cores
 from inspkg_gates.pixels import NoResult
-from inspkg_packager.errors import BadInput
-from inspkg_packager.progress import Progress
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.progress import Progress
+from inspkg_packager.recipe.thresholds import Decision
 
 
 @dataclass(frozen=True)

@@ -9,12 +9,13 @@ import msgspec
 from msgspec.structs import asdict, replace
 
 from inspkg.reports import frames
-from inspkg.reports.wording import when
-from inspkg_packager import disk
-from inspkg_packager.errors import BadInput, listing
-from inspkg_packager.frames import NO_VIEW
-from inspkg_packager.package import Package
-from inspkg_packager.recipe_file import leaves, recipe_text
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import listing
+from inspkg_packager.base.times import when
+from inspkg_packager.package.frames import NO_VIEW
+from inspkg_packager.package.verification import Package
+from inspkg_packager.recipe.file import leaves, recipe_text
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,13 @@ from inspkg_gates.metrics.localization import Localization, angle_error
 from inspkg_gates.metrics.spread import Spread, spread_of
 from inspkg_gates.results import read_results
 from inspkg_gates.words import TableOptions
-from inspkg_packager.disk import file_sha256
-from inspkg_packager.errors import counted
-from inspkg_packager.evidence import Evidence, Outcome
-from inspkg_packager.figures import Figures, Speed, Unit
-from inspkg_packager.frames import Profiles
-from inspkg_packager.recipe import PartSpec, Recipe
-from inspkg_packager.thresholds import Decision, Thresholds
+from inspkg_packager.base.disk import file_sha256
+from inspkg_packager.base.text import counted
+from inspkg_packager.package.evidence import Evidence, Outcome
+from inspkg_packager.package.figures import Figures, Speed, Unit
+from inspkg_packager.package.frames import Profiles
+from inspkg_packager.recipe.schema import PartSpec, Recipe
+from inspkg_packager.recipe.thresholds import Decision, Thresholds
 
 if TYPE_CHECKING:
     from inspkg.reports.pictures import Picture

@@ -5,9 +5,9 @@ import threading
 from pathlib import Path
 
 from inspkg.loaded import Loaded
-from inspkg_packager.errors import InspkgError
+from inspkg_packager.base.errors import InspkgError
+from inspkg_packager.station.files.presence import Presence
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.presence import Presence
 
 log = logging.getLogger("inspkg")
 

@@ -10,12 +10,12 @@ from typing import Self
 
 from platformdirs import user_config_path
 
-from inspkg_packager import disk
-from inspkg_packager.documents import Document, decode, readable
-from inspkg_packager.errors import InspkgError, Refused
-from inspkg_packager.keys import PrivateKey, is_encrypted
-from inspkg_packager.locks import locked
-from inspkg_packager.manifest import Head, Time
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import Document, Time, decode, readable
+from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.base.locks import locked
+from inspkg_packager.base.references import Head
+from inspkg_packager.signing.keys import PrivateKey, is_encrypted
 
 log = logging.getLogger("inspkg")
 

@@ -12,13 +12,13 @@ from inspkg.result_log import Logged, ResultLog
 from inspkg_gates.images import Color
 from inspkg_gates.parts import part_and_view
 from inspkg_gates.pixels import NoResult
-from inspkg_packager import disk
-from inspkg_packager.errors import InspkgError
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.manifest import Release
-from inspkg_packager.model_signature import only
-from inspkg_packager.package import verify_file
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import InspkgError
+from inspkg_packager.base.references import Release
+from inspkg_packager.package.model_signature import only
+from inspkg_packager.package.verification import verify_file
+from inspkg_packager.recipe.thresholds import Decision
+from inspkg_packager.signing.keys import PublicKey
 
 
 class Inspector:

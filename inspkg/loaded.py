@@ -13,8 +13,8 @@ from inspkg_gates.parts import part_and_view, part_decision, view_fault
 from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.self_test import load_tested
 from inspkg_gates.tasks.reading import Box
-from inspkg_packager.package import Package
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.package.verification import Package
+from inspkg_packager.recipe.thresholds import Decision
 
 Image = str | Path | bytes | Array
 

@@ -2,15 +2,15 @@
 
 from pathlib import Path
 
-from inspkg_packager import disk
-from inspkg_packager.documents import encode
-from inspkg_packager.errors import BadInput
-from inspkg_packager.keys import PrivateKey
-from inspkg_packager.station.carried import Invitation, Receipts, read_delivery, read_invitation
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import encode
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.protocol.carried import Invitation, Receipts, read_delivery, read_invitation
+from inspkg_packager.protocol.records import Learned, Record
+from inspkg_packager.signing.keys import PrivateKey
+from inspkg_packager.station.files.journal import FORMAT, KEY_FILE, Journal
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import install
-from inspkg_packager.station.journal import FORMAT, KEY_FILE, Journal
-from inspkg_packager.station.records import Learned, Record
 from inspkg_packager.station.repair import put_back, start_anew
 from inspkg_packager.station.snapshot import is_station
 

@@ -4,27 +4,28 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from inspkg_packager.errors import BadInput, Refused, listing
-from inspkg_packager.manifest import Release
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.station import switching
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.records import Changeover
-from inspkg_packager.station.state import Lineup, Plan, State
+from inspkg_packager.station.rules.state import RunningSet, StationState, SwitchPlan
 
 
 @dataclass(frozen=True)
 class Preview:
     site: str
-    seen: Lineup  # the station's last switch, as of this preview
+    seen: RunningSet  # the station's last switch, as of this preview
     runs: Sequence[Release]
     would_run: Sequence[Release]
     backed_out: Sequence[Release]
     thresholds: dict[Release, dict[str, float]]  # where the station's files are at hand
 
 
-def of_rollback(source: Station | State, name: str | None, to: int | None) -> Preview:
+def of_rollback(source: Station | StationState, name: str | None, to: int | None) -> Preview:
     """`source` is the station itself, or what the registry knows of it."""
-    if isinstance(source, State):
+    if isinstance(source, StationState):
         return _preview(source, source.plan_rollback(name, to))
     if (last := source.unfinished_switch) and switching.is_same_rollback(last, name, to):
         seen = source.state.last_switch
@@ -32,14 +33,16 @@ def of_rollback(source: Station | State, name: str | None, to: int | None) -> Pr
     return _preview(source, switching.plan_rollback(source, name, to))
 
 
-def of_changeover(source: Station | State, name: str, changeover: Changeover | None) -> Preview:
-    if isinstance(source, State):
+def of_changeover(
+    source: Station | StationState, name: str, changeover: Changeover | None
+) -> Preview:
+    if isinstance(source, StationState):
         return _preview(source, source.plan_changeover(name, changeover))
     return _preview(source, switching.plan_changeover(source, name, changeover))
 
 
-def no_product_named(source: Station | State) -> BadInput:
-    state = source if isinstance(source, State) else source.state
+def no_product_named(source: Station | StationState) -> BadInput:
+    state = source if isinstance(source, StationState) else source.state
     held = listing(f"{release.inspection} (version {release.version})" for release in state.spares)
     return BadInput(
         f"Name the inspection to start. {state.site} runs {listing(state.releases) or 'nothing'}.",
@@ -47,8 +50,8 @@ def no_product_named(source: Station | State) -> BadInput:
     )
 
 
-def _preview(source: Station | State, plan: Plan) -> Preview:
-    state = source if isinstance(source, State) else source.state
+def _preview(source: Station | StationState, plan: SwitchPlan) -> Preview:
+    state = source if isinstance(source, StationState) else source.state
     thresholds = {}
     if isinstance(source, Station):
         for release in {*state.releases, *plan.runs}:

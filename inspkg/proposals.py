@@ -10,9 +10,9 @@ from inspkg_gates.metrics.items import Item, by_unit
 from inspkg_gates.metrics.tuning import Policy, Proposal, Targets, propose
 from inspkg_gates.results import read_results
 from inspkg_gates.words import TableOptions
-from inspkg_packager.errors import Refused
-from inspkg_packager.figures import Unit
-from inspkg_packager.recipe import PartSpec
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.package.figures import Unit
+from inspkg_packager.recipe.schema import PartSpec
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 from filelock import FileLock
 
 from inspkg.loaded import Result
-from inspkg_packager.cells import guarded
+from inspkg_packager.base.sheets import guarded
 
 log = logging.getLogger("inspkg")
 

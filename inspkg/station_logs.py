@@ -6,10 +6,10 @@ from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 
-from inspkg_packager.errors import BadInput
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.protocol.records import Summarized
+from inspkg_packager.protocol.summary import Summary
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.records import Summarized
-from inspkg_packager.summary import Summary
 
 log = logging.getLogger("inspkg")
 

@@ -6,22 +6,17 @@ from datetime import datetime
 from functools import reduce
 from typing import Literal
 
-from inspkg.reports.wording import when
-from inspkg_packager.errors import Refused
-from inspkg_packager.manifest import Release
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.times import when
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Active, Checked, Declined, RolledBack
+from inspkg_packager.recipe.thresholds import Thresholds, as_text, per_class
+from inspkg_packager.signing.trust import Roster
+from inspkg_packager.station.files.journal import FORMAT
+from inspkg_packager.station.files.presence import running
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.journal import FORMAT
-from inspkg_packager.station.presence import running
-from inspkg_packager.station.records import (
-    Active,
-    Checked,
-    Declined,
-    Order,
-    RolledBack,
-)
-from inspkg_packager.station.troubles import Troubles
-from inspkg_packager.thresholds import Thresholds, as_text, per_class
-from inspkg_packager.trust import Roster
+from inspkg_packager.station.rules.faults import Faults
 
 # Gravest first. docs/fleet.md says what each one means.
 State = Literal["revoked", "failed", "silent", "held", "pending", "invited", "idle", "ok"]
@@ -71,7 +66,7 @@ def station_rows(station: Station, roster: Roster) -> list[SiteStatus]:
     return rows
 
 
-def notes_of(troubles: Troubles) -> Iterator[str]:
+def notes_of(troubles: Faults) -> Iterator[str]:
     if (record := troubles.check) and isinstance(record.act, Checked):
         yield f"Its check of {when(record.time)} FAILED: {' '.join(record.act.problems)}"
     for record in (troubles.unrecalled, troubles.declined):
@@ -95,7 +90,7 @@ def for_the_next_shift(station: Station) -> Iterator[str]:
     state, records = station.state, station.journal.records
     if station.unrecorded_damage:
         yield str(station.journal_damage)
-    yield from notes_of(reduce(Troubles.after, records, Troubles()))
+    yield from notes_of(reduce(Faults.after, records, Faults()))
     for release in state.releases:
         try:
             package = station.verify(release)

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Self
 
 from inspkg.home import AskPassphrase, Home, Seen, no_asking
-from inspkg_packager.errors import BadInput, Refused
-from inspkg_packager.keys import PrivateKey
-from inspkg_packager.manifest import Head
-from inspkg_packager.names import person_name
-from inspkg_packager.progress import Progress, silent
-from inspkg_packager.updates import Person, Right
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.names import person_name
+from inspkg_packager.base.progress import Progress, silent
+from inspkg_packager.base.references import Head
+from inspkg_packager.signing.keys import PrivateKey
+from inspkg_packager.signing.updates import Person, Right
 from inspkg_registry.address import DATABASE_FILE, Address, is_url, without_password
 from inspkg_registry.database import Database, no_registry
 from inspkg_registry.entries import FORMAT, Event, Founded, Resumed

@@ -14,8 +14,8 @@ import uvicorn
 
 from inspkg import Workspace
 from inspkg.server.app import create_app
-from inspkg_packager.documents import encode
-from inspkg_packager.station.calls import authorization
+from inspkg_packager.base.documents import encode
+from inspkg_packager.protocol.calls import authorization
 from inspkg_packager.station.folder import Station
 from plant import ask, says
 from services import until

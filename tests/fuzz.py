@@ -21,13 +21,14 @@ import msgspec
 
 from inspkg import InspkgError, Workspace, offline
 from inspkg.workflows.receipts import import_receipts
-from inspkg_packager.archive import write_archive
-from inspkg_packager.documents import encode, sha256
-from inspkg_packager.keys import PrivateKey
-from inspkg_packager.model_signature import only, sign_files
-from inspkg_packager.package import verify_file
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import Order, Record
+from inspkg_packager.base.documents import encode, sha256
+from inspkg_packager.package.archive import write_archive
+from inspkg_packager.package.model_signature import only, sign_files
+from inspkg_packager.package.verification import verify_file
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.signing.keys import PrivateKey
+from inspkg_packager.signing.signed import Signed
 from plant import active, does, enroll, enroll_offline, inspkg, order_file, prepare
 
 MEMORY, SECONDS = 3 * 2**30, 20

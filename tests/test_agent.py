@@ -9,7 +9,7 @@ import pytest
 from fleet import add_agent, agent, call, folder_of, get, invite, pass_of, serving, states
 from inspkg import EnvironmentFailure, Workspace, revoke
 from inspkg.agent import client, trial
-from inspkg_packager.station.calls import Poll, Sent
+from inspkg_packager.protocol.calls import Poll, Sent
 from inspkg_packager.station.folder import Station
 from inspkg_registry.sightings import Sighting, save_sightings, sightings
 from plant import SITE, active, ask, does, enroll, overwrite_stored, release, says

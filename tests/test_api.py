@@ -9,7 +9,7 @@ import pytest
 import inspkg
 from inspkg import Inspector
 from inspkg_gates.pipeline import Pipeline
-from inspkg_packager.evidence import Score
+from inspkg_packager.package.evidence import Score
 from plant import (
     SITE,
     append,

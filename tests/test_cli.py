@@ -11,7 +11,7 @@ import click
 import pytest
 
 from inspkg.cli import main
-from inspkg.times import parse_time
+from inspkg_packager.base.times import parse_time
 from plant import ask, does, process, save_gray, says
 
 unix_only = pytest.mark.skipif(os.name == "nt", reason="needs a Unix terminal or time zone")

@@ -11,7 +11,7 @@ import pytest
 from inspkg import Workspace, evaluate
 from inspkg_gates.confidence_limit import limit_in_graph
 from inspkg_gates.graph import Graph
-from inspkg_packager.errors import BadInput
+from inspkg_packager.base.errors import BadInput
 from plant import ask, does, edit, make_model, rows, says
 
 # `raw` has a row for each box: four corners, the confidence and the class.

@@ -9,10 +9,10 @@ from msgspec import Raw
 
 from fleet import add_agent, agent, folder_of, states
 from inspkg import Inspector, Refused
-from inspkg_packager.documents import encode
-from inspkg_packager.signed import Signed
+from inspkg_packager.base.documents import encode
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.records import Record
 from plant import (
     SITE,
     active,

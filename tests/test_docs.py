@@ -10,7 +10,7 @@ import pytest
 import time_machine
 
 from inspkg.demo.workshop import build
-from inspkg_packager.recipe_file import read_recipe
+from inspkg_packager.recipe.file import read_recipe
 from plant import active, ask, does, enroll, says
 
 ROOT = Path(__file__).parents[1]

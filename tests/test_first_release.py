@@ -11,7 +11,7 @@ import pytest
 
 from fleet import agent, serving
 from inspkg import Inspector
-from inspkg_packager import locks
+from inspkg_packager.base import locks
 from inspkg_packager.station import folder
 from plant import SITE, active, ask, does, enroll, says, write_inspection
 from released import FOLDER, Command
@@ -212,6 +212,6 @@ def test_the_upgrade_is_refused_over_a_share(monkeypatch):
     Path("mounts").write_text(
         f"/dev/sda / ext4 rw\n//line-pc/inspkg {Path('station').resolve()} cifs rw\n"
     )
-    monkeypatch.setattr("inspkg_packager.disk._MOUNTS", Path("mounts"))
+    monkeypatch.setattr("inspkg_packager.base.disk._MOUNTS", Path("mounts"))
     assert "line PC" in says(f"station upgrade {HERE}", code=1)
     assert ask(f"station upgrade {HERE} --this-is-the-line-pc")["upgraded"]

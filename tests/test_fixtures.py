@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 from inspkg import Inspector
-from inspkg_packager.documents import fingerprint
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.model_signature import only
-from inspkg_packager.package import verify_file
-from inspkg_packager.station.carried import read_delivery
+from inspkg_packager.base.documents import fingerprint
+from inspkg_packager.package.model_signature import only
+from inspkg_packager.package.verification import verify_file
+from inspkg_packager.protocol.carried import read_delivery
+from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.station.folder import Station
 from plant import SITE, ask, says, write_inspection
 from released import FOLDER, Command

@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 from inspkg import Inspector
-from inspkg_packager.identity import behavior_of
+from inspkg_packager.recipe.identity import behavior_of
 from plant import (
     RECIPE,
     REJECT,

@@ -9,7 +9,7 @@ from PIL import Image, ImageFile, ImageOps
 
 from inspkg_gates.images import adopt_frame, decode_image
 from inspkg_gates.pixels import NoResult
-from inspkg_packager.recipe import ImageSpec
+from inspkg_packager.recipe.inputs import ImageSpec
 
 RGB = ImageSpec("rgb")
 NOISE = np.random.default_rng(0).integers(0, 256, (40, 56, 3), np.uint8)

@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 
 from inspkg import Workspace
 from inspkg.workflows.audit import stored_files
-from inspkg_packager.progress import silent
+from inspkg_packager.base.progress import silent
 from inspkg_registry import proving
 from inspkg_registry.audit import audit_ledger
 from inspkg_registry.tables import METADATA

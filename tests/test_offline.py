@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from inspkg_packager.documents import encode
-from inspkg_packager.keys import PrivateKey
-from inspkg_packager.signed import Signed
+from inspkg_packager.base.documents import encode
+from inspkg_packager.signing.keys import PrivateKey
+from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.folder import Station
 from plant import (
     SITE,

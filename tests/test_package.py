@@ -12,12 +12,12 @@ from cryptography.hazmat.primitives.asymmetric import utils
 
 from inspkg import Refused
 from inspkg.home import Home
-from inspkg_packager import limits
-from inspkg_packager.archive import write_archive
-from inspkg_packager.keys import CURVE_ORDER, PrivateKey, PublicKey
-from inspkg_packager.model_signature import only, sign_files
-from inspkg_packager.names import is_member_name
-from inspkg_packager.package import verify_file
+from inspkg_packager.base import limits
+from inspkg_packager.base.names import is_member_name
+from inspkg_packager.package.archive import write_archive
+from inspkg_packager.package.model_signature import only, sign_files
+from inspkg_packager.package.verification import verify_file
+from inspkg_packager.signing.keys import CURVE_ORDER, PrivateKey, PublicKey
 from plant import append, ask, does, edit, inspkg, release, says
 
 

@@ -9,7 +9,7 @@ from scipy.stats import chi2
 
 from inspkg_gates.line.psi import Baseline, scores_of, shortfall
 from inspkg_gates.line.trends import p_chart
-from inspkg_packager.summary import Summary
+from inspkg_packager.protocol.summary import Summary
 
 TRIALS = 400
 SHAPES = {

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from PIL import Image
 
 from inspkg import Inspector
-from inspkg_packager.recipe_file import read_recipe
+from inspkg_packager.recipe.file import read_recipe
 from plant import REJECT, SITE, active, ask, does, edit, rows, says, start_case
 
 pytestmark = pytest.mark.usefixtures("registry")

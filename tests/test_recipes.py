@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 from inspkg import BadInput
-from inspkg_packager.recipe_file import read_recipe
+from inspkg_packager.recipe.file import read_recipe
 from plant import RECIPE, ask, edit, make_model, prepare, says
 
 CLEAN = RECIPE.format(name="cap")

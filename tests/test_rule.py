@@ -12,10 +12,10 @@ from PIL import Image
 
 from inspkg_gates.steps import Geometry
 from inspkg_gates.tasks import read_outputs
-from inspkg_packager.identity import behavior_of
-from inspkg_packager.recipe import Recipe
-from inspkg_packager.rule import Rule
-from inspkg_packager.thresholds import levels, worst
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.identity import behavior_of
+from inspkg_packager.recipe.schema import Recipe
+from inspkg_packager.recipe.thresholds import levels, worst
 from plant import ask, does, make_model
 
 DEFECTS = ["scratch", "dent", "stain"]

@@ -14,7 +14,7 @@ import inspkg
 from fleet import get, states
 from inspkg.workflows import reaching
 from inspkg_gates import self_test
-from inspkg_packager import disk, locks
+from inspkg_packager.base import disk, locks
 from inspkg_packager.station import folder, switching
 from plant import SITE, active, ask, does, kinds, release, says
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from inspkg_gates.pipeline import Pipeline
-from inspkg_packager.evidence import Score
+from inspkg_packager.package.evidence import Score
 from plant import (
     SITE,
     active,

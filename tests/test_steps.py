@@ -9,7 +9,15 @@ from PIL import Image
 
 from inspkg_gates.pixels import NoResult
 from inspkg_gates.steps import run_steps
-from inspkg_packager.recipe import CenterCrop, Crop, Letterbox, Method, Normalize, Resize, Scale
+from inspkg_packager.recipe.inputs import (
+    CenterCrop,
+    Crop,
+    Letterbox,
+    Method,
+    Normalize,
+    Resize,
+    Scale,
+)
 
 NOISE = np.random.default_rng(0).integers(0, 256, (37, 53, 3), np.uint8)
 

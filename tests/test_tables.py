@@ -8,7 +8,7 @@ import pytest
 from inspkg import BadInput
 from inspkg_gates.sources import read_source
 from inspkg_gates.words import Vocabulary
-from inspkg_packager import limits
+from inspkg_packager.base import limits
 from plant import ask, does, save_gray, write_inspection
 
 CLEAN = "image,label,decision,score,part\nin/a.png,good,OK,0.125,7\nin/b.png,defective,NG,0.75,8\n"

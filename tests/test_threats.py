@@ -10,13 +10,13 @@ from inspkg import Refused, Workspace
 from inspkg.home import Home
 from inspkg.workflows.lookup import open_package
 from inspkg_gates.self_test import self_test
-from inspkg_packager.keys import PrivateKey
-from inspkg_packager.signed import Signed
+from inspkg_packager.protocol.carried import Delivery
+from inspkg_packager.protocol.orders import Witness
+from inspkg_packager.signing.keys import PrivateKey
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.updates import Approval, Enroll, Person, Update
 from inspkg_packager.station import folder
-from inspkg_packager.station.carried import Delivery
 from inspkg_packager.station.install import install
-from inspkg_packager.station.records import Witness
-from inspkg_packager.updates import Approval, Enroll, Person, Update
 from inspkg_registry.entries import Ordered
 from plant import (
     SITE,

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from inspkg_packager.evidence import Score
-from inspkg_packager.rule import Rule
-from inspkg_packager.thresholds import decide
+from inspkg_packager.package.evidence import Score
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.thresholds import decide
 from plant import SITE, ask, does, enroll, release, says
 
 VECTORS = Path(__file__).parents[1] / "fixtures/decision-vectors.json"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from inspkg_packager import disk
+from inspkg_packager.base import disk
 from inspkg_packager.station import folder
 from plant import SITE, active, ask, does, enroll, inspkg, release, says
 

@@ -18,9 +18,10 @@ import numpy as np
 from inspkg_gates.dataflow import ANY_OF, Dataflow, Step
 from inspkg_gates.graph import Graph
 from inspkg_gates.pixels import Array
-from inspkg_packager.errors import BadInput
-from inspkg_packager.recipe import Detection, Recipe
-from inspkg_packager.thresholds import Thresholds
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.recipe.outputs import Detection
+from inspkg_packager.recipe.schema import Recipe
+from inspkg_packager.recipe.thresholds import Thresholds
 
 _CONFIDENCE_COLUMN = 4  # Every format has the four numbers of the box first.
 _PICK = {"Gather", "GatherND", "GatherElements", "Compress", "Slice", "TopK"}

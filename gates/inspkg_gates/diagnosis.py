@@ -11,20 +11,19 @@ from msgspec.structs import replace
 
 from inspkg_gates.pipeline import Pipeline, on_all_cores
 from inspkg_gates.staging import Candidate
-from inspkg_packager.errors import BadInput
-from inspkg_packager.evidence import Outcome
-from inspkg_packager.recipe import (
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.package.evidence import Outcome
+from inspkg_packager.recipe.inputs import (
     CenterCrop,
-    Classification,
     Letterbox,
     Method,
     Normalize,
-    Recipe,
     Resize,
     Scale,
-    Segmentation,
     Step,
 )
+from inspkg_packager.recipe.outputs import Classification, Segmentation
+from inspkg_packager.recipe.schema import Recipe
 
 IMAGES = 8
 _USUAL_METHODS: tuple[Method, ...] = (

@@ -11,11 +11,12 @@ from inspkg_gates.confidence_limit import limit_in_graph
 from inspkg_gates.fit import FLOATS, shape_text
 from inspkg_gates.graph import Graph
 from inspkg_gates.runtime import RUNTIME, open_session
-from inspkg_packager import disk
-from inspkg_packager.errors import BadInput, listing
-from inspkg_packager.names import inspection_name
-from inspkg_packager.recipe import RuntimeSpec
-from inspkg_packager.recipe_file import FILL_IN, left_to_fill_in
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.names import inspection_name
+from inspkg_packager.base.text import listing
+from inspkg_packager.recipe.file import FILL_IN, left_to_fill_in
+from inspkg_packager.recipe.schema import RuntimeSpec
 
 _BLANK = json.dumps(FILL_IN)
 _SCALE = '{ op = "scale", divide = 255 },'

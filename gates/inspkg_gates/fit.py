@@ -5,8 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from inspkg_gates.runtime import Session
-from inspkg_packager.errors import BadInput, listing, suggestion
-from inspkg_packager.recipe import Anomaly, Normalize, Recipe, Scale
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import listing, suggestion
+from inspkg_packager.recipe.inputs import Normalize, Scale
+from inspkg_packager.recipe.outputs import Anomaly
+from inspkg_packager.recipe.schema import Recipe
 
 Shape = Sequence[int | str | None]  # a name or None stands for a free dimension
 

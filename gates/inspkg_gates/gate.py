@@ -12,13 +12,13 @@ from inspkg_gates.metrics.items import Item, groups_of
 from inspkg_gates.metrics.limits import check_limits
 from inspkg_gates.parts import with_parts
 from inspkg_gates.samples import Sample
-from inspkg_packager.errors import counted
-from inspkg_packager.evidence import Outcome, Score
-from inspkg_packager.figures import Figures, Speed
-from inspkg_packager.frames import Profiles
-from inspkg_packager.recipe import GateLimits, PartSpec
-from inspkg_packager.rule import Rule
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.text import counted
+from inspkg_packager.package.evidence import Outcome, Score
+from inspkg_packager.package.figures import Figures, Speed
+from inspkg_packager.package.frames import Profiles
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.schema import GateLimits, PartSpec
+from inspkg_packager.recipe.thresholds import Decision
 
 
 def outcomes_of(

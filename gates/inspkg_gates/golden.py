@@ -6,9 +6,10 @@ from pathlib import PurePosixPath
 from msgspec.structs import replace
 
 from inspkg_gates.samples import Sample, SampleSet
-from inspkg_packager.errors import BadInput, Refused, counted, listing
-from inspkg_packager.evidence import Evidence, Outcome
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.package.evidence import Evidence, Outcome
+from inspkg_packager.recipe.thresholds import Decision
 
 
 class GoldenSet(SampleSet, frozen=True):

@@ -9,7 +9,7 @@ import numpy as np
 from google.protobuf.message import DecodeError, Message
 
 from inspkg_gates.onnx_file import proto, values_of
-from inspkg_packager.errors import BadInput
+from inspkg_packager.base.errors import BadInput
 
 _RANDOM = {
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),

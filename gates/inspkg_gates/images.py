@@ -10,8 +10,8 @@ import simplejpeg
 from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from inspkg_gates.pixels import Array, NoResult
-from inspkg_packager import limits
-from inspkg_packager.recipe import ImageSpec
+from inspkg_packager.base import limits
+from inspkg_packager.recipe.inputs import ImageSpec
 
 Color = Literal["rgb", "bgr", "gray"]
 

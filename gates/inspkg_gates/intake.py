@@ -13,9 +13,11 @@ from inspkg_gates.pixels import NoResult
 from inspkg_gates.samples import Sample
 from inspkg_gates.sources import Listed, Source
 from inspkg_gates.truth import decode_mask, find_true_boxes
-from inspkg_packager.errors import BadInput, counted, listing
-from inspkg_packager.progress import Progress
-from inspkg_packager.recipe import Detection, PartSpec, Recipe
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.progress import Progress
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.recipe.outputs import Detection
+from inspkg_packager.recipe.schema import PartSpec, Recipe
 
 Keep = Callable[[Path, bytes], str]
 """Remembers a file, and returns its SHA-256."""

@@ -7,7 +7,7 @@ from PIL import Image
 
 from inspkg_gates.pixels import Array
 from inspkg_gates.samples import Sample, SampleSet
-from inspkg_packager.errors import counted
+from inspkg_packager.base.text import counted
 
 _SIDE = 32
 _STEPS = 256  # a thumbnail keeps fractions of a gray level

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from inspkg_gates.pixels import NoResult
 from inspkg_gates.samples import Sample
-from inspkg_packager.errors import listing
-from inspkg_packager.recipe import PartSpec
-from inspkg_packager.thresholds import Decision, worst
+from inspkg_packager.base.text import listing
+from inspkg_packager.recipe.schema import PartSpec
+from inspkg_packager.recipe.thresholds import Decision, worst
 
 
 def part_and_view(pattern: str, file_name: str) -> tuple[str, str]:

@@ -17,10 +17,10 @@ from inspkg_gates.runtime import RUNTIME, Session, open_session, plain_error
 from inspkg_gates.steps import Geometry, run_steps
 from inspkg_gates.tasks import read_outputs
 from inspkg_gates.tasks.reading import Reading
-from inspkg_packager.evidence import Score
-from inspkg_packager.manifest import Runtime
-from inspkg_packager.recipe import Recipe
-from inspkg_packager.rule import Rule
+from inspkg_packager.package.evidence import Score
+from inspkg_packager.package.manifest import Runtime
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.schema import Recipe
 
 T = TypeVar("T")
 R = TypeVar("R")

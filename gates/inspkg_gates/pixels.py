@@ -4,7 +4,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from inspkg_packager.errors import BadInput
+from inspkg_packager.base.errors import BadInput
 
 Array = NDArray[Any]
 

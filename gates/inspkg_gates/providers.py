@@ -2,7 +2,8 @@
 
 import onnxruntime
 
-from inspkg_packager.errors import EnvironmentFailure, listing
+from inspkg_packager.base.errors import EnvironmentFailure
+from inspkg_packager.base.text import listing
 
 CPU = "CPUExecutionProvider"
 _SUFFIX = "ExecutionProvider"

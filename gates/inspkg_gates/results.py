@@ -8,8 +8,9 @@ from inspkg_gates.metrics.items import Item, groups_of
 from inspkg_gates.sources import check_spelling
 from inspkg_gates.tables import Row, Table, read_table
 from inspkg_gates.words import TableOptions, Vocabulary
-from inspkg_packager.errors import BadInput, listing
-from inspkg_packager.thresholds import Decision, Thresholds, decide
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import listing
+from inspkg_packager.recipe.thresholds import Decision, Thresholds, decide
 
 _COLUMNS = ("image", "label", "decision", "score", "part", "view", "defect", "mask")
 _ANGLES = ("true_angle", "angle")

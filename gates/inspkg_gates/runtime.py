@@ -14,10 +14,10 @@ import simplejpeg
 from msgspec.structs import replace
 
 from inspkg_gates.providers import CPU, ask_for_assignment, check_in_use, provider_named
-from inspkg_packager.errors import BadInput
-from inspkg_packager.evidence import Environment
-from inspkg_packager.manifest import Runtime
-from inspkg_packager.recipe import Recipe, RuntimeSpec
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.package.evidence import Environment
+from inspkg_packager.package.manifest import Runtime
+from inspkg_packager.recipe.schema import Recipe, RuntimeSpec
 
 Session: TypeAlias = onnxruntime.InferenceSession
 

@@ -1,8 +1,8 @@
 """A labeled image, and a set of them: golden, training, tuning or evaluation."""
 
-from inspkg_packager.documents import Document, fingerprint
-from inspkg_packager.figures import Label
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.documents import Document, fingerprint
+from inspkg_packager.package.figures import Label
+from inspkg_packager.recipe.thresholds import Decision
 
 TrueBox = tuple[str, float, float, float, float]
 """A class, then x1, y1, x2 and y2 as shares of the image's width and height."""

@@ -8,12 +8,12 @@ from inspkg_gates.images import read_image_file
 from inspkg_gates.pipeline import Pipeline, on_all_cores
 from inspkg_gates.providers import short
 from inspkg_gates.runtime import RUNTIME, on_provider, processor
-from inspkg_packager.errors import BadInput, EnvironmentFailure, Refused
-from inspkg_packager.evidence import Outcome, Score
-from inspkg_packager.manifest import SelfTestImage
-from inspkg_packager.package import Package
-from inspkg_packager.rule import GRADES, Rule
-from inspkg_packager.thresholds import levels
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure, Refused
+from inspkg_packager.package.evidence import Outcome, Score
+from inspkg_packager.package.manifest import SelfTestImage
+from inspkg_packager.package.rule import GRADES, Rule
+from inspkg_packager.package.verification import Package
+from inspkg_packager.recipe.thresholds import levels
 
 
 def choose_images(outcomes: Sequence[Outcome], rule: Rule) -> list[Outcome]:

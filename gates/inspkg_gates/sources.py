@@ -10,9 +10,10 @@ from inspkg_gates.image_files import images_under
 from inspkg_gates.samples import Sample
 from inspkg_gates.tables import Row, Table, read_table
 from inspkg_gates.words import Vocabulary, implied_decision
-from inspkg_packager.errors import BadInput, listing
-from inspkg_packager.figures import Label
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import listing
+from inspkg_packager.package.figures import Label
+from inspkg_packager.recipe.thresholds import Decision
 
 _COLUMNS = ("image", "label", "decision", "score", "part", "view", "defect", "mask")
 _NOT_DEFECTS = {"train", "val", "valid", "test", "images", "masks", "ground_truth", "unsorted"}

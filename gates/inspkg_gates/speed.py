@@ -16,10 +16,10 @@ from inspkg_gates.pipeline import Pipeline
 from inspkg_gates.runtime import RUNTIME, processor
 from inspkg_gates.tasks import read_outputs
 from inspkg_gates.tasks.reading import Reading
-from inspkg_packager.evidence import Score
-from inspkg_packager.figures import Speed, Timing
-from inspkg_packager.recipe import GateLimits
-from inspkg_packager.rule import Rule
+from inspkg_packager.package.evidence import Score
+from inspkg_packager.package.figures import Speed, Timing
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.schema import GateLimits
 
 STAGES = ("decode", "preprocess", "inference", "decision")
 

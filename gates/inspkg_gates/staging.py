@@ -6,12 +6,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from inspkg_gates.graph import Graph
-from inspkg_packager import disk, limits
-from inspkg_packager.errors import BadInput
-from inspkg_packager.manifest import MODEL
-from inspkg_packager.names import is_member_name
-from inspkg_packager.recipe import Recipe
-from inspkg_packager.recipe_file import RecipeFile
+from inspkg_packager.base import disk, limits
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.names import is_member_name
+from inspkg_packager.package.manifest import MODEL
+from inspkg_packager.recipe.file import RecipeFile
+from inspkg_packager.recipe.schema import Recipe
 
 
 @dataclass(frozen=True)

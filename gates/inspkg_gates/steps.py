@@ -6,8 +6,16 @@ import numpy as np
 from PIL import Image
 
 from inspkg_gates.pixels import Array, NoResult
-from inspkg_packager import limits
-from inspkg_packager.recipe import CenterCrop, Crop, Letterbox, Normalize, Resize, Scale, Step
+from inspkg_packager.base import limits
+from inspkg_packager.recipe.inputs import (
+    CenterCrop,
+    Crop,
+    Letterbox,
+    Normalize,
+    Resize,
+    Scale,
+    Step,
+)
 
 
 @dataclass(frozen=True)

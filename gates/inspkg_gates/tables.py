@@ -17,8 +17,9 @@ from charset_normalizer import from_bytes
 from python_calamine import CalamineError
 
 from inspkg_gates.workbooks import Lines, sheets_of
-from inspkg_packager import limits
-from inspkg_packager.errors import BadInput, listing
+from inspkg_packager.base import limits
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import listing
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp949", "cp932"]

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from inspkg_gates.tables import folded
-from inspkg_packager.errors import BadInput
-from inspkg_packager.figures import Label
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.package.figures import Label
+from inspkg_packager.recipe.thresholds import Decision
 
 _GOOD = (
     "good",

@@ -10,12 +10,12 @@ from typing import TypeVar
 
 import urllib3
 
-from inspkg.network import check_server_url
-from inspkg_packager import limits
-from inspkg_packager.documents import decode, encode
-from inspkg_packager.errors import BadInput, EnvironmentFailure, Refused
-from inspkg_packager.keys import PrivateKey
-from inspkg_packager.station.calls import PASS_LIFE, Failure, authorization
+from inspkg_packager.base import limits
+from inspkg_packager.base.documents import decode, encode
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure, Refused
+from inspkg_packager.protocol.calls import PASS_LIFE, Failure, authorization
+from inspkg_packager.protocol.network import check_server_url
+from inspkg_packager.signing.keys import PrivateKey
 
 T = TypeVar("T")
 

@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 from inspkg.agent.client import Client
-from inspkg_packager import disk, limits
-from inspkg_packager.errors import EnvironmentFailure, Refused
-from inspkg_packager.manifest import Release
+from inspkg_packager.base import disk, limits
+from inspkg_packager.base.errors import EnvironmentFailure, Refused
+from inspkg_packager.base.references import Release
 
 log = logging.getLogger("inspkg")
 

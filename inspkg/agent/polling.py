@@ -19,18 +19,19 @@ from inspkg.agent.client import Client, NotAdmitted, Unreachable
 from inspkg.agent.download import Downloads
 from inspkg.agent.summing import Summing
 from inspkg.agent.trial import tried
-from inspkg_packager.errors import BadInput, InspkgError, Refused, counted, listing
-from inspkg_packager.signed import Signed
-from inspkg_packager.station import calls
-from inspkg_packager.station.carried import Delivery, read_invitation
+from inspkg_packager.base.errors import BadInput, InspkgError, Refused
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.protocol import calls
+from inspkg_packager.protocol.carried import Delivery, read_invitation
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.station.files.journal import FORMAT
+from inspkg_packager.station.files.pointer import Pointer
+from inspkg_packager.station.files.presence import is_ready_for_upgrade
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import install
-from inspkg_packager.station.journal import FORMAT
-from inspkg_packager.station.pointer import Pointer
-from inspkg_packager.station.presence import is_ready_for_upgrade
-from inspkg_packager.station.records import Order
+from inspkg_packager.station.maintenance import upgrade_station
 from inspkg_packager.station.repair import put_back, record_shortening
-from inspkg_packager.station.upkeep import upgrade_station
 
 log = logging.getLogger("inspkg")
 

@@ -9,10 +9,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from inspkg_packager import disk
-from inspkg_packager.documents import Document, decode, encode
-from inspkg_packager.errors import EnvironmentFailure, InspkgError, Refused
-from inspkg_packager.package import Package, verify_file
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import Document, decode, encode
+from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
+from inspkg_packager.package.verification import Package, verify_file
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import SelfTest
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inspkg.cli import output
-from inspkg_packager.errors import BadInput, EnvironmentFailure, InspkgError, Refused
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure, InspkgError, Refused
 
 if TYPE_CHECKING:
     from inspkg.home import Home

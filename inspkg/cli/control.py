@@ -7,7 +7,7 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, open_workspace
-from inspkg.reports.wording import when
+from inspkg_packager.base.times import when
 
 if TYPE_CHECKING:
     from inspkg_registry.windows import Window

@@ -7,7 +7,7 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Group, open_workspace, refuse
-from inspkg_packager.errors import counted, listing
+from inspkg_packager.base.text import counted, listing
 
 if TYPE_CHECKING:
     from inspkg.workflows.datasets import Shared

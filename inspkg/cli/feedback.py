@@ -8,8 +8,8 @@ import click
 from inspkg.cli import log_options, options, output
 from inspkg.cli.base import Group, open_workspace
 from inspkg.reports.targets import checked_target
-from inspkg_packager import disk
-from inspkg_packager.errors import counted
+from inspkg_packager.base import disk
+from inspkg_packager.base.text import counted
 
 if TYPE_CHECKING:
     from inspkg.workflows.line_results import Logs

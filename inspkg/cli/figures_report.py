@@ -6,9 +6,9 @@ from msgspec.structs import asdict
 
 from inspkg.cli import output
 from inspkg.reports import wording
-from inspkg_packager.errors import counted
-from inspkg_packager.figures import Figures
-from inspkg_packager.thresholds import as_text
+from inspkg_packager.base.text import counted
+from inspkg_packager.package.figures import Figures
+from inspkg_packager.recipe.thresholds import as_text
 
 if TYPE_CHECKING:
     from inspkg.evaluation import Evaluation

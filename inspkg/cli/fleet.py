@@ -8,8 +8,9 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, Group, open_workspace
-from inspkg.network import check_listening
-from inspkg_packager.errors import listing, needing_server_extra
+from inspkg_packager.base.errors import needing_server_extra
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.network import check_listening
 
 _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
 _PORT = click.IntRange(0, 65535)

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 
 from inspkg.cli import output
 from inspkg.reports import frames, wording
-from inspkg_packager import disk
-from inspkg_packager.errors import counted
-from inspkg_packager.evidence import Evidence, Outcome
-from inspkg_packager.figures import Figures
-from inspkg_packager.recipe import Recipe
-from inspkg_packager.thresholds import Decision, as_text
+from inspkg_packager.base import disk
+from inspkg_packager.base.text import counted
+from inspkg_packager.package.evidence import Evidence, Outcome
+from inspkg_packager.package.figures import Figures
+from inspkg_packager.recipe.schema import Recipe
+from inspkg_packager.recipe.thresholds import Decision, as_text
 
 if TYPE_CHECKING:
     from inspkg.workflows.gate import GateResult
-    from inspkg_packager.package import Package
+    from inspkg_packager.package.verification import Package
 
 _EXAMPLES = 5
 

@@ -7,8 +7,8 @@ import click
 
 from inspkg.cli import gate_report, options, output
 from inspkg.cli.base import Command, Group, open_workspace, refuse
-from inspkg_packager.errors import counted, listing
-from inspkg_packager.thresholds import as_text
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.recipe.thresholds import as_text
 
 if TYPE_CHECKING:
     from inspkg_gates.words import TableOptions

@@ -9,8 +9,10 @@ import click
 from inspkg.cli import log_options, options, output
 from inspkg.cli.base import EXIT_CODES, Command, open_workspace, refuse
 from inspkg.reports import drift_wording, wording
-from inspkg_packager import disk
-from inspkg_packager.errors import BadInput, EnvironmentFailure, counted, listing
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.base.times import when
 
 if TYPE_CHECKING:
     from inspkg.workflows.drift import Drift
@@ -187,7 +189,7 @@ def _show(found: "Explanation") -> None:
     if found.finding == "both" and kinds <= {"thresholds", "golden set"}:
         output.say("A threshold cannot move scores, so look at lights, lens and lot.", "yellow")
     for ran in found.ran:
-        output.say(f"Ran {ran.release} ({ran.thresholds}), since {wording.when(ran.since)}.")
+        output.say(f"Ran {ran.release} ({ran.thresholds}), since {when(ran.since)}.")
     if found.ng_rate is not None:
         before = found.ng_rate_before
         earlier = "" if before is None else f", against {wording.percent(before)} before"
@@ -212,12 +214,12 @@ def _show(found: "Explanation") -> None:
     for change in found.changes:
         event = change.happening
         output.say(
-            f"{wording.when(event.time)}  {event.who} {event.what}"
+            f"{when(event.time)}  {event.who} {event.what}"
             + f': "{event.reason}"' * bool(event.reason)
         )
         for difference in change.differences:
             output.say(f"    {difference.kind}: {difference.detail}", "yellow")
             for made in difference.made_by:
-                output.say(f'        {wording.when(made.time)}  {made.who}: "{made.reason}"')
+                output.say(f'        {when(made.time)}  {made.who}: "{made.reason}"')
     for note in found.notes:
         output.note(note)

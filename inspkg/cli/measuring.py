@@ -8,9 +8,9 @@ import click
 from inspkg.cli import figures_report, options, output
 from inspkg.cli.base import Command, open_workspace
 from inspkg.cli.thresholds import show_change
-from inspkg_packager import disk
-from inspkg_packager.errors import BadInput
-from inspkg_packager.figures import Unit
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.package.figures import Unit
 
 if TYPE_CHECKING:
     from inspkg_gates.metrics.tuning import Policy

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from inspkg.reports.targets import checked_target
-from inspkg.times import parse_time
-from inspkg_packager.errors import BadInput
-from inspkg_packager.names import checked_reason
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.names import checked_reason
+from inspkg_packager.base.times import parse_time
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem

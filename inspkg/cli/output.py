@@ -14,7 +14,7 @@ from typing import TypeVar
 import click
 import msgspec
 
-from inspkg_packager.errors import InspkgError, Refused
+from inspkg_packager.base.errors import InspkgError, Refused
 
 T = TypeVar("T")
 

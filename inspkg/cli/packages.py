@@ -9,14 +9,14 @@ import click
 
 from inspkg.cli import gate_report, options, output
 from inspkg.cli.base import Command, open_workspace
-from inspkg_packager import disk
-from inspkg_packager.errors import counted
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.thresholds import as_text
+from inspkg_packager.base import disk
+from inspkg_packager.base.text import counted
+from inspkg_packager.recipe.thresholds import as_text
+from inspkg_packager.signing.keys import PublicKey
 
 if TYPE_CHECKING:
     from inspkg.workflows.standing import ReleaseStanding
-    from inspkg_packager.package import Package
+    from inspkg_packager.package.verification import Package
 
 
 @click.command(cls=Command)
@@ -146,8 +146,8 @@ def _standing(package: "Package") -> "ReleaseStanding":
 
 def _open(reference: str, key: Path | None, unpack_to: Path | None = None) -> "Package":
     if key:
-        from inspkg_packager.model_signature import only
-        from inspkg_packager.package import verify_file
+        from inspkg_packager.package.model_signature import only
+        from inspkg_packager.package.verification import verify_file
 
         return verify_file(Path(reference), only(PublicKey.read(key)), unpack_to)
     from inspkg.workflows.lookup import open_package

@@ -7,10 +7,11 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Group, open_workspace, own_home
-from inspkg_packager import disk
-from inspkg_packager.errors import BadInput, listing
-from inspkg_packager.keys import PublicKey, is_encrypted
-from inspkg_packager.updates import Person, Role
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import listing
+from inspkg_packager.signing.keys import PublicKey, is_encrypted
+from inspkg_packager.signing.updates import Person, Role
 
 if TYPE_CHECKING:
     from inspkg.workspace import Workspace

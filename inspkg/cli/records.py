@@ -7,13 +7,13 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, open_unchecked, open_workspace, refuse
-from inspkg.reports.wording import when
-from inspkg_packager import disk
-from inspkg_packager.errors import counted
+from inspkg_packager.base import disk
+from inspkg_packager.base.text import counted
+from inspkg_packager.base.times import when
 
 if TYPE_CHECKING:
-    from inspkg.reports.sheets import Sheet
     from inspkg.workspace import Workspace
+    from inspkg_packager.base.sheets import Sheet
 
 
 @click.command(cls=Command)
@@ -60,7 +60,7 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
       inspkg audit
     """
     from inspkg.workflows.audit import audit, audit_exported
-    from inspkg_packager.keys import PublicKey
+    from inspkg_packager.signing.keys import PublicKey
     from inspkg_registry.proving import ALL_CORES
 
     if bool(ledger) != bool(key) or (ledger and rebuild_index):

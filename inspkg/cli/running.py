@@ -12,8 +12,8 @@ import msgspec
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, one_of, refuse
 from inspkg.cli.packages import unpacked_package
-from inspkg_packager.errors import counted
-from inspkg_packager.thresholds import Decision, as_text
+from inspkg_packager.base.text import counted
+from inspkg_packager.recipe.thresholds import Decision, as_text
 
 if TYPE_CHECKING:
     from inspkg.batch import Line

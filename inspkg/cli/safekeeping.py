@@ -14,7 +14,7 @@ from inspkg.cli.base import (
     refuse,
     registry_option,
 )
-from inspkg_packager.errors import counted, listing
+from inspkg_packager.base.text import counted, listing
 
 if TYPE_CHECKING:
     from inspkg.workflows.backup import Copy

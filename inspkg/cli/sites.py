@@ -6,8 +6,8 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Group, open_workspace
-from inspkg.reports.wording import when
-from inspkg_packager.errors import listing
+from inspkg_packager.base.text import listing
+from inspkg_packager.base.times import when
 
 _carry_to = click.option(
     "-o", "--output", "path", metavar="PATH", help="The file or folder to write."

@@ -8,8 +8,9 @@ import click
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, Group, open_workspace, refuse
 from inspkg.cli.switch_report import show_switch
-from inspkg_packager import disk
-from inspkg_packager.errors import InspkgError, Refused, counted, listing
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.base.text import counted, listing
 
 
 def _given_or_here(context: click.Context, _: click.Parameter, given: Path | None) -> Path | None:
@@ -42,8 +43,8 @@ def check(folder: Path) -> None:
       inspkg station check --station C:/inspkg/cam1
     """
     from inspkg_gates.self_test import self_test
-    from inspkg_packager.station.records import Checked
-    from inspkg_packager.station.upkeep import check_station
+    from inspkg_packager.protocol.records import Checked
+    from inspkg_packager.station.maintenance import check_station
 
     record = check_station(folder, self_test)
     assert isinstance(record.act, Checked)
@@ -77,7 +78,7 @@ def prune(folder: Path, keep: int) -> None:
     Example:
       inspkg station prune --station C:/inspkg/cam1 --keep 3
     """
-    from inspkg_packager.station.upkeep import prune
+    from inspkg_packager.station.maintenance import prune
 
     pruned = prune(folder, keep)
     output.result({"pruned": [str(release) for release in pruned]})
@@ -101,8 +102,8 @@ def upgrade(folder: Path, is_line_pc: bool) -> None:
     Example:
       inspkg station upgrade --station C:/inspkg/cam1
     """
-    from inspkg_packager.station.journal import FORMAT
-    from inspkg_packager.station.upkeep import upgrade_station
+    from inspkg_packager.station.files.journal import FORMAT
+    from inspkg_packager.station.maintenance import upgrade_station
 
     if disk.is_on_a_share(folder) and not is_line_pc:
         raise Refused(
@@ -132,7 +133,7 @@ def provider(name: str, folder: Path, reason: str) -> None:
     """
     from inspkg_gates.providers import provider_named
     from inspkg_gates.self_test import self_test
-    from inspkg_packager.station.upkeep import set_provider
+    from inspkg_packager.station.maintenance import set_provider
 
     chosen = None if name == "gated" else provider_named(name)
     record = set_provider(folder, chosen, self_test, reason=reason)

@@ -10,8 +10,8 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, open_workspace
-from inspkg.reports.wording import when
-from inspkg_packager.errors import counted, listing
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.base.times import when
 
 if TYPE_CHECKING:
     from inspkg.station_status import SiteStatus

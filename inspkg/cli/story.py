@@ -11,7 +11,7 @@ import click
 
 from inspkg.cli import main, output
 from inspkg.demo.workshop import NAME, build
-from inspkg_packager.errors import BadInput, EnvironmentFailure
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure
 
 SITE, STATION, KEYS = "demo/line1/cam1", "line-pc", "throwaway-key"
 REPORT = "refused.html"

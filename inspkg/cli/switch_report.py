@@ -9,12 +9,13 @@ import click
 from inspkg.cli import output
 from inspkg.cli.base import EXIT_CODES
 from inspkg.cli.sites import say_carry
-from inspkg_packager.errors import EnvironmentFailure, Refused, counted, listing
+from inspkg_packager.base.errors import EnvironmentFailure, Refused
+from inspkg_packager.base.text import counted, listing
 
 if TYPE_CHECKING:
     from inspkg.workflows.rollout import Rollout
     from inspkg.workflows.waves import Outcome
-    from inspkg_packager.station.records import Record
+    from inspkg_packager.protocol.records import Record
 
 
 def show_pending(site: str, file: Path | None) -> None:

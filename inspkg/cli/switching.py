@@ -9,17 +9,17 @@ import click
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, open_workspace
 from inspkg.cli.switch_report import exit_unless_done, show_pending, show_rollout, show_switch
-from inspkg_packager.errors import listing
-from inspkg_packager.names import person_name
-from inspkg_packager.thresholds import as_text
+from inspkg_packager.base.names import person_name
+from inspkg_packager.base.text import listing
+from inspkg_packager.recipe.thresholds import as_text
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
     from inspkg.previews import Preview
-    from inspkg_packager.manifest import Release
+    from inspkg_packager.base.references import Release
     from inspkg_packager.station.folder import Station
-    from inspkg_packager.station.state import State
+    from inspkg_packager.station.rules.state import StationState
 
 _site = click.option("--site", help="The site, by way of the registry.")
 _by = click.option("--by", metavar="PERSON", help="Your name, for the record.")
@@ -47,7 +47,7 @@ def rollback(site: str | None, station: Path | None, package: str | None, **give
       inspkg rollback --station C:/inspkg/cam1 --by "Night shift" --reason "Too many rejects"
     """
     from inspkg import previews
-    from inspkg_packager.station.records import RolledBack
+    from inspkg_packager.protocol.records import RolledBack
     from inspkg_packager.station.switching import rollback_station
 
     if package is not None:
@@ -144,7 +144,7 @@ def _place(site: str | None, station: Path | None) -> Path | None:
     return None if site is not None else station or options.station_here(" or --site SITE")
 
 
-def _source(site: str | None, station: Path | None) -> "Station | State":
+def _source(site: str | None, station: Path | None) -> "Station | StationState":
     if station:
         from inspkg_packager.station.folder import Station
 

@@ -10,9 +10,10 @@ import click
 from inspkg.cli import gate_report, options, output
 from inspkg.cli.base import Group, open_workspace
 from inspkg.cli.records import save_sheet
-from inspkg.reports.wording import when
-from inspkg_packager.errors import BadInput, counted, listing
-from inspkg_packager.thresholds import as_text, changes_as_text
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.base.times import when
+from inspkg_packager.recipe.thresholds import as_text, changes_as_text
 
 if TYPE_CHECKING:
     from inspkg.workflows.thresholds import ThresholdsChanged

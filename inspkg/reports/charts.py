@@ -9,8 +9,8 @@ from inspkg.reports.scales import Scale
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
 from inspkg_gates.pixels import Array
-from inspkg_packager.figures import Figures
-from inspkg_packager.thresholds import Thresholds
+from inspkg_packager.package.figures import Figures
+from inspkg_packager.recipe.thresholds import Thresholds
 
 _BINS = 40
 _MARGIN_LEFT, _MARGIN_RIGHT, _MARGIN_TOP, _MARGIN_BOTTOM = 46, 14, 20, 40

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING
 
 from inspkg.reports.wording import percent
-from inspkg_packager.errors import counted, listing
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.recipe.thresholds import Decision
 
 if TYPE_CHECKING:
     from inspkg.workflows.drift import Drift, Period

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from inspkg_packager.errors import counted, listing
-from inspkg_packager.evidence import Outcome
-from inspkg_packager.frames import FrameProfile, LevelsProfile, Profiles, SizeProfile, shade
-from inspkg_packager.recipe import Recipe
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.package.evidence import Outcome
+from inspkg_packager.package.frames import FrameProfile, LevelsProfile, Profiles, SizeProfile, shade
+from inspkg_packager.recipe.schema import Recipe
 
 _COLORS = {"color": "in color", "three channels": "with three channels", None: "gray or color"}
 _NOT_CAUGHT = {

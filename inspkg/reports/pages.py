@@ -8,8 +8,8 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from inspkg.reports import wording
-from inspkg_packager.errors import counted
-from inspkg_packager.thresholds import as_text, value_text
+from inspkg_packager.base.text import counted
+from inspkg_packager.recipe.thresholds import as_text, value_text
 
 
 def render(template: str, package: str = "inspkg.reports", /, **values: Any) -> bytes:

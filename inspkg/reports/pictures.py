@@ -15,10 +15,10 @@ from inspkg_gates.images import decode_image
 from inspkg_gates.pipeline import on_all_cores
 from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.tasks.reading import Box, Reading
-from inspkg_packager.errors import Refused
-from inspkg_packager.evidence import Outcome
-from inspkg_packager.progress import Progress
-from inspkg_packager.thresholds import Thresholds, levels
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.progress import Progress
+from inspkg_packager.package.evidence import Outcome
+from inspkg_packager.recipe.thresholds import Thresholds, levels
 
 if TYPE_CHECKING:
     from inspkg.workflows.subjects import Subject

@@ -9,11 +9,11 @@ from inspkg.reports import charts, frames
 from inspkg.reports.pages import render
 from inspkg.reports.pictures import Picture
 from inspkg_gates.metrics.projection import Projection
-from inspkg_packager.errors import counted, listing
-from inspkg_packager.evidence import Evidence
-from inspkg_packager.package import Package
-from inspkg_packager.recipe import Recipe
-from inspkg_packager.thresholds import as_text, per_class
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.package.evidence import Evidence
+from inspkg_packager.package.verification import Package
+from inspkg_packager.recipe.schema import Recipe
+from inspkg_packager.recipe.thresholds import as_text, per_class
 
 
 def report(

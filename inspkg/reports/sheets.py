@@ -1,24 +1,13 @@
 """Histories as CSV, xlsx or HTML. A reason or a file name stays text: never a formula or markup."""
 
-import csv
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from inspkg.reports.wording import when
-from inspkg_packager.cells import guarded
-from inspkg_packager.thresholds import shown_value
+from inspkg_packager.base.sheets import Sheet, csv_bytes
+from inspkg_packager.base.times import when
+from inspkg_packager.recipe.thresholds import shown_value
 from inspkg_registry.history import Happening
 from inspkg_registry.threshold_history import ThresholdChange
-
-Cell = str | float | None
-
-
-@dataclass(frozen=True)
-class Sheet:
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
 
 
 def threshold_sheet(changes: Sequence[ThresholdChange]) -> Sheet:
@@ -52,21 +41,12 @@ def sheet_bytes(suffix: str, sheet: Sheet, scope: str) -> bytes:
     """`scope` says which registry and filters the rows come from."""
     match suffix.lower():
         case ".csv":
-            return _csv(sheet)
+            return csv_bytes(sheet)
         case ".xlsx":
             return _xlsx(sheet, scope)
     from inspkg.reports.pages import render
 
     return render("sheet.html", title=sheet.title, sheet=sheet, scope=scope)
-
-
-def _csv(sheet: Sheet) -> bytes:
-    text = io.StringIO()
-    csv.writer(text).writerows(
-        [guarded(cell) if isinstance(cell, str) else cell for cell in row]
-        for row in (sheet.header, *sheet.rows)
-    )
-    return text.getvalue().encode("utf-8-sig")  # Without the mark, Excel assumes a code page.
 
 
 def _xlsx(sheet: Sheet, scope: str) -> bytes:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from inspkg_packager.errors import BadInput
+from inspkg_packager.base.errors import BadInput
 
 _OUR_MARK = b'<meta name="generator" content="inspkg'
 

@@ -7,9 +7,9 @@ from itertools import count, takewhile
 from typing import TYPE_CHECKING
 
 from inspkg.reports.scales import Scale
-from inspkg.reports.wording import when
-from inspkg_packager.manifest import Release
-from inspkg_packager.station.records import Record, RolledBack
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.times import when
+from inspkg_packager.protocol.records import Record, RolledBack
 
 if TYPE_CHECKING:
     from inspkg_registry.threshold_history import ThresholdChange

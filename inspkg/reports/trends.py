@@ -12,7 +12,7 @@ from inspkg.workflows import records
 from inspkg.workflows.drift import Drift, Period
 from inspkg.workspace import Workspace
 from inspkg_gates.line.trends import p_chart, pareto
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.recipe.thresholds import Decision
 from inspkg_registry.entries import ThresholdsSet
 from inspkg_registry.history import Happening, happening
 

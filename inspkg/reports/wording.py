@@ -1,13 +1,12 @@
 """Figures in words, the same at the terminal and in a report."""
 
 from collections.abc import Iterator
-from datetime import datetime
 from typing import TYPE_CHECKING
 
-from inspkg_packager.errors import counted
-from inspkg_packager.evidence import Evidence
-from inspkg_packager.figures import Figures, Rate, Speed
-from inspkg_packager.recipe import GateLimits
+from inspkg_packager.base.text import counted
+from inspkg_packager.package.evidence import Evidence
+from inspkg_packager.package.figures import Figures, Rate, Speed
+from inspkg_packager.recipe.schema import GateLimits
 
 if TYPE_CHECKING:
     from inspkg.evaluation import SampleSize
@@ -15,13 +14,10 @@ if TYPE_CHECKING:
     from inspkg_gates.metrics.projection import Projection
     from inspkg_gates.metrics.spread import Spread
 
+
 UNKNOWN = "cannot be calculated"
+
 PERIOD_COLUMNS = ("Period", "Package", "Scores", "NG", "Review", "Error", "PSI", "Limit", "")
-
-
-def when(time: datetime) -> str:
-    local = time.astimezone().isoformat(" ", "seconds")
-    return f"{local[:19]} {local[19:]}"
 
 
 def percent(share: float | None) -> str:

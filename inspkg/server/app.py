@@ -22,8 +22,8 @@ from inspkg.server.lanes import Lanes
 from inspkg.server.pages import page
 from inspkg.server.web import Denied, as_json
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import EnvironmentFailure, InspkgError, Refused
-from inspkg_packager.station.calls import Failure
+from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
+from inspkg_packager.protocol.calls import Failure
 from inspkg_registry.ledger import LedgerDamaged
 
 log = logging.getLogger("inspkg")

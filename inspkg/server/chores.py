@@ -13,7 +13,7 @@ from inspkg.home import Home
 from inspkg.server.lanes import Lanes
 from inspkg.workflows.audit import Audit, audit
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import InspkgError
+from inspkg_packager.base.errors import InspkgError
 from inspkg_registry.address import Address
 from inspkg_registry.overview import Overview
 from inspkg_registry.sightings import Sighting, save_sightings

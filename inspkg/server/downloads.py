@@ -16,8 +16,8 @@ from inspkg.server.web import Denied, saved_as, stored_file
 from inspkg.workflows import lookup, records
 from inspkg.workflows.standing import standing_of
 from inspkg.workspace import Workspace
-from inspkg_packager import disk
-from inspkg_packager.manifest import Release
+from inspkg_packager.base import disk
+from inspkg_packager.base.references import Release
 from inspkg_registry.overview import Overview
 from inspkg_registry.portable import write_entries
 

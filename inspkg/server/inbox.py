@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from inspkg.server.lanes import Lane
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import Refused
-from inspkg_packager.signed import Signed
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.signing.signed import Signed
 from inspkg_registry.entries import Receipt
 from inspkg_registry.hearing import LedgerBehind, recording_forks, simply_follow, take_receipts
 from inspkg_registry.overview import Overview

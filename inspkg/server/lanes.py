@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from inspkg.home import Home
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import Refused
-from inspkg_packager.manifest import Head
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.references import Head
 from inspkg_registry.address import Address
 from inspkg_registry.ledger import LedgerDamaged
 from inspkg_registry.overview import Overview

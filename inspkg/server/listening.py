@@ -9,7 +9,7 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI
 
-from inspkg_packager.errors import BadInput, EnvironmentFailure
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure
 
 
 def serve(

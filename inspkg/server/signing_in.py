@@ -11,7 +11,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from inspkg.server.lanes import Lanes
 from inspkg.server.web import Denied, body_of
 from inspkg.workflows.viewers import token_hash
-from inspkg_packager import limits
+from inspkg_packager.base import limits
 
 _COOKIE_SECONDS = 400 * 86_400  # a browser's longest; a wall screen has no keyboard
 _bearer = HTTPBearer(auto_error=False, scheme_name="viewer")

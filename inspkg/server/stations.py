@@ -11,14 +11,15 @@ from msgspec import Struct
 from inspkg.server.lanes import Lanes
 from inspkg.server.web import Denied, as_json, body_of, json_of, stored_file
 from inspkg.workspace import Workspace
-from inspkg_packager import limits
-from inspkg_packager.documents import decode, sha256
-from inspkg_packager.errors import InspkgError, Refused
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.signed import Signed
-from inspkg_packager.station import calls
-from inspkg_packager.station.journal import key_of_first
-from inspkg_packager.station.records import Order, Record
+from inspkg_packager.base import limits
+from inspkg_packager.base.documents import decode, sha256
+from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.protocol import calls
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.signing.keys import PublicKey
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.station.files.journal import key_of_first
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.overview import Overview
 from inspkg_registry.parking import Parked, park, parked

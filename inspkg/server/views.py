@@ -11,7 +11,6 @@ from typing import Any, get_args
 from inspkg.reports import timecharts
 from inspkg.reports.trends import Trends, trends_of
 from inspkg.station_status import State
-from inspkg.times import parse_time
 from inspkg.workflows import lookup, records
 from inspkg.workflows.drift import Drift, drift
 from inspkg.workflows.line_results import Logs
@@ -20,8 +19,9 @@ from inspkg.workflows.standing import standing_of
 from inspkg.workflows.status import status
 from inspkg.workflows.whereabouts import where
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import BadInput
-from inspkg_packager.manifest import Release
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.times import parse_time
 from inspkg_registry.entries import Approved, Exported, ThresholdsSet
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.history import Happening

@@ -8,8 +8,8 @@ import msgspec
 from fastapi import Request, Response
 from fastapi.responses import StreamingResponse
 
-from inspkg_packager.documents import encode
-from inspkg_packager.errors import InspkgError
+from inspkg_packager.base.documents import encode
+from inspkg_packager.base.errors import InspkgError
 from inspkg_registry.store import Store
 
 

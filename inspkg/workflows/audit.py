@@ -11,10 +11,11 @@ from inspkg.workflows.receipts import folder_of, hearing_from, station_of
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet
 from inspkg_gates.samples import SampleSet
-from inspkg_packager.documents import decode
-from inspkg_packager.errors import InspkgError, Refused, counted, listing
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.manifest import Head
+from inspkg_packager.base.documents import decode
+from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.base.references import Head
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.station.snapshot import is_station
 from inspkg_registry.audit import LedgerAudit, audit_entries, audit_ledger, signed_in_doubt
 from inspkg_registry.hearing import Hearing, JournalForked, check_not_forked

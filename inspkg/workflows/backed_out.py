@@ -6,12 +6,13 @@ from functools import cache
 
 from inspkg.workflows.receipts import hear_from_all
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import Refused, listing
-from inspkg_packager.manifest import Release
-from inspkg_packager.recipe import GateLimits
-from inspkg_packager.station.marks import Mark, check_marks
-from inspkg_packager.station.records import Order
-from inspkg_packager.thresholds import as_text
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.recipe.schema import GateLimits
+from inspkg_packager.recipe.thresholds import as_text
+from inspkg_packager.station.rules.rolled_back import RollbackMark, check_not_rolled_back
 from inspkg_registry.entries import Exported
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.sites import Site
@@ -25,7 +26,7 @@ class _Carried:
 
     site: str
     carried: list[str]
-    mark: Mark
+    mark: RollbackMark
 
     def __str__(self) -> str:
         mark = self.mark
@@ -45,7 +46,7 @@ class BackedOut:
 
     def check(self, site: Site, release: Release) -> None:
         """Raise Refused if the site needs `again` for this package."""
-        check_marks(self._overview.marks(site.name), release, site.name)
+        check_not_rolled_back(self._overview.marks(site.name), release, site.name)
         if (found := next(self._carried(site, release), None)) is None:
             return
         advice = "If that is dealt with, apply it with --again."
@@ -72,7 +73,7 @@ class BackedOut:
             if carried:
                 yield _Carried(site.name, carried, mark)
 
-    def _changes_of(self, mark: Mark) -> dict[str, object]:
+    def _changes_of(self, mark: RollbackMark) -> dict[str, object]:
         """What the backed-out package changed at the site. None stands for a removed key."""
         release = mark.release
         if (export := self._export(release)) is None:
@@ -89,7 +90,7 @@ class BackedOut:
             return dict(export.thresholds)
         return {k: theirs.get(k) for k in theirs | earlier if theirs.get(k) != earlier.get(k)}
 
-    def _recalls_under_way(self, site: Site) -> Iterator[Mark]:
+    def _recalls_under_way(self, site: Site) -> Iterator[RollbackMark]:
         tracked = self._overview.tracked(site)
         for signed in tracked.due(self._roster):
             if (order := signed.unverified(Order)).recall:
@@ -98,7 +99,9 @@ class BackedOut:
                 if instead == order.release:
                     state = Hearing(self._overview, site).state
                     instead = state.rollback_target(name) if state else None
-                yield Mark(order.release, order.recall.by, order.time, order.reason, instead)
+                yield RollbackMark(
+                    order.release, order.recall.by, order.time, order.reason, instead
+                )
 
     def _settings(self, release: Release | None) -> dict[str, object]:
         """All that decides, under the names that people see."""

@@ -11,9 +11,10 @@ from inspkg.home import Home
 from inspkg.workflows.audit import stored_files
 from inspkg.workflows.receipts import hear_from_all
 from inspkg.workspace import Workspace
-from inspkg_packager import disk
-from inspkg_packager.errors import BadInput, Refused, listing
-from inspkg_packager.manifest import Head
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.references import Head
+from inspkg_packager.base.text import listing
 from inspkg_registry.address import Address
 from inspkg_registry.audit import audit_entries
 from inspkg_registry.entries import Stored

@@ -11,9 +11,10 @@ from inspkg.workspace import Workspace
 from inspkg_gates.metrics.figures import figures_of
 from inspkg_gates.metrics.paired import PairedTest, paired_tests
 from inspkg_gates.words import PLAIN, TableOptions
-from inspkg_packager.errors import BadInput, listing
-from inspkg_packager.figures import Figures, Label, Unit
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import listing
+from inspkg_packager.package.figures import Figures, Label, Unit
+from inspkg_packager.recipe.thresholds import Decision
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,19 @@
 import re
 from pathlib import Path, PurePosixPath
 
-from inspkg.reports.sheets import Sheet, sheet_bytes
+from inspkg.reports.sheets import sheet_bytes
 from inspkg.workflows import datasets, lookup
 from inspkg.workflows.datasets import Dataset
 from inspkg.workspace import Workspace
 from inspkg_gates.samples import Sample
 from inspkg_gates.truth import yolo_text
 from inspkg_gates.words import PLAIN
-from inspkg_packager import disk
-from inspkg_packager.errors import BadInput, suggestion
-from inspkg_packager.names import is_member_name
-from inspkg_packager.recipe import Detection
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.names import is_member_name
+from inspkg_packager.base.sheets import Sheet
+from inspkg_packager.base.text import suggestion
+from inspkg_packager.recipe.outputs import Detection
 
 _COLUMNS = ("image", "label", "part", "view", "defect", "mask")
 

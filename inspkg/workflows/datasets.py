@@ -15,10 +15,11 @@ from inspkg_gates.overlap import Overlap, overlap_of
 from inspkg_gates.samples import SampleSet
 from inspkg_gates.sources import read_source
 from inspkg_gates.words import PLAIN, TableOptions
-from inspkg_packager.documents import decode_intact, encode, sha256
-from inspkg_packager.errors import BadInput, Refused, suggestion
-from inspkg_packager.names import checked_reason, dataset_name
-from inspkg_packager.recipe import Recipe
+from inspkg_packager.base.documents import decode_intact, encode, sha256
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.names import checked_reason, dataset_name
+from inspkg_packager.base.text import suggestion
+from inspkg_packager.recipe.schema import Recipe
 from inspkg_registry.entries import DatasetAdded, DatasetRole, DatasetUsed
 
 GOLDEN = "golden"

@@ -10,13 +10,15 @@ from inspkg.workflows.orders import WAIT_SECONDS, Intent
 from inspkg.workflows.reaching import Job, alone, at_folder
 from inspkg.workflows.receipts import folder_of, hearing_or_warning, station_of, then_hearing
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import BadInput, EnvironmentFailure, Refused, listing, suggestion
-from inspkg_packager.manifest import Release
-from inspkg_packager.names import checked_reason, person_name
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure, Refused
+from inspkg_packager.base.names import checked_reason, person_name
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing, suggestion
+from inspkg_packager.protocol.orders import Changeover, Order, Recall, Start
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.station.files.journal import JournalLost
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.journal import JournalLost
-from inspkg_packager.station.records import Changeover, Order, Recall, Record, Start
-from inspkg_packager.station.state import Lineup, State
+from inspkg_packager.station.rules.state import RunningSet, StationState
 from inspkg_packager.station.switching import changeover_station, rollback_station
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.sites import Site
@@ -98,7 +100,7 @@ def rollback(
     to: int | None = None,
     by: str | None = None,
     wait: float = WAIT_SECONDS,
-    seen: Lineup | None = None,
+    seen: RunningSet | None = None,
 ) -> Record | None:
     """Roll a site back. Your key, if it is at hand without a passphrase, proves who did it.
 
@@ -120,7 +122,7 @@ def rollback(
     return alone(_switching(workspace, target, switch), workspace.patience)
 
 
-def look_at(workspace: Workspace, site: str) -> Station | State:
+def look_at(workspace: Workspace, site: str) -> Station | StationState:
     """A site's station, or for an agent what its receipts say of it. It switches nothing."""
     target = workspace.overview.site(site)
     if target.link == "agent":
@@ -128,7 +130,7 @@ def look_at(workspace: Workspace, site: str) -> Station | State:
     return alone(_opening(workspace, target), workspace.patience)
 
 
-def _heard_state(workspace: Workspace, site: Site) -> State:
+def _heard_state(workspace: Workspace, site: Site) -> StationState:
     hearing = Hearing(workspace.overview, site)
     return hearing.state_after(hearing.records)
 

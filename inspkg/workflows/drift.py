@@ -24,10 +24,10 @@ from inspkg_gates.line.shares import (
     high_shares,
     item_count,
 )
-from inspkg_packager.errors import BadInput
-from inspkg_packager.figures import Unit
-from inspkg_packager.summary import Summary
-from inspkg_packager.thresholds import Decision, worst
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.package.figures import Unit
+from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.thresholds import Decision, worst
 from inspkg_registry.sites import matches
 
 _CLOCK_SLACK = timedelta(days=30)

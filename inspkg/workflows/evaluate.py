@@ -23,10 +23,10 @@ from inspkg_gates.speed import Stopwatch
 from inspkg_gates.tasks.reading import Box, Reading
 from inspkg_gates.truth import decode_mask
 from inspkg_gates.words import PLAIN, TableOptions
-from inspkg_packager.evidence import Score
-from inspkg_packager.figures import Unit
-from inspkg_packager.recipe import Detection
-from inspkg_packager.thresholds import Thresholds, as_text, check_thresholds, levels
+from inspkg_packager.package.evidence import Score
+from inspkg_packager.package.figures import Unit
+from inspkg_packager.recipe.outputs import Detection
+from inspkg_packager.recipe.thresholds import Thresholds, as_text, check_thresholds, levels
 
 
 def evaluate(

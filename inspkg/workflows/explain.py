@@ -13,11 +13,12 @@ from inspkg.workflows.receipts import hear_from_all
 from inspkg.workflows.site_changes import Change, changes_at
 from inspkg.workspace import Workspace
 from inspkg_gates.line.shares import has_decisions, item_count
-from inspkg_packager.errors import BadInput, listing
-from inspkg_packager.manifest import Release
-from inspkg_packager.station.records import Record
-from inspkg_packager.summary import Summary
-from inspkg_packager.thresholds import Decision, as_text
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.thresholds import Decision, as_text
 from inspkg_registry.entries import Exported
 from inspkg_registry.hearing import Hearing
 

@@ -11,14 +11,15 @@ from inspkg.workspace import Workspace
 from inspkg_gates.runtime import RUNTIME, on_provider
 from inspkg_gates.self_test import choose_images, self_test
 from inspkg_gates.staging import Candidate, stage
-from inspkg_packager import disk, manifest
-from inspkg_packager.documents import fingerprint, readable, sha256
-from inspkg_packager.errors import Refused
-from inspkg_packager.names import checked_reason, is_member_name
-from inspkg_packager.package import Package, seal
-from inspkg_packager.recipe import Recipe
-from inspkg_packager.rule import Rule
-from inspkg_packager.thresholds import changes_as_text
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import fingerprint, readable, sha256
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.names import checked_reason, is_member_name
+from inspkg_packager.package import manifest
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.package.verification import Package, seal
+from inspkg_packager.recipe.schema import Recipe
+from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_registry.entries import Exported, ExportRefused, GoldenStored
 
 

@@ -15,11 +15,12 @@ from inspkg_gates.line.verdicts import read_verdicts
 from inspkg_gates.overlap import thumbnails_in
 from inspkg_gates.samples import Sample, SampleSet
 from inspkg_gates.words import PLAIN, TableOptions
-from inspkg_packager.documents import encode
-from inspkg_packager.errors import BadInput, Refused, listing
-from inspkg_packager.evidence import FROM_THE_LINE
-from inspkg_packager.names import checked_reason, dataset_name
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.documents import encode
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.names import checked_reason, dataset_name
+from inspkg_packager.base.text import listing
+from inspkg_packager.package.evidence import FROM_THE_LINE
+from inspkg_packager.recipe.thresholds import Decision
 from inspkg_registry.entries import DatasetAdded, DatasetRole, Feedback, GoldenExtended
 
 

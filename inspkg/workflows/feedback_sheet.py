@@ -4,14 +4,15 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from pathlib import Path, PureWindowsPath
 
-from inspkg.reports.sheets import Cell, Sheet
 from inspkg.workflows.line_results import LineResults, Logs
 from inspkg.workspace import Workspace
 from inspkg_gates.line.logs import Entry
 from inspkg_gates.line.verdicts import SHOWN, TO_FILL_IN, file_hash
-from inspkg_packager import limits
-from inspkg_packager.errors import BadInput, counted, listing
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base import limits
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.sheets import Cell, Sheet
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.recipe.thresholds import Decision
 
 
 def feedback_sheet(

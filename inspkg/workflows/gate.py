@@ -22,13 +22,13 @@ from inspkg_gates.runtime import environment
 from inspkg_gates.samples import Sample
 from inspkg_gates.speed import Stopwatch
 from inspkg_gates.staging import Candidate, stage
-from inspkg_packager import disk
-from inspkg_packager.documents import encode, fingerprint
-from inspkg_packager.errors import Refused
-from inspkg_packager.evidence import Evidence
-from inspkg_packager.figures import Speed
-from inspkg_packager.recipe import Recipe
-from inspkg_packager.thresholds import check_thresholds
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import encode, fingerprint
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.package.evidence import Evidence
+from inspkg_packager.package.figures import Speed
+from inspkg_packager.recipe.schema import Recipe
+from inspkg_packager.recipe.thresholds import check_thresholds
 from inspkg_registry.entries import Exported, Gated, GateRun
 
 _TIMED_ITEMS = 5

@@ -15,12 +15,13 @@ from inspkg_gates.golden import (
     resolve_names,
 )
 from inspkg_gates.words import PLAIN, TableOptions
-from inspkg_packager import disk
-from inspkg_packager.documents import encode, fingerprint
-from inspkg_packager.errors import BadInput, Refused, counted, listing
-from inspkg_packager.evidence import FROM_THE_LINE, Evidence, Outcome
-from inspkg_packager.names import checked_reason
-from inspkg_packager.recipe_file import RecipeFile
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import encode, fingerprint
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.names import checked_reason
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.package.evidence import FROM_THE_LINE, Evidence, Outcome
+from inspkg_packager.recipe.file import RecipeFile
 from inspkg_registry.entries import (
     Acceptance,
     Approved,

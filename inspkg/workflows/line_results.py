@@ -13,12 +13,13 @@ from inspkg.workflows.receipts import hear_from_all, sites_like
 from inspkg.workspace import Workspace
 from inspkg_gates.line.logs import Entry, LogOptions, log_files, read_logs
 from inspkg_gates.line.summaries import summarize
-from inspkg_packager.documents import fingerprint
-from inspkg_packager.errors import BadInput, counted, listing
-from inspkg_packager.identity import SCORE_KEYS
-from inspkg_packager.manifest import Release
-from inspkg_packager.station.records import Record
-from inspkg_packager.summary import Summary
+from inspkg_packager.base.documents import fingerprint
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.identity import SCORE_KEYS
 from inspkg_registry.entries import Exported, SummariesImported
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.sites import matches

@@ -8,13 +8,14 @@ from typing import get_args
 
 from inspkg.workspace import Workspace
 from inspkg_gates.golden import GoldenSet
-from inspkg_packager.documents import decode_intact
-from inspkg_packager.errors import BadInput, Refused, listing, suggestion
-from inspkg_packager.evidence import Evidence
-from inspkg_packager.manifest import Release
-from inspkg_packager.package import Package, verify_file
-from inspkg_packager.recipe import Recipe
-from inspkg_packager.recipe_file import RecipeFile, read_recipe
+from inspkg_packager.base.documents import decode_intact
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing, suggestion
+from inspkg_packager.package.evidence import Evidence
+from inspkg_packager.package.verification import Package, verify_file
+from inspkg_packager.recipe.file import RecipeFile, read_recipe
+from inspkg_packager.recipe.schema import Recipe
 from inspkg_registry import entries
 from inspkg_registry.ledger import E, Found
 

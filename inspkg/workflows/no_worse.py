@@ -8,10 +8,10 @@ from inspkg.workflows.receipts import hear_from_all, sites_like
 from inspkg.workflows.subjects import Subject, items_on, open_subject
 from inspkg.workspace import Workspace
 from inspkg_gates.metrics.items import Item
-from inspkg_packager.documents import fingerprint
-from inspkg_packager.errors import listing
-from inspkg_packager.manifest import Release
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.documents import fingerprint
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.recipe.thresholds import Decision
 
 # Each apart, since fewer false rejects must not buy more escapes.
 _FAULTS: dict[str, Callable[[Item], bool]] = {

@@ -12,15 +12,16 @@ from inspkg.workflows.backed_out import BackedOut
 from inspkg.workflows.reaching import Job, alone, at_folder
 from inspkg.workflows.receipts import folder_of, hearing_from, then_hearing
 from inspkg.workspace import Workspace
-from inspkg_packager import disk
-from inspkg_packager.errors import EnvironmentFailure, Refused
-from inspkg_packager.manifest import Release
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.carried import Delivery, write_delivery
-from inspkg_packager.station.format_1 import NeedsUpgrade
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import EnvironmentFailure, Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.protocol.carried import Delivery, write_delivery
+from inspkg_packager.protocol.orders import Changeover, Order, Recall, Start
+from inspkg_packager.protocol.records import Declined, Record
+from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.install import install
-from inspkg_packager.station.records import Changeover, Declined, Order, Recall, Record, Start
-from inspkg_packager.station.state import check_beside
+from inspkg_packager.station.rules.format_1 import NeedsUpgrade
+from inspkg_packager.station.rules.state import check_beside
 from inspkg_registry.approvals import approvals_of
 from inspkg_registry.entries import Ordered
 from inspkg_registry.hearing import Hearing, check_not_forked

@@ -14,8 +14,8 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar, cast
 
-from inspkg_packager.errors import EnvironmentFailure
-from inspkg_packager.progress import sign_of_life
+from inspkg_packager.base.errors import EnvironmentFailure
+from inspkg_packager.base.progress import sign_of_life
 
 K = TypeVar("K")
 T = TypeVar("T")

@@ -11,10 +11,11 @@ from inspkg.workflows.rollout import Rollout, Sender, chosen_sites
 from inspkg.workflows.waves import Step
 from inspkg.workflows.whereabouts import unheard_with
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import InspkgError, Refused, listing
-from inspkg_packager.manifest import Release
-from inspkg_packager.names import checked_reason, person_name
-from inspkg_packager.station.records import Order, Recall
+from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.base.names import checked_reason, person_name
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.orders import Order, Recall
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.ledger import LedgerDamaged
 from inspkg_registry.sites import Site

@@ -10,13 +10,13 @@ from typing import TypeVar
 
 from inspkg.workflows.reaching import Job, at_folder, side_by_side
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import EnvironmentFailure, InspkgError, Refused
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.carried import read_receipts
+from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
+from inspkg_packager.protocol.carried import read_receipts
+from inspkg_packager.protocol.records import Enrolled, Record
+from inspkg_packager.signing.keys import PublicKey
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.station.files.journal import JournalLost
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.journal import JournalLost
-from inspkg_packager.station.records import Enrolled, Record
 from inspkg_packager.station.repair import put_back, record_shortening
 from inspkg_packager.station.snapshot import is_station
 from inspkg_registry.entries import SiteAdded, SiteInvited

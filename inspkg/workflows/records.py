@@ -9,7 +9,8 @@ from pathlib import Path
 from inspkg.workflows import lookup
 from inspkg.workflows.receipts import hear_from_all, sites_like
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import BadInput, suggestion
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import suggestion
 from inspkg_packager.station.folder import Station
 from inspkg_registry.entries import Event, Receipt
 from inspkg_registry.history import Happening, at_station, happening

@@ -15,14 +15,14 @@ from inspkg.workflows.receipts import (
 )
 from inspkg.workflows.trust import record_update
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import InspkgError, Refused
-from inspkg_packager.manifest import Release
-from inspkg_packager.names import checked_reason
-from inspkg_packager.package import verify_file
-from inspkg_packager.signed import Signed
+from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.base.names import checked_reason
+from inspkg_packager.base.references import Release
+from inspkg_packager.package.verification import verify_file
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.updates import RIGHTS, Enroll, RequireApproval, TrustChange
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.records import Order
-from inspkg_packager.updates import RIGHTS, Change, Enroll, RequireApproval
 from inspkg_registry.entries import Exported, Resumed, Updated
 from inspkg_registry.hearing import Hearing, take_receipts
 from inspkg_registry.history import change_in_words, lost_in_words
@@ -95,13 +95,13 @@ def _restate(workspace: Workspace, reason: str) -> list[str]:
     return left
 
 
-def _passed_over(workspace: Workspace) -> dict[Change, bool]:
+def _passed_over(workspace: Workspace) -> dict[TrustChange, bool]:
     """Each such change, and whether it is safe to restate without a person's judgment."""
     roster, found = workspace.ledger.roster(), workspace.ledger.find(Updated)
     restored_at = workspace.ledger.find(Resumed)[0].number
     recovered_at = {each.number for each in found if each.event.recovered}
     ended = {key for key, standing in roster.keys.items() if standing.ended_at in recovered_at}
-    waiting: dict[Change, bool] = {}
+    waiting: dict[TrustChange, bool] = {}
     for each in found:
         signed, change = each.event.signed, each.event.update.change
         by_ended = not each.event.recovered and each.number > restored_at and signed.key in ended

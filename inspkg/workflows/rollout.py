@@ -9,10 +9,11 @@ from inspkg.workflows.orders import WAIT_SECONDS, Intent
 from inspkg.workflows.receipts import hear_from_all
 from inspkg.workflows.waves import Outcome, Step, first_wave, has_proven, plan
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import BadInput, InspkgError, listing
-from inspkg_packager.names import checked_reason
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import Changeover
+from inspkg_packager.base.errors import BadInput, InspkgError
+from inspkg_packager.base.names import checked_reason
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.orders import Changeover
+from inspkg_packager.signing.signed import Signed
 from inspkg_registry.ledger import LedgerDamaged
 from inspkg_registry.sites import Site, matching
 

@@ -6,10 +6,11 @@ from typing import Literal
 
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
-from inspkg_packager.identity import FRAME_KEYS, SCORE_KEYS
-from inspkg_packager.manifest import Release
-from inspkg_packager.station.records import Applied, Checked, Configured, Order, Record, Restored
-from inspkg_packager.thresholds import changed_names, changes_as_text
+from inspkg_packager.base.references import Release
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Applied, Checked, Configured, Record, Restored
+from inspkg_packager.recipe.identity import FRAME_KEYS, SCORE_KEYS
+from inspkg_packager.recipe.thresholds import changed_names, changes_as_text
 from inspkg_registry.entries import Event, Exported, ThresholdsSet
 from inspkg_registry.history import Happening, at_station, happening
 from inspkg_registry.ledger import Found

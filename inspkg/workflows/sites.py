@@ -9,14 +9,15 @@ from pathlib import Path
 from inspkg.workflows.reaching import alone, at_folder
 from inspkg.workflows.receipts import enroll_invited, hear_from_all
 from inspkg.workspace import Workspace
-from inspkg_packager import disk
-from inspkg_packager.documents import readable
-from inspkg_packager.errors import EnvironmentFailure, Refused, listing
-from inspkg_packager.names import checked_reason, site_name
-from inspkg_packager.station.carried import Invitation
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import readable
+from inspkg_packager.base.errors import EnvironmentFailure, Refused
+from inspkg_packager.base.names import checked_reason, site_name
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.carried import Invitation
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.station.files.journal import JournalLost, key_of_first
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.journal import JournalLost, key_of_first
-from inspkg_packager.station.records import Record
 from inspkg_packager.station.repair import start_anew
 from inspkg_packager.station.snapshot import is_station
 from inspkg_registry.entries import SiteAdded, SiteInvited, SiteRemoved

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from inspkg.reports.wording import when
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import Refused
-from inspkg_packager.manifest import Release
-from inspkg_packager.updates import Approval
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.times import when
+from inspkg_packager.signing.updates import Approval
 from inspkg_registry.approvals import approvals_of
 
 

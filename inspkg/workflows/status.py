@@ -5,18 +5,19 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 
-from inspkg.reports.wording import when
 from inspkg.station_status import SiteStatus, State, notes_of, old_rule_note, rows_of, station_rows
 from inspkg.workflows import lookup
 from inspkg.workflows.receipts import hear_from_all, sites_like
 from inspkg.workflows.whereabouts import ran_at
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import listing
-from inspkg_packager.manifest import Release
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.base.times import when
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import RolledBack
+from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.marks import twins
-from inspkg_packager.station.records import Order, RolledBack
-from inspkg_packager.thresholds import changes_as_text
+from inspkg_packager.station.rules.rolled_back import same_behavior
 from inspkg_registry.entries import Exported, SiteInvited, ThresholdsSet
 from inspkg_registry.parking import parked
 from inspkg_registry.sightings import Sighting, sightings
@@ -134,7 +135,9 @@ class _Survey:
         """What is on standby, and may still be started."""
         marks, journal = self._overview.marks(site.name), tracked.journal
         waiting = (r for r in journal.standby.values() if r not in journal.releases)
-        return [r for r in waiting if not twins(marks, r) and not self._roster.revocation(r)]
+        return [
+            r for r in waiting if not same_behavior(marks, r) and not self._roster.revocation(r)
+        ]
 
     def _outstanding(self, site: Site, tracked: Tracked) -> Iterator[str]:
         if tracked.forks:

@@ -23,17 +23,17 @@ from inspkg_gates.providers import CPU
 from inspkg_gates.runtime import RUNTIME, environment, on_provider
 from inspkg_gates.samples import Sample
 from inspkg_gates.staging import Candidate, stage
-from inspkg_packager import disk
-from inspkg_packager.documents import fingerprint
-from inspkg_packager.errors import Refused
-from inspkg_packager.evidence import Score
-from inspkg_packager.figures import Unit
-from inspkg_packager.frames import FrameMeasures, Profiles
-from inspkg_packager.manifest import FORMAT, Runtime
-from inspkg_packager.package import Package
-from inspkg_packager.recipe import PartSpec, Recipe
-from inspkg_packager.rule import Rule
-from inspkg_packager.thresholds import Thresholds, check_thresholds
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import fingerprint
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.package.evidence import Score
+from inspkg_packager.package.figures import Unit
+from inspkg_packager.package.frames import FrameMeasures, Profiles
+from inspkg_packager.package.manifest import FORMAT, Runtime
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.package.verification import Package
+from inspkg_packager.recipe.schema import PartSpec, Recipe
+from inspkg_packager.recipe.thresholds import Thresholds, check_thresholds
 
 
 @dataclass(frozen=True)

@@ -9,13 +9,13 @@ from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
 from inspkg_gates.confidence_limit import check_limit_if_readable
 from inspkg_gates.gate import outcomes_of
-from inspkg_packager.documents import fingerprint
-from inspkg_packager.errors import BadInput, Refused
-from inspkg_packager.evidence import Outcome, Score
-from inspkg_packager.names import checked_reason
-from inspkg_packager.recipe import PartSpec, Recipe
-from inspkg_packager.rule import Rule
-from inspkg_packager.thresholds import as_text, changes_as_text, check_thresholds
+from inspkg_packager.base.documents import fingerprint
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.names import checked_reason
+from inspkg_packager.package.evidence import Outcome, Score
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.schema import PartSpec, Recipe
+from inspkg_packager.recipe.thresholds import as_text, changes_as_text, check_thresholds
 from inspkg_registry.entries import Exported, ThresholdsSet, Tuning
 
 

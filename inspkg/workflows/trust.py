@@ -9,14 +9,15 @@ from pathlib import Path
 from inspkg.workflows import lookup
 from inspkg.workflows.receipts import hear_from_all
 from inspkg.workspace import Workspace
-from inspkg_packager import updates
-from inspkg_packager.errors import BadInput, Refused, listing, suggestion
-from inspkg_packager.keys import PrivateKey, PublicKey
-from inspkg_packager.manifest import Release
-from inspkg_packager.names import checked_reason, person_name
-from inspkg_packager.signed import Signed
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.names import checked_reason, person_name
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing, suggestion
+from inspkg_packager.signing import updates
+from inspkg_packager.signing.keys import PrivateKey, PublicKey
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.trust import Roster
 from inspkg_packager.station.folder import Station
-from inspkg_packager.trust import Roster
 from inspkg_registry.approvals import approvals_of
 from inspkg_registry.confirmations import Confirmations
 from inspkg_registry.entries import Approved, Exported, KeyConfirmed, Updated
@@ -94,7 +95,7 @@ def retire_key(
     with workspace.writing():
         roster = workspace.ledger.roster()
         key_id = _newest_key(roster, name, compromised_since)
-        change: updates.Change = updates.Retire(key_id)
+        change: updates.TrustChange = updates.Retire(key_id)
         ended = [key_id]
         if compromised_since is not None:
             change = _compromise(workspace, key_id, compromised_since)
@@ -152,7 +153,7 @@ def revoke(workspace: Workspace, package: str | Path, *, reason: str) -> Release
     return release
 
 
-def record_update(workspace: Workspace, change: updates.Change, reason: str) -> None:
+def record_update(workspace: Workspace, change: updates.TrustChange, reason: str) -> None:
     workspace.me(change.RIGHT)
     roster = workspace.ledger.roster()
     entry = workspace.head.number + 1

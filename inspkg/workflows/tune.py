@@ -15,11 +15,11 @@ from inspkg_gates.metrics.items import by_unit
 from inspkg_gates.metrics.tuning import Policy, Targets
 from inspkg_gates.samples import Sample
 from inspkg_gates.words import PLAIN, TableOptions
-from inspkg_packager.errors import Refused
-from inspkg_packager.evidence import Outcome, Score
-from inspkg_packager.figures import Unit
-from inspkg_packager.rule import Rule
-from inspkg_packager.thresholds import per_class
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.package.evidence import Outcome, Score
+from inspkg_packager.package.figures import Unit
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.thresholds import per_class
 from inspkg_registry.entries import Tuning
 
 

@@ -3,9 +3,10 @@
 import secrets
 
 from inspkg.workspace import Workspace
-from inspkg_packager.documents import sha256
-from inspkg_packager.errors import BadInput, Refused, suggestion
-from inspkg_packager.names import checked_reason, person_name
+from inspkg_packager.base.documents import sha256
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.names import checked_reason, person_name
+from inspkg_packager.base.text import suggestion
 from inspkg_registry.entries import ViewerAdded, ViewerRemoved
 
 

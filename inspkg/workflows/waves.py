@@ -8,10 +8,12 @@ from inspkg.workflows import lookup
 from inspkg.workflows.backed_out import BackedOut
 from inspkg.workflows.orders import Intent, check_can_take
 from inspkg.workspace import Workspace
-from inspkg_packager.errors import BadInput, Refused, listing
-from inspkg_packager.manifest import Release
-from inspkg_packager.station.records import Order, Record
-from inspkg_packager.station.state import check_beside
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.station.rules.state import check_beside
 from inspkg_registry.overview import Overview
 from inspkg_registry.sightings import sightings
 from inspkg_registry.sites import Site, matching

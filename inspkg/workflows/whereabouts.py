@@ -10,9 +10,10 @@ from inspkg.station_status import SiteStatus, rows_of
 from inspkg.workflows import lookup
 from inspkg.workflows.receipts import Heard, hear_from_all
 from inspkg.workspace import Workspace
-from inspkg_packager.manifest import Release
+from inspkg_packager.base.references import Release
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Active
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.records import Active, Order
 from inspkg_registry.entries import Ordered, Resumed
 from inspkg_registry.hearing import Hearing
 from inspkg_registry.sightings import Sighting, sightings

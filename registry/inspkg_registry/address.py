@@ -9,7 +9,7 @@ from typing import Self
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from inspkg_packager.errors import BadInput
+from inspkg_packager.base.errors import BadInput
 
 DATABASE_FILE = "ledger.sqlite"
 

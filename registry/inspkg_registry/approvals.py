@@ -1,8 +1,8 @@
 """Which of a package's approvals count."""
 
-from inspkg_packager.errors import Refused
-from inspkg_packager.manifest import Release
-from inspkg_packager.signed import Signed
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.signing.signed import Signed
 from inspkg_registry.confirmations import Confirmations
 from inspkg_registry.entries import Approved, Exported
 from inspkg_registry.ledger import Ledger

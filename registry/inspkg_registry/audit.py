@@ -5,14 +5,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from inspkg_packager.errors import InspkgError, Refused, counted
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.manifest import Head
-from inspkg_packager.progress import Progress
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import Learned, Order, Record
-from inspkg_packager.trust import Roster
-from inspkg_packager.updates import Approval
+from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.base.progress import Progress
+from inspkg_packager.base.references import Head
+from inspkg_packager.base.text import counted
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Learned, Record
+from inspkg_packager.signing.keys import PublicKey
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.trust import Roster
+from inspkg_packager.signing.updates import Approval
 from inspkg_registry import entries, rules
 from inspkg_registry.confirmations import Confirmations
 from inspkg_registry.history import Happening, happening

@@ -12,8 +12,8 @@ from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
-from inspkg_packager import disk
-from inspkg_packager.errors import EnvironmentFailure
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import EnvironmentFailure
 from inspkg_registry.store import Store, save_checked
 
 _CONFIG = Config(

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import accumulate
 
-from inspkg_packager.station.records import CLOCK_SLACK, NEGLIGIBLE
+from inspkg_packager.protocol.records import CLOCK_SLACK, NEGLIGIBLE
 
 _LOST = timedelta(days=2)  # No time zone is this far off, so such a clock disputes no other.
 

@@ -12,10 +12,10 @@ approves a person's packages only once someone else has vouched for it:
 from collections import defaultdict
 from typing import Self
 
-from inspkg_packager.errors import Refused
-from inspkg_packager.signed import Signed
-from inspkg_packager.trust import Roster
-from inspkg_packager.updates import Confirmation
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.trust import Roster
+from inspkg_packager.signing.updates import Confirmation
 from inspkg_registry.entries import KeyConfirmed
 from inspkg_registry.ledger import Ledger
 

@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, text
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from inspkg_packager.errors import BadInput, EnvironmentFailure, needing_server_extra
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure, needing_server_extra
 from inspkg_registry.address import Address
 
 SCHEMA = "0002"

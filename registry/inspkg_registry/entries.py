@@ -3,15 +3,16 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
-from inspkg_packager.documents import Document, always_stored
-from inspkg_packager.errors import listing
-from inspkg_packager.figures import Unit
-from inspkg_packager.manifest import Head, Release, Sha256, Time
-from inspkg_packager.signed import Signable, Signed
-from inspkg_packager.station.records import Order, Record
-from inspkg_packager.summary import Summary
-from inspkg_packager.thresholds import Decision
-from inspkg_packager.updates import Approval, Confirmation, Person, Right, Update
+from inspkg_packager.base.documents import Document, Sha256, Time, always_stored
+from inspkg_packager.base.references import Head, Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.package.figures import Unit
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.thresholds import Decision
+from inspkg_packager.signing.signed import Signable, Signed
+from inspkg_packager.signing.updates import Approval, Confirmation, Person, Right, Update
 
 FORMAT = 1
 

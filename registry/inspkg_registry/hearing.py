@@ -6,17 +6,13 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, reduce
 
-from inspkg_packager.errors import Refused, listing
-from inspkg_packager.manifest import Head
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import (
-    CLOCK_SLACK,
-    Learned,
-    Order,
-    Record,
-)
-from inspkg_packager.station.repair import broken_links
-from inspkg_packager.station.state import State
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.references import Head
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import CLOCK_SLACK, Learned, Record, broken_links
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.station.rules.state import StationState
 from inspkg_registry.clocks import Readings, Span, spans_of
 from inspkg_registry.entries import Forked, Ordered, Receipt, Resumed
 from inspkg_registry.ledger import Ledger
@@ -108,13 +104,13 @@ class Hearing:
         return before if before <= later else later - (order.time - later)
 
     @cached_property
-    def state(self) -> State | None:
+    def state(self) -> StationState | None:
         """The station's own, as of its last record, if none is missing."""
         return None if self.gaps else self.state_after(self.records)
 
-    def state_after(self, records: Iterable[Record]) -> State:
-        empty = State(self._ledger.roster().registry, self.site.name, self.site.station)
-        return reduce(State.after, records, empty)
+    def state_after(self, records: Iterable[Record]) -> StationState:
+        empty = StationState(self._ledger.roster().registry, self.site.name, self.site.station)
+        return reduce(StationState.after, records, empty)
 
     @property
     def gaps(self) -> list[str]:

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from inspkg_packager import updates
-from inspkg_packager.errors import Refused, counted, listing
-from inspkg_packager.signed import Signed
-from inspkg_packager.station import records
-from inspkg_packager.summary import Summary
-from inspkg_packager.thresholds import changes_as_text
-from inspkg_packager.trust import Roster
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.protocol import records
+from inspkg_packager.protocol.orders import Order, Witness
+from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.thresholds import changes_as_text
+from inspkg_packager.signing import updates
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.trust import Roster
 from inspkg_registry import entries
 from inspkg_registry.ledger import Found
 
@@ -25,7 +27,7 @@ class Happening:
     site: str | None
     what: str
     reason: str
-    details: entries.Event | records.Record | records.Order
+    details: entries.Event | records.Record | Order
 
     def concerns(self, inspection: str) -> bool:
         """Another inspection's changeover concerns the one that it stops or starts."""
@@ -88,7 +90,7 @@ def lost_in_words(orders: Sequence[Signed], lost: Sequence[Signed], roster: Rost
     """Orders and updates that only a station still has, in the order that they were made."""
     said = []
     for signed in orders:
-        order = signed.unverified(records.Order)
+        order = signed.unverified(Order)
         what = f"ordered {order} for {order.site} on {order.time:%Y-%m-%d %H:%M} UTC"
         said.append((order.ledger_head.number + 1, roster.name(signed.key), what, order.reason))
     for signed in lost:
@@ -104,7 +106,7 @@ def lost_in_words(orders: Sequence[Signed], lost: Sequence[Signed], roster: Rost
     return [f'as entry {entry}, {who} {what}: "{why}"' for entry, who, what, why in sorted(said)]
 
 
-def change_in_words(change: updates.Change, roster: Roster) -> str:
+def change_in_words(change: updates.TrustChange, roster: Roster) -> str:
     match change:
         case updates.Enroll(person=person):
             instead = f", in place of {change.replaces[:12]}" if change.replaces else ""
@@ -226,7 +228,7 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
             inspection, reason = act.release.inspection, act.reason
             kind, what = "changeover", f"changed {site} over to {act.release}"
         case records.Applied() | records.Installed() | records.Declined() | records.Withdrawn():
-            order = act.order.unverified(records.Order)
+            order = act.order.unverified(Order)
             who = _owner(act.order.key, roster)
             inspection, reason = order.release.inspection, order.reason
             if isinstance(act, records.Applied):
@@ -275,7 +277,7 @@ def _switcher(
     if act.witness is None:
         return claimed
     try:
-        witness = roster.verified(act.witness, records.Witness, "apply", at=entry)
+        witness = roster.verified(act.witness, Witness, "apply", at=entry)
     except Refused:
         return claimed
     in_doubt = roster.keys[act.witness.key].in_doubt(entry)

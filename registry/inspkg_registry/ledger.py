@@ -10,11 +10,11 @@ from typing import Any, Generic, TypeVar, cast, get_args
 
 from sqlalchemy import Connection, delete, insert, select
 
-from inspkg_packager.documents import encode, sha256
-from inspkg_packager.errors import NeedsNewerInspkg, Refused
-from inspkg_packager.keys import PrivateKey, PublicKey
-from inspkg_packager.manifest import Head
-from inspkg_packager.trust import Roster
+from inspkg_packager.base.documents import encode, sha256
+from inspkg_packager.base.errors import NeedsNewerInspkg, Refused
+from inspkg_packager.base.references import Head
+from inspkg_packager.signing.keys import PrivateKey, PublicKey
+from inspkg_packager.signing.trust import Roster
 from inspkg_registry import queries, rules
 from inspkg_registry.database import Database
 from inspkg_registry.entries import Entry, Event, Forked, Receipt, SiteAdded, Stored, Updated

@@ -13,16 +13,18 @@ from typing import Self, get_args
 import msgspec
 from msgspec.structs import replace
 
-from inspkg_packager import disk
-from inspkg_packager.documents import Document, decode, encode, sha256
-from inspkg_packager.errors import BadInput, Refused, suggestion
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.manifest import Head
-from inspkg_packager.progress import Progress, silent
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.marks import Marks, marks_after, marks_of
-from inspkg_packager.station.records import NEGLIGIBLE, Order, Record
-from inspkg_packager.trust import Roster
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import Document, decode, encode, sha256
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.progress import Progress, silent
+from inspkg_packager.base.references import Head
+from inspkg_packager.base.text import suggestion
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import NEGLIGIBLE, Record
+from inspkg_packager.signing.keys import PublicKey
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.trust import Roster
+from inspkg_packager.station.rules.rolled_back import RollbackMarks, marks_after, marks_of
 from inspkg_registry import entries
 from inspkg_registry.entries import (
     Entry,
@@ -61,7 +63,7 @@ class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 2
     invitations: dict[str, SiteInvited] = {}
     enrolled: dict[str, Site] = {}  # by station, removed ones too
     stations: dict[str, Tracked] = {}
-    marks: dict[str, Marks] = {}  # by site: they outlive its station
+    marks: dict[str, RollbackMarks] = {}  # by site: they outlive its station
     updates: list[str] = []
     viewers: dict[str, Viewer] = {}  # by the SHA-256 of their token
     least_counter: int = 0
@@ -165,7 +167,7 @@ class Overview:
         """When a new station took this one's place in its folder."""
         return self._now.replaced.get(site.station)
 
-    def marks(self, site: str) -> Marks:
+    def marks(self, site: str) -> RollbackMarks:
         return self._now.marks.get(site, {})
 
     def next_counter(self, site: Site) -> int:
@@ -280,7 +282,7 @@ class Overview:
         receipts = sorted(
             (found.event for found in self.traffic(Receipt, name)), key=lambda r: r.record.number
         )
-        marks: Marks = {}
+        marks: RollbackMarks = {}
         for site in self.all_stations(name):
             journal = Journaled()
             for receipt in (r for r in receipts if r.signed.key == site.station):
@@ -293,7 +295,7 @@ class Overview:
         self._now.late.remove(name)
 
 
-def _with_marks_of(marks: Marks, forks: Sequence[Record]) -> Marks:
+def _with_marks_of(marks: RollbackMarks, forks: Sequence[Record]) -> RollbackMarks:
     """A rollback counts on either side of a fork."""
     return {**marks, **{m.release.sha256: m for record in forks for m in marks_of(record)}}
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from sqlalchemy import delete, insert, select
 
-from inspkg_packager.documents import decode, encode
-from inspkg_packager.signed import Signed
+from inspkg_packager.base.documents import decode, encode
+from inspkg_packager.signing.signed import Signed
 from inspkg_registry.database import Database
 from inspkg_registry.tables import PARKED
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import IO
 
-from inspkg_packager import limits
-from inspkg_packager.documents import Document, decode, encode, sha256
+from inspkg_packager.base import limits
+from inspkg_packager.base.documents import Document, decode, encode, sha256
 from inspkg_registry.entries import Stored
 
 

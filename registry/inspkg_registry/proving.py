@@ -14,12 +14,13 @@ from multiprocessing import get_context
 
 from msgspec import Raw
 
-from inspkg_packager import keys
-from inspkg_packager.errors import InspkgError
-from inspkg_packager.keys import Claim, PublicKey
-from inspkg_packager.signed import Signable, Signed
-from inspkg_packager.station.records import Order, Record
-from inspkg_packager.updates import Enroll
+from inspkg_packager.base.errors import InspkgError
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.signing import keys
+from inspkg_packager.signing.keys import Claim, PublicKey
+from inspkg_packager.signing.signed import Signable, Signed
+from inspkg_packager.signing.updates import Enroll
 from inspkg_registry import rules
 from inspkg_registry.entries import (
     Entry,

@@ -10,13 +10,13 @@ from collections.abc import Callable
 
 from msgspec import Raw
 
-from inspkg_packager.documents import decode_intact, sha256
-from inspkg_packager.errors import Refused
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.manifest import Head
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import Record
-from inspkg_packager.trust import Roster
+from inspkg_packager.base.documents import decode_intact, sha256
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.references import Head
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.signing.keys import PublicKey
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.trust import Roster
 from inspkg_registry.entries import FORMAT, Entry, Founded, StationSigned, Stored
 
 StationKeys = Callable[[str, str], PublicKey | None]

@@ -7,9 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, Self
 
-from inspkg_packager.documents import Document
-from inspkg_packager.errors import BadInput, suggestion
-from inspkg_packager.keys import PublicKey
+from inspkg_packager.base.documents import Document
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import suggestion
+from inspkg_packager.signing.keys import PublicKey
 from inspkg_registry.entries import SiteAdded, SiteRemoved
 from inspkg_registry.ledger import Ledger
 

@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import IO
 
-from inspkg_packager import disk
-from inspkg_packager.documents import sha256
-from inspkg_packager.errors import BadInput, Refused, needing_server_extra
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import sha256
+from inspkg_packager.base.errors import BadInput, Refused, needing_server_extra
 from inspkg_registry.address import is_url
 
 

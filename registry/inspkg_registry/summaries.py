@@ -2,8 +2,8 @@
 
 from datetime import date
 
-from inspkg_packager.station.records import Summarized
-from inspkg_packager.summary import Summary
+from inspkg_packager.protocol.records import Summarized
+from inspkg_packager.protocol.summary import Summary
 from inspkg_registry.entries import Receipt, SummariesImported
 from inspkg_registry.overview import Overview
 

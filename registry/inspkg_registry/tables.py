@@ -5,8 +5,9 @@ from typing import Any
 
 from sqlalchemy import Column, Float, Index, Integer, LargeBinary, MetaData, String, Table
 
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.station.records import ChangedOver, Order, RolledBack
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import ChangedOver, RolledBack
+from inspkg_packager.signing.keys import PublicKey
 from inspkg_registry.entries import (
     Approved,
     Entry,

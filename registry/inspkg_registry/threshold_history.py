@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
-from inspkg_packager.documents import Document
-from inspkg_packager.thresholds import changed_names
+from inspkg_packager.base.documents import Document
+from inspkg_packager.recipe.thresholds import changed_names
 from inspkg_registry.entries import Exported, ThresholdsSet, Tuning
 from inspkg_registry.overview import Overview
 from inspkg_registry.tracked import short

@@ -6,10 +6,10 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from inspkg_packager.documents import Document
-from inspkg_packager.manifest import Release
-from inspkg_packager.signed import Signed
-from inspkg_packager.station.records import (
+from inspkg_packager.base.documents import Document
+from inspkg_packager.base.references import Release
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import (
     NEGLIGIBLE,
     Applied,
     ChangedOver,
@@ -17,16 +17,16 @@ from inspkg_packager.station.records import (
     Configured,
     Enrolled,
     Learned,
-    Order,
     Record,
     Restored,
     RolledBack,
     Switching,
     Upgraded,
 )
-from inspkg_packager.station.state import overtaken_by, standby_after
-from inspkg_packager.station.troubles import Troubles
-from inspkg_packager.trust import Roster
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.trust import Roster
+from inspkg_packager.station.rules.faults import Faults
+from inspkg_packager.station.rules.state import overtaken_by, standby_after
 
 
 class Switch(Document, frozen=True, array_like=True, gc=False):
@@ -71,7 +71,7 @@ class Journaled(Document, frozen=True):
     gaps: tuple[tuple[int, int], ...] = ()  # the first and last number of each
     hold: Record | None = None  # the last rollback that no order asked for
     answer: Record | None = None  # to the last order
-    troubles: Troubles = Troubles()
+    troubles: Faults = Faults()
     switches: tuple[Switch, ...] = ()
     provider: str | None = None  # where the station has chosen one
     irregular: bool = False  # its clock was off, a record is lost, or active.json disagreed

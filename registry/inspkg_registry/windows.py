@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from inspkg_packager.manifest import Release
-from inspkg_packager.station.records import Installed, Order, Record, Restored, Switching
+from inspkg_packager.base.references import Release
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Installed, Record, Restored, Switching
 from inspkg_registry.hearing import Hearing
 
 

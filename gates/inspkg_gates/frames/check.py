@@ -4,16 +4,16 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from inspkg_packager.evidence import Score
-from inspkg_packager.frames import (
+from inspkg_packager.package.evidence import Score
+from inspkg_packager.package.frames import (
     NO_VIEW,
+    AcceptedRange,
     Band,
     FrameMeasures,
     FrameProfile,
     LevelsProfile,
     Profiles,
     SizeProfile,
-    Span,
     shade,
 )
 
@@ -142,7 +142,7 @@ def _band_cause(band: Band, widest: float) -> str:
     )
 
 
-def _brightness_cause(span: Span, frame: FrameMeasures) -> str:
+def _brightness_cause(span: AcceptedRange, frame: FrameMeasures) -> str:
     if frame.brightness < span.min:
         found = "dark"
         reason = "The lamp may be off, the lens may be covered, or the exposure may be too short."
@@ -157,7 +157,7 @@ def _brightness_cause(span: Span, frame: FrameMeasures) -> str:
     )
 
 
-def _golden(span: Span) -> str:
+def _golden(span: AcceptedRange) -> str:
     if span.golden_min == span.golden_max:
         return f"{span.golden_min:g}"
     return f"{span.golden_min:g} to {span.golden_max:g}"

@@ -11,7 +11,7 @@ from math import dist, sqrt
 import numpy as np
 
 from inspkg_gates.pixels import Array
-from inspkg_packager.frames import Band, Direction, FrameMeasures
+from inspkg_packager.package.frames import Band, BandDirection, FrameMeasures
 
 _GRID = 32  # rows and columns of the sample
 _BLOCKS = 8  # in each direction. A block's mean keeps the picture and removes most sensor noise.
@@ -98,7 +98,7 @@ def _has_blank_line(same: bytes, stride: int) -> bool:
     return any(same.startswith(_ONE_LINE, start) for start in range(0, len(same), stride))
 
 
-def _row_bands(pixels: Array, direction: Direction, white: int) -> list[Band]:
+def _row_bands(pixels: Array, direction: BandDirection, white: int) -> list[Band]:
     """For each value, the widest band of rows that have only that value."""
     height, width = pixels.shape[:2]
     rows = (2 * np.arange(_BAND_LINES) + 1) * height // (2 * _BAND_LINES)

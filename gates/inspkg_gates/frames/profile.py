@@ -18,19 +18,19 @@ from msgspec.structs import replace
 
 from inspkg_gates.frames.check import fault_against
 from inspkg_gates.samples import Sample
-from inspkg_packager.frames import (
+from inspkg_packager.package.frames import (
     NO_VIEW,
+    AcceptedRange,
+    BandDirection,
     BandProfile,
-    Direction,
     FrameMeasures,
     FrameProfile,
     LevelsProfile,
     Profiles,
     SizeProfile,
-    Span,
     shade,
 )
-from inspkg_packager.recipe import FrameSpec
+from inspkg_packager.recipe.schema import FrameSpec
 
 Frames = Sequence[FrameMeasures]
 
@@ -43,7 +43,7 @@ _NEARLY_WHITE = 97.0
 _WIDEST_NEW_BAND = 6.0  # percent of the rows or columns
 _BAND_PLAY = 5.0
 _BAND_DIMMING = 1.75  # the factor by which the light may change a normal band's level
-_DIRECTIONS: tuple[Direction, ...] = ("rows", "columns")
+_DIRECTIONS: tuple[BandDirection, ...] = ("rows", "columns")
 
 
 def profiles_of(
@@ -145,9 +145,9 @@ def _size_margin(frames: Frames) -> float:
 
 
 def _size_range(frames: Frames, margin: float) -> SizeProfile:
-    def span(lengths: list[int]) -> Span:
+    def span(lengths: list[int]) -> AcceptedRange:
         middle = median(lengths)
-        return Span(
+        return AcceptedRange(
             golden_min=min(lengths),
             golden_max=max(lengths),
             min=ceil(min(min(lengths) / margin, middle / margin**1.5)),
@@ -207,7 +207,7 @@ def _bands(frames: Frames) -> list[BandProfile]:
     return profiles
 
 
-def _widest_band(frame: FrameMeasures, direction: Direction, name: str) -> float:
+def _widest_band(frame: FrameMeasures, direction: BandDirection, name: str) -> float:
     alike = (b for b in frame.bands if b.direction == direction and shade(b.level) == name)
     return max((band.share for band in alike), default=0)
 
@@ -217,8 +217,8 @@ def _caution(frames: Frames) -> float:
     return 1 + 3 / max(len(frames), 3)
 
 
-def _span(golden: Sequence[float], *, least: float, most: float) -> Span:
-    return Span(
+def _span(golden: Sequence[float], *, least: float, most: float) -> AcceptedRange:
+    return AcceptedRange(
         golden_min=_rounded(min(golden)),
         golden_max=_rounded(max(golden)),
         min=_rounded(least),

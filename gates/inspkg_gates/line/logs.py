@@ -13,10 +13,11 @@ from inspkg_gates.image_files import is_litter
 from inspkg_gates.sources import check_spelling
 from inspkg_gates.tables import Row, Table, column_name, read_in_pieces
 from inspkg_gates.words import PLAIN, TableOptions, Vocabulary
-from inspkg_packager.cells import unguarded
-from inspkg_packager.disk import file_sha256
-from inspkg_packager.errors import BadInput, listing, suggestion
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.disk import file_sha256
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.sheets import unguarded
+from inspkg_packager.base.text import listing, suggestion
+from inspkg_packager.recipe.thresholds import Decision
 
 COLUMNS = (
     "time",

@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from inspkg_gates.pixels import Array
-from inspkg_packager.summary import Scores
+from inspkg_packager.protocol.summary import Scores
 
 FALSE_ALARMS = 0.01
 LEAST_LIMIT = 0.1  # Below the textbook's limit a shift may be certain, and still too small to mind.

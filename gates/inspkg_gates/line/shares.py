@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from inspkg_gates.metrics.binomial import chance_of_at_least
-from inspkg_packager.summary import Summary
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.thresholds import Decision
 
 FALSE_ALARMS = 0.001  # for a line whose true share is exactly at the limit
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from inspkg_gates.line.logs import Entry
 from inspkg_gates.line.psi import scores_of
-from inspkg_packager.figures import Unit
-from inspkg_packager.summary import Summary
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.package.figures import Unit
+from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.thresholds import Decision
 
 UNNAMED = "not named"
 _DECISIONS = list(Decision)

@@ -7,7 +7,7 @@ from itertools import pairwise
 from math import sqrt
 from statistics import median
 
-from inspkg_packager.summary import Summary
+from inspkg_packager.protocol.summary import Summary
 
 _MEDIAN_RANGE = 0.954  # between two draws of a standard normal
 _LEAST_PERIODS = 5  # to tell how much they differ

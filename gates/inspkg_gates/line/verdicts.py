@@ -7,12 +7,13 @@ from inspkg_gates.samples import Sample
 from inspkg_gates.sources import Listed, Source, check_spelling
 from inspkg_gates.tables import Row, Table, folded, read_table
 from inspkg_gates.words import TableOptions, Vocabulary, implied_decision
-from inspkg_packager.cells import unguarded
-from inspkg_packager.disk import file_sha256
-from inspkg_packager.errors import BadInput, counted
-from inspkg_packager.evidence import FROM_THE_LINE
-from inspkg_packager.figures import Label
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.disk import file_sha256
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.sheets import unguarded
+from inspkg_packager.base.text import counted
+from inspkg_packager.package.evidence import FROM_THE_LINE
+from inspkg_packager.package.figures import Label
+from inspkg_packager.recipe.thresholds import Decision
 
 SHOWN = (
     "image",

@@ -7,7 +7,7 @@ from math import exp, log, log1p
 
 import numpy as np
 
-from inspkg_packager.figures import Rate
+from inspkg_packager.package.figures import Rate
 
 ALPHA = 0.05
 _MOST_DEFECTS = 10**9

@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from inspkg_gates.metrics.binomial import rate
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
-from inspkg_packager.figures import Figures, Group, Label, Rate, Unit
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.package.figures import Figures, GroupRates, Label, Rate, Unit
+from inspkg_packager.recipe.thresholds import Decision
 
 _LABELS: tuple[Label, ...] = ("good", "defective")
 _FEW_VALUES = 20
@@ -56,7 +56,7 @@ def _three_rates(items: Sequence[Item]) -> tuple[Rate, Rate, Rate]:
     )
 
 
-def _groups(items: Sequence[Item], unit: Unit) -> tuple[tuple[Group, ...], tuple[str, ...]]:
+def _groups(items: Sequence[Item], unit: Unit) -> tuple[tuple[GroupRates, ...], tuple[str, ...]]:
     members: dict[tuple[str, str], list[Item]] = {}
     for item in items:
         view = {("view", item.view)} if item.view and unit == "image" else set()
@@ -67,7 +67,7 @@ def _groups(items: Sequence[Item], unit: Unit) -> tuple[tuple[Group, ...], tuple
     most = max(_FEW_VALUES, len(items) / 2)
     ungrouped = tuple(sorted(c for c, count in values.items() if count > most and c not in _ALWAYS))
     groups = [
-        Group(column, value, *_three_rates(inside))
+        GroupRates(column, value, *_three_rates(inside))
         for (column, value), inside in sorted(members.items(), key=lambda pair: pair[0])
         if column not in ungrouped
     ]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspkg_gates.parts import part_decision
-from inspkg_packager.errors import BadInput
-from inspkg_packager.figures import Label, Unit
-from inspkg_packager.recipe import PartSpec
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.package.figures import Label, Unit
+from inspkg_packager.recipe.schema import PartSpec
+from inspkg_packager.recipe.thresholds import Decision
 
 
 @dataclass(frozen=True)

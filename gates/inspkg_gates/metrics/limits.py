@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from inspkg_packager.errors import counted
-from inspkg_packager.figures import Figures, Speed
-from inspkg_packager.recipe import GateLimits
+from inspkg_packager.base.text import counted
+from inspkg_packager.package.figures import Figures, Speed
+from inspkg_packager.recipe.schema import GateLimits
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from inspkg_packager.figures import Figures, Rate
-from inspkg_packager.thresholds import Decision
+from inspkg_packager.package.figures import Figures, Rate
+from inspkg_packager.recipe.thresholds import Decision
 
 
 @dataclass(frozen=True)

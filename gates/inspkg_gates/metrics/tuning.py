@@ -11,8 +11,9 @@ from inspkg_gates.metrics.binomial import rate
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
 from inspkg_gates.pixels import Array
-from inspkg_packager.errors import Refused, counted, listing
-from inspkg_packager.figures import Rate
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.package.figures import Rate
 
 Policy = Literal["f1", "no-escapes", "cap", "cost", "zone"]
 

@@ -6,7 +6,8 @@ from inspkg_gates.pixels import Array
 from inspkg_gates.steps import Geometry
 from inspkg_gates.tasks import anomaly, classification, detection, segmentation
 from inspkg_gates.tasks.reading import Reading
-from inspkg_packager.recipe import Anomaly, Classification, Detection, Recipe, Segmentation
+from inspkg_packager.recipe.outputs import Anomaly, Classification, Detection, Segmentation
+from inspkg_packager.recipe.schema import Recipe
 
 
 def read_outputs(recipe: Recipe, outputs: Mapping[str, Array], geometry: Geometry) -> Reading:

@@ -6,7 +6,7 @@ from inspkg_gates.fit import shape_text
 from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.steps import Geometry
 from inspkg_gates.tasks.reading import Reading
-from inspkg_packager.recipe import Anomaly
+from inspkg_packager.recipe.outputs import Anomaly
 
 
 def read(spec: Anomaly, outputs: Mapping[str, Array], geometry: Geometry) -> Reading:

@@ -3,8 +3,8 @@
 from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.steps import Geometry
 from inspkg_gates.tasks.reading import Reading, probabilities
-from inspkg_packager.errors import counted
-from inspkg_packager.recipe import Classification
+from inspkg_packager.base.text import counted
+from inspkg_packager.recipe.outputs import Classification
 
 
 def read(spec: Classification, output: Array, geometry: Geometry) -> Reading:

@@ -5,8 +5,8 @@ import numpy as np
 from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.steps import Geometry
 from inspkg_gates.tasks.reading import Box, Reading, require_probabilities, require_shape
-from inspkg_packager.recipe import Detection
-from inspkg_packager.rule import GRADES, Rule
+from inspkg_packager.package.rule import GRADES, Rule
+from inspkg_packager.recipe.outputs import Detection
 
 MOST_BOXES = 300  # as ultralytics. Scores come from all candidates, so the cap hides no defect.
 

@@ -9,10 +9,10 @@ import numpy as np
 from inspkg_gates.fit import fits, shape_text
 from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.steps import Geometry
-from inspkg_packager.evidence import Score
-from inspkg_packager.recipe import Values
-from inspkg_packager.rule import Rule
-from inspkg_packager.thresholds import Decision, levels
+from inspkg_packager.package.evidence import Score
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.outputs import OutputValues
+from inspkg_packager.recipe.thresholds import Decision, levels
 
 _ROUNDING = 0.02  # what float16 or int8 arithmetic may add to a probability
 
@@ -102,7 +102,7 @@ def require_probabilities(values: Array, name: str) -> None:
         )
 
 
-def probabilities(output: Array, name: str, values: Values, *, exclusive: bool) -> Array:
+def probabilities(output: Array, name: str, values: OutputValues, *, exclusive: bool) -> Array:
     """Probabilities for the classes along the first axis, which sum to 1 if `exclusive`."""
     output = output.astype(np.float64)
     if values == "logits" and exclusive:

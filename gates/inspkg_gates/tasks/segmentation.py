@@ -8,9 +8,10 @@ from inspkg_gates.pixels import Array, NoResult
 from inspkg_gates.steps import Geometry
 from inspkg_gates.tasks.detection import MOST_BOXES
 from inspkg_gates.tasks.reading import Box, Reading, probabilities, require_shape
-from inspkg_packager.recipe import Layout, Segmentation
-from inspkg_packager.rule import GRADES, Rule
-from inspkg_packager.thresholds import Decision, levels, per_class
+from inspkg_packager.package.rule import GRADES, Rule
+from inspkg_packager.recipe.inputs import Layout
+from inspkg_packager.recipe.outputs import Segmentation
+from inspkg_packager.recipe.thresholds import Decision, levels, per_class
 
 
 def read(spec: Segmentation, output: Array, layout: Layout, geometry: Geometry) -> Reading:

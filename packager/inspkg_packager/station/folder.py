@@ -7,20 +7,22 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self, TypeVar
 
-from inspkg_packager import disk
-from inspkg_packager.documents import encode, readable, showable
-from inspkg_packager.errors import BadInput, Refused
-from inspkg_packager.keys import PrivateKey
-from inspkg_packager.locks import LockHeld, locked, login
-from inspkg_packager.manifest import Release
-from inspkg_packager.signed import Signed
-from inspkg_packager.station import journal, records, reserve
-from inspkg_packager.station.journal import KEY_FILE, Overtaken
-from inspkg_packager.station.pointer import POINTER_FILE, write_pointer
-from inspkg_packager.station.records import Act, Learned, Order, Record
-from inspkg_packager.station.snapshot import Snapshot, existing_station, is_station
-from inspkg_packager.station.trust_copy import keep_trust_copy
-from inspkg_packager.trust import Roster
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import encode, readable, showable
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.locks import LockHeld, locked, login
+from inspkg_packager.base.references import Release
+from inspkg_packager.protocol import records
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Act, Learned, Record
+from inspkg_packager.signing.keys import PrivateKey
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.trust import Roster
+from inspkg_packager.station.files import journal, reserve
+from inspkg_packager.station.files.journal import KEY_FILE, Overtaken
+from inspkg_packager.station.files.pointer import POINTER_FILE, write_pointer
+from inspkg_packager.station.files.trust_copy import keep_trust_copy
+from inspkg_packager.station.snapshot import StationSnapshot, existing_station, is_station
 
 T = TypeVar("T")
 
@@ -30,7 +32,7 @@ _FURTHEST_ZONES = timedelta(hours=26)  # A folder whose time is further off has 
 log = logging.getLogger("inspkg")
 
 
-class Station(Snapshot):
+class Station(StationSnapshot):
     """A snapshot that can be changed, but only inside `Station.change`."""
 
     finished: Record | None = None  # a switch that was cut short until `recover`

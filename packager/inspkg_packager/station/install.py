@@ -5,16 +5,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from inspkg_packager import disk
-from inspkg_packager.errors import EnvironmentFailure, InspkgError, Refused
-from inspkg_packager.package import Package, verify_file
-from inspkg_packager.signed import Signed
-from inspkg_packager.station import reserve
-from inspkg_packager.station.carried import Delivery
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
+from inspkg_packager.package.verification import Package, verify_file
+from inspkg_packager.protocol.carried import Delivery
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import Applied, Checked, Declined, Installed, Record
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.station.files import reserve
+from inspkg_packager.station.files.journal import Overtaken
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.format_1 import NeedsUpgrade
-from inspkg_packager.station.journal import Overtaken
-from inspkg_packager.station.records import Applied, Checked, Declined, Installed, Order, Record
+from inspkg_packager.station.rules.format_1 import NeedsUpgrade
 from inspkg_packager.station.switching import carry_out_changeover, carry_out_recall
 
 SelfTest = Callable[[Package, Path, str | None], str]

@@ -1,23 +1,24 @@
 """Brings a station's journal and the registry's copy of it together again, or starts anew."""
 
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
 
-from inspkg_packager import disk
-from inspkg_packager.documents import encode
-from inspkg_packager.errors import listing
-from inspkg_packager.signed import Signed
-from inspkg_packager.station import journal
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import encode
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.records import Checked, Record, Switching, broken_links
+from inspkg_packager.signing.signed import Signed
+from inspkg_packager.signing.trust import Roster
+from inspkg_packager.station.files import journal
+from inspkg_packager.station.files.journal import Journal, record_path
+from inspkg_packager.station.files.pointer import POINTER_FILE, Pointer
+from inspkg_packager.station.files.trust_copy import TRUST_FILE
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.journal import Journal, record_path
-from inspkg_packager.station.pointer import POINTER_FILE, Pointer
-from inspkg_packager.station.records import Checked, Record, Switching
-from inspkg_packager.station.trust_copy import TRUST_FILE
-from inspkg_packager.trust import Roster
 
 _PUT_BACK = "The registry put back damaged or missing journal records"
+
 _SHORTER = (
     "The journal is shorter than the registry's copy: the station was restored from an old copy, "
     "or is a clone."
@@ -81,13 +82,3 @@ def _is_switch_or_repair(signed: Signed) -> bool:
     act = signed.unverified(Record).act
     problems = act.problems if isinstance(act, Checked) else ()
     return isinstance(act, Switching) or any(each.startswith(_PUT_BACK) for each in problems)
-
-
-def broken_links(records: dict[int, Signed]) -> Sequence[int]:
-    """The numbers of the records that name another one as the record before them."""
-    return [
-        number
-        for number, signed in sorted(records.items())
-        if number - 1 in records
-        and signed.unverified(Record).previous not in (None, records[number - 1].hash)
-    ]

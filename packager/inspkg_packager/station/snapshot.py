@@ -6,17 +6,20 @@ from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
-from inspkg_packager.errors import BadInput, NeedsNewerInspkg, Refused, listing
-from inspkg_packager.keys import PublicKey
-from inspkg_packager.manifest import THRESHOLDS, Release
-from inspkg_packager.package import Package, read_folder, verify_folder
-from inspkg_packager.station import journal, records
-from inspkg_packager.station.journal import Journal, JournalLost
-from inspkg_packager.station.pointer import POINTER_FILE, Pointer
-from inspkg_packager.station.records import Checked, Learned, Record
-from inspkg_packager.station.state import Lineup, State
-from inspkg_packager.station.trust_copy import lost_trust_records
-from inspkg_packager.trust import Roster
+from inspkg_packager.base.errors import BadInput, NeedsNewerInspkg, Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.package.manifest import THRESHOLDS
+from inspkg_packager.package.verification import Package, read_folder, verify_folder
+from inspkg_packager.protocol import records
+from inspkg_packager.protocol.records import Checked, Learned, Record
+from inspkg_packager.signing.keys import PublicKey
+from inspkg_packager.signing.trust import Roster
+from inspkg_packager.station.files import journal
+from inspkg_packager.station.files.journal import Journal, JournalLost
+from inspkg_packager.station.files.pointer import POINTER_FILE, Pointer
+from inspkg_packager.station.files.trust_copy import lost_trust_records
+from inspkg_packager.station.rules.state import RunningSet, StationState
 
 _MOST_RECORDS_LOST = 1000  # A larger number in active.json is an edit.
 
@@ -39,7 +42,7 @@ def existing_station(folder: Path) -> Path:
     return folder
 
 
-class Snapshot:
+class StationSnapshot:
     """A station's journal, state and releases. It writes nothing."""
 
     def __init__(self, folder: Path) -> None:
@@ -52,8 +55,8 @@ class Snapshot:
         if 0 < self.pointer.record - newest_file <= _MOST_RECORDS_LOST:
             self.journal.newest = self.pointer.record
         first = self.journal.records[0]
-        empty = State(first.registry, first.site, self.journal.key.id)
-        self.state = reduce(State.after, self.journal.records, empty)
+        empty = StationState(first.registry, first.site, self.journal.key.id)
+        self.state = reduce(StationState.after, self.journal.records, empty)
         copied = lost_trust_records(folder, self.journal)
         for record in copied:
             self.state = self.state.knowing(record)
@@ -69,7 +72,7 @@ class Snapshot:
     def pointer_is_current(self) -> bool:
         lineup, claimed = self.state.last_switch, self.pointer.record
         if 0 < claimed <= self.journal.newest and claimed not in self.journal.numbered:
-            lineup = Lineup(claimed, lineup.releases)  # The record of that switch is damaged.
+            lineup = RunningSet(claimed, lineup.releases)  # The record of that switch is damaged.
         return self.pointer.shows(lineup)
 
     @property
@@ -158,7 +161,7 @@ class Snapshot:
             raise unknown
         if any(map(self.state.is_blocked, set(releases).difference(self.state.releases))):
             return False
-        self.state = self.state.after_lost_switch(Lineup(pointer.record, releases), last.time)
+        self.state = self.state.after_lost_switch(RunningSet(pointer.record, releases), last.time)
         return True
 
     def _take_lost_format_from_packages(self) -> None:

@@ -4,23 +4,17 @@ import logging
 from dataclasses import replace
 from pathlib import Path
 
-from inspkg_packager.errors import Refused, listing
-from inspkg_packager.keys import PrivateKey
-from inspkg_packager.names import checked_reason, person_name
-from inspkg_packager.signed import Signed
-from inspkg_packager.station import format_1
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.names import checked_reason, person_name
+from inspkg_packager.base.text import listing
+from inspkg_packager.protocol.orders import Changeover, Order, Witness
+from inspkg_packager.protocol.records import ChangedOver, Record, RolledBack, Withdrawn
+from inspkg_packager.signing.keys import PrivateKey
+from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.marks import twins
-from inspkg_packager.station.records import (
-    ChangedOver,
-    Changeover,
-    Order,
-    Record,
-    RolledBack,
-    Withdrawn,
-    Witness,
-)
-from inspkg_packager.station.state import Lineup, Plan
+from inspkg_packager.station.rules import format_1
+from inspkg_packager.station.rules.rolled_back import same_behavior
+from inspkg_packager.station.rules.state import RunningSet, SwitchPlan
 
 log = logging.getLogger("inspkg")
 
@@ -33,7 +27,7 @@ def rollback_station(
     to: int | None = None,
     by: str | None = None,
     key: PrivateKey | None = None,
-    seen: Lineup | None = None,
+    seen: RunningSet | None = None,
 ) -> Record:
     """Back out the running version. `by` is taken as claimed; a `key` proves who it was.
 
@@ -77,7 +71,7 @@ def changeover_station(
     return Station.change(Path(folder), "changeover", change_over, urgent=True)
 
 
-def plan_rollback(station: Station, name: str | None, to: int | None) -> Plan:
+def plan_rollback(station: Station, name: str | None, to: int | None) -> SwitchPlan:
     """What a rollback would do, once what it brings back has been verified."""
     plan = station.state.plan_rollback(name, to)
     further = station.state.earlier(plan.inspection)[len(plan.undone) :]
@@ -91,7 +85,7 @@ def plan_rollback(station: Station, name: str | None, to: int | None) -> Plan:
     return replace(plan, undone=undone or plan.undone)
 
 
-def plan_changeover(station: Station, name: str, changeover: Changeover | None) -> Plan:
+def plan_changeover(station: Station, name: str, changeover: Changeover | None) -> SwitchPlan:
     """What a changeover would do, once what it starts has been verified."""
     plan = station.state.plan_changeover(name, changeover)
     if station.state.format < 2:
@@ -130,7 +124,7 @@ def is_same_rollback(record: Record, name: str | None, to: int | None) -> bool:
     return name in (None, record.act.inspection) and to in (None, *versions)
 
 
-def _check_as_seen(station: Station, seen: Lineup) -> None:
+def _check_as_seen(station: Station, seen: RunningSet) -> None:
     """Otherwise it would back out a release that this person has never seen."""
     if station.state.releases != list(seen.releases):
         raise Refused(
@@ -140,9 +134,9 @@ def _check_as_seen(station: Station, seen: Lineup) -> None:
         )
 
 
-def _commit_rollback(station: Station, act: RolledBack, plan: Plan) -> Record:
+def _commit_rollback(station: Station, act: RolledBack, plan: SwitchPlan) -> Record:
     record = station.commit(act, plan.runs)
-    if plan.release and (same := twins(station.state.backed_out, plan.release)):
+    if plan.release and (same := same_behavior(station.state.backed_out, plan.release)):
         log.warning(
             "%s decides exactly as %s, which was backed out here.", plan.release, same[-1].release
         )
@@ -156,7 +150,7 @@ def _witness(station: Station, key: PrivateKey | None, reason: str) -> Signed | 
     return Signed.by(key, Witness(station.state.registry, previous, reason))
 
 
-def _verify(station: Station, plan: Plan, otherwise: str) -> None:
+def _verify(station: Station, plan: SwitchPlan, otherwise: str) -> None:
     if plan.release and (damage := station.damage(plan.release)):
         raise Refused(
             f"{damage} Nothing was switched.",

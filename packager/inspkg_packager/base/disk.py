@@ -1,0 +1,185 @@
+"""Writes that survive a power cut: a file is whole under its name, or not there."""
+
+import errno
+import hashlib
+import os
+import secrets
+import shutil
+import stat
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, BinaryIO
+
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.progress import sign_of_life
+
+CHUNK = 2**20
+READ_ONLY = 0o444
+
+_MOUNTS = Path("/proc/mounts")
+
+
+def chunks(path: Path, start: int = 0) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        file.seek(start)
+        while chunk := file.read(CHUNK):
+            sign_of_life.get()()
+            yield chunk
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def create(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """Open a new file, whose content is on the disk when the block ends."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())
+
+
+@contextmanager
+def scratch() -> Iterator[Path]:
+    """A private folder. Windows may still hold a model's weights in it, which is no failure."""
+    with TemporaryDirectory(prefix="inspkg-", ignore_cleanup_errors=True) as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def draft_of(path: Path) -> Iterator[Path]:
+    """A hidden name beside `path`, which takes its place if the block succeeds."""
+    draft = _beside(path)
+    try:
+        yield draft
+        move(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write(path: Path, data: bytes, mode: int = 0o666) -> None:
+    with draft_of(path) as draft, create(draft, mode) as file:
+        file.write(data)
+
+
+def write_new(path: Path, data: bytes) -> None:
+    """Write a file that must not exist yet. Of two writers, one gets FileExistsError.
+
+    This needs no lock, so it also holds between a share's client and its server.
+    """
+    draft = _beside(path)
+    try:
+        with create(draft) as file:
+            file.write(data)
+        if sys.platform == "win32":
+            draft.rename(path)  # which never replaces a file there
+        else:
+            _link_or_create(draft, path, data)
+    finally:
+        draft.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def _link_or_create(draft: Path, path: Path, data: bytes) -> None:
+    try:
+        path.hardlink_to(draft)
+    except OSError as error:
+        if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS):
+            raise
+        draft.unlink()  # FAT and some shares have no hard links.
+        with create(path) as file:
+            file.write(data)
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(6)}.part")
+
+
+def clock_of(folder: Path) -> datetime:
+    """The time by the PC that holds a folder, which for a share is not this one."""
+    probe = _beside(folder / "clock")
+    try:
+        probe.open("xb").close()
+        return datetime.fromtimestamp(probe.stat().st_mtime, UTC)
+    finally:
+        probe.unlink(missing_ok=True)
+
+
+def is_on_a_share(folder: Path) -> bool:
+    real = folder.resolve()  # On Windows, this turns a mapped drive into its UNC path.
+    if not _MOUNTS.is_file():
+        return real.drive.startswith("\\\\")
+    mounts = [line.split() for line in _MOUNTS.read_text(errors="replace").splitlines()]
+    kinds = {Path(place.replace("\\040", " ")): kind for _, place, kind, *_ in mounts}
+    kind = next((kinds[place] for place in (real, *real.parents) if place in kinds), "")
+    return kind.startswith(("cifs", "smb", "nfs", "fuse.sshfs"))
+
+
+def is_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def copy(source: Path, target: Path) -> str:
+    with source.open("rb") as reader:
+        return save(reader, target)
+
+
+def save(reader: IO[bytes], target: Path) -> str:
+    """Write a new file, and return the SHA-256 of the bytes that were written."""
+    digest = hashlib.sha256()
+    with create(target) as writer:
+        while chunk := reader.read(CHUNK):
+            digest.update(chunk)
+            writer.write(chunk)
+    return digest.hexdigest()
+
+
+def named_path(wanted: str | Path | None, usual_name: str) -> Path:
+    """The user's file, or the usual name in their folder."""
+    path = Path(wanted or usual_name)
+    return path / usual_name if path.is_dir() or str(wanted).endswith(("/", "\\")) else path
+
+
+def free_path(wanted: str | Path | None, usual_name: str) -> Path:
+    path = named_path(wanted, usual_name)
+    if path.exists():
+        raise BadInput(f"{path} already exists.", "Move it away, or name another file.")
+    return path
+
+
+def move(source: Path, target: Path) -> None:
+    # Windows refuses while a reader or a virus scanner holds either name, so try for a while.
+    for pause in (0.01, 0.05, 0.2, 0.5, 1.0):
+        try:
+            source.replace(target)
+            break
+        except PermissionError:
+            time.sleep(pause)
+    else:
+        source.replace(target)
+    sync_folder(target.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    if sys.platform != "win32":  # Windows cannot open a folder to flush it.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def remove_folder(folder: Path) -> None:
+    if folder.exists():
+        for path in folder.rglob("*"):
+            if path.is_file() and not path.is_symlink():
+                path.chmod(stat.S_IREAD | stat.S_IWRITE)  # Windows keeps read-only files.
+        shutil.rmtree(folder)

@@ -1,0 +1,23 @@
+"""Puts lists, counts and suggestions into words for a message."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+def listing(items: Iterable[object], most: int = 10) -> str:
+    """Join items for a message, counting those that would not fit."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A next step for a name that does not exist."""
+    names = sorted(known)
+    if close := get_close_matches(word, names, n=1, cutoff=0.75):
+        return f"Did you mean {close[0]}?"
+    return f"Choose from: {listing(names, 20)}." if names else ""

@@ -1,0 +1,193 @@
+"""Seals a staged folder into a package, and verifies one, packed or unpacked.
+
+The steps carry the numbers of "Verifying" in docs/package-format.md.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from inspkg_packager.base import disk, limits
+from inspkg_packager.base.documents import decode, decode_intact, sha256
+from inspkg_packager.base.errors import BadInput, NeedsNewerInspkg, Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.package.archive import ArchiveReader, write_archive
+from inspkg_packager.package.evidence import Evidence
+from inspkg_packager.package.manifest import (
+    EVIDENCE,
+    FORMAT,
+    MANIFEST,
+    MODEL,
+    SIGNATURE,
+    THRESHOLDS,
+    Manifest,
+)
+from inspkg_packager.package.model_signature import Trust, only, sign_files, signed_files
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.identity import behavior_of
+from inspkg_packager.recipe.thresholds import check_thresholds, threshold_names
+from inspkg_packager.signing.keys import PrivateKey
+
+_DOCUMENTS = (MANIFEST, THRESHOLDS, EVIDENCE)
+_LITTER = (
+    "Thumbs.db",
+    "desktop.ini",
+    ".DS_Store",
+)  # Looking at a folder must not block a rollback.
+
+
+@dataclass(frozen=True)
+class Package:
+    """A package that passed verification. Only this module makes one."""
+
+    release: Release
+    manifest: Manifest
+    thresholds: dict[str, float]
+    files: dict[str, str]
+    signer: str  # the id of the key
+    _evidence: bytes = field(repr=False)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        return decode_intact(self._evidence, Evidence, f"The evidence of {self.release}")
+
+    @cached_property
+    def rule(self) -> Rule:
+        return Rule.of(self.manifest.recipe, self.thresholds, self.manifest.format)
+
+    @property
+    def model_files(self) -> dict[str, str]:
+        return _model_files(self.files)
+
+
+def seal(folder: Path, digests: Mapping[str, str], key: PrivateKey, path: Path) -> Package:
+    """Sign the digests and pack their files. A file that has changed since fails right here."""
+    disk.write(folder / SIGNATURE, sign_files(digests, key))
+    write_archive(folder, [*digests, SIGNATURE], path)
+    return verify_file(path, only(key.public))
+
+
+def verify_file(path: Path, trust: Trust, unpack_to: Path | None = None) -> Package:
+    """Verify a package in one pass. What it unpacks is sound only if this returns."""
+    with path.open("rb") as file, _naming(str(path), "Do not use it; get a fresh copy."):
+        archive = ArchiveReader(file)  # 1. The layout
+        members = {member.name: member for member in archive.members}
+        _check_sizes({name: member.size for name, member in members.items()})
+        bundle = archive.peek(members[SIGNATURE])
+        digests, signer = _check_signature(bundle, trust, members)
+        documents = {
+            name: _check_content(name, archive.chunks(member), digests[name], unpack_to)
+            for name, member in members.items()
+        }
+        return _assemble(documents, digests, signer, archive.sha256())
+
+
+def verify_folder(folder: Path, trust: Trust, release: Release) -> Package:
+    """Verify that a folder holds exactly the unpacked `release`."""
+    with _naming(f"{release} in {folder}", "Apply it again to repair it, or roll back."):
+        package = read_folder(folder, trust, release.sha256)
+        if package.release != release:
+            raise Refused(f"The folder holds another package, {package.release}.")
+        return package
+
+
+def read_folder(folder: Path, trust: Trust, file_hash: str) -> Package:
+    """Verify an unpacked package. The hash of the file that it came from is taken as given."""
+    files = (p for p in folder.rglob("*") if not p.is_dir() and p.name not in _LITTER)
+    paths = {path.relative_to(folder).as_posix(): path for path in files}
+    _check_sizes({name: path.stat().st_size for name, path in paths.items()})
+    digests, signer = _check_signature(paths[SIGNATURE].read_bytes(), trust, paths)
+    documents = {
+        name: _check_content(name, disk.chunks(path), digests[name], None)
+        for name, path in paths.items()
+    }
+    return _assemble(documents, digests, signer, file_hash)
+
+
+def _check_sizes(sizes: Mapping[str, int]) -> None:
+    for name in (SIGNATURE, *_DOCUMENTS):
+        limit = limits.SIGNATURE_BYTES if name == SIGNATURE else limits.DOCUMENT_BYTES
+        if name not in sizes:
+            raise Refused(f"{name} is missing.")
+        if sizes[name] > limit:
+            raise Refused(f"{name} has {sizes[name]:,} bytes; the limit is {limit:,}.")
+
+
+def _check_signature(
+    bundle: bytes, trust: Trust, present: Collection[str]
+) -> tuple[dict[str, str], str]:
+    digests, signer = signed_files(bundle, trust)  # 2. The signature
+    digests[SIGNATURE] = sha256(bundle)
+    if missing := sorted(digests.keys() - set(present)):  # 3. The list of files
+        raise Refused(f"Signed files are missing: {listing(missing)}.")
+    if extra := sorted(set(present) - digests.keys()):
+        raise Refused(f"It holds files that were not signed: {listing(extra)}.")
+    return digests, signer
+
+
+def _check_content(name: str, chunks: Iterable[bytes], signed: str, folder: Path | None) -> bytes:
+    """4. Each file's hash. Returns a document's bytes, so that the hashed bytes get parsed."""
+    digest, kept = hashlib.sha256(), []
+    with ExitStack() as stack:
+        copy = stack.enter_context(disk.create(folder / name, disk.READ_ONLY)) if folder else None
+        for chunk in chunks:
+            digest.update(chunk)
+            if copy:
+                copy.write(chunk)
+            if name in _DOCUMENTS:
+                kept.append(chunk)
+    if digest.hexdigest() != signed:
+        raise Refused(f"{name} was changed or damaged.")
+    return b"".join(kept)
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class _StoredRecipe(msgspec.Struct):
+    recipe: dict[str, Any]
+
+
+def _assemble(
+    documents: Mapping[str, bytes], digests: dict[str, str], signer: str, file_hash: str
+) -> Package:
+    """5. The documents."""
+    if not 1 <= (version := decode(documents[MANIFEST], _Versioned, MANIFEST).format) <= FORMAT:
+        raise NeedsNewerInspkg(MANIFEST, f"format {version}")
+    manifest = decode_intact(documents[MANIFEST], Manifest, MANIFEST)
+    thresholds = decode(documents[THRESHOLDS], dict[str, float], THRESHOLDS)
+    recipe = manifest.recipe
+    if unknown := sorted(thresholds.keys() - threshold_names(recipe)):
+        raise NeedsNewerInspkg(THRESHOLDS, f"the threshold `{unknown[0]}`")
+    check_thresholds(thresholds, recipe)
+    if recipe.model != MODEL or {MODEL, *(t.file for t in manifest.self_test)} - digests.keys():
+        raise Refused(f"{MANIFEST} names a file that was not signed.")
+    stored_recipe = decode(documents[MANIFEST], _StoredRecipe, MANIFEST).recipe
+    behavior = behavior_of(version, _model_files(digests), stored_recipe, thresholds)
+    release = Release(
+        manifest.inspection, manifest.version, file_hash, digests[SIGNATURE], behavior
+    )
+    return Package(release, manifest, thresholds, digests, signer, documents[EVIDENCE])
+
+
+def _model_files(digests: Mapping[str, str]) -> dict[str, str]:
+    return {name: digest for name, digest in digests.items() if name.startswith("model/")}
+
+
+@contextmanager
+def _naming(what: str, next_step: str) -> Iterator[None]:
+    try:
+        yield
+    except NeedsNewerInspkg as error:
+        raise NeedsNewerInspkg(what, error.unknown) from error
+    except (Refused, BadInput) as error:
+        cause = f"{what} failed verification. {error.cause}"
+        raise Refused(cause, error.next_step or next_step) from error

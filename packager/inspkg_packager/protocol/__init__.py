@@ -1,0 +1,1 @@
+"""What a registry and a station send to each other."""

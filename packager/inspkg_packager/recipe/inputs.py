@@ -1,0 +1,110 @@
+"""The [image] and [input] tables of a recipe: how an image becomes the model's input."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from inspkg_packager.base import limits
+from inspkg_packager.base.documents import Document, always_stored
+from inspkg_packager.recipe.values import Length, Offset, Positive, require
+
+Layout = Literal["nchw", "nhwc"]
+
+Method = Literal[
+    "pillow-bilinear",
+    "pillow-bicubic",
+    "pillow-nearest",
+    "pillow-box",
+    "pillow-hamming",
+    "pillow-lanczos",
+    "pillow-mks2013",
+    "pillow-mks2021",
+    "opencv-linear",
+    "opencv-area",
+    "opencv-cubic",
+    "opencv-nearest",
+    "opencv-lanczos4",
+    "opencv-linear-exact",
+    "opencv-nearest-exact",
+]
+
+
+class ImageSpec(Document, frozen=True):
+    color: Literal["rgb", "bgr", "gray"]
+    bits: Annotated[int, Meta(ge=8, le=16)] = always_stored(8)
+    exif: Literal["refuse", "apply", "ignore"] = always_stored("refuse")
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.color == "gray" else 3
+
+
+class _Step(Document, frozen=True, tag_field="op"):
+    pass
+
+
+class Resize(_Step, frozen=True, tag="resize"):
+    method: Method
+    width: Length | None = None
+    height: Length | None = None
+    shorter: Length | None = None
+
+    def __post_init__(self) -> None:
+        given = (bool(self.width), bool(self.height), bool(self.shorter))
+        require(
+            given in ((True, True, False), (False, False, True)),
+            "resize takes either `width` and `height`, or `shorter`",
+        )
+
+
+class Letterbox(_Step, frozen=True, tag="letterbox"):
+    width: Length
+    height: Length
+    method: Method
+    fill: Annotated[float, Meta(ge=0, le=65535)]
+
+
+class CenterCrop(_Step, frozen=True, tag="center-crop"):
+    width: Length
+    height: Length
+
+
+class Crop(_Step, frozen=True, tag="crop"):
+    x: Offset
+    y: Offset
+    width: Length
+    height: Length
+
+
+class Scale(_Step, frozen=True, tag="scale"):
+    divide: Positive
+
+
+class Normalize(_Step, frozen=True, tag="normalize"):
+    mean: tuple[Annotated[float, Meta(ge=-1e12, le=1e12)], ...]
+    std: tuple[Positive, ...]
+
+
+Step = Resize | Letterbox | CenterCrop | Crop | Scale | Normalize
+
+
+class InputSpec(Document, frozen=True):
+    name: str
+    layout: Layout
+    steps: tuple[Step, ...]
+
+    def __post_init__(self) -> None:
+        scaled = False
+        for step in self.steps:
+            require(scaled or not isinstance(step, Normalize), "`normalize` must follow `scale`")
+            require(not (scaled and isinstance(step, Scale)), "`scale` may stand only once")
+            scaled = scaled or isinstance(step, Scale)
+            if isinstance(step, Resize | Letterbox):
+                require(
+                    (step.width or 0) * (step.height or 0) <= limits.IMAGE_PIXELS,
+                    f"a step may make at most {limits.IMAGE_PIXELS:,} pixels",
+                )
+
+    @property
+    def scaled(self) -> bool:
+        return any(isinstance(step, Scale) for step in self.steps)

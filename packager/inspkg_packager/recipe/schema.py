@@ -1,0 +1,129 @@
+"""A recipe: the model, and how an image becomes a score. docs/recipe.md describes each key."""
+
+import re
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from inspkg_packager.base.documents import Document, always_stored
+from inspkg_packager.recipe import identity
+from inspkg_packager.recipe.inputs import ImageSpec, InputSpec, Letterbox, Normalize
+from inspkg_packager.recipe.outputs import Anomaly, Detection, Output
+from inspkg_packager.recipe.values import Positive, Share, require
+
+
+class GateLimits(Document, frozen=True):
+    score_tolerance: Annotated[float, Meta(ge=0, lt=1)] = always_stored(0.01)
+    max_escape_rate: Share | None = always_stored(None)
+    max_false_reject_rate: Share | None = always_stored(None)
+    max_review_rate: Share | None = always_stored(None)
+    min_defects: Annotated[int, Meta(ge=1)] | None = always_stored(None)
+    takt_ms: Positive | None = always_stored(None)
+    allowance_ms: Annotated[float, Meta(ge=0, le=1e12)] | None = always_stored(None)
+    no_worse_than: Annotated[str, Meta(min_length=1)] | None = always_stored(None)  # a site
+
+    def reproduces(self, reference: float, score: float) -> bool:
+        return abs(score - reference) <= self.score_tolerance * max(1.0, abs(reference))
+
+
+class PartSpec(Document, frozen=True):
+    views: tuple[str, ...] = always_stored(())
+    pattern: str | None = always_stored(None)
+
+    def __post_init__(self) -> None:
+        require(len(set(self.views)) == len(self.views), "`views` names a view twice")
+        if self.pattern is not None:
+            try:
+                groups = re.compile(self.pattern).groupindex
+            except (re.error, OverflowError, RecursionError) as error:
+                raise ValueError(f"`pattern` is not a regular expression: {error}") from error
+            require(
+                "part" in groups and "view" in groups,
+                "`pattern` must capture part and view, as in '(?P<part>.+)_(?P<view>[^_.]+)'",
+            )
+
+
+class FrameSpec(Document, frozen=True):
+    """In which ways a frame must be like the golden frames."""
+
+    size: Literal["golden", "any"] = "golden"
+    color: Literal["golden", "any"] = "golden"
+    levels: Literal["golden", "any"] = "golden"
+
+
+class RuntimeSpec(Document, frozen=True):
+    optimization: Literal["all", "extended", "basic", "none"] = always_stored("all")
+
+
+class Recipe(Document, frozen=True):
+    name: str
+    model: str
+    image: ImageSpec
+    input: InputSpec
+    output: Output
+    gate: GateLimits = always_stored(GateLimits())
+    part: PartSpec = always_stored(PartSpec())
+    runtime: RuntimeSpec = always_stored(RuntimeSpec())
+    metadata: dict[str, Any] = always_stored({})
+    frames: FrameSpec = FrameSpec()
+
+    def __post_init__(self) -> None:
+        for step in self.input.steps:
+            if isinstance(step, Normalize):
+                require(
+                    len(step.mean) == len(step.std) == self.image.channels,
+                    f"`normalize` needs {self.image.channels} `mean` and `std` values "
+                    f"for color {self.image.color}",
+                )
+            if isinstance(step, Letterbox):
+                require(step.fill < 2**self.image.bits, "`fill` is more than `bits` can hold")
+
+    @property
+    def defect_classes(self) -> tuple[str, ...]:
+        """The classes that can have a threshold of their own."""
+        match self.output:
+            case Anomaly():
+                return ()
+            case Detection(classes=classes):
+                return classes
+            case output:
+                return tuple(name for name in output.classes if name not in (output.good or ()))
+
+    @property
+    def pipeline(self) -> dict[str, Any]:
+        """All that leads from an image to a score, but for the model and the score keys."""
+        return identity.pipeline_of(msgspec.to_builtins(self))
+
+    @property
+    def score_keys(self) -> dict[str, float]:
+        return identity.score_keys_of(msgspec.to_builtins(self))
+
+    @property
+    def quantity_keys(self) -> dict[str, float]:
+        """The score keys that change what the score is. Suppression never drops the best box."""
+        return {key: value for key, value in self.score_keys.items() if key != "nms_iou"}
+
+    @property
+    def frame_keys(self) -> dict[str, float]:
+        """The [frames] keys that are "any", as they are recorded beside thresholds."""
+        return identity.frame_keys_of({"frames": msgspec.to_builtins(self.frames)})
+
+    @property
+    def threshold_keys(self) -> dict[str, float]:
+        gate = msgspec.structs.asdict(self.gate)
+        if site := gate.pop("no_worse_than"):
+            gate[f"no_worse_than.{site}"] = 1
+        gate_keys = {key: value for key, value in gate.items() if value is not None}
+        return self.score_keys | self.frame_keys | gate_keys
+
+    @property
+    def default_threshold_keys(self) -> dict[str, float]:
+        fields = (*msgspec.structs.fields(self.output), *msgspec.structs.fields(self.gate))
+        keys = self.threshold_keys
+        defaults = {f.name: _default_of(f) for f in fields if f.name in keys}
+        return {name: value for name, value in defaults.items() if value is not None}
+
+
+def _default_of(key: msgspec.structs.FieldInfo) -> Any:
+    return key.default_factory() if callable(key.default_factory) else key.default

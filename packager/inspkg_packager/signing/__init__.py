@@ -1,0 +1,1 @@
+"""Keys, signed documents, and the rules for who may sign what."""

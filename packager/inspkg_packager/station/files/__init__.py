@@ -1,0 +1,1 @@
+"""The files in a station's folder, with one module for each."""

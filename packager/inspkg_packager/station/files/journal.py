@@ -1,0 +1,178 @@
+"""The station's truth: signed, numbered records, each chained to the one before.
+
+A record that is missing, empty or changed is damage. It is passed over, because every record says
+all that runs after it. No record is ever overwritten.
+"""
+
+import errno
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import decode, encode
+from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, NeedsNewerInspkg, Refused
+from inspkg_packager.base.progress import sign_of_life
+from inspkg_packager.protocol.records import Enrolled, Record, Upgraded
+from inspkg_packager.signing.keys import PrivateKey, PublicKey
+from inspkg_packager.signing.signed import Signed
+
+FORMAT = 2
+FOLDER = "journal"
+KEY_FILE = "keys/station.pem"
+
+
+class Overtaken(EnvironmentFailure):
+    """Another command wrote the next record first."""
+
+
+class JournalLost(Refused):
+    """Too much is damaged to tell what the station runs."""
+
+    def __init__(self, station: Path, what: str) -> None:
+        super().__init__(
+            f"The journal in {station} is damaged, and {what}.",
+            "Run `inspkg status` where the registry can reach this folder, which puts back the "
+            "records that it holds. Otherwise an engineer runs: inspkg site reset SITE",
+        )
+
+
+def record_path(station: Path, number: int) -> Path:
+    return station / FOLDER / f"{number:06}.json"
+
+
+def key_of_first(signed: Signed) -> PublicKey:
+    """The station's key, from the record that begins its journal."""
+    record = signed.unverified(Record)
+    if not isinstance(record.act, Enrolled) or (record.number, record.previous) != (1, None):
+        raise Refused("That is not the first record of a journal.")
+    key = PublicKey.from_pem(record.act.public_key)
+    _check_format(signed.verified(Record, key), "The station")
+    return key
+
+
+class Journal:
+    """The sound records as they were at one moment, and the numbers of the damaged ones."""
+
+    def __init__(self, station: Path) -> None:
+        self._station = station
+        self._listed_at = (station / FOLDER).stat().st_mtime_ns
+        files = self._read_files()
+        self.key = self._find_key(files.get(1))
+        self.numbered: dict[int, Signed] = {}
+        self.records: list[Record] = []
+        for number, signed in sorted(files.items()):
+            if signed:
+                self._take(number, signed)
+        self.newest = max(self.numbered, default=0)  # Damaged records count too.
+        while self.newest + 1 in files:
+            self.newest += 1
+        self._unsound = {n: signed for n, signed in files.items() if n not in self.numbered}
+
+    @property
+    def signed(self) -> list[Signed]:
+        return list(self.numbered.values())
+
+    @property
+    def damaged(self) -> list[int]:
+        return [number for number in range(1, self.newest + 1) if number not in self.numbered]
+
+    @property
+    def ends_in_damage(self) -> bool:
+        return self.newest not in self.numbered
+
+    @property
+    def enrolled(self) -> Enrolled | None:
+        first = self.records[0].act
+        return first if isinstance(first, Enrolled) else None
+
+    def hash_of(self, number: int) -> str | None:
+        return self.numbered[number].hash if number in self.numbered else None
+
+    def after(self, number: int) -> list[Signed]:
+        return [signed for each, signed in self.numbered.items() if each > number]
+
+    def has_grown(self) -> bool:
+        return record_path(self._station, self.newest + 1).exists()
+
+    def is_unchanged(self) -> bool:
+        """Whether the folder still holds this very journal. Quick enough to ask for each part."""
+        last = self.records[-1].number
+        ending = encode(self.numbered[last].signature)
+        try:
+            with record_path(self._station, last).open("rb") as file:
+                file.seek(-2 * len(ending), os.SEEK_END)
+                is_same = ending in file.read()
+            is_same = is_same and (self._station / FOLDER).stat().st_mtime_ns == self._listed_at
+            return is_same and not self.has_grown()
+        except OSError:
+            return False
+
+    def append(self, signed: Signed) -> None:
+        record = signed.verified(Record, self.key)
+        path = record_path(self._station, record.number)
+        last = record_path(self._station, self.newest)
+        if self.ends_in_damage and _read(last) != self._unsound.get(self.newest):
+            raise Overtaken(f"Another command was still writing {last}.", "Try again.")
+        try:
+            disk.write_new(path, encode(signed) + b"\n")
+        except FileExistsError as error:
+            raise Overtaken(f"Another command wrote {path} first.", "Try again.") from error
+        self._take(record.number, signed)
+        self.newest = record.number
+
+    def _read_files(self) -> dict[int, Signed | None]:
+        """None for a file that holds no signed document."""
+        files: dict[int, Signed | None] = {}
+        for path in (self._station / FOLDER).glob("*.json"):
+            if path.stem.isdecimal() and path == record_path(self._station, int(path.stem)):
+                files[int(path.stem)] = _read(path)
+                sign_of_life.get()()
+        return files
+
+    def _find_key(self, first: Signed | None) -> PublicKey:
+        with suppress(InspkgError):
+            enrolled = first.unverified(Record).act if first else None
+            if first and isinstance(enrolled, Enrolled):
+                key = PublicKey.from_pem(enrolled.public_key)
+                if key.id == first.key:
+                    return key
+        try:
+            return PrivateKey.read(self._station / KEY_FILE).public
+        except (InspkgError, OSError) as error:
+            raise JournalLost(self._station, "the station's key is not known") from error
+
+    def _take(self, number: int, signed: Signed) -> None:
+        try:
+            record = signed.verified(Record, self.key)
+        except NeedsNewerInspkg as error:
+            raise NeedsNewerInspkg(
+                str(record_path(self._station, number)), error.unknown
+            ) from error
+        except Refused:
+            return
+        finally:
+            sign_of_life.get()()
+        if record.number != number:
+            return
+        _check_format(record, str(self._station))
+        if number - 1 in self.numbered and record.previous not in (None, self.hash_of(number - 1)):
+            del self.numbered[number - 1], self.records[-1]  # It took another one's place.
+        self.numbered[number] = signed
+        self.records.append(record)
+
+
+def _read(path: Path) -> Signed | None:
+    try:
+        return decode(path.read_bytes(), Signed, str(path))
+    except (Refused, FileNotFoundError):
+        return None
+    except OSError as error:
+        if error.errno == errno.EIO:  # a bad sector
+            return None
+        raise
+
+
+def _check_format(record: Record, what: str) -> None:
+    if isinstance(record.act, Enrolled | Upgraded) and record.act.format > FORMAT:
+        raise NeedsNewerInspkg(what, f"station format {record.act.format}")

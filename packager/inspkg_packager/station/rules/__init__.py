@@ -1,0 +1,1 @@
+"""What follows from a station's journal. These rules use no disk and no clock."""
