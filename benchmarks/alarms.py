@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from inspkg_gates.line.psi import LEAST_LIMIT, Baseline, Shift, scores_of
+from inspkg_gates.drift.psi import LEAST_LIMIT, Baseline, Shift, scores_of
 
 TRIALS = 5000
 

@@ -15,13 +15,13 @@ from timeit import repeat
 
 import numpy as np
 
+from inspkg_gates.datasets.samples import Sample
+from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_gates.frames.check import frame_fault
 from inspkg_gates.frames.measure import measure_frame
 from inspkg_gates.frames.profile import profiles_of
-from inspkg_gates.images import decode_frame, in_color
-from inspkg_gates.pipeline import Pipeline
-from inspkg_gates.pixels import Array
-from inspkg_gates.samples import Sample
+from inspkg_gates.images.decoding import decode_frame, in_color
+from inspkg_gates.images.pixels import Array
 from inspkg_packager.package.frames import Profiles
 from inspkg_packager.recipe.file import read_recipe
 from inspkg_packager.recipe.thresholds import Decision

@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from inspkg.workflows.trust import approve, revoke
     from inspkg.workflows.whereabouts import where
     from inspkg.workspace import Workspace
-    from inspkg_gates.tasks.reading import Box
-    from inspkg_gates.words import TableOptions
+    from inspkg_gates.families.reading import Box
+    from inspkg_gates.tables.vocabulary import TableOptions
     from inspkg_packager.recipe.thresholds import Decision
     from inspkg_packager.station.switching import changeover_station, rollback_station
 
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "inspkg.inspector": ("Inspector",),
     "inspkg.loaded": ("PartResult", "Result"),
-    "inspkg_gates.words": ("TableOptions",),
+    "inspkg_gates.tables.vocabulary": ("TableOptions",),
     "inspkg.workflows.deploy": ("apply", "changeover", "rollback"),
     "inspkg.workflows.sites": ("add_site", "remove_site"),
     "inspkg.workflows.trust": ("approve", "revoke"),
@@ -58,7 +58,7 @@ _HOMES = {
     "inspkg.workflows.whereabouts": ("where",),
     "inspkg.workflows.thresholds": ("set_thresholds",),
     "inspkg.workspace": ("Workspace",),
-    "inspkg_gates.tasks.reading": ("Box",),
+    "inspkg_gates.families.reading": ("Box",),
     "inspkg_packager.station.switching": ("changeover_station", "rollback_station"),
     "inspkg_packager.recipe.thresholds": ("Decision",),
 }

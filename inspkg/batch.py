@@ -7,10 +7,10 @@ from pathlib import Path
 
 from inspkg.loaded import Loaded, Result
 from inspkg.result_log import Logged, ResultLog
-from inspkg_gates.image_files import images_under
-from inspkg_gates.parts import part_and_view
-from inspkg_gates.pipeline import on_all_cores
-from inspkg_gates.pixels import NoResult
+from inspkg_gates.datasets.parts import part_and_view
+from inspkg_gates.engine.pipeline import on_all_cores
+from inspkg_gates.images.files import images_under
+from inspkg_gates.images.pixels import NoResult
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.recipe.thresholds import Decision

@@ -9,9 +9,9 @@ from typing import Self
 from inspkg.follower import Follower
 from inspkg.loaded import Image, Loaded, PartResult, Result
 from inspkg.result_log import Logged, ResultLog
-from inspkg_gates.images import Color
-from inspkg_gates.parts import part_and_view
-from inspkg_gates.pixels import NoResult
+from inspkg_gates.datasets.parts import part_and_view
+from inspkg_gates.images.decoding import Color
+from inspkg_gates.images.pixels import NoResult
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.base.references import Release

@@ -55,7 +55,7 @@ def check_invited(station: Station, invited: Invitation) -> Invitation:
 
 def install_delivery(file: Path, folder: Path) -> tuple[Record, bool]:
     """The station's newest record, and whether the delivery held an order."""
-    from inspkg_gates.self_test import self_test
+    from inspkg_gates.engine.self_test import self_test
 
     with disk.scratch() as scratch:
         delivery, package = read_delivery(file, scratch)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 
+from inspkg_gates.datasets.results import read_results
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item, by_unit
 from inspkg_gates.metrics.tuning import Policy, Proposal, Targets, propose
-from inspkg_gates.results import read_results
-from inspkg_gates.words import TableOptions
+from inspkg_gates.tables.vocabulary import TableOptions
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.recipe.schema import PartSpec

@@ -25,8 +25,8 @@ def unsummarized(station: Station, logs: Path) -> list[Path]:
 
 
 def summarize_station(folder: Path, logs: Path | None = None) -> list[Summary]:
-    from inspkg_gates.line.logs import LogOptions, read_logs
-    from inspkg_gates.line.summaries import summarize
+    from inspkg_gates.drift.logs import LogOptions, read_logs
+    from inspkg_gates.drift.summaries import summarize
 
     station = Station(folder)
     known = {r.sha256 for record in station.journal.records for r in record.releases}

@@ -8,7 +8,7 @@ import pytest
 
 import inspkg
 from inspkg import Inspector
-from inspkg_gates.pipeline import Pipeline
+from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_packager.package.evidence import Score
 from plant import (
     SITE,

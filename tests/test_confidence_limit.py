@@ -9,8 +9,8 @@ import onnx.parser
 import pytest
 
 from inspkg import Workspace, evaluate
-from inspkg_gates.confidence_limit import limit_in_graph
-from inspkg_gates.graph import Graph
+from inspkg_gates.models.confidence_limit import limit_in_graph
+from inspkg_gates.models.graph import Graph
 from inspkg_packager.base.errors import BadInput
 from plant import ask, does, edit, make_model, rows, says
 

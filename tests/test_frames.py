@@ -4,10 +4,10 @@ import msgspec
 import numpy as np
 import pytest
 
+from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.frames.check import frame_fault
 from inspkg_gates.frames.measure import measure_frame
 from inspkg_gates.frames.profile import profiles_of
-from inspkg_gates.samples import Sample
 from inspkg_packager.package.frames import Profiles
 from inspkg_packager.recipe.schema import FrameSpec
 from inspkg_packager.recipe.thresholds import Decision

@@ -11,8 +11,8 @@ import openpyxl
 import pytest
 
 from inspkg import BadInput, Inspector, TableOptions
-from inspkg_gates.line.logs import LogOptions, log_files, read_logs
-from inspkg_gates.line.summaries import summarize
+from inspkg_gates.drift.logs import LogOptions, log_files, read_logs
+from inspkg_gates.drift.summaries import summarize
 from plant import SITE, append, ask, says
 
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
-from inspkg_gates.line.psi import Baseline, scores_of, shortfall
-from inspkg_gates.line.trends import p_chart
+from inspkg_gates.drift.psi import Baseline, scores_of, shortfall
+from inspkg_gates.drift.trends import p_chart
 from inspkg_packager.protocol.summary import Summary
 
 TRIALS = 400

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from inspkg_gates.steps import Geometry
-from inspkg_gates.tasks import read_outputs
+from inspkg_gates.families import read_outputs
+from inspkg_gates.images.steps import Geometry
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.identity import behavior_of
 from inspkg_packager.recipe.schema import Recipe

@@ -13,7 +13,7 @@ import time_machine
 import inspkg
 from fleet import get, states
 from inspkg.workflows import reaching
-from inspkg_gates import self_test
+from inspkg_gates.engine import self_test
 from inspkg_packager.base import disk, locks
 from inspkg_packager.station import folder, switching
 from plant import SITE, active, ask, does, kinds, release, says

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from inspkg_gates.pipeline import Pipeline
+from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_packager.package.evidence import Score
 from plant import (
     SITE,

@@ -6,8 +6,8 @@ import openpyxl
 import pytest
 
 from inspkg import BadInput
-from inspkg_gates.sources import read_source
-from inspkg_gates.words import Vocabulary
+from inspkg_gates.datasets.sources import read_source
+from inspkg_gates.tables.vocabulary import Vocabulary
 from inspkg_packager.base import limits
 from plant import ask, does, save_gray, write_inspection
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from inspkg import Refused, Workspace
 from inspkg.home import Home
 from inspkg.workflows.lookup import open_package
-from inspkg_gates.self_test import self_test
+from inspkg_gates.engine.self_test import self_test
 from inspkg_packager.protocol.carried import Delivery
 from inspkg_packager.protocol.orders import Witness
 from inspkg_packager.signing.keys import PrivateKey

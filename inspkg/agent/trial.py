@@ -73,7 +73,7 @@ def _run(station: Path, file: Path, is_wanted: Callable[[], bool]) -> _Verdict |
 
 
 def _try(station: Path, file: Path) -> _Verdict:
-    from inspkg_gates.self_test import self_test
+    from inspkg_gates.engine.self_test import self_test
 
     try:
         disk.remove_folder(folder := file.with_suffix(""))

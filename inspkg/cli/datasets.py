@@ -11,7 +11,7 @@ from inspkg_packager.base.text import counted, listing
 
 if TYPE_CHECKING:
     from inspkg.workflows.datasets import Shared
-    from inspkg_gates.words import TableOptions
+    from inspkg_gates.tables.vocabulary import TableOptions
 
 
 @click.group(cls=Group)

@@ -13,7 +13,7 @@ from inspkg_packager.base.text import counted
 
 if TYPE_CHECKING:
     from inspkg.workflows.line_results import Logs
-    from inspkg_gates.words import TableOptions
+    from inspkg_gates.tables.vocabulary import TableOptions
 
 
 @click.group(cls=Group)

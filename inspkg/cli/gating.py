@@ -11,7 +11,7 @@ from inspkg_packager.base.text import counted, listing
 from inspkg_packager.recipe.thresholds import as_text
 
 if TYPE_CHECKING:
-    from inspkg_gates.words import TableOptions
+    from inspkg_gates.tables.vocabulary import TableOptions
 
 _SITES_SHOWN = 3
 

@@ -45,7 +45,7 @@ def logs(*, required: bool) -> Callable[[Callback], Callback]:
         @wraps(command)
         def gathered(column: list[str], time_format: str | None, table: Any, **rest: Any) -> None:
             from inspkg.workflows.line_results import Logs
-            from inspkg_gates.line.logs import LogOptions
+            from inspkg_gates.drift.logs import LogOptions
 
             if any("=" not in pair for pair in column):
                 raise click.UsageError("Write --column like score=Wert.")

@@ -14,7 +14,7 @@ from inspkg_packager.package.figures import Unit
 
 if TYPE_CHECKING:
     from inspkg_gates.metrics.tuning import Policy
-    from inspkg_gates.words import TableOptions
+    from inspkg_gates.tables.vocabulary import TableOptions
 
 POLICIES: tuple["Policy", ...] = ("f1", "no-escapes", "cap", "cost", "zone")
 

@@ -115,7 +115,7 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--encoding", help="The table's encoding, such as cp949. Default: detected.")
     @wraps(command)
     def gathered(good: list[str], defective: list[str], encoding: str | None, **rest: Any) -> None:
-        from inspkg_gates.words import TableOptions
+        from inspkg_gates.tables.vocabulary import TableOptions
 
         command(table=TableOptions(good, defective, encoding), **rest)
 

@@ -68,7 +68,7 @@ def new(name: str, model: Path) -> None:
     Example:
       inspkg new cap-top --model model.onnx
     """
-    from inspkg_gates.draft import write_draft
+    from inspkg_gates.models.draft import write_draft
 
     path = Path(name if name.lower().endswith(".toml") else f"{name}.toml")
     blanks = write_draft(path, model)

@@ -42,7 +42,7 @@ def check(folder: Path) -> None:
     Example:
       inspkg station check --station C:/inspkg/cam1
     """
-    from inspkg_gates.self_test import self_test
+    from inspkg_gates.engine.self_test import self_test
     from inspkg_packager.protocol.records import Checked
     from inspkg_packager.station.maintenance import check_station
 
@@ -131,8 +131,8 @@ def provider(name: str, folder: Path, reason: str) -> None:
     Example:
       inspkg station provider openvino --station C:/inspkg/cam1 --reason "Shorter takt"
     """
-    from inspkg_gates.providers import provider_named
-    from inspkg_gates.self_test import self_test
+    from inspkg_gates.engine.providers import provider_named
+    from inspkg_gates.engine.self_test import self_test
     from inspkg_packager.station.maintenance import set_provider
 
     chosen = None if name == "gated" else provider_named(name)

@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
 from inspkg.demo.caps import draw_cap
-from inspkg_gates.pixels import Array
+from inspkg_gates.images.pixels import Array
 
 NAME = "cap-top"
 _SIDE = 64

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from inspkg.reports.scales import Scale
+from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
-from inspkg_gates.pixels import Array
 from inspkg_packager.package.figures import Figures
 from inspkg_packager.recipe.thresholds import Thresholds
 

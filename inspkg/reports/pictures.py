@@ -10,11 +10,11 @@ import numpy as np
 from msgspec.structs import replace
 from PIL import Image
 
-from inspkg_gates.gate import items_of
-from inspkg_gates.images import decode_image
-from inspkg_gates.pipeline import on_all_cores
-from inspkg_gates.pixels import Array, NoResult
-from inspkg_gates.tasks.reading import Box, Reading
+from inspkg_gates.engine.pipeline import on_all_cores
+from inspkg_gates.families.reading import Box, Reading
+from inspkg_gates.golden.verdict import items_of
+from inspkg_gates.images.decoding import decode_image
+from inspkg_gates.images.pixels import Array, NoResult
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.package.evidence import Outcome

@@ -11,7 +11,7 @@ from inspkg.reports.timecharts import Shape, TimeChart, TimeScale, value_chart
 from inspkg.workflows import records
 from inspkg.workflows.drift import Drift, Period
 from inspkg.workspace import Workspace
-from inspkg_gates.line.trends import p_chart, pareto
+from inspkg_gates.drift.trends import p_chart, pareto
 from inspkg_packager.recipe.thresholds import Decision
 from inspkg_registry.entries import ThresholdsSet
 from inspkg_registry.history import Happening, happening

@@ -9,8 +9,8 @@ from inspkg.station_status import notes_of
 from inspkg.workflows.reaching import Job, Stalled, at_folder, side_by_side
 from inspkg.workflows.receipts import folder_of, hearing_from, station_of
 from inspkg.workspace import Workspace
-from inspkg_gates.golden import GoldenSet
-from inspkg_gates.samples import SampleSet
+from inspkg_gates.datasets.samples import SampleSet
+from inspkg_gates.golden.golden_set import GoldenSet
 from inspkg_packager.base.documents import decode
 from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.base.references import Head

@@ -10,7 +10,7 @@ from inspkg.workflows.subjects import items_on, open_subject
 from inspkg.workspace import Workspace
 from inspkg_gates.metrics.figures import figures_of
 from inspkg_gates.metrics.paired import PairedTest, paired_tests
-from inspkg_gates.words import PLAIN, TableOptions
+from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import listing
 from inspkg_packager.package.figures import Figures, Label, Unit

@@ -7,9 +7,9 @@ from inspkg.reports.sheets import sheet_bytes
 from inspkg.workflows import datasets, lookup
 from inspkg.workflows.datasets import Dataset
 from inspkg.workspace import Workspace
-from inspkg_gates.samples import Sample
-from inspkg_gates.truth import yolo_text
-from inspkg_gates.words import PLAIN
+from inspkg_gates.datasets.samples import Sample
+from inspkg_gates.datasets.truth import yolo_text
+from inspkg_gates.tables.vocabulary import PLAIN
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import is_member_name

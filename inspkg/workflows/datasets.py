@@ -9,12 +9,12 @@ from typing import Literal
 
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
-from inspkg_gates.images import read_image_file
-from inspkg_gates.intake import check_parts, take_in
-from inspkg_gates.overlap import Overlap, overlap_of
-from inspkg_gates.samples import SampleSet
-from inspkg_gates.sources import read_source
-from inspkg_gates.words import PLAIN, TableOptions
+from inspkg_gates.datasets.intake import check_parts, take_in
+from inspkg_gates.datasets.overlap import Overlap, overlap_of
+from inspkg_gates.datasets.samples import SampleSet
+from inspkg_gates.datasets.sources import read_source
+from inspkg_gates.images.decoding import read_image_file
+from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base.documents import decode_intact, encode, sha256
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, dataset_name

@@ -15,10 +15,10 @@ from inspkg.workflows import lookup
 from inspkg.workflows.line_results import LineResults, Logs
 from inspkg.workflows.receipts import sites_like
 from inspkg.workspace import Workspace
-from inspkg_gates.line.psi import LEAST_SCORES, Baseline, Direction, scores_of, shortfall
-from inspkg_gates.line.shares import (
+from inspkg_gates.drift.psi import LEAST_SCORES, Baseline, ShiftDirection, scores_of, shortfall
+from inspkg_gates.drift.shares import (
     HighShare,
-    Kind,
+    ShareKind,
     count_of,
     has_decisions,
     high_shares,
@@ -35,7 +35,7 @@ _OLD_AFTER = timedelta(days=3)  # Friday's results are still current on Monday.
 
 Days = tuple[date, date]  # the first and the last
 Baselines = Callable[[str | None, str | None, Unit], list[Summary]]  # by site, model and unit
-Cause = Kind | Literal["scores"]
+Cause = ShareKind | Literal["scores"]
 Verdict = Literal["drift", "not judged", "old results", "no drift"]
 
 
@@ -54,7 +54,7 @@ class Period:
     psi: float | None = None
     limit: float | None = None
     drifted: bool = False
-    direction: Direction | None = None
+    direction: ShiftDirection | None = None
     median: float | None = None
     baseline_median: float | None = None
     unjudged: str | None = None  # why it has no PSI

@@ -11,18 +11,18 @@ from inspkg.workflows import datasets
 from inspkg.workflows.datasets import Dataset
 from inspkg.workflows.subjects import Subject, open_subject
 from inspkg.workspace import Workspace
-from inspkg_gates.confidence_limit import check_limit
+from inspkg_gates.datasets.parts import with_parts
+from inspkg_gates.datasets.samples import Sample
+from inspkg_gates.datasets.truth import decode_mask
+from inspkg_gates.engine.stopwatch import Stopwatch
+from inspkg_gates.families.reading import Box, Reading
 from inspkg_gates.frames.check import with_frame_check
-from inspkg_gates.gate import items_of, outcomes_of
+from inspkg_gates.golden.verdict import items_of, outcomes_of
+from inspkg_gates.images.pixels import NoResult
 from inspkg_gates.metrics import localization
 from inspkg_gates.metrics.items import by_unit
-from inspkg_gates.parts import with_parts
-from inspkg_gates.pixels import NoResult
-from inspkg_gates.samples import Sample
-from inspkg_gates.speed import Stopwatch
-from inspkg_gates.tasks.reading import Box, Reading
-from inspkg_gates.truth import decode_mask
-from inspkg_gates.words import PLAIN, TableOptions
+from inspkg_gates.models.confidence_limit import check_limit
+from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.package.evidence import Score
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.recipe.outputs import Detection

@@ -12,7 +12,7 @@ from inspkg.workflows.line_results import LineResults, Logs
 from inspkg.workflows.receipts import hear_from_all
 from inspkg.workflows.site_changes import Change, changes_at
 from inspkg.workspace import Workspace
-from inspkg_gates.line.shares import has_decisions, item_count
+from inspkg_gates.drift.shares import has_decisions, item_count
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing

@@ -8,9 +8,9 @@ from inspkg.workflows import lookup
 from inspkg.workflows.backed_out import sites_needing_again
 from inspkg.workflows.gate import GateRefused, GateResult, run_gate
 from inspkg.workspace import Workspace
-from inspkg_gates.runtime import RUNTIME, on_provider
-from inspkg_gates.self_test import choose_images, self_test
-from inspkg_gates.staging import Candidate, stage
+from inspkg_gates.engine.runtime import RUNTIME, on_provider
+from inspkg_gates.engine.self_test import choose_images, self_test
+from inspkg_gates.models.staging import Candidate, stage
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import fingerprint, readable, sha256
 from inspkg_packager.base.errors import Refused

@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from inspkg.workflows import datasets, lookup
 from inspkg.workflows.datasets import GOLDEN, Dataset
 from inspkg.workspace import Workspace
-from inspkg_gates.intake import check_parts, take_in
-from inspkg_gates.line.verdicts import read_verdicts
-from inspkg_gates.overlap import thumbnails_in
-from inspkg_gates.samples import Sample, SampleSet
-from inspkg_gates.words import PLAIN, TableOptions
+from inspkg_gates.datasets.intake import check_parts, take_in
+from inspkg_gates.datasets.overlap import thumbnails_in
+from inspkg_gates.datasets.samples import Sample, SampleSet
+from inspkg_gates.datasets.verdicts import read_verdicts
+from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base.documents import encode
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, dataset_name

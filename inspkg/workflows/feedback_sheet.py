@@ -6,8 +6,8 @@ from pathlib import Path, PureWindowsPath
 
 from inspkg.workflows.line_results import LineResults, Logs
 from inspkg.workspace import Workspace
-from inspkg_gates.line.logs import Entry
-from inspkg_gates.line.verdicts import SHOWN, TO_FILL_IN, file_hash
+from inspkg_gates.datasets.verdicts import SHOWN, TO_FILL_IN, file_hash
+from inspkg_gates.drift.logs import LogRow
 from inspkg_packager.base import limits
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.sheets import Cell, Sheet
@@ -27,7 +27,7 @@ def feedback_sheet(
     """Every view of each part that was NG or REVIEW, or else of the named `parts`. And notes."""
     results, first, last = LineResults(workspace, name), since or date.min, until or date.max
 
-    def is_wanted(entry: Entry) -> bool:
+    def is_wanted(entry: LogRow) -> bool:
         if entry.time and not first <= entry.time.date() <= last:
             return False
         if parts:
@@ -51,12 +51,12 @@ def feedback_sheet(
     return Sheet("Feedback", (*SHOWN, *TO_FILL_IN), list(rows)), notes
 
 
-def _names(entry: Entry) -> set[str]:
+def _names(entry: LogRow) -> set[str]:
     """What a complaint may call it by."""
     return {entry.part, PureWindowsPath(entry.image).name}
 
 
-def _rows(entries: Sequence[Entry]) -> Iterator[list[Cell]]:
+def _rows(entries: Sequence[LogRow]) -> Iterator[list[Cell]]:
     """A part's name that comes round again gets a number, so that its verdict stays its own."""
     turns: dict[str, dict[int, int]] = {}
     for entry in entries:

@@ -10,18 +10,18 @@ from inspkg.workflows.golden import weakenings
 from inspkg.workflows.no_worse import hold_to_running
 from inspkg.workflows.subjects import Subject, measures_in, scores_of
 from inspkg.workspace import Workspace
-from inspkg_gates import gate as verdict
-from inspkg_gates.confidence_limit import check_limit
-from inspkg_gates.diagnosis import Remedy, find_remedy
-from inspkg_gates.golden import GoldenSet
+from inspkg_gates.datasets.parts import with_parts
+from inspkg_gates.datasets.samples import Sample
+from inspkg_gates.engine.runtime import environment
+from inspkg_gates.engine.stopwatch import Stopwatch
+from inspkg_gates.golden import verdict as verdict
+from inspkg_gates.golden.diagnosis import Remedy, find_remedy
+from inspkg_gates.golden.golden_set import GoldenSet
+from inspkg_gates.images.pixels import NoResult
 from inspkg_gates.metrics.figures import figures_by_unit
 from inspkg_gates.metrics.items import by_unit
-from inspkg_gates.parts import with_parts
-from inspkg_gates.pixels import NoResult
-from inspkg_gates.runtime import environment
-from inspkg_gates.samples import Sample
-from inspkg_gates.speed import Stopwatch
-from inspkg_gates.staging import Candidate, stage
+from inspkg_gates.models.confidence_limit import check_limit
+from inspkg_gates.models.staging import Candidate, stage
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import encode, fingerprint
 from inspkg_packager.base.errors import Refused

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
-from inspkg_gates.golden import (
+from inspkg_gates.golden.golden_set import (
     GoldenSet,
     choose_changes,
     require_consent,
@@ -14,7 +14,7 @@ from inspkg_gates.golden import (
     require_names,
     resolve_names,
 )
-from inspkg_gates.words import PLAIN, TableOptions
+from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import encode, fingerprint
 from inspkg_packager.base.errors import BadInput, Refused
@@ -213,7 +213,7 @@ def _last_run_shown(workspace: Workspace, inspection: str) -> tuple[int, Evidenc
 
 
 def _model_fingerprint(workspace: Workspace, source: RecipeFile) -> str:
-    from inspkg_gates.staging import stage
+    from inspkg_gates.models.staging import stage
 
     with disk.scratch() as folder:
         return fingerprint(stage(source, folder).model_files)

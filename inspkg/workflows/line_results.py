@@ -11,8 +11,8 @@ from pathlib import Path
 from inspkg.workflows import lookup
 from inspkg.workflows.receipts import hear_from_all, sites_like
 from inspkg.workspace import Workspace
-from inspkg_gates.line.logs import Entry, LogOptions, log_files, read_logs
-from inspkg_gates.line.summaries import summarize
+from inspkg_gates.drift.logs import LogOptions, LogRow, log_files, read_logs
+from inspkg_gates.drift.summaries import summarize
 from inspkg_packager.base.documents import fingerprint
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Release
@@ -71,7 +71,7 @@ class LineResults:
             found = [summary for summary in stored if summary.package in self.exports]
         return sorted(found, key=lambda s: (s.site or "", s.day or date.min, s.shift or ""))
 
-    def entries(self, logs: Logs, needs: str = "score") -> Iterator[Entry]:
+    def entries(self, logs: Logs, needs: str = "score") -> Iterator[LogRow]:
         given = logs.package and self._named(logs.package)
         if logs.package and given not in self.exports:
             raise BadInput(f"{logs.package} is not a package of {self.inspection}.")
@@ -100,7 +100,7 @@ class LineResults:
         }
         return found.pop() if len(found) == 1 else text
 
-    def _ran(self, site: str | None, entry: Entry) -> str | None:
+    def _ran(self, site: str | None, entry: LogRow) -> str | None:
         """What the site ran at that time; else any package, if they all have one model."""
         self.has_assumed = True
         if site and entry.time and (records := self._journal(site)):

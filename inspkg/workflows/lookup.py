@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from inspkg.workspace import Workspace
-from inspkg_gates.golden import GoldenSet
+from inspkg_gates.golden.golden_set import GoldenSet
 from inspkg_packager.base.documents import decode_intact
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.references import Release

@@ -91,7 +91,7 @@ def delivering(workspace: Workspace, site: Site, intent: Intent, file: Path | No
     def installing() -> Job[Record]:
         if file is None:
             return (yield from at_folder(folder, lambda: install(folder, delivery)))
-        from inspkg_gates.self_test import self_test
+        from inspkg_gates.engine.self_test import self_test
 
         return install(folder, delivery, file, self_test)  # A self-test may take any time.
 

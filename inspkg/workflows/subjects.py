@@ -11,18 +11,18 @@ import msgspec
 from inspkg.workflows import datasets, lookup
 from inspkg.workflows.datasets import Dataset
 from inspkg.workspace import Workspace
+from inspkg_gates.datasets.parts import with_parts
+from inspkg_gates.datasets.samples import Sample
+from inspkg_gates.engine.pipeline import Pipeline, on_all_cores
+from inspkg_gates.engine.providers import CPU
+from inspkg_gates.engine.runtime import RUNTIME, environment, on_provider
 from inspkg_gates.frames.measure import measure_frame
 from inspkg_gates.frames.profile import profiles_of
-from inspkg_gates.gate import items_of, outcomes_of
-from inspkg_gates.images import decode_frame
+from inspkg_gates.golden.verdict import items_of, outcomes_of
+from inspkg_gates.images.decoding import decode_frame
+from inspkg_gates.images.pixels import NoResult
 from inspkg_gates.metrics.items import Item, by_unit
-from inspkg_gates.parts import with_parts
-from inspkg_gates.pipeline import Pipeline, on_all_cores
-from inspkg_gates.pixels import NoResult
-from inspkg_gates.providers import CPU
-from inspkg_gates.runtime import RUNTIME, environment, on_provider
-from inspkg_gates.samples import Sample
-from inspkg_gates.staging import Candidate, stage
+from inspkg_gates.models.staging import Candidate, stage
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import fingerprint
 from inspkg_packager.base.errors import Refused

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from inspkg.workflows import lookup
 from inspkg.workspace import Workspace
-from inspkg_gates.confidence_limit import check_limit_if_readable
-from inspkg_gates.gate import outcomes_of
+from inspkg_gates.golden.verdict import outcomes_of
+from inspkg_gates.models.confidence_limit import check_limit_if_readable
 from inspkg_packager.base.documents import fingerprint
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason

@@ -9,12 +9,12 @@ from inspkg.workflows import datasets, lookup
 from inspkg.workflows.subjects import Subject, open_subject, scores_of
 from inspkg.workflows.thresholds import ThresholdsChanged, set_thresholds
 from inspkg.workspace import Workspace
-from inspkg_gates.confidence_limit import limit_of
-from inspkg_gates.gate import items_of, outcomes_of
+from inspkg_gates.datasets.samples import Sample
+from inspkg_gates.golden.verdict import items_of, outcomes_of
 from inspkg_gates.metrics.items import by_unit
 from inspkg_gates.metrics.tuning import Policy, Targets
-from inspkg_gates.samples import Sample
-from inspkg_gates.words import PLAIN, TableOptions
+from inspkg_gates.models.confidence_limit import limit_of
+from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.package.evidence import Outcome, Score
 from inspkg_packager.package.figures import Unit

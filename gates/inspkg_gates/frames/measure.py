@@ -10,7 +10,7 @@ from math import dist, sqrt
 
 import numpy as np
 
-from inspkg_gates.pixels import Array
+from inspkg_gates.images.pixels import Array
 from inspkg_packager.package.frames import Band, BandDirection, FrameMeasures
 
 _GRID = 32  # rows and columns of the sample

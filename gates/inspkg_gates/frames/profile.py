@@ -16,8 +16,8 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.frames.check import fault_against
-from inspkg_gates.samples import Sample
 from inspkg_packager.package.frames import (
     NO_VIEW,
     AcceptedRange,

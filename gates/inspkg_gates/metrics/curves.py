@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.items import Item
-from inspkg_gates.pixels import Array
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from inspkg_gates.parts import part_decision
+from inspkg_gates.datasets.parts import part_decision
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.package.figures import Label, Unit
 from inspkg_packager.recipe.schema import PartSpec

@@ -7,9 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
+from inspkg_gates.families.reading import Box
+from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.spread import Spread, spread_of
-from inspkg_gates.pixels import Array
-from inspkg_gates.tasks.reading import Box
 
 BOX_RULE = "a box of the same class, at a threshold or above, with an IoU above 0.5"
 MASK_RULE = "a patch of the map, at a threshold or above, that touches the true patch"

@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.binomial import rate
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
-from inspkg_gates.pixels import Array
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.package.figures import Rate

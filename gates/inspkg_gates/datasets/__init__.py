@@ -1,0 +1,1 @@
+"""Labeled images: where they come from, what they are part of, and what sets share."""

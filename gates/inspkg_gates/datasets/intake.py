@@ -1,0 +1,93 @@
+"""Takes listed images in: checks that each can be inspected, hashes it, and adds what is known."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from inspkg_gates.datasets.overlap import thumbnail
+from inspkg_gates.datasets.parts import view_fault, with_parts
+from inspkg_gates.datasets.samples import Sample
+from inspkg_gates.datasets.sources import Listed, Source
+from inspkg_gates.datasets.truth import decode_mask, find_true_boxes
+from inspkg_gates.engine.pipeline import on_all_cores
+from inspkg_gates.images.decoding import decode_image, read_image_file
+from inspkg_gates.images.pixels import NoResult
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.progress import Progress
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.recipe.outputs import Detection
+from inspkg_packager.recipe.schema import PartSpec, Recipe
+
+Keep = Callable[[Path, bytes], str]
+"""Remembers a file, and returns its SHA-256."""
+
+
+def take_in(
+    source: Source, recipe: Recipe, keep: Keep, progress: Progress
+) -> tuple[tuple[Sample, ...], bytes]:
+    """The samples, and their thumbnails joined."""
+
+    def take(item: Listed) -> tuple[Sample, bytes] | str:
+        try:
+            return _take(item, recipe, keep)
+        except NoResult as error:
+            return f"{item.sample.image}: {error}"
+
+    taken = list(progress(on_all_cores(take, source.items), "Reading images", len(source.items)))
+    if faults := [fault for fault in taken if isinstance(fault, str)]:
+        raise BadInput(_lines(f"{counted(len(faults), 'image')} cannot be used:", faults))
+    sound = [pair for pair in taken if not isinstance(pair, str)]
+    samples = _without_duplicates([sample for sample, _ in sound], source.notes)
+    thumbnails = {sample.sha256: small for sample, small in sound}
+    return samples, b"".join(thumbnails[sample.sha256] for sample in samples)
+
+
+def check_parts(samples: Sequence[Sample], spec: PartSpec) -> None:
+    views: dict[str | None, list[str | None]] = {}
+    for sample in samples:
+        views.setdefault(sample.part, []).append(sample.view)
+    if None in views and (len(views) > 1 or spec.views):
+        raise BadInput(
+            "Decisions are made per part, but no part is named for "
+            f"{listing((s.image for s in samples if s.part is None), 3)}.",
+            "Fill in the part and view columns, or give the recipe a [part] pattern.",
+        )
+    if faults := [f"{part}: {f}" for part, seen in views.items() if (f := view_fault(spec, seen))]:
+        raise BadInput(_lines(f"{counted(len(faults), 'part')} cannot be used:", faults))
+
+
+def _take(item: Listed, recipe: Recipe, keep: Keep) -> tuple[Sample, bytes]:
+    (sample,), data = with_parts([item.sample], recipe.part), read_image_file(item.path)
+    pixels = decode_image(data, recipe.image)
+    if item.mask:
+        mask = read_image_file(item.mask)
+        decode_mask(mask, pixels.shape[1], pixels.shape[0])
+        sample = replace(sample, mask=keep(item.mask, mask))
+    if isinstance(recipe.output, Detection):
+        sample = replace(sample, boxes=find_true_boxes(item.path, recipe.output.classes))
+    return replace(sample, sha256=keep(item.path, data)), thumbnail(pixels, recipe.image.bits)
+
+
+def _without_duplicates(samples: list[Sample], notes: list[str]) -> tuple[Sample, ...]:
+    """Keep one of each image. Copies that disagree are an error; copies that agree are noted."""
+    first: dict[str, Sample] = {}
+    conflicts, copies = [], []
+    for sample in samples:
+        if (kept := first.setdefault(sample.sha256, sample)) is sample:
+            continue
+        pair, keys = f"{sample.image} and {kept.image}", ("label", "decision", "part", "view")
+        if differ := [key for key in keys if getattr(sample, key) != getattr(kept, key)]:
+            conflicts.append(f"{pair} (in {differ[0]})")
+        else:
+            copies.append(pair)
+    if conflicts:
+        raise BadInput(f"These are the same image, but differ: {listing(conflicts)}.", "Keep one.")
+    if copies:
+        notes.append(f"The same image, counted once: {listing(copies)}.")
+    return tuple(first.values())
+
+
+def _lines(heading: str, faults: Sequence[str], most: int = 10) -> str:
+    rest = [f"and {len(faults) - most} more"] if len(faults) > most else []
+    return "\n  ".join([heading, *faults[:most], *rest])

@@ -1,0 +1,63 @@
+"""Where the defects really are: YOLO text files, and masks."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from inspkg_gates.datasets.samples import TrueBox
+from inspkg_gates.images.pixels import Array, NoResult
+
+
+def find_true_boxes(image: Path, classes: tuple[str, ...]) -> tuple[TrueBox, ...] | None:
+    """From the text file in labels/ for an image in images/, or beside the image."""
+    parts = image.absolute().with_suffix(".txt").parts
+    swapped = (
+        Path(*parts[:at], "labels", *parts[at + 1 :])
+        for at in reversed(range(len(parts)))
+        if parts[at] == "images"
+    )
+    path = next(filter(Path.is_file, (*swapped, Path(*parts))), None)
+    if path is None:
+        return None
+    lines = enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), start=1)
+    return tuple(_box(line, classes, f"{path}, line {n}") for n, line in lines if line.strip())
+
+
+def yolo_text(boxes: tuple[TrueBox, ...], classes: tuple[str, ...]) -> str:
+    return "".join(
+        f"{classes.index(name)} {(x1 + x2) / 2:g} {(y1 + y2) / 2:g} {x2 - x1:g} {y2 - y1:g}\n"
+        for name, x1, y1, x2, y2 in boxes
+        if name in classes
+    )
+
+
+def _box(line: str, classes: tuple[str, ...], place: str) -> TrueBox:
+    try:
+        index, x, y, width, height = map(float, line.replace(",", ".").split())
+    except ValueError as error:
+        raise NoResult(f"{place} is not: class, center x, center y, width, height.") from error
+    if index not in range(len(classes)):
+        raise NoResult(f"{place} has class {index:g}, but the recipe has 0 to {len(classes) - 1}.")
+    if not all(0 <= value <= 1 for value in (x, y, width, height)):
+        raise NoResult(f"{place} must hold shares of the image's size, from 0 to 1, not pixels.")
+    return classes[int(index)], x - width / 2, y - height / 2, x + width / 2, y + height / 2
+
+
+def decode_mask(data: bytes, width: int, height: int) -> Array:
+    """True where there is a defect."""
+    try:
+        image = Image.open(io.BytesIO(data))
+        if image.size != (width, height):
+            raise NoResult(f"Its mask is {image.width} x {image.height}, not {width} x {height}.")
+        values = (
+            np.asarray(image.convert("RGB")).max(2)
+            if len(image.getbands()) > 1
+            else np.asarray(image)
+        )
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise NoResult("Its mask is not a readable image.") from error
+    # A palette or small values are class numbers. Black and white may have soft edges.
+    numbered = image.mode == "P" or values.max() <= 127
+    return np.asarray(values > (0 if numbered else 127))

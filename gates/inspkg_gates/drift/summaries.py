@@ -1,0 +1,80 @@
+"""Boils log entries down to a summary for each site, package and day or shift."""
+
+from array import array
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime, time, timedelta
+
+import numpy as np
+
+from inspkg_gates.drift.logs import LogRow
+from inspkg_gates.drift.psi import scores_of
+from inspkg_packager.package.figures import Unit
+from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.thresholds import Decision
+
+UNNAMED = "not named"
+_DECISIONS = list(Decision)
+_RANKS: dict[Decision | None, int] = {None: -1} | {d: n for n, d in enumerate(_DECISIONS)}
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.items, self.scores, self.ranks = array("q"), array("f"), array("b")
+        self.defects: dict[str, array[int]] = {}  # the items that had each
+        self.has_parts = False
+
+    def add(self, entry: LogRow) -> None:
+        valid = entry.score is not None and entry.decision != Decision.ERROR
+        self.items.append(entry.item)
+        self.scores.append(min(max(entry.score or 0, -1e38), 1e38) if valid else np.nan)
+        self.ranks.append(_RANKS[entry.decision])
+        self.has_parts = self.has_parts or bool(entry.part)
+        if entry.decision == Decision.NG:
+            self.defects.setdefault(entry.defect or UNNAMED, array("q")).append(entry.item)
+
+    def summary(
+        self, site: str | None, package: str | None, day: date | None, shift: str | None
+    ) -> Summary:
+        items, values = np.asarray(self.items), np.asarray(self.scores)
+        distinct, places = np.unique(items, return_inverse=True)
+        worst = np.full(len(distinct), -1, np.int8)
+        np.maximum.at(worst, places, np.asarray(self.ranks))
+        counts, valid = Counter(worst.tolist()), ~np.isnan(values)
+        unit: Unit = "part" if self.has_parts else "image"
+        decisions = {d: counts[rank] for rank, d in enumerate(_DECISIONS) if counts[rank]}
+        if not decisions and not valid.all():
+            # In a log of scores alone, a row with no score is the only sign of a failure.
+            # The unit is images, because a summary has no count of parts without a decision.
+            unit = "image"
+            decisions = {Decision.ERROR: int((~valid).sum())}
+        return Summary(
+            site,
+            package,
+            day,
+            unit,
+            decisions,
+            {name: len(np.unique(had)) for name, had in self.defects.items()},
+            scores_of(values[valid], items[valid] if self.has_parts else None),
+            shift,
+        )
+
+
+def summarize(entries: Iterable[LogRow], shifts: Sequence[time] = ()) -> list[Summary]:
+    tallies: dict[tuple[str | None, str | None, date | None, str | None], _Tally] = {}
+    starts = sorted(shifts)
+    for entry in entries:
+        key = (entry.site, entry.package, *_period(entry.time, starts))
+        if (tally := tallies.get(key)) is None:
+            tally = tallies[key] = _Tally()
+        tally.add(entry)
+    return [tallies.pop(key).summary(*key) for key in list(tallies)]
+
+
+def _period(moment: datetime | None, starts: Sequence[time]) -> tuple[date | None, str | None]:
+    """By the line's own clock. A night shift belongs to the day on which it began."""
+    if moment is None or not starts:
+        return moment.date() if moment else None, None
+    shift = bisect_right(starts, moment.time()) - 1
+    return moment.date() - timedelta(days=shift < 0), starts[shift].isoformat("minutes")

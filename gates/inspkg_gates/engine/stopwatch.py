@@ -1,0 +1,81 @@
+"""Times images one at a time, stage by stage, as a line runs them."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from statistics import median
+from time import perf_counter
+
+from msgspec.structs import replace
+
+from inspkg_gates.engine.pipeline import Pipeline
+from inspkg_gates.engine.runtime import RUNTIME, processor
+from inspkg_gates.families import read_outputs
+from inspkg_gates.families.reading import Reading
+from inspkg_gates.frames.measure import measure_frame
+from inspkg_gates.images.decoding import decode_frame, in_color
+from inspkg_gates.metrics.spread import percentile
+from inspkg_packager.package.evidence import Score
+from inspkg_packager.package.figures import Speed, Timing
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.schema import GateLimits
+
+STAGES = ("decode", "preprocess", "inference", "decision")
+
+
+class Stopwatch:
+    def __init__(self, pipeline: Pipeline, rule: Rule) -> None:
+        self._pipeline, self._rule = pipeline, rule
+        self._stages: list[list[float]] = []
+        self._parts: dict[str, float] = defaultdict(float)
+        self._sizes: list[tuple[int, int]] = []
+
+    def read(self, data: bytes, part: str | None) -> tuple[Reading, Score]:
+        """Inspect one image file. Measuring its frame counts as a part of decoding."""
+        pipeline, marks = self._pipeline, [perf_counter()]
+        spec = pipeline.recipe.image
+        frame = decode_frame(data, spec)
+        measures = measure_frame(frame, spec.bits)
+        pixels = in_color(frame, spec)
+        marks.append(perf_counter())
+        tensor, geometry = pipeline.prepare(pixels)
+        marks.append(perf_counter())
+        outputs = pipeline.infer(tensor)
+        marks.append(perf_counter())
+        reading = read_outputs(pipeline.recipe, outputs, geometry)
+        score = reading.as_score(self._rule)
+        self._rule.decide(score)
+        reading.boxes(self._rule)
+        marks.append(perf_counter())
+        self._stages.append([1000 * (end - start) for start, end in pairwise(marks)])
+        self._sizes.append((geometry.x.full, geometry.y.full))
+        if part:
+            self._parts[part] += sum(self._stages[-1])
+        return reading, replace(score, frame=measures)
+
+    def speed(self, limits: GateLimits) -> Speed | None:
+        if not self._stages:
+            return None
+        per_image = _timing([sum(stages) for stages in self._stages])
+        per_part = _timing(list(self._parts.values())) if self._parts else None
+        allowance = limits.allowance_ms or 0.0
+        cycle = (per_part or per_image).slowest + allowance
+        by_stage = zip(STAGES, zip(*self._stages, strict=True), strict=True)
+        return Speed(
+            images=len(self._stages),
+            largest=max(self._sizes, key=lambda size: size[0] * size[1]),
+            machine=f"{os.cpu_count()} cores of {processor()}, onnxruntime {RUNTIME.onnxruntime}",
+            stages={stage: _timing(times) for stage, times in by_stage},
+            per_image=per_image,
+            per_part=per_part,
+            allowance_ms=allowance,
+            takt_ms=limits.takt_ms,
+            cycle_ms=cycle,
+            per_minute=60_000 / cycle,
+            within_takt=cycle <= limits.takt_ms if limits.takt_ms else None,
+        )
+
+
+def _timing(times: Sequence[float]) -> Timing:
+    return Timing(median(times), percentile(times, 99), max(times))

@@ -1,0 +1,20 @@
+"""The score is 1 minus the probability of the good classes."""
+
+from inspkg_gates.families.reading import Reading, probabilities
+from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.images.steps import Geometry
+from inspkg_packager.base.text import counted
+from inspkg_packager.recipe.outputs import Classification
+
+
+def read(spec: Classification, output: Array, geometry: Geometry) -> Reading:
+    if output.size != len(spec.classes):
+        raise NoResult(
+            f"The output {spec.name} has {counted(output.size, 'value')}, "
+            f"but `classes` names {len(spec.classes)}."
+        )
+    chances = probabilities(output.ravel(), spec.name, spec.values, exclusive=output.size > 1)
+    by_class = dict(zip(spec.classes, chances.tolist(), strict=True))
+    defects = {name: chance for name, chance in by_class.items() if name not in spec.good}
+    good = sum(by_class[name] for name in spec.good)
+    return Reading(max(0.0, 1 - good) if spec.good else max(defects.values()), geometry, defects)

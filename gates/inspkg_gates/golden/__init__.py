@@ -1,0 +1,1 @@
+"""The golden set, and the gate's verdict on it."""

@@ -1,0 +1,104 @@
+"""The gate's verdict, from scores that are already known. No disk access.
+
+It refuses a set with one label only, any ERROR, any score that is off its reference, any changed
+decision and any missed [gate] limit. The one ERROR that it allows is a defective image that the
+frame check stops, such as a black frame.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from inspkg_gates.datasets.parts import with_parts
+from inspkg_gates.datasets.samples import Sample
+from inspkg_gates.frames.check import with_frame_check
+from inspkg_gates.metrics.items import Item, groups_of
+from inspkg_gates.metrics.limits import check_limits
+from inspkg_packager.base.text import counted
+from inspkg_packager.package.evidence import Outcome, Score
+from inspkg_packager.package.figures import Figures, Speed
+from inspkg_packager.package.frames import Profiles
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.schema import GateLimits, PartSpec
+from inspkg_packager.recipe.thresholds import Decision
+
+
+def outcomes_of(
+    samples: Sequence[Sample],
+    scores: Mapping[str, Score],
+    rule: Rule,
+    spec: PartSpec,
+    *,
+    frames: Profiles | None = None,
+    check_scores: bool = False,
+) -> tuple[Outcome, ...]:
+    """Decide each sample as the line would, with the frame check if `frames` are given."""
+
+    def outcome(sample: Sample) -> Outcome:
+        score = with_frame_check(scores[sample.sha256], frames or {}, sample.view)
+        return Outcome(
+            image=sample.image,
+            sha256=sample.sha256,
+            label=sample.label,
+            part=sample.part,
+            view=sample.view,
+            groups=groups_of(sample.groups, sample.defect),
+            reference=sample.decision,
+            reference_score=sample.score if check_scores else None,
+            decision=rule.decide(score),
+            score=score,
+        )
+
+    return tuple(map(outcome, with_parts(samples, spec)))
+
+
+def items_of(outcomes: Sequence[Outcome]) -> list[Item]:
+    return [
+        Item(o.image, o.label, o.decision, _valid_score(o), o.part, o.view, o.groups)
+        for o in outcomes
+    ]
+
+
+def _valid_score(outcome: Outcome) -> float | None:
+    return None if outcome.score.error else outcome.score.value
+
+
+def errors_to_fix(outcomes: Sequence[Outcome], figures: Figures) -> int:
+    """How many items gave ERROR, apart from the defective ones that only the frame check stops."""
+
+    def item(outcome: Outcome) -> str:
+        return (outcome.part if figures.unit == "part" else None) or outcome.sha256
+
+    refused = {item(o) for o in outcomes if o.rightly_refused}
+    failed = {item(o) for o in outcomes if o.failed}
+    return figures.errors.count - len(refused - failed)
+
+
+def score_mismatches(outcomes: Sequence[Outcome], limits: GateLimits) -> list[Outcome]:
+    return [
+        o
+        for o in outcomes
+        if o.reference_score is not None
+        and o.score.value is not None
+        and not limits.reproduces(o.reference_score, o.score.value)
+    ]
+
+
+def refusals(
+    outcomes: Sequence[Outcome], figures: Figures, limits: GateLimits, speed: Speed | None
+) -> Iterator[str]:
+    for label, decisions in figures.confusion.items():
+        if not any(decisions.values()):
+            yield f"The golden set has no {label} {figures.unit}, so it proves too little."
+    if errors := sum(o.failed for o in outcomes):
+        yield f"{counted(errors, 'image')} gave ERROR."
+    elif broken := errors_to_fix(outcomes, figures):
+        yield f"{counted(broken, 'part')} gave ERROR: their views are not the recipe's."
+    if off := score_mismatches(outcomes, limits):
+        yield (
+            f"{counted(len(off), 'score')} missed the training tool's by more than "
+            f"{limits.score_tolerance}."
+        )
+    if changed := [o for o in outcomes if o.changed and o.decision != Decision.ERROR]:
+        escapes = sum(o.new_escape for o in changed)
+        count = counted(len(changed), "decision")
+        yield f"{count} changed from the reference, with {counted(escapes, 'new escape')}."
+    yield from (str(check) for check in check_limits(figures, limits, speed) if not check.met)

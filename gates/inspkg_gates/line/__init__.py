@@ -1,1 +1,0 @@
-"""What comes back from the line: result logs, drift, trends and operators' verdicts."""

@@ -1,0 +1,209 @@
+"""Drafts a recipe from a model. What the model does not tell is left as FILL IN, never guessed."""
+
+import ast
+import json
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from inspkg_gates.engine.fit import FLOATS
+from inspkg_gates.engine.runtime import RUNTIME, open_session
+from inspkg_gates.families.shapes import shape_text
+from inspkg_gates.models.confidence_limit import limit_in_graph
+from inspkg_gates.models.graph import Graph
+from inspkg_packager.base import disk
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.names import inspection_name
+from inspkg_packager.base.text import listing
+from inspkg_packager.recipe.file import FILL_IN, left_to_fill_in
+from inspkg_packager.recipe.schema import RuntimeSpec
+
+_BLANK = json.dumps(FILL_IN)
+_SCALE = '{ op = "scale", divide = 255 },'
+_MIN_CONFIDENCE = 0.05
+_OPTIONAL = """
+# [gate]                    # limits that block an export
+# max_escape_rate = 0.01
+# max_false_reject_rate = 0.05
+
+# [part]                    # for a part that is photographed several times
+# views = ["top", "side"]
+# pattern = '(?P<part>.+)_(?P<view>[^_.]+)'
+
+# [metadata]                # free text, carried in the package
+# part_number = ""
+"""
+
+
+@dataclass(frozen=True)
+class _Known:
+    """What one exporter's conventions tell us, as lines of TOML."""
+
+    source: str
+    steps: list[str]
+    output: list[str]
+
+
+class _Model:
+    def __init__(self, path: Path) -> None:
+        self.graph = Graph(path, shown_as=path)
+        session = open_session(path, RuntimeSpec("none"), RUNTIME, threads=1)
+        inputs = session.get_inputs()
+        if len(inputs) != 1 or len(inputs[0].shape) != 4:
+            taken = listing(f"{i.name} ({shape_text(i.shape)})" for i in inputs)
+            raise BadInput(f"{path} takes {taken}; inspkg feeds one image, in four dimensions.")
+        self.input = inputs[0]
+        self.outputs = {o.name: o.shape for o in session.get_outputs() if o.type in FLOATS}
+        _, *sizes = (size if isinstance(size, int) else None for size in self.input.shape)
+        first, last = sizes[0] in (1, 3), sizes[2] in (1, 3)
+        self.layout = None if first == last else "nchw" if first else "nhwc"
+        by_axis = dict(zip(self.layout[1:], sizes, strict=True)) if self.layout else {}
+        self.channels, self.height, self.width = (by_axis.get(axis) for axis in "chw")
+
+    def noted(self, key: str) -> Any:
+        """A metadata value that was written as a Python literal."""
+        try:
+            return ast.literal_eval(self.graph.metadata.get(key, "None"))
+        except (ValueError, SyntaxError):
+            return None
+
+
+def write_draft(path: Path, model: Path) -> list[str]:
+    """Write a new recipe, and return the keys that are left to fill in."""
+    name = inspection_name(path.stem)
+    if path.exists():
+        raise BadInput(f"{path} already exists.", "Edit it, or delete it to start again.")
+    if not model.is_file():
+        raise BadInput(f"{model} does not exist.")
+    folder, place = path.parent.absolute(), model.absolute()
+    written_as = place.relative_to(folder) if place.is_relative_to(folder) else place
+    text = _draft(name, _Model(model), written_as.as_posix())
+    disk.write(path, text.encode())
+    return left_to_fill_in(tomllib.loads(text))
+
+
+def _draft(name: str, model: _Model, written_as: str) -> str:
+    known = _ultralytics(model) or _anomalib(model)
+    draft = known or _unknown(model)
+    color = "gray" if model.channels == 1 else "rgb" if known else None
+    bits = 8 if known or model.input.type == "tensor(uint8)" else None
+    lines = [
+        f"# Drafted from {draft.source}.",
+        f"name = {_toml(name)}",
+        f"model = {_toml(written_as)}",
+        "",
+        "[image]",
+        f"color = {_toml(color)}  # what the model gets: rgb, bgr (trained with OpenCV) or gray",
+        f"bits = {_toml(bits)}  # the camera's significant bits: 8 for ordinary images",
+        "",
+        f"[input]  # {shape_text(model.input.shape)}, {model.input.type}",
+        f"name = {_toml(model.input.name)}",
+        f"layout = {_toml(model.layout)}  # nchw or nhwc",
+        "steps = [  # in order, exactly as in training",
+        *(f"  {step}" for step in draft.steps),
+        "]",
+        "",
+        "[output]",
+        *draft.output,
+    ]
+    return "\n".join(lines) + "\n" + _OPTIONAL
+
+
+def _anomalib(model: _Model) -> _Known | None:
+    if not {"pred_score", "anomaly_map"} <= model.outputs.keys():
+        return None
+    width, height = model.graph.built_in_resize() or (model.width, model.height)
+    if model.width and model.height:
+        width, height = model.width, model.height
+    steps = [
+        _SCALE,
+        "# anomalib antialiases in training but not in its export, so the resize is done here.",
+        f'{{ op = "resize", {_size(width, height)}, method = "pillow-bilinear" }},',
+        "# The mean and deviation are applied inside the model.",
+    ]
+    output = ['task = "anomaly"', 'name = "pred_score"', 'map = "anomaly_map"']
+    return _Known("an anomalib export, whose own threshold is 0.5", steps, output)
+
+
+def _ultralytics(model: _Model) -> _Known | None:
+    metadata, names = model.graph.metadata, model.noted("names")
+    if metadata.get("author") != "Ultralytics" or not isinstance(names, dict):
+        return None
+    if (task := metadata.get("task")) not in ("detect", "classify"):
+        raise BadInput(f"This is an ultralytics {task} model; inspkg reads detect and classify.")
+    height, width = model.noted("imgsz") or (model.height, model.width)
+    output = [
+        f"name = {_toml(next(iter(model.outputs)))}",
+        f"classes = {_toml([str(names[index]) for index in sorted(names)])}",
+    ]
+    if task == "classify":
+        shorter = f"shorter = {width}" if width == height else _size(width, height)
+        steps = [
+            f'{{ op = "resize", {shorter}, method = "pillow-bilinear" }},',
+            f'{{ op = "center-crop", {_size(width, height)} }},',
+            _SCALE,
+        ]
+        output += ['values = "probabilities"', f"good = {_BLANK}  # a list of the good classes"]
+        return _Known("an ultralytics export", steps, ['task = "classification"', *output])
+    suppressed = model.noted("end2end") or (model.noted("args") or {}).get("nms")
+    letterbox = f'{_size(width, height)}, method = "opencv-linear", fill = 114'
+    output += [
+        f'format = "{"boxes" if suppressed else "yolov8"}"',
+        _built_in_limit(model, next(iter(model.outputs)))
+        or f"min_confidence = {_MIN_CONFIDENCE}"
+        "  # weaker boxes are dropped; no threshold can be lower",
+        "nms_iou = 0.7",
+    ]
+    return _Known(
+        "an ultralytics export, whose own default threshold is 0.25",
+        [f'{{ op = "letterbox", {letterbox} }},', _SCALE],
+        ['task = "detection"', *output],
+    )
+
+
+def _unknown(model: _Model) -> _Known:
+    steps = [
+        "# The method is the training code's: pillow-bilinear for torchvision, opencv-linear for",
+        "# cv2.resize. Other steps: center-crop, crop, letterbox, and resize with `shorter`.",
+        f'{{ op = "resize", {_size(model.width, model.height)}, method = {_BLANK} }},',
+    ]
+    if model.input.type in FLOATS:
+        steps += [
+            f'{{ op = "scale", divide = {_BLANK} }},  # 255 gives values from 0 to 1',
+            f'{{ op = "normalize", mean = {_BLANK}, std = {_BLANK} }},  # or remove this step',
+        ]
+    only = next(iter(model.outputs)) if len(model.outputs) == 1 else None
+    squashed = only and model.graph.last_operator(only) in ("Softmax", "Sigmoid")
+    shapes = listing(f"{name} ({shape_text(shape)})" for name, shape in model.outputs.items())
+    output = [
+        f"task = {_BLANK}  # anomaly, classification, detection or segmentation",
+        f"name = {_toml(only)}  # the model has: {' '.join(shapes.split())}",
+        "# Keep the keys of your task, and remove the others.",
+        f"values = {_toml('probabilities' if squashed else None)}"
+        "  # classification, segmentation: logits or probabilities",
+        f"classes = {_BLANK}  # all but anomaly: a list of names, in the model's order",
+        f"good = {_BLANK}  # classification, segmentation: a list of the good classes",
+        f"format = {_BLANK}  # detection: yolov8, yolov5 or boxes",
+    ]
+    if only and (limit := _built_in_limit(model, only)):
+        output.append(limit)
+    return _Known(f"a model that does not name its exporter. Replace each {FILL_IN}", steps, output)
+
+
+def _built_in_limit(model: _Model, output: str) -> str | None:
+    """Write the `min_confidence` line, if the graph's own limit is above the default."""
+    is_box_list = model.outputs[output][-1:] == [6]
+    limit = limit_in_graph(model.graph, output, is_box_list=is_box_list)
+    if limit <= _MIN_CONFIDENCE:
+        return None
+    return f"min_confidence = {limit}  # the model drops weaker boxes; no threshold can be lower"
+
+
+def _size(width: int | None, height: int | None) -> str:
+    return f"width = {_toml(width)}, height = {_toml(height)}"
+
+
+def _toml(value: object) -> str:
+    """JSON spells text, numbers and lists as TOML does."""
+    return json.dumps(FILL_IN if value is None else value, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""Reads CSV and Excel tables as people really save them."""

@@ -1,0 +1,95 @@
+"""The words that plants use for good and defective."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from inspkg_gates.tables.table import folded
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.package.figures import Label
+from inspkg_packager.recipe.thresholds import Decision
+
+_GOOD = (
+    "good",
+    "ok",
+    "pass",
+    "passed",
+    "normal",
+    "io",
+    "양품",
+    "정상",
+    "합격",
+    "良品",
+    "正常",
+    "合格",
+)
+_DEFECTIVE = (
+    *("defective", "defect", "ng", "nok", "nio", "fail", "failed", "bad", "reject", "abnormal"),
+    *("anomalous", "anomaly", "불량", "불합격", "不良", "不良品", "異常", "不合格"),
+)
+# Either word of a pair means good in some plants and defective in others.
+_PAIRS = (("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n", "y"))
+_OPPOSITE = {word: other for pair in _PAIRS for word, other in (pair, pair[::-1])}
+
+
+class Vocabulary:
+    def __init__(self, good: Iterable[str] = (), defective: Iterable[str] = ()) -> None:
+        self._labels: dict[str, Label] = {}
+        own_good, own_defective = _with_opposites(good, defective), _with_opposites(defective, good)
+        if both := own_good & own_defective:
+            raise BadInput(f"{min(both)!r} cannot mean both good and defective.")
+        for words, label in zip(
+            (_GOOD, _DEFECTIVE, own_good, own_defective), _LABELS * 2, strict=True
+        ):
+            self._labels |= dict.fromkeys(words, label)
+
+    def find(self, word: str) -> Label | None:
+        return self._labels.get(folded(word))
+
+    def label(self, word: str, place: str, what: str = "label") -> Label:
+        if label := self.find(word):
+            return label
+        if not word:
+            raise BadInput(f"{place}: the {what} is blank.")
+        if folded(word) in _OPPOSITE:
+            raise BadInput(
+                f"{place}: the {what} {word!r} is ambiguous; plants use it both ways.",
+                f"Say which it is, with --defective {word} or --good {word}.",
+            )
+        raise BadInput(
+            f"{place}: the {what} {word!r} is not a known word for good or defective.",
+            "Correct it, or say which it is, with --defective WORD or --good WORD.",
+        )
+
+    def decision(self, word: str, place: str) -> Decision:
+        if folded(word) in ("review", "error"):
+            return Decision(folded(word).upper())
+        return implied_decision(self.label(word, place, "decision"))
+
+
+_LABELS: tuple[Label, Label] = ("good", "defective")
+
+
+@dataclass(frozen=True)
+class TableOptions:
+    """What a user can say about a table or folder that is not clear by itself."""
+
+    good: Sequence[str] = ()
+    defective: Sequence[str] = ()
+    encoding: str | None = None
+
+    @property
+    def words(self) -> Vocabulary:
+        return Vocabulary(self.good, self.defective)
+
+
+PLAIN = TableOptions()
+
+
+def implied_decision(label: Label) -> Decision:
+    return Decision.OK if label == "good" else Decision.NG
+
+
+def _with_opposites(words: Iterable[str], others: Iterable[str]) -> set[str]:
+    """`--defective 1` also says that 0 is good."""
+    opposites = {_OPPOSITE[folded(word)] for word in others if folded(word) in _OPPOSITE}
+    return {folded(word) for word in words} | opposites
