@@ -11,14 +11,14 @@ from inspkg_packager.base.documents import encode, sha256
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Applied, Checked
 from inspkg_packager.signing.signed import Signed
-from inspkg_registry.entries import (
+from inspkg_registry.ledger.entries import (
     Entry,
     Event,
     Exported,
     Ordered,
     Receipt,
     SiteAdded,
-    Stored,
+    StoredEntry,
     ThresholdsSet,
 )
 from simulated import SimulatedStation, site_names
@@ -40,18 +40,18 @@ def fill(workspace: Workspace, sites: int, entries: int) -> datetime:
     return start + _STEP * (entries // 2)
 
 
-def _entries(workspace: Workspace, sites: int, time: datetime) -> Iterator[Stored]:
+def _entries(workspace: Workspace, sites: int, time: datetime) -> Iterator[StoredEntry]:
     head, key, roster = workspace.head, workspace.key, workspace.ledger.roster()
     model = workspace.ledger.find(Exported)[0].event
     stations = [SimulatedStation(name, roster, time) for name in site_names(sites)]
 
-    def entry(event: Event) -> Stored:
+    def entry(event: Event) -> StoredEntry:
         nonlocal head, time
         own = not isinstance(event, Receipt)
         signer, at = (key.public.id, time) if own else (event.signed.key, event.record.time)
         payload = encode(Entry(workspace.id, head.number + 1, head.hash, at, signer, event))
         signature = key.sign(Entry.message(payload)) if own else b""
-        stored = Stored(head.number + 1, sha256(payload), payload, signature)
+        stored = StoredEntry(head.number + 1, sha256(payload), payload, signature)
         head, time = stored.head, time + _STEP
         return stored
 

@@ -28,7 +28,7 @@ from inspkg_packager.base.documents import sha256
 from inspkg_packager.protocol import calls
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Applied
-from inspkg_registry.entries import Receipt, SiteAdded
+from inspkg_registry.ledger.entries import Receipt, SiteAdded
 from plant import does, prepare
 from services import Postgres, write_certificate
 from simulated import SimulatedStation, site_names

@@ -15,12 +15,12 @@ from inspkg_packager.base.progress import Progress, silent
 from inspkg_packager.base.references import Head
 from inspkg_packager.signing.keys import PrivateKey
 from inspkg_packager.signing.updates import Person, Right
-from inspkg_registry.address import DATABASE_FILE, Address, is_url, without_password
-from inspkg_registry.database import Database, no_registry
-from inspkg_registry.entries import FORMAT, Event, Founded, Resumed
-from inspkg_registry.ledger import Ledger
-from inspkg_registry.overview import Overview
-from inspkg_registry.store import Store, open_store
+from inspkg_registry.ledger.entries import FORMAT, Event, Founded, Resumed
+from inspkg_registry.ledger.reading import Ledger
+from inspkg_registry.storage.address import DATABASE_FILE, Address, is_url, without_password
+from inspkg_registry.storage.database import Database, no_registry
+from inspkg_registry.storage.store import Store, open_store
+from inspkg_registry.views.snapshot import LedgerSnapshot
 
 FOLDER = ".inspkg"
 
@@ -110,13 +110,13 @@ class Workspace:
             store.put(first.payload)
 
     @property
-    def overview(self) -> Overview:
+    def overview(self) -> LedgerSnapshot:
         """Up to date at each use."""
         return self._overview.current()
 
     @cached_property
-    def _overview(self) -> Overview:
-        return Overview(self.ledger, self.home.overview_path(self.id), self.progress)
+    def _overview(self) -> LedgerSnapshot:
+        return LedgerSnapshot(self.ledger, self.home.overview_path(self.id), self.progress)
 
     @property
     def head(self) -> Head:

@@ -11,7 +11,7 @@ from inspkg import EnvironmentFailure, Workspace, revoke
 from inspkg.agent import client, trial
 from inspkg_packager.protocol.calls import Poll, Sent
 from inspkg_packager.station.folder import Station
-from inspkg_registry.sightings import Sighting, save_sightings, sightings
+from inspkg_registry.storage.heartbeats import Heartbeat, heartbeats, save_heartbeats
 from plant import SITE, active, ask, does, enroll, overwrite_stored, release, says
 from services import until
 
@@ -115,9 +115,9 @@ def test_silence_shows_and_a_lost_clock_locks_nobody_out(url, monkeypatch):
             return datetime(1970, 1, 2, tzinfo=UTC)
 
     database = Workspace.open().ledger.database
-    (station,) = until(lambda: sightings(database))
-    long_ago = Sighting(datetime.now(UTC) - timedelta(minutes=3), 10, None)
-    until(lambda: save_sightings(database, {station: long_ago}) or states() == {SITE: "silent"})
+    (station,) = until(lambda: heartbeats(database))
+    long_ago = Heartbeat(datetime.now(UTC) - timedelta(minutes=3), 10, None)
+    until(lambda: save_heartbeats(database, {station: long_ago}) or states() == {SITE: "silent"})
     monkeypatch.setattr(client, "datetime", DeadBattery)
     agent(url, SITE)
     until(lambda: states() == {SITE: "ok"})

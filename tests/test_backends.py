@@ -6,7 +6,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from inspkg_registry.address import without_password
+from inspkg_registry.storage.address import without_password
 from plant import SITE, ask, does, inspkg, prepare, process, release, says, sql
 from services import PASSWORD, free_ports
 

@@ -12,9 +12,9 @@ from alembic.migration import MigrationContext
 from inspkg import Workspace
 from inspkg.workflows.audit import stored_files
 from inspkg_packager.base.progress import silent
-from inspkg_registry import proving
-from inspkg_registry.audit import audit_ledger
-from inspkg_registry.tables import METADATA
+from inspkg_registry.audit import signature_checks
+from inspkg_registry.audit.replay import audit_ledger
+from inspkg_registry.storage.tables import METADATA
 from plant import (
     BACKENDS,
     SITE,
@@ -154,9 +154,9 @@ def test_a_broken_database_is_an_environment_failure(registry):
 
 @pytest.mark.backends("default", only=True)
 def test_an_audit_on_all_cores_finds_the_same(updated, monkeypatch):
-    monkeypatch.setattr(proving, "_WORTH_WORKERS", 0)
-    monkeypatch.setattr(proving, "_BATCH", 2)
-    monkeypatch.setattr(proving, "ALL_CORES", 2)
+    monkeypatch.setattr(signature_checks, "_WORTH_WORKERS", 0)
+    monkeypatch.setattr(signature_checks, "_BATCH", 2)
+    monkeypatch.setattr(signature_checks, "ALL_CORES", 2)
     assert ask("audit")["passed"]
     sql("UPDATE entry SET signature = '' WHERE number = 3")
     sql("UPDATE entry_index SET site = 'x' WHERE number = 2", guarded=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from fleet import folder_of
-from inspkg_registry.sites import matching
+from inspkg_registry.views.sites import matching
 from plant import active, ask, does, edit, enroll_offline, prepare, release, says
 
 SITES = ("a/line1/cam1", "a/line1/cam2", "a/line10/cam1", "b/line1/cam1")

@@ -17,7 +17,7 @@ from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.updates import Approval, Enroll, Person, Update
 from inspkg_packager.station import folder
 from inspkg_packager.station.install import install
-from inspkg_registry.entries import Ordered
+from inspkg_registry.ledger.entries import Ordered
 from plant import (
     SITE,
     active,

@@ -239,7 +239,7 @@ def test_an_order_that_rests_on_an_unconfirmed_key_fails_the_audit(replaced, mon
     says("approve cap@2 --meaning fine", home=replaced[2])
     with monkeypatch.context() as altered_program:
         altered_program.setattr(
-            "inspkg_registry.confirmations.Confirmations.check", lambda *_: None
+            "inspkg_registry.views.confirmations.Confirmations.check", lambda *_: None
         )
         does(f"apply cap@2 --site {SITE}")
     assert "does not count" in ask("audit", code=1)["problems"][0]

@@ -10,7 +10,7 @@ from inspkg.cli.base import Command, open_workspace
 from inspkg_packager.base.times import when
 
 if TYPE_CHECKING:
-    from inspkg_registry.windows import Window
+    from inspkg_registry.views.stations.exposure import Window
 
 
 @click.command(cls=Command)

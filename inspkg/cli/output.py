@@ -62,7 +62,7 @@ def command(*words: str | Path, reason: bool = False) -> str:
     registry = click.get_current_context().meta.get("registry")
     parts = ["inspkg", *map(str, words)]
     if registry:
-        from inspkg_registry.address import without_password
+        from inspkg_registry.storage.address import without_password
 
         parts += ["--registry", without_password(registry)]
     line = subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts)

@@ -61,7 +61,7 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
     """
     from inspkg.workflows.audit import audit, audit_exported
     from inspkg_packager.signing.keys import PublicKey
-    from inspkg_registry.proving import ALL_CORES
+    from inspkg_registry.audit.signature_checks import ALL_CORES
 
     if bool(ledger) != bool(key) or (ledger and rebuild_index):
         raise click.UsageError("--ledger and --key go together, and with nothing else.")

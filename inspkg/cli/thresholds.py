@@ -17,7 +17,7 @@ from inspkg_packager.recipe.thresholds import as_text, changes_as_text
 
 if TYPE_CHECKING:
     from inspkg.workflows.thresholds import ThresholdsChanged
-    from inspkg_registry.threshold_history import Rollout, ThresholdChange
+    from inspkg_registry.views.threshold_history import SiteEvent, ThresholdChange
 
 
 @click.group(cls=Group)
@@ -103,7 +103,7 @@ def history(name: str | None, sheet: Path | None, **filters: Any) -> None:
 
 def _rollouts(change: "ThresholdChange") -> Iterator[tuple[str, str]]:
     """A line for each site, or for each version where that would be a page of them."""
-    groups: dict[object, list[Rollout]] = {}
+    groups: dict[object, list[SiteEvent]] = {}
     is_few = len(change.rollouts) <= 10
     for each in sorted(change.rollouts, key=attrgetter("time")):
         groups.setdefault(each if is_few else (each.version, each.kind), []).append(each)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from inspkg_packager.base.sheets import Sheet, csv_bytes
 from inspkg_packager.base.times import when
 from inspkg_packager.recipe.thresholds import shown_value
-from inspkg_registry.history import Happening
-from inspkg_registry.threshold_history import ThresholdChange
+from inspkg_registry.views.history import HistoryItem
+from inspkg_registry.views.threshold_history import ThresholdChange
 
 
 def threshold_sheet(changes: Sequence[ThresholdChange]) -> Sheet:
@@ -28,7 +28,7 @@ def threshold_sheet(changes: Sequence[ThresholdChange]) -> Sheet:
     )
 
 
-def history_sheet(happenings: Sequence[Happening]) -> Sheet:
+def history_sheet(happenings: Sequence[HistoryItem]) -> Sheet:
     header = ("Entry", "Time", "Kind", "Inspection", "Site", "Who", "What", "Reason")
     rows = [
         (h.entry, when(h.time), h.kind, h.inspection, h.site, h.who, h.what, h.reason)

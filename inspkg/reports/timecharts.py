@@ -12,7 +12,7 @@ from inspkg_packager.base.times import when
 from inspkg_packager.protocol.records import Record, RolledBack
 
 if TYPE_CHECKING:
-    from inspkg_registry.threshold_history import ThresholdChange
+    from inspkg_registry.views.threshold_history import ThresholdChange
 
 _WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 1100, 56, 24, 26, 30
 _LANE = 40

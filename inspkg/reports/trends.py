@@ -13,8 +13,8 @@ from inspkg.workflows.drift import Drift, Period
 from inspkg.workspace import Workspace
 from inspkg_gates.drift.trends import p_chart, pareto
 from inspkg_packager.recipe.thresholds import Decision
-from inspkg_registry.entries import ThresholdsSet
-from inspkg_registry.history import Happening, happening
+from inspkg_registry.ledger.entries import ThresholdsSet
+from inspkg_registry.views.history import HistoryItem, history_item
 
 _MARKED = {"apply": "apply", "rollback": "rollback", "threshold-set": "threshold set"}
 _CHARTED = (Decision.NG, Decision.REVIEW, Decision.ERROR)
@@ -36,7 +36,7 @@ class Trends:
     charts: list[TimeChart]
     pareto: list[Bar]
     periods: list[Period]
-    events: list[Happening]
+    events: list[HistoryItem]
     alarms: list[tuple[Period, str]]  # each with its causes in words
     rows: list[tuple[Period, list[str]]]  # each with its cells in the table
 
@@ -85,10 +85,10 @@ def _middle(period: Period) -> datetime:
 
 def _events(
     workspace: Workspace, inspection: str, site: str | None, span: TimeScale
-) -> list[Happening]:
+) -> list[HistoryItem]:
     """A threshold is marked when it was set. It reaches the line with the apply that follows."""
     found = [
-        happening(f, workspace.ledger.roster())
+        history_item(f, workspace.ledger.roster())
         for f in workspace.ledger.find(ThresholdsSet, inspection=inspection)
     ]
     if site and workspace.overview.all_stations(site):

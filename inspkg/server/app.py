@@ -24,7 +24,7 @@ from inspkg.server.web import Denied, as_json
 from inspkg.workspace import Workspace
 from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.protocol.calls import Failure
-from inspkg_registry.ledger import LedgerDamaged
+from inspkg_registry.ledger.reading import LedgerDamaged
 
 log = logging.getLogger("inspkg")
 

@@ -14,9 +14,9 @@ from inspkg.server.lanes import Lanes
 from inspkg.workflows.audit import Audit, audit
 from inspkg.workspace import Workspace
 from inspkg_packager.base.errors import InspkgError
-from inspkg_registry.address import Address
-from inspkg_registry.overview import Overview
-from inspkg_registry.sightings import Sighting, save_sightings
+from inspkg_registry.storage.address import Address
+from inspkg_registry.storage.heartbeats import Heartbeat, save_heartbeats
+from inspkg_registry.views.snapshot import LedgerSnapshot
 
 T = TypeVar("T")
 
@@ -25,13 +25,13 @@ _REMEMBER_SECONDS = 600
 _AUDIT_REST = 100  # times as long as the last one took
 
 
-async def keep_notes(lanes: Lanes, seen: dict[str, Sighting]) -> None:
+async def keep_notes(lanes: Lanes, seen: dict[str, Heartbeat]) -> None:
     """Sightings are written together, which keeps a poll from costing a commit."""
     remembered = time.monotonic()
 
-    def save(workspace: Workspace, overview: Overview, batch: dict[str, Sighting]) -> None:
+    def save(workspace: Workspace, overview: LedgerSnapshot, batch: dict[str, Heartbeat]) -> None:
         nonlocal remembered
-        save_sightings(workspace.ledger.database, batch)
+        save_heartbeats(workspace.ledger.database, batch)
         workspace.remember_head()
         if time.monotonic() - remembered > _REMEMBER_SECONDS:
             overview.remember()

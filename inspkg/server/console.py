@@ -12,9 +12,9 @@ from inspkg.server.lanes import Lanes
 from inspkg.server.pages import page
 from inspkg.server.web import Denied
 from inspkg.workspace import Workspace
-from inspkg_registry.entries import Exported
-from inspkg_registry.ledger import Found
-from inspkg_registry.overview import Overview
+from inspkg_registry.ledger.entries import Exported
+from inspkg_registry.ledger.reading import FoundEntry
+from inspkg_registry.views.snapshot import LedgerSnapshot
 
 router = APIRouter(tags=["console"], default_response_class=HTMLResponse)
 
@@ -69,7 +69,7 @@ async def audit(request: Request) -> Response:
     return await _show(request, "audit.html", lambda _, overview: {"head": overview.head})
 
 
-def export_of(workspace: Workspace, digest: str) -> Found[Exported]:
+def export_of(workspace: Workspace, digest: str) -> FoundEntry[Exported]:
     is_hash = re.fullmatch("[0-9a-f]{64}", digest)
     if found := is_hash and workspace.ledger.latest(Exported, package=digest):
         return found
@@ -77,9 +77,11 @@ def export_of(workspace: Workspace, digest: str) -> Found[Exported]:
 
 
 async def _show(
-    request: Request, template: str, gather: Callable[[Workspace, Overview], views.Values | None]
+    request: Request,
+    template: str,
+    gather: Callable[[Workspace, LedgerSnapshot], views.Values | None],
 ) -> Response:
-    def rendered(workspace: Workspace, overview: Overview) -> Response:
+    def rendered(workspace: Workspace, overview: LedgerSnapshot) -> Response:
         if (values := gather(workspace, overview)) is None:
             raise Denied(404, "Nothing of that name is on record.")
         return page(request, template, **values)

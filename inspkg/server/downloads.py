@@ -18,8 +18,8 @@ from inspkg.workflows.standing import standing_of
 from inspkg.workspace import Workspace
 from inspkg_packager.base import disk
 from inspkg_packager.base.references import Release
-from inspkg_registry.overview import Overview
-from inspkg_registry.portable import write_entries
+from inspkg_registry.ledger.portable import write_entries
+from inspkg_registry.views.snapshot import LedgerSnapshot
 
 _TYPES = {
     "csv": "text/csv",
@@ -35,7 +35,7 @@ async def package_file(
 ) -> Response:
     """The package itself, unless it is revoked."""
 
-    def offered(workspace: Workspace, _: Overview) -> Release:
+    def offered(workspace: Workspace, _: LedgerSnapshot) -> Release:
         release = export_of(workspace, digest).event.release
         if workspace.ledger.roster().revocation(release):
             raise Denied(403, f"{release} is revoked, so it is not handed out.")
@@ -50,7 +50,7 @@ async def package_file(
 async def package_report(request: Request, digest: str) -> Response:
     """The report to sign off. It has no pictures, since the server runs no model."""
 
-    def written(workspace: Workspace, _: Overview) -> bytes:
+    def written(workspace: Workspace, _: LedgerSnapshot) -> bytes:
         from inspkg.reports.pictures import notable
         from inspkg.reports.report import gate_report
         from inspkg.workflows import datasets
@@ -76,7 +76,7 @@ async def sheet(
 ) -> Response:
     """The history, or the threshold history, as a spreadsheet."""
 
-    def written(workspace: Workspace, _: Overview) -> bytes:
+    def written(workspace: Workspace, _: LedgerSnapshot) -> bytes:
         filters = vars(search.parsed()).copy()
         if name := filters.pop("inspection"):  # Never a path, as it may be at a terminal.
             lookup.recorded_inspection(workspace, name)
@@ -96,7 +96,7 @@ async def ledger(request: Request) -> Response:
     """Every signed entry, for `inspkg audit --ledger`."""
     file = TemporaryFile()  # noqa: SIM115 (it outlives this function)
 
-    def written(workspace: Workspace, _: Overview) -> str:
+    def written(workspace: Workspace, _: LedgerSnapshot) -> str:
         write_entries((stored for stored, _ in workspace.ledger.walk()), file)
         file.seek(0)
         return f"ledger-{workspace.id[:8]}.jsonl"

@@ -9,11 +9,12 @@ from inspkg.server.lanes import Lane
 from inspkg.workspace import Workspace
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.signing.signed import Signed
-from inspkg_registry.entries import Receipt
-from inspkg_registry.hearing import LedgerBehind, recording_forks, simply_follow, take_receipts
-from inspkg_registry.overview import Overview
-from inspkg_registry.parking import Parked, park
-from inspkg_registry.sites import Site
+from inspkg_registry.ledger.entries import Receipt
+from inspkg_registry.receipts import recording_forks, take_receipts
+from inspkg_registry.storage.pending_receipts import PendingReceipts, keep_pending
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.snapshot import LedgerSnapshot
+from inspkg_registry.views.stations.history import LedgerBehind, simply_follow
 
 
 @dataclass(eq=False)
@@ -31,7 +32,7 @@ class Inbox:
         """Returns how many were new, once they are committed."""
         self._waiting.append(letter := _Letter(site, records))
 
-        def work(workspace: Workspace, overview: Overview) -> int:
+        def work(workspace: Workspace, overview: LedgerSnapshot) -> int:
             if self._waiting:
                 with suppress(Refused):  # Each then gets its own answer, below.
                     self._take_the_plain_ones(overview)
@@ -41,7 +42,10 @@ class Inbox:
                         len(records) if letter.is_taken else take_receipts(overview, site, records)
                     )
             except LedgerBehind:
-                park(workspace.ledger.database, Parked(site.station, site.name, None, records))
+                keep_pending(
+                    workspace.ledger.database,
+                    PendingReceipts(site.station, site.name, None, records),
+                )
                 raise
 
         try:
@@ -50,7 +54,7 @@ class Inbox:
             with suppress(ValueError):
                 self._waiting.remove(letter)
 
-    def _take_the_plain_ones(self, overview: Overview) -> None:
+    def _take_the_plain_ones(self, overview: LedgerSnapshot) -> None:
         letters: dict[str, _Letter] = {}
         with suppress(IndexError):
             while letter := self._waiting.popleft():

@@ -11,12 +11,12 @@ from inspkg.home import Home
 from inspkg.workspace import Workspace
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Head
-from inspkg_registry.address import Address
-from inspkg_registry.ledger import LedgerDamaged
-from inspkg_registry.overview import Overview
+from inspkg_registry.ledger.reading import LedgerDamaged
+from inspkg_registry.storage.address import Address
+from inspkg_registry.views.snapshot import LedgerSnapshot
 
 T = TypeVar("T")
-Work = Callable[[Workspace, Overview], T]
+Work = Callable[[Workspace, LedgerSnapshot], T]
 
 _PATIENCE_SECONDS = 2.0  # with a station's folder: other pages wait for this once
 
@@ -63,7 +63,7 @@ class Lane:
             if None in batch:
                 return
 
-    def _look(self) -> Overview:
+    def _look(self) -> LedgerSnapshot:
         overview = self._workspace.overview
         if overview.head and overview.head != self._checked:
             try:

@@ -20,12 +20,12 @@ from inspkg_packager.protocol.records import Record
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.files.journal import key_of_first
-from inspkg_registry.hearing import Hearing
-from inspkg_registry.overview import Overview
-from inspkg_registry.parking import Parked, park, parked
-from inspkg_registry.sightings import Sighting
-from inspkg_registry.sites import Site
-from inspkg_registry.store import Store
+from inspkg_registry.storage.heartbeats import Heartbeat
+from inspkg_registry.storage.pending_receipts import PendingReceipts, keep_pending, pending_receipts
+from inspkg_registry.storage.store import Store
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.snapshot import LedgerSnapshot
+from inspkg_registry.views.stations.history import StationHistory
 
 T = TypeVar("T")
 
@@ -50,7 +50,9 @@ async def poll(request: Request) -> Response:
     """Say that the station lives, and learn what the registry wants of it."""
     body = await body_of(request, limits.SMALL_CALL_BYTES)
 
-    def brief(workspace: Workspace, overview: Overview) -> tuple[Site, calls.Poll, calls.Briefing]:
+    def brief(
+        workspace: Workspace, overview: LedgerSnapshot
+    ) -> tuple[Site, calls.Poll, calls.Briefing]:
         site = _caller(request, body, workspace, overview)
         tracked, journal = overview.tracked(site), overview.tracked(site).journal
         heard = (journal.newest, journal.last_hash, journal.unbroken_until)
@@ -63,13 +65,13 @@ async def poll(request: Request) -> Response:
         if tracked.forks:  # Only going back is safe for two copies of one station.
             due = [signed for signed in due if signed.unverified(Order).recall]
         said = _message(body, calls.Poll)
-        held = Hearing(overview, site).signed if said.damaged else {}
+        held = StationHistory(overview, site).signed if said.damaged else {}
         copies = tuple(held[number] for number in said.damaged if number in held)
         return site, said, calls.Briefing(*heard, updates, next(iter(due), None), copies)
 
     site, said, briefing = await _lanes(request).calls.run(brief)
     trouble = said.trouble and "".join(c if c.isprintable() else " " for c in said.trouble)
-    request.app.state.seen[site.station] = Sighting(datetime.now(UTC), said.interval, trouble)
+    request.app.state.seen[site.station] = Heartbeat(datetime.now(UTC), said.interval, trouble)
     return as_json(briefing)
 
 
@@ -92,7 +94,7 @@ async def package(
 ) -> Response:
     """Download a package that is ordered for this station. `Range: bytes=N-` resumes."""
 
-    def allow(workspace: Workspace, overview: Overview) -> tuple[Store, str]:
+    def allow(workspace: Workspace, overview: LedgerSnapshot) -> tuple[Store, str]:
         site = _caller(request, b"", workspace, overview)
         for signed in overview.tracked(site).due(overview.roster):
             if (order := signed.unverified(Order)).release.sha256 == digest and order.installs:
@@ -109,18 +111,18 @@ async def enroll(request: Request) -> Response:
     lanes, body = _lanes(request), await body_of(request, limits.SMALL_CALL_BYTES)
     answer = await lanes.calls.run(lambda *registry: _invited(request, body, *registry))
 
-    def keep(workspace: Workspace, _: Overview) -> int:
+    def keep(workspace: Workspace, _: LedgerSnapshot) -> int:
         with (database := workspace.ledger.database).transaction(write=True):
             known = [
                 c.station
-                for c in parked(database, answer.site)
+                for c in pending_receipts(database, answer.site)
                 if c.invitation == answer.invitation
             ]
             if answer.station in known:
                 return 0
             if len(known) >= _ANSWERS_AN_INVITATION:
                 raise Denied(403, "Too many have answered that invitation.", "Get a new one.")
-            park(database, answer)
+            keep_pending(database, answer)
         return 1
 
     return as_json(calls.Taken(await lanes.writes.run(keep)))
@@ -138,7 +140,9 @@ def _message(body: bytes, kind: type[T]) -> T:
         raise Denied(400, error.cause) from error
 
 
-def _caller(request: Request, body: bytes | None, workspace: Workspace, overview: Overview) -> Site:
+def _caller(
+    request: Request, body: bytes | None, workspace: Workspace, overview: LedgerSnapshot
+) -> Site:
     """With no body, all but the body is checked."""
     signed = _pass_of(request)
     if (site := overview.site_of(signed.key)) is None:
@@ -153,7 +157,9 @@ def _caller(request: Request, body: bytes | None, workspace: Workspace, overview
     return site
 
 
-def _invited(request: Request, body: bytes, workspace: Workspace, overview: Overview) -> Parked:
+def _invited(
+    request: Request, body: bytes, workspace: Workspace, overview: LedgerSnapshot
+) -> PendingReceipts:
     signed, not_open = (
         _pass_of(request),
         "This station is not enrolled, and has no open invitation.",
@@ -168,7 +174,7 @@ def _invited(request: Request, body: bytes, workspace: Workspace, overview: Over
     is_open = invited and invited.agent and compare_digest(invited.code, answer.code)
     if not is_open or first.registry != workspace.id:
         raise Denied(401, not_open, "An engineer makes one with: inspkg site add SITE --agent")
-    return Parked(key.id, first.site, answer.code, [answer.first_record])
+    return PendingReceipts(key.id, first.site, answer.code, [answer.first_record])
 
 
 def _pass_of(request: Request) -> Signed:

@@ -22,12 +22,12 @@ from inspkg.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.times import parse_time
-from inspkg_registry.entries import Approved, Exported, ThresholdsSet
-from inspkg_registry.hearing import Hearing
-from inspkg_registry.history import Happening
-from inspkg_registry.ledger import Found
-from inspkg_registry.overview import Overview
-from inspkg_registry.sites import matches
+from inspkg_registry.ledger.entries import Approved, Exported, ThresholdsSet
+from inspkg_registry.ledger.reading import FoundEntry
+from inspkg_registry.views.history import HistoryItem
+from inspkg_registry.views.sites import matches
+from inspkg_registry.views.snapshot import LedgerSnapshot
+from inspkg_registry.views.stations.history import StationHistory
 
 Values = dict[str, Any]
 
@@ -97,12 +97,12 @@ def fleet(workspace: Workspace, only: str | None) -> Values:
     }
 
 
-def site(workspace: Workspace, overview: Overview, name: str) -> Values | None:
+def site(workspace: Workspace, overview: LedgerSnapshot, name: str) -> Values | None:
     stations = overview.all_stations(name)
     if not stations and name not in overview.invitations:
         return None
     state = next((each for each in status(workspace, name).sites if each.site == name), None)
-    journals = [Hearing(overview, station).records for station in stations]
+    journals = [StationHistory(overview, station).records for station in stations]
     exports = [
         workspace.ledger.latest(Exported, package=r.sha256)
         for r in (state.releases if state else ())
@@ -128,7 +128,7 @@ def _trends(
             yield from ((found, each) for each in trends_of(workspace, found) if each.site == site)
 
 
-def packages(workspace: Workspace, overview: Overview) -> Values:
+def packages(workspace: Workspace, overview: LedgerSnapshot) -> Values:
     hear_from_all(workspace)
     roster, sites = workspace.ledger.roster(), overview.current().sites.values()
     signed_for = {found.event.approval.release for found in workspace.ledger.find(Approved)}
@@ -140,7 +140,7 @@ def packages(workspace: Workspace, overview: Overview) -> Values:
     }
 
 
-def package(workspace: Workspace, export: Found[Exported]) -> Values:
+def package(workspace: Workspace, export: FoundEntry[Exported]) -> Values:
     release = export.event.release
     return {
         "export": export,
@@ -166,8 +166,10 @@ def thresholds(workspace: Workspace, inspection: str) -> Values | None:
     }
 
 
-def history(workspace: Workspace, overview: Overview, search: Search, before: int | None) -> Values:
-    wanted, found = search.parsed(), list[Happening]()
+def history(
+    workspace: Workspace, overview: LedgerSnapshot, search: Search, before: int | None
+) -> Values:
+    wanted, found = search.parsed(), list[HistoryItem]()
     if wanted.inspection:
         lookup.recorded_inspection(workspace, wanted.inspection)
     hear_from_all(workspace, sites_like(workspace, wanted.site))

@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 
 from inspkg_packager.base.documents import encode
 from inspkg_packager.base.errors import InspkgError
-from inspkg_registry.store import Store
+from inspkg_registry.storage.store import Store
 
 
 class Denied(InspkgError):

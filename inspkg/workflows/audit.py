@@ -17,12 +17,12 @@ from inspkg_packager.base.references import Head
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.station.snapshot import is_station
-from inspkg_registry.audit import LedgerAudit, audit_entries, audit_ledger, signed_in_doubt
-from inspkg_registry.hearing import Hearing, JournalForked, check_not_forked
-from inspkg_registry.history import Happening, lost_in_words
-from inspkg_registry.portable import read_entries
-from inspkg_registry.sites import Site
-from inspkg_registry.store import Store
+from inspkg_registry.audit.replay import LedgerAudit, audit_entries, audit_ledger, signed_in_doubt
+from inspkg_registry.ledger.portable import read_entries
+from inspkg_registry.storage.store import Store
+from inspkg_registry.views.history import HistoryItem, lost_in_words
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.stations.history import JournalForked, StationHistory, check_not_forked
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Audit:
     problems: list[str]
     unchecked: list[str]
     findings: list[str]  # open faults at stations, and approvals that do not count
-    in_doubt: list[Happening]  # signed by a key while it was compromised
+    in_doubt: list[HistoryItem]  # signed by a key while it was compromised
 
 
 def audit(workspace: Workspace, cores: int = 1) -> Audit:
@@ -154,7 +154,7 @@ def _checking(workspace: Workspace, site: Site, listen: bool) -> Job[list[str] |
             problems.append("active.json had been changed by hand.")
         if station.unrecorded_damage:
             problems.append(str(station.journal_damage))
-        hearing = Hearing(workspace.overview, site)
+        hearing = StationHistory(workspace.overview, site)
         lost = None
         with suppress(JournalForked):  # Hearing it puts that on record, and raises it again.
             lost = hearing.lost_in(hearing.news_in(station.journal.signed))

@@ -13,9 +13,9 @@ from inspkg_packager.protocol.orders import Order
 from inspkg_packager.recipe.schema import GateLimits
 from inspkg_packager.recipe.thresholds import as_text
 from inspkg_packager.station.rules.rolled_back import RollbackMark, check_not_rolled_back
-from inspkg_registry.entries import Exported
-from inspkg_registry.hearing import Hearing
-from inspkg_registry.sites import Site
+from inspkg_registry.ledger.entries import Exported
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.stations.history import StationHistory
 
 _MODEL, _PIPELINE = "this model", "these recipe steps"
 
@@ -97,7 +97,7 @@ class BackedOut:
                 name = order.release.inspection
                 instead = tracked.journal.last_run.get(name)
                 if instead == order.release:
-                    state = Hearing(self._overview, site).state
+                    state = StationHistory(self._overview, site).state
                     instead = state.rollback_target(name) if state else None
                 yield RollbackMark(
                     order.release, order.recall.by, order.time, order.reason, instead

@@ -15,11 +15,11 @@ from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.references import Head
 from inspkg_packager.base.text import listing
-from inspkg_registry.address import Address
-from inspkg_registry.audit import audit_entries
-from inspkg_registry.entries import Stored
-from inspkg_registry.portable import read_entries, write_entries
-from inspkg_registry.store import open_store
+from inspkg_registry.audit.replay import audit_entries
+from inspkg_registry.ledger.entries import StoredEntry
+from inspkg_registry.ledger.portable import read_entries, write_entries
+from inspkg_registry.storage.address import Address
+from inspkg_registry.storage.store import open_store
 
 _LEDGER = "ledger.jsonl"
 
@@ -89,7 +89,7 @@ def _settled_head(workspace: Workspace) -> Head:
     return workspace.head
 
 
-def _entries(workspace: Workspace, head: Head) -> Iterator[Stored]:
+def _entries(workspace: Workspace, head: Head) -> Iterator[StoredEntry]:
     return takewhile(lambda s: s.number <= head.number, (s for s, _ in workspace.ledger.walk()))
 
 

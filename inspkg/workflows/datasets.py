@@ -20,7 +20,7 @@ from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, dataset_name
 from inspkg_packager.base.text import suggestion
 from inspkg_packager.recipe.schema import Recipe
-from inspkg_registry.entries import DatasetAdded, DatasetRole, DatasetUsed
+from inspkg_registry.ledger.entries import DatasetAdded, DatasetRole, DatasetUsed
 
 GOLDEN = "golden"
 _VERBS = {"training": "trained on", "tuning": "tuned on"}

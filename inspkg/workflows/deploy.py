@@ -20,8 +20,8 @@ from inspkg_packager.station.files.journal import JournalLost
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.rules.state import RunningSet, StationState
 from inspkg_packager.station.switching import changeover_station, rollback_station
-from inspkg_registry.hearing import Hearing
-from inspkg_registry.sites import Site
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.stations.history import StationHistory
 
 
 def apply(
@@ -131,7 +131,7 @@ def look_at(workspace: Workspace, site: str) -> Station | StationState:
 
 
 def _heard_state(workspace: Workspace, site: Site) -> StationState:
-    hearing = Hearing(workspace.overview, site)
+    hearing = StationHistory(workspace.overview, site)
     return hearing.state_after(hearing.records)
 
 

@@ -28,7 +28,7 @@ from inspkg_packager.base.errors import BadInput
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.protocol.summary import Summary
 from inspkg_packager.recipe.thresholds import Decision, worst
-from inspkg_registry.sites import matches
+from inspkg_registry.views.sites import matches
 
 _CLOCK_SLACK = timedelta(days=30)
 _OLD_AFTER = timedelta(days=3)  # Friday's results are still current on Monday.

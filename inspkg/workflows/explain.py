@@ -19,8 +19,8 @@ from inspkg_packager.base.text import listing
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.protocol.summary import Summary
 from inspkg_packager.recipe.thresholds import Decision, as_text
-from inspkg_registry.entries import Exported
-from inspkg_registry.hearing import Hearing
+from inspkg_registry.ledger.entries import Exported
+from inspkg_registry.views.stations.history import StationHistory
 
 _LOOK_BACK = timedelta(days=28)
 _REFERENCE_DAYS = 7
@@ -71,7 +71,7 @@ def explain(
     if not workspace.overview.all_stations(site):
         workspace.overview.site(site)
     heard, overview = hear_from_all(workspace, [site]).get(site), workspace.overview
-    hearings = [Hearing(overview, station) for station in overview.all_stations(site)]
+    hearings = [StationHistory(overview, station) for station in overview.all_stations(site)]
     journal = [(h.entries[record.number], record) for h in hearings for record in h.records]
     ran = _ran(workspace, [record for _, record in journal], on)
     if logs and logs.package and not name:

@@ -20,7 +20,7 @@ from inspkg_packager.package.rule import Rule
 from inspkg_packager.package.verification import Package, seal
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import changes_as_text
-from inspkg_registry.entries import Exported, ExportRefused, GoldenStored
+from inspkg_registry.ledger.entries import Exported, ExportRefused, GoldenStored
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from inspkg_packager.base.names import checked_reason, dataset_name
 from inspkg_packager.base.text import listing
 from inspkg_packager.package.evidence import FROM_THE_LINE
 from inspkg_packager.recipe.thresholds import Decision
-from inspkg_registry.entries import DatasetAdded, DatasetRole, Feedback, GoldenExtended
+from inspkg_registry.ledger.entries import DatasetAdded, DatasetRole, Feedback, GoldenExtended
 
 
 @dataclass(frozen=True)

@@ -29,7 +29,7 @@ from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.figures import Speed
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import check_thresholds
-from inspkg_registry.entries import Exported, Gated, GateRun
+from inspkg_registry.ledger.entries import Exported, Gated, GateRun
 
 _TIMED_ITEMS = 5
 

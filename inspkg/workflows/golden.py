@@ -22,7 +22,7 @@ from inspkg_packager.base.names import checked_reason
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.package.evidence import FROM_THE_LINE, Evidence, Outcome
 from inspkg_packager.recipe.file import RecipeFile
-from inspkg_registry.entries import (
+from inspkg_registry.ledger.entries import (
     Acceptance,
     Approved,
     Exported,

@@ -20,10 +20,10 @@ from inspkg_packager.base.text import counted, listing
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.protocol.summary import Summary
 from inspkg_packager.recipe.identity import SCORE_KEYS
-from inspkg_registry.entries import Exported, SummariesImported
-from inspkg_registry.hearing import Hearing
-from inspkg_registry.sites import matches
-from inspkg_registry.summaries import summaries_of
+from inspkg_registry.ledger.entries import Exported, SummariesImported
+from inspkg_registry.views.sites import matches
+from inspkg_registry.views.stations.history import StationHistory
+from inspkg_registry.views.summaries import summaries_of
 
 
 @dataclass(frozen=True)
@@ -125,7 +125,11 @@ class LineResults:
     def _records(self, site: str) -> list[Record]:
         hear_from_all(self._workspace, [site])
         overview = self._workspace.overview
-        return [r for each in overview.all_stations(site) for r in Hearing(overview, each).records]
+        return [
+            r
+            for each in overview.all_stations(site)
+            for r in StationHistory(overview, each).records
+        ]
 
 
 def import_summaries(

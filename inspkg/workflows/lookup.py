@@ -16,8 +16,8 @@ from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.verification import Package, verify_file
 from inspkg_packager.recipe.file import RecipeFile, read_recipe
 from inspkg_packager.recipe.schema import Recipe
-from inspkg_registry import entries
-from inspkg_registry.ledger import E, Found
+from inspkg_registry.ledger import entries
+from inspkg_registry.ledger.reading import E, FoundEntry
 
 GateEvent = entries.Gated | entries.ExportRefused | entries.Exported
 GATE_EVENTS: tuple[type[GateEvent], ...] = (entries.Gated, entries.ExportRefused, entries.Exported)
@@ -116,7 +116,7 @@ def read_evidence(workspace: Workspace, run: entries.GateRun) -> Evidence:
 
 def gate_runs(
     workspace: Workspace, inspection: str, signer: str | None = None
-) -> list[tuple[Found[GateEvent], entries.GateRun]]:
+) -> list[tuple[FoundEntry[GateEvent], entries.GateRun]]:
     """The most recent ones, newest first."""
     found = workspace.ledger.find(*GATE_EVENTS, inspection=inspection, signer=signer, last=50)
     return [(entry, entry.event.run) for entry in reversed(found) if entry.event.run]
@@ -127,7 +127,7 @@ def last_export(workspace: Workspace, inspection: str) -> entries.Exported | Non
     return found.event if found else None
 
 
-def export_of(workspace: Workspace, release: Release) -> Found[entries.Exported]:
+def export_of(workspace: Workspace, release: Release) -> FoundEntry[entries.Exported]:
     if found := workspace.ledger.latest(entries.Exported, package=release.sha256):
         return found
     raise Refused(
@@ -169,7 +169,9 @@ def release_named(workspace: Workspace, reference: str | Path) -> Release:
     return found.pop() if found else open_package(workspace, reference).release
 
 
-def signed_in_doubt(workspace: Workspace, found: Sequence[Found[E]], redone_by: type[E]) -> bool:
+def signed_in_doubt(
+    workspace: Workspace, found: Sequence[FoundEntry[E]], redone_by: type[E]
+) -> bool:
     """Whether a compromised key had a hand in these, and nobody has done it anew since."""
     keys = workspace.ledger.roster().keys
     doubts = [

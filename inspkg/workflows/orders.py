@@ -22,11 +22,11 @@ from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.install import install
 from inspkg_packager.station.rules.format_1 import NeedsUpgrade
 from inspkg_packager.station.rules.state import check_beside
-from inspkg_registry.approvals import approvals_of
-from inspkg_registry.entries import Ordered
-from inspkg_registry.hearing import Hearing, check_not_forked
-from inspkg_registry.overview import Overview
-from inspkg_registry.sites import Site
+from inspkg_registry.ledger.entries import Ordered
+from inspkg_registry.views.approvals import approvals_of
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.snapshot import LedgerSnapshot
+from inspkg_registry.views.stations.history import StationHistory, check_not_forked
 
 WAIT_SECONDS = 300.0
 _A_TRANSACTION = 500  # orders; receipts wait meanwhile
@@ -101,12 +101,14 @@ def delivering(workspace: Workspace, site: Site, intent: Intent, file: Path | No
 def delivery_for(workspace: Workspace, site: Site, order: Signed | None) -> Delivery:
     overview = workspace.overview
     lost = overview.tracked(site).journal.lost if site.folder is None else ()
-    held = Hearing(overview, site).signed if lost else {}
+    held = StationHistory(overview, site).signed if lost else {}
     records = tuple(held[number] for number in lost if number in held)
     return Delivery(site.name, tuple(overview.roster.updates.values()), order, records)
 
 
-def check_can_take(overview: Overview, site: Site, intent: Intent, package_format: int) -> None:
+def check_can_take(
+    overview: LedgerSnapshot, site: Site, intent: Intent, package_format: int
+) -> None:
     """Raise Refused if the station's journal has forked, or its format is too old for this."""
     check_not_forked(overview, site)
     if (station_format := overview.tracked(site).journal.format) < package_format:
@@ -196,11 +198,11 @@ def _sign(workspace: Workspace, sites: Sequence[Site], intent: Intent) -> dict[S
     return signed
 
 
-def _answer(overview: Overview, site: Site, signed: Signed) -> Record | Refused:
+def _answer(overview: LedgerSnapshot, site: Site, signed: Signed) -> Record | Refused:
     tracked = overview.tracked(site)
     record = tracked.journal.answer
     if signed not in tracked.pending and not (record and record.answers == signed):
-        records = Hearing(overview, site).records
+        records = StationHistory(overview, site).records
         record = next((r for r in records if r.answers == signed), None)
     if record is None or record.answers != signed:
         why = tracked.void(signed, overview.roster) or "a later one took its place"

@@ -16,9 +16,9 @@ from inspkg_packager.base.names import checked_reason, person_name
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
 from inspkg_packager.protocol.orders import Order, Recall
-from inspkg_registry.hearing import Hearing
-from inspkg_registry.ledger import LedgerDamaged
-from inspkg_registry.sites import Site
+from inspkg_registry.ledger.reading import LedgerDamaged
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.stations.history import StationHistory
 
 
 def recall(
@@ -107,7 +107,7 @@ def _concerned(
         ahead = [signed.unverified(Order) for signed in tracked.pending]
         # Another recall that is on its way may bring this one back.
         on_its_way = any(order.recall or order.release == release for order in ahead)
-        state = Hearing(overview, site).state if tracked.journal.has_spares else None
+        state = StationHistory(overview, site).state if tracked.journal.has_spares else None
         could_start = state is not None and release in state.within_reach(
             len(tracked.journal.switches)
         )

@@ -19,17 +19,16 @@ from inspkg_packager.station.files.journal import JournalLost
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.repair import put_back, record_shortening
 from inspkg_packager.station.snapshot import is_station
-from inspkg_registry.entries import SiteAdded, SiteInvited
-from inspkg_registry.hearing import (
-    Hearing,
+from inspkg_registry.ledger.entries import SiteAdded, SiteInvited
+from inspkg_registry.ledger.reading import LedgerDamaged
+from inspkg_registry.receipts import recording_forks, take_receipts
+from inspkg_registry.views.sites import Site, matching
+from inspkg_registry.views.stations.history import (
     JournalForked,
+    StationHistory,
     check_nothing_lost,
-    recording_forks,
     simply_follow,
-    take_receipts,
 )
-from inspkg_registry.ledger import LedgerDamaged
-from inspkg_registry.sites import Site, matching
 
 T = TypeVar("T")
 
@@ -62,7 +61,7 @@ def hearing_from(workspace: Workspace, site: Site) -> Job[Station]:
             or not goes_on
             or not simply_follow(overview, site, journal.after(known.newest))
         ):
-            hearing = Hearing(overview, site)
+            hearing = StationHistory(overview, site)
             with recording_forks(overview):
                 check_nothing_lost(hearing, hearing.news_in(journal.signed))
             if journal.newest < known.newest:  # This person may not write the proof there.
@@ -71,7 +70,7 @@ def hearing_from(workspace: Workspace, site: Site) -> Job[Station]:
         # So that its own rollbacks pass over what is revoked.
         station = yield from at_folder(folder, lambda: _updated(station, updates))
         with recording_forks(overview):
-            Hearing(overview, site).news_in(station.journal.signed)
+            StationHistory(overview, site).news_in(station.journal.signed)
         raise
     if not station.pointer_is_current or journal.damaged or station.roster.lacking(updates):
         station = yield from at_folder(folder, lambda: _updated(station, updates))
@@ -89,7 +88,7 @@ def _repairing(workspace: Workspace, site: Site, registry_has: int) -> Job[Stati
         station = yield from at_folder(folder, lambda: station_of(site))
         if not station.journal.damaged and station.journal.newest >= registry_has:
             return station
-    held = list(Hearing(workspace.overview, site).signed.values())
+    held = list(StationHistory(workspace.overview, site).signed.values())
 
     def repair() -> Station:
         with suppress(PermissionError):  # Someone who may only read leaves this to the next person.
@@ -188,7 +187,7 @@ def import_receipts(workspace: Workspace, files: Sequence[str | Path]) -> list[I
     with recording_forks(workspace.overview), workspace.writing(signing=False):
         for records in by_station.values():
             site = site_of(workspace, records)
-            news = Hearing(workspace.overview, site).news_in(records)
+            news = StationHistory(workspace.overview, site).news_in(records)
             take_receipts(workspace.overview, site, records)
             ran = {release for signed in news for release in signed.unverified(Record).releases}
             revoked = sorted(map(str, filter(workspace.ledger.roster().revocation, ran)))
@@ -216,7 +215,7 @@ def site_of(workspace: Workspace, records: Sequence[Signed], *, invited: bool = 
     invitation = overview.invitations.get(first.site)
     if known := [s for s in overview.all_stations(first.site) if s.station == records[0].key]:
         may_rejoin = invitation and invitation.replaces != known[0].station  # It was removed.
-        if invitation and may_rejoin and Hearing(overview, known[0]).news_in(records):
+        if invitation and may_rejoin and StationHistory(overview, known[0]).news_in(records):
             return enroll_invited(workspace, invitation, known[0].key)
         return known[0]
     answers = (

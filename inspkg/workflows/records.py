@@ -12,12 +12,12 @@ from inspkg.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import suggestion
 from inspkg_packager.station.folder import Station
-from inspkg_registry.entries import Event, Receipt
-from inspkg_registry.history import Happening, at_station, happening
-from inspkg_registry.ledger import Found
-from inspkg_registry.overview import TRAFFIC
-from inspkg_registry.sites import matches
-from inspkg_registry.threshold_history import ThresholdChange, threshold_changes
+from inspkg_registry.ledger.entries import Event, Receipt
+from inspkg_registry.ledger.reading import FoundEntry
+from inspkg_registry.views.history import HistoryItem, at_station, history_item
+from inspkg_registry.views.sites import matches
+from inspkg_registry.views.snapshot import TRAFFIC
+from inspkg_registry.views.threshold_history import ThresholdChange, threshold_changes
 
 log = logging.getLogger("inspkg")
 
@@ -36,7 +36,7 @@ class Filter:
         if self.since and self.until and self.since.astimezone() > self.until.astimezone():
             raise BadInput("The start of the period is later than its end.")
 
-    def keeps(self, found: Happening) -> bool:
+    def keeps(self, found: HistoryItem) -> bool:
         """But for the period, which the database applies."""
         return (
             (self.inspection is None or found.concerns(self.inspection))
@@ -53,7 +53,7 @@ def history(
     since: datetime | None = None,
     until: datetime | None = None,
     by: str | None = None,
-) -> list[Happening]:
+) -> list[HistoryItem]:
     """All that happened, in the ledger's order. `by` also finds names claimed at a rollback."""
     wanted = Filter(_prepare(workspace, name, site), site, since, until, by)
     overview, roster = workspace.overview, workspace.ledger.roster()
@@ -64,27 +64,27 @@ def history(
         workspace.ledger.check_links()
     found = [*filter(wanted.keeps, newest_first(workspace, wanted))]
     if by is not None and not found:
-        at_stations = (n for f in overview.traffic(Receipt) for n in happening(f, roster).names)
+        at_stations = (n for f in overview.traffic(Receipt) for n in history_item(f, roster).names)
         _require_person(by, {*map(roster.name, roster.keys), *at_stations})
     return found[::-1]
 
 
 def newest_first(
     workspace: Workspace, wanted: Filter, before: int | None = None
-) -> Iterator[Happening]:
+) -> Iterator[HistoryItem]:
     """All of the period that `wanted` may keep, read no further than it is asked for."""
     ledger, site = workspace.ledger, _only_site(workspace, wanted.site)
     while True:
-        batch: list[Found[Event]] = ledger.find(
+        batch: list[FoundEntry[Event]] = ledger.find(
             site=site, since=wanted.since, until=wanted.until, before=before, last=_BATCH
         )
         if not batch:
             return
         roster, before = ledger.roster(), batch[0].number
-        yield from (happening(found, roster) for found in reversed(batch))
+        yield from (history_item(found, roster) for found in reversed(batch))
 
 
-def station_history(folder: Path) -> list[Happening]:
+def station_history(folder: Path) -> list[HistoryItem]:
     """A station's own journal, numbered as it is there."""
     station = Station.recovered(folder)
     return [at_station(record.number, record, station.roster) for record in station.journal.records]

@@ -23,11 +23,12 @@ from inspkg_packager.protocol.orders import Order
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.updates import RIGHTS, Enroll, RequireApproval, TrustChange
 from inspkg_packager.station.folder import Station
-from inspkg_registry.entries import Exported, Resumed, Updated
-from inspkg_registry.hearing import Hearing, take_receipts
-from inspkg_registry.history import change_in_words, lost_in_words
-from inspkg_registry.parking import parked, unpark
-from inspkg_registry.sites import Site
+from inspkg_registry.ledger.entries import Exported, Resumed, Updated
+from inspkg_registry.receipts import take_receipts
+from inspkg_registry.storage.pending_receipts import pending_receipts, remove_pending
+from inspkg_registry.views.history import change_in_words, lost_in_words
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.stations.history import StationHistory
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def resume(workspace: Workspace, files: Sequence[str | Path] = (), *, reason: st
         journals += [*_reachable(workspace), *_parked(workspace)]
         orders, recovered = [], []
         for site, records in journals:
-            hearing = Hearing(workspace.overview, site)
+            hearing = StationHistory(workspace.overview, site)
             lost = hearing.lost_in(hearing.news_in(records))
             for update in lost.updates:
                 workspace.record(Updated(update, recovered=True))
@@ -69,7 +70,7 @@ def resume(workspace: Workspace, files: Sequence[str | Path] = (), *, reason: st
             )
         for site, records in journals:
             take_receipts(workspace.overview, site, records)
-            unpark(ledger.database, site.station)
+            remove_pending(ledger.database, site.station)
     workspace.remember_head()
     heard = {site.name for site, _ in journals}
     silent = (name for name, s in hear_from_all(workspace).items() if not isinstance(s, Station))
@@ -121,7 +122,7 @@ def _reachable(workspace: Workspace) -> Iterator[tuple[Site, list[Signed]]]:
     def reading(site: Site) -> Job[list[Signed]]:
         try:
             station = yield from at_folder(folder_of(site), lambda: station_of(site))
-            Hearing(workspace.overview, site).news_in(station.journal.signed)
+            StationHistory(workspace.overview, site).news_in(station.journal.signed)
         except (InspkgError, OSError):
             return []  # It is reported as unheard.
         return station.journal.signed
@@ -133,7 +134,7 @@ def _reachable(workspace: Workspace) -> Iterator[tuple[Site, list[Signed]]]:
 
 def _parked(workspace: Workspace) -> Iterator[tuple[Site, list[Signed]]]:
     """What agents have sent since the restore, and a server could not take in."""
-    for call in parked(workspace.ledger.database):
+    for call in pending_receipts(workspace.ledger.database):
         if call.invitation is None and (site := workspace.overview.site_of(call.station)):
             yield site, list(call.records)
 

@@ -14,8 +14,8 @@ from inspkg_packager.base.names import checked_reason
 from inspkg_packager.base.text import listing
 from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.signing.signed import Signed
-from inspkg_registry.ledger import LedgerDamaged
-from inspkg_registry.sites import Site, matching
+from inspkg_registry.ledger.reading import LedgerDamaged
+from inspkg_registry.views.sites import Site, matching
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,9 @@ from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Applied, Checked, Configured, Record, Restored
 from inspkg_packager.recipe.identity import FRAME_KEYS, SCORE_KEYS
 from inspkg_packager.recipe.thresholds import changed_names, changes_as_text
-from inspkg_registry.entries import Event, Exported, ThresholdsSet
-from inspkg_registry.history import Happening, at_station, happening
-from inspkg_registry.ledger import Found
+from inspkg_registry.ledger.entries import Event, Exported, ThresholdsSet
+from inspkg_registry.ledger.reading import FoundEntry
+from inspkg_registry.views.history import HistoryItem, at_station, history_item
 
 Kind = Literal["model", "recipe", "thresholds", "golden set", "runtime"]
 
@@ -22,14 +22,14 @@ Kind = Literal["model", "recipe", "thresholds", "golden set", "runtime"]
 class Difference:
     kind: Kind
     detail: str
-    made_by: list[Happening] = field(default_factory=list)
+    made_by: list[HistoryItem] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Change:
     """Something that happened at the site, and how what ran after it differs."""
 
-    happening: Happening
+    happening: HistoryItem
     differences: list[Difference]
 
 
@@ -64,8 +64,8 @@ def _differences(workspace: Workspace, old: Release, new: Release) -> Iterator[D
         return
     a, b, (low, high) = before.event, after.event, sorted((before.number, after.number))
 
-    def makers(found: Sequence[Found[Event]]) -> list[Happening]:
-        return [happening(each, roster) for each in found if low < each.number <= high]
+    def makers(found: Sequence[FoundEntry[Event]]) -> list[HistoryItem]:
+        return [history_item(each, roster) for each in found if low < each.number <= high]
 
     exports = ledger.find(Exported, inspection=new.inspection)
     remodeled = makers([found for found in exports if found.event.new_model])

@@ -20,10 +20,10 @@ from inspkg_packager.station.files.journal import JournalLost, key_of_first
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.repair import start_anew
 from inspkg_packager.station.snapshot import is_station
-from inspkg_registry.entries import SiteAdded, SiteInvited, SiteRemoved
-from inspkg_registry.hearing import take_receipts
-from inspkg_registry.parking import parked, unpark
-from inspkg_registry.sites import Site, matching
+from inspkg_registry.ledger.entries import SiteAdded, SiteInvited, SiteRemoved
+from inspkg_registry.receipts import take_receipts
+from inspkg_registry.storage.pending_receipts import pending_receipts, remove_pending
+from inspkg_registry.views.sites import Site, matching
 
 log = logging.getLogger("inspkg")
 
@@ -127,7 +127,7 @@ def accept_sites(
     """Enroll the stations whose agents have answered their invitations."""
     database, accepted = workspace.ledger.database, []
     with workspace.writing():
-        invitations, calls = dict(workspace.overview.invitations), parked(database)
+        invitations, calls = dict(workspace.overview.invitations), pending_receipts(database)
         for name in matching(invitations, patterns):
             answers = [c for c in calls if (c.site, c.invitation) == (name, invitations[name].code)]
             chosen = [call for call in answers if call.station.startswith(key or "")]
@@ -142,7 +142,7 @@ def accept_sites(
                 accepted.append(enroll_invited(workspace, invitations[name], own_key))
                 take_receipts(workspace.overview, accepted[-1], call.records)  # for its format
                 for each in answers:
-                    unpark(database, each.station)
+                    remove_pending(database, each.station)
     if not accepted:
         whose = f" with key {key}" if key else ""
         raise Refused(

@@ -7,7 +7,7 @@ from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.times import when
 from inspkg_packager.signing.updates import Approval
-from inspkg_registry.approvals import approvals_of
+from inspkg_registry.views.approvals import approvals_of
 
 
 @dataclass(frozen=True)

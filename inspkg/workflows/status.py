@@ -18,11 +18,11 @@ from inspkg_packager.protocol.records import RolledBack
 from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.rules.rolled_back import same_behavior
-from inspkg_registry.entries import Exported, SiteInvited, ThresholdsSet
-from inspkg_registry.parking import parked
-from inspkg_registry.sightings import Sighting, sightings
-from inspkg_registry.sites import Link, Site
-from inspkg_registry.tracked import Tracked
+from inspkg_registry.ledger.entries import Exported, SiteInvited, ThresholdsSet
+from inspkg_registry.storage.heartbeats import Heartbeat, heartbeats
+from inspkg_registry.storage.pending_receipts import pending_receipts
+from inspkg_registry.views.sites import Link, Site
+from inspkg_registry.views.stations.view import StationView
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,8 @@ class _Survey:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._overview = workspace, workspace.overview
-        self._roster, self._seen = workspace.ledger.roster(), sightings(workspace.ledger.database)
-        self._answered = {each.invitation for each in parked(workspace.ledger.database)}
+        self._roster, self._seen = workspace.ledger.roster(), heartbeats(workspace.ledger.database)
+        self._answered = {each.invitation for each in pending_receipts(workspace.ledger.database)}
         self._yet_to_arrive = cache(self._look_ahead)
 
     def of_site(
@@ -131,7 +131,7 @@ class _Survey:
         link: Link = "agent" if invited.agent else "offline"
         return SiteState(invited.site, link, "invited", [], None, [], None, [note])
 
-    def _waiting(self, site: Site, tracked: Tracked) -> list[Release]:
+    def _waiting(self, site: Site, tracked: StationView) -> list[Release]:
         """What is on standby, and may still be started."""
         marks, journal = self._overview.marks(site.name), tracked.journal
         waiting = (r for r in journal.standby.values() if r not in journal.releases)
@@ -139,7 +139,7 @@ class _Survey:
             r for r in waiting if not same_behavior(marks, r) and not self._roster.revocation(r)
         ]
 
-    def _outstanding(self, site: Site, tracked: Tracked) -> Iterator[str]:
+    def _outstanding(self, site: Site, tracked: StationView) -> Iterator[str]:
         if tracked.forks:
             copy = max(tracked.forks, key=lambda record: record.number)
             yield (
@@ -198,7 +198,7 @@ class _Survey:
 
 
 def _doubts(
-    site: Site, tracked: Tracked, heard: Station | str | None, seen: Sighting | None
+    site: Site, tracked: StationView, heard: Station | str | None, seen: Heartbeat | None
 ) -> Iterator[str]:
     if isinstance(heard, str) and not tracked.forks:
         yield f"This is the last that was heard from it. {heard}"

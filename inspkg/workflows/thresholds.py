@@ -16,7 +16,7 @@ from inspkg_packager.package.evidence import Outcome, Score
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.schema import PartSpec, Recipe
 from inspkg_packager.recipe.thresholds import as_text, changes_as_text, check_thresholds
-from inspkg_registry.entries import Exported, ThresholdsSet, Tuning
+from inspkg_registry.ledger.entries import Exported, ThresholdsSet, Tuning
 
 
 @dataclass(frozen=True)

@@ -18,9 +18,9 @@ from inspkg_packager.signing.keys import PrivateKey, PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.station.folder import Station
-from inspkg_registry.approvals import approvals_of
-from inspkg_registry.confirmations import Confirmations
-from inspkg_registry.entries import Approved, Exported, KeyConfirmed, Updated
+from inspkg_registry.ledger.entries import Approved, Exported, KeyConfirmed, Updated
+from inspkg_registry.views.approvals import approvals_of
+from inspkg_registry.views.confirmations import Confirmations
 
 log = logging.getLogger("inspkg")
 

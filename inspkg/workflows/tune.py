@@ -20,7 +20,7 @@ from inspkg_packager.package.evidence import Outcome, Score
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.thresholds import per_class
-from inspkg_registry.entries import Tuning
+from inspkg_registry.ledger.entries import Tuning
 
 
 def tune(

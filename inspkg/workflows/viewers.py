@@ -7,7 +7,7 @@ from inspkg_packager.base.documents import sha256
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, person_name
 from inspkg_packager.base.text import suggestion
-from inspkg_registry.entries import ViewerAdded, ViewerRemoved
+from inspkg_registry.ledger.entries import ViewerAdded, ViewerRemoved
 
 
 def new_token() -> str:

@@ -14,10 +14,10 @@ from inspkg_packager.base.text import listing
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.station.rules.state import check_beside
-from inspkg_registry.overview import Overview
-from inspkg_registry.sightings import sightings
-from inspkg_registry.sites import Site, matching
-from inspkg_registry.tracked import Tracked
+from inspkg_registry.storage.heartbeats import heartbeats
+from inspkg_registry.views.sites import Site, matching
+from inspkg_registry.views.snapshot import LedgerSnapshot
+from inspkg_registry.views.stations.view import StationView
 
 Outcome = Literal[
     "planned", "done", "unchanged", "skipped", "pending", "carry", "failed", "stopped"
@@ -50,12 +50,12 @@ def has_proven(workspace: Workspace, site: Site, step: Step, intent: Intent) -> 
     return is_settled and _has(tracked, intent)
 
 
-def _has(tracked: Tracked, intent: Intent) -> bool:
+def _has(tracked: StationView, intent: Intent) -> bool:
     waiting = tracked.journal.standby.values() if intent.standby else ()
     return intent.release in (*tracked.journal.releases, *waiting)
 
 
-def _recalls(tracked: Tracked, release: Release) -> list[Order]:
+def _recalls(tracked: StationView, release: Release) -> list[Order]:
     """Those that it has yet to answer, or has refused."""
     refused = tracked.journal.troubles.unrecalled
     signed = [*tracked.pending, *([refused.answers] if refused and refused.answers else [])]
@@ -76,7 +76,7 @@ def plan(workspace: Workspace, sites: Sequence[Site], intent: Intent) -> dict[Si
     return steps
 
 
-def _plan(overview: Overview, site: Site, intent: Intent, backed_out: BackedOut) -> Step:
+def _plan(overview: LedgerSnapshot, site: Site, intent: Intent, backed_out: BackedOut) -> Step:
     release, tracked = intent.release, overview.tracked(site)
     running = tracked.journal.releases
     step = Step(site.name, [*map(str, running)])
@@ -118,7 +118,7 @@ def first_wave(
         return wave
     if first < 1:
         raise BadInput("The first wave takes at least one site.")
-    overview, seen = workspace.overview, sightings(workspace.ledger.database)
+    overview, seen = workspace.overview, heartbeats(workspace.ledger.database)
 
     def rank(site: Site) -> tuple[bool, bool, bool]:
         """Where it has failed or is on its way, so that a second try dodges nothing."""

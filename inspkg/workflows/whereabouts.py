@@ -14,12 +14,12 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Active
 from inspkg_packager.station.folder import Station
-from inspkg_registry.entries import Ordered, Resumed
-from inspkg_registry.hearing import Hearing
-from inspkg_registry.sightings import Sighting, sightings
-from inspkg_registry.sites import Site, stations_at
-from inspkg_registry.tracked import short
-from inspkg_registry.windows import Window, windows_of
+from inspkg_registry.ledger.entries import Ordered, Resumed
+from inspkg_registry.storage.heartbeats import Heartbeat, heartbeats
+from inspkg_registry.views.sites import Site, stations_at
+from inspkg_registry.views.stations.exposure import Window, windows_of
+from inspkg_registry.views.stations.history import StationHistory
+from inspkg_registry.views.stations.view import short
 
 log = logging.getLogger("inspkg")
 
@@ -47,7 +47,7 @@ def unheard_with(
     workspace: Workspace, release: Release, sites: Sequence[Site], heard: Heard
 ) -> set[str]:
     """Those that may run a package, for all that the registry knows of them."""
-    seen = sightings(workspace.ledger.database)
+    seen = heartbeats(workspace.ledger.database)
     tracked = workspace.overview.tracked
     unheard = [s for s in sites if tracked(s).forks or not _is_up_to_date(s, heard, seen)]
     return {w.site for w in _windows(workspace, release, unheard, heard) if w.end is None}
@@ -59,11 +59,11 @@ def _windows(
     if not sites:
         return []
     overview, ledger, windows = workspace.overview, workspace.ledger, []
-    resumed, seen = ledger.find(Resumed), sightings(ledger.database)
+    resumed, seen = ledger.find(Resumed), heartbeats(ledger.database)
     ordered = overview.traffic(Ordered, inspection=release.inspection)
     sent_to = {order.station for f in ordered if (order := f.event.order).release == release}
     for site in (site for site in sites if resumed or site.station in sent_to):
-        hearing, live = Hearing(overview, site), _is_up_to_date(site, heard, seen)
+        hearing, live = StationHistory(overview, site), _is_up_to_date(site, heard, seen)
         windows += windows_of(hearing, release, up_to_date=live)
         newest = max(hearing.entries.values(), default=0)
         if resumed and not live and site.name in heard and newest < resumed[0].number:
@@ -78,7 +78,7 @@ def ran_at(
 ) -> Iterator[tuple[str, list[SiteStatus], list[str]]]:
     """For each site: what the receipts say ran then, and notes on what else may have."""
     overview, ledger = workspace.overview, workspace.ledger
-    enrolled, seen, roster = stations_at(ledger, at), sightings(ledger.database), ledger.roster()
+    enrolled, seen, roster = stations_at(ledger, at), heartbeats(ledger.database), ledger.roster()
     releases = {short(r): r for r in lookup.known_releases(workspace, None)}
     for site in sorted(
         (s for s in overview.all_stations() if s.name in names), key=lambda s: s.name
@@ -93,7 +93,7 @@ def ran_at(
             active.sort(key=lambda each: each.release.inspection)
             doubts = list[tuple[Release, list[str]]]()
         else:
-            hearing = Hearing(overview, site)
+            hearing = StationHistory(overview, site)
             active, doubts = (
                 [*record.active] if (record := hearing.last(at)) else [],
                 _doubts(hearing, at, live),
@@ -110,7 +110,9 @@ def ran_at(
             yield site.name, rows, notes
 
 
-def _doubts(hearing: Hearing, at: datetime, up_to_date: bool) -> list[tuple[Release, list[str]]]:
+def _doubts(
+    hearing: StationHistory, at: datetime, up_to_date: bool
+) -> list[tuple[Release, list[str]]]:
     """Each release with a window that covers that time, and the notes on that window."""
     return [
         (release, window.notes)
@@ -120,7 +122,7 @@ def _doubts(hearing: Hearing, at: datetime, up_to_date: bool) -> list[tuple[Rele
     ]
 
 
-def _is_up_to_date(site: Site, heard: Heard, seen: dict[str, Sighting]) -> bool:
+def _is_up_to_date(site: Site, heard: Heard, seen: dict[str, Heartbeat]) -> bool:
     """Whether it has told all that it has done, as of just now."""
     station, call = heard.get(site.name), seen.get(site.station)
     if isinstance(station, Station):

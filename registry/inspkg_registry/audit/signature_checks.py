@@ -21,29 +21,29 @@ from inspkg_packager.signing import keys
 from inspkg_packager.signing.keys import Claim, PublicKey
 from inspkg_packager.signing.signed import Signable, Signed
 from inspkg_packager.signing.updates import Enroll
-from inspkg_registry import rules
-from inspkg_registry.entries import (
+from inspkg_registry.ledger import rules
+from inspkg_registry.ledger.entries import (
     Entry,
     Founded,
     Ordered,
     SiteAdded,
     StationSigned,
-    Stored,
+    StoredEntry,
     Updated,
 )
-from inspkg_registry.ledger import IndexRow, Ledger
-from inspkg_registry.tables import index_of
+from inspkg_registry.ledger.index import index_of
+from inspkg_registry.ledger.reading import IndexRow, Ledger
 
 _WORTH_WORKERS = 20_000
 _BATCH = 1000
 ALL_CORES = min(os.cpu_count() or 1, 8)  # More could not be kept busy.
 
-Rows = list[tuple[Stored, IndexRow | None]]
+Rows = list[tuple[StoredEntry, IndexRow | None]]
 
 _pems: dict[str, str] = {}  # in a worker
 
 
-def proven_walk(ledger: Ledger, total: int, cores: int) -> Iterator[tuple[Stored, bool]]:
+def proven_walk(ledger: Ledger, total: int, cores: int) -> Iterator[tuple[StoredEntry, bool]]:
     """Every entry, and whether the index is right about it."""
     rows = ledger.walk()
     if total < _WORTH_WORKERS or cores < 2:
@@ -86,7 +86,7 @@ def _key(key_id: str) -> PublicKey:
     return PublicKey.from_pem(_pems[key_id])
 
 
-def _check(stored: Stored, index: IndexRow | None) -> tuple[bool, Entry | None]:
+def _check(stored: StoredEntry, index: IndexRow | None) -> tuple[bool, Entry | None]:
     try:
         entry = rules.parse(stored)
         return index == index_of(entry), entry
@@ -106,7 +106,7 @@ def _prove(batch: Rows) -> tuple[list[bool], list[Claim]]:
     return [indexed for indexed, _ in checked], claims
 
 
-def _signatures(stored: Stored, entry: Entry) -> Iterable[tuple[Signed, type[Signable]]]:
+def _signatures(stored: StoredEntry, entry: Entry) -> Iterable[tuple[Signed, type[Signable]]]:
     if isinstance(entry.event, StationSigned):
         return [(entry.event.signed, Record)]
     inner = [(entry.event.signed, Order)] if isinstance(entry.event, Ordered) else []

@@ -15,11 +15,11 @@ from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.signing.updates import Approval
-from inspkg_registry import entries, rules
-from inspkg_registry.confirmations import Confirmations
-from inspkg_registry.history import Happening, happening
-from inspkg_registry.ledger import Found, Ledger
-from inspkg_registry.proving import proven_walk
+from inspkg_registry.audit.signature_checks import proven_walk
+from inspkg_registry.ledger import entries, rules
+from inspkg_registry.ledger.reading import FoundEntry, Ledger
+from inspkg_registry.views.confirmations import Confirmations
+from inspkg_registry.views.history import HistoryItem, history_item
 
 REBUILD = "`inspkg audit --rebuild-index` repairs that."
 
@@ -40,7 +40,7 @@ class LedgerAudit:
 def audit_ledger(ledger: Ledger, progress: Progress, cores: int = 1) -> LedgerAudit:
     wrong: list[str] = []
 
-    def checking_the_index() -> Iterator[entries.Stored]:
+    def checking_the_index() -> Iterator[entries.StoredEntry]:
         for stored, is_indexed in proven_walk(ledger, total, cores):
             yield stored
             if not is_indexed:
@@ -54,7 +54,7 @@ def audit_ledger(ledger: Ledger, progress: Progress, cores: int = 1) -> LedgerAu
     return audit
 
 
-def audit_entries(ledger: Iterable[entries.Stored]) -> LedgerAudit:
+def audit_entries(ledger: Iterable[entries.StoredEntry]) -> LedgerAudit:
     audit = LedgerAudit()
     story: _Story | None = None
     for stored in ledger:
@@ -77,12 +77,14 @@ def audit_entries(ledger: Iterable[entries.Stored]) -> LedgerAudit:
     return audit
 
 
-def signed_in_doubt(ledger: Iterable[entries.Stored], roster: Roster) -> Iterator[Happening]:
+def signed_in_doubt(ledger: Iterable[entries.StoredEntry], roster: Roster) -> Iterator[HistoryItem]:
     """What compromised keys signed, from a ledger that has passed its audit."""
     if any(standing.in_doubt_since for standing in roster.keys.values()):
         for entry in map(rules.parse, ledger):
             if (standing := roster.keys.get(entry.signer)) and standing.in_doubt(entry.number):
-                yield happening(Found(entry.number, entry.time, entry.signer, entry.event), roster)
+                yield history_item(
+                    FoundEntry(entry.number, entry.time, entry.signer, entry.event), roster
+                )
 
 
 class _Journal:

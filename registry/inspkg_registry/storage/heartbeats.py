@@ -6,15 +6,15 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import delete, insert, select
 
-from inspkg_registry.database import Database
-from inspkg_registry.tables import SIGHTING, sortable
+from inspkg_registry.storage.database import Database
+from inspkg_registry.storage.tables import SIGHTING, sortable
 
 _LEAST_PATIENCE = timedelta(minutes=2)
 _MISSED_POLLS = 5
 
 
 @dataclass(frozen=True)
-class Sighting:
+class Heartbeat:
     time: datetime
     interval: float  # seconds between its polls
     trouble: str | None  # what keeps it from its work, in its own words
@@ -25,16 +25,16 @@ class Sighting:
         return datetime.now(UTC) - self.time > patience
 
 
-def sightings(database: Database) -> dict[str, Sighting]:
+def heartbeats(database: Database) -> dict[str, Heartbeat]:
     """By the id of the station's key."""
     with database.transaction() as connection:
         return {
-            row.station: Sighting(datetime.fromisoformat(row.time), row.interval, row.trouble)
+            row.station: Heartbeat(datetime.fromisoformat(row.time), row.interval, row.trouble)
             for row in connection.execute(select(SIGHTING))
         }
 
 
-def save_sightings(database: Database, seen: Mapping[str, Sighting]) -> None:
+def save_heartbeats(database: Database, seen: Mapping[str, Heartbeat]) -> None:
     rows = [{"station": key, **vars(s), "time": sortable(s.time)} for key, s in seen.items()]
     if rows:
         with database.transaction(write=True) as connection:

@@ -16,8 +16,8 @@ from inspkg_packager.base.errors import Refused
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.signing.updates import Confirmation
-from inspkg_registry.entries import KeyConfirmed
-from inspkg_registry.ledger import Ledger
+from inspkg_registry.ledger.entries import KeyConfirmed
+from inspkg_registry.ledger.reading import Ledger
 
 
 class Confirmations:

@@ -13,12 +13,12 @@ from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_packager.signing import updates
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
-from inspkg_registry import entries
-from inspkg_registry.ledger import Found
+from inspkg_registry.ledger import entries
+from inspkg_registry.ledger.reading import FoundEntry
 
 
 @dataclass(frozen=True)
-class Happening:
+class HistoryItem:
     entry: int
     time: datetime
     kind: str
@@ -54,7 +54,7 @@ class Happening:
         return {self.who, self.who.partition(" (")[0], *claimed}
 
 
-def happening(found: Found[entries.Event], roster: Roster) -> Happening:
+def history_item(found: FoundEntry[entries.Event], roster: Roster) -> HistoryItem:
     event = found.event
     if isinstance(event, entries.Receipt):
         return at_station(found.number, event.record, roster)
@@ -66,14 +66,14 @@ def happening(found: Found[entries.Event], roster: Roster) -> Happening:
         order = event.order
         flags = [f"--{order.changeover}"] * bool(order.changeover) + ["--again"] * order.again
         what = " ".join([f"ordered {order} for {order.site}", *flags])
-        return Happening(*head, order.release.inspection, order.site, what, order.reason, order)
+        return HistoryItem(*head, order.release.inspection, order.site, what, order.reason, order)
     if isinstance(event, entries.Approved):
         release, meaning = event.approval.release, event.approval.meaning
-        return Happening(*head, release.inspection, None, f"approved {release}", meaning, event)
+        return HistoryItem(*head, release.inspection, None, f"approved {release}", meaning, event)
     if isinstance(event, entries.KeyConfirmed):
         key, by = (_owned(each, roster) for each in (event.confirmation.key, event.signed.key))
         what = f"confirmed {key}, with {by}"
-        return Happening(*head, None, None, what, event.confirmation.reason, event)
+        return HistoryItem(*head, None, None, what, event.confirmation.reason, event)
     if isinstance(event, entries.Updated):
         change, signer = event.update.change, roster.name(event.signed.key)
         what = change_in_words(change, roster)
@@ -81,9 +81,11 @@ def happening(found: Found[entries.Event], roster: Roster) -> Happening:
         what = f"recovered from a station that {signer} had {what}" if event.recovered else what
         revoked = change.release.inspection if isinstance(change, updates.Revoke) else None
         kind = str(change.__struct_config__.tag)
-        return Happening(*head[:2], kind, head[3], revoked, None, what, event.update.reason, event)
+        return HistoryItem(
+            *head[:2], kind, head[3], revoked, None, what, event.update.reason, event
+        )
     inspection, site = getattr(event, "inspection", None), getattr(event, "site", None)
-    return Happening(*head, inspection, site, _what(event), getattr(event, "reason", ""), event)
+    return HistoryItem(*head, inspection, site, _what(event), getattr(event, "reason", ""), event)
 
 
 def lost_in_words(orders: Sequence[Signed], lost: Sequence[Signed], roster: Roster) -> list[str]:
@@ -195,7 +197,7 @@ def _what(event: entries.Event) -> str:
     return "created the registry"
 
 
-def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
+def at_station(entry: int, record: records.Record, roster: Roster) -> HistoryItem:
     who, inspection, reason, site = record.who, None, "", record.site
     match act := record.act:
         case records.Enrolled():
@@ -251,7 +253,7 @@ def at_station(entry: int, record: records.Record, roster: Roster) -> Happening:
         what += f", and no longer inspects {listing(record.stopped)}"
     if record.clock_is_off:
         what += f" (the time is in doubt: its clock said {record.clock:%Y-%m-%d %H:%M} UTC)"
-    return Happening(entry, record.time, kind, who, inspection, site, what, reason, record)
+    return HistoryItem(entry, record.time, kind, who, inspection, site, what, reason, record)
 
 
 def _owner(key: str, roster: Roster) -> str:

@@ -1,7 +1,6 @@
 """What the registry has heard from a station. Receipts may come late, twice, or out of order."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property, reduce
@@ -13,11 +12,11 @@ from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import CLOCK_SLACK, Learned, Record, broken_links
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.rules.state import StationState
-from inspkg_registry.clocks import Readings, Span, spans_of
-from inspkg_registry.entries import Forked, Ordered, Receipt, Resumed
-from inspkg_registry.ledger import Ledger
-from inspkg_registry.overview import Overview
-from inspkg_registry.sites import Site
+from inspkg_registry.ledger.entries import Ordered, Receipt, Resumed
+from inspkg_registry.ledger.reading import Ledger
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.snapshot import LedgerSnapshot
+from inspkg_registry.views.stations.clocks import Readings, TimeSpan, spans_of
 
 
 class LedgerBehind(Refused):
@@ -48,10 +47,10 @@ class Lost:
         return bool(self.orders or self.updates)
 
 
-class Hearing:
+class StationHistory:
     """A station's whole history. For the present alone, `tracked` is enough."""
 
-    def __init__(self, overview: Overview, site: Site) -> None:
+    def __init__(self, overview: LedgerSnapshot, site: Site) -> None:
         self._overview, self._ledger, self.site = overview.current(), overview.ledger, site
         self.tracked = overview.tracked(site)
         self.replaced_at = overview.replaced_at(site)
@@ -81,7 +80,7 @@ class Hearing:
         return next(past, None)
 
     @cached_property
-    def spans(self) -> dict[int, Span]:
+    def spans(self) -> dict[int, TimeSpan]:
         """When each record can have been written, by its number."""
         now, ledger = datetime.now(UTC), self._ledger
         readings = []
@@ -145,37 +144,12 @@ class Hearing:
         return _lost(records, self.orders if records else [], self._ledger)
 
 
-def take_receipts(overview: Overview, site: Site, records: Sequence[Signed]) -> int:
-    """Returns how many were new."""
-    ledger, news = overview.ledger, records
-    with ledger.database.transaction(write=True):
-        if not simply_follow(overview.current(), site, records):
-            hearing = Hearing(overview, site)
-            news = hearing.news_in(records)
-            check_nothing_lost(hearing, news)
-        ledger.carry_in(map(Receipt, news), overview.station_key)
-    return len(news)
-
-
-@contextmanager
-def recording_forks(overview: Overview) -> Iterator[None]:
-    """Put the proof of a fork in the ledger, after the block's own transaction is undone."""
-    try:
-        yield
-    except JournalForked as error:
-        with overview.ledger.database.transaction(write=True):
-            known = overview.current().tracked(error.site).forks
-            new = [signed for signed in error.records if signed.unverified(Record) not in known]
-            overview.ledger.carry_in(map(Forked, new), overview.station_key)
-        raise
-
-
-def check_not_forked(overview: Overview, site: Site) -> None:
+def check_not_forked(overview: LedgerSnapshot, site: Site) -> None:
     if forks := overview.tracked(site).forks:
         raise JournalForked(site, min(record.number for record in forks))
 
 
-def simply_follow(overview: Overview, site: Site, records: Sequence[Signed]) -> bool:
+def simply_follow(overview: LedgerSnapshot, site: Site, records: Sequence[Signed]) -> bool:
     """The everyday case, which needs none of the station's history."""
     tracked = overview.tracked(site)
     number, previous = tracked.journal.newest, tracked.journal.last_hash
@@ -194,7 +168,7 @@ def _lost(records: Sequence[Signed], known: Sequence[Signed], ledger: Ledger) ->
     return Lost(orders, ledger.roster().lacking(updates) if updates else [])
 
 
-def check_nothing_lost(hearing: Hearing, news: Sequence[Signed]) -> None:
+def check_nothing_lost(hearing: StationHistory, news: Sequence[Signed]) -> None:
     if lost := hearing.lost_in(news):
         orders = (f"an order for {signed.unverified(Order)}" for signed in lost.orders)
         had = listing([*orders, *["changes to keys or revocations"] * bool(lost.updates)])

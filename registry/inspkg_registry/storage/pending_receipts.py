@@ -10,34 +10,36 @@ from sqlalchemy import delete, insert, select
 
 from inspkg_packager.base.documents import decode, encode
 from inspkg_packager.signing.signed import Signed
-from inspkg_registry.database import Database
-from inspkg_registry.tables import PARKED
+from inspkg_registry.storage.database import Database
+from inspkg_registry.storage.tables import PARKED
 
 
 @dataclass(frozen=True)
-class Parked:
+class PendingReceipts:
     station: str
     site: str
     invitation: str | None  # the code that it answers
     records: Sequence[Signed]
 
 
-def parked(database: Database, site: str | None = None) -> list[Parked]:
+def pending_receipts(database: Database, site: str | None = None) -> list[PendingReceipts]:
     query = select(PARKED).order_by(PARKED.c.site, PARKED.c.station)
     with database.transaction() as connection:
         rows = connection.execute(query if site is None else query.where(PARKED.c.site == site))
         return [
-            Parked(r.station, r.site, r.invitation, decode(r.records, list[Signed], r.site))
+            PendingReceipts(
+                r.station, r.site, r.invitation, decode(r.records, list[Signed], r.site)
+            )
             for r in rows
         ]
 
 
-def park(database: Database, waiting: Parked) -> None:
+def keep_pending(database: Database, waiting: PendingReceipts) -> None:
     with database.transaction(write=True) as connection:
-        unpark(database, waiting.station)
+        remove_pending(database, waiting.station)
         connection.execute(insert(PARKED), {**vars(waiting), "records": encode(waiting.records)})
 
 
-def unpark(database: Database, station: str) -> None:
+def remove_pending(database: Database, station: str) -> None:
     with database.transaction(write=True) as connection:
         connection.execute(delete(PARKED).where(PARKED.c.station == station))

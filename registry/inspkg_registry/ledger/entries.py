@@ -310,7 +310,7 @@ class Entry(Signable, frozen=True):
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredEntry:
     """An entry as the database holds it."""
 
     number: int

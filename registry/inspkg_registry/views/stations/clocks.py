@@ -26,19 +26,19 @@ class Readings:
 
 
 @dataclass(frozen=True)
-class Span:
+class TimeSpan:
     earliest: datetime
     latest: datetime
     is_certain: bool
 
-    def including(self, reading: datetime | None) -> "Span":
+    def including(self, reading: datetime | None) -> "TimeSpan":
         """Widen it for a second clock that was read at the same moment."""
         if reading is None:
             return self
-        return Span(min(self.earliest, reading - NEGLIGIBLE), max(self.latest, reading), False)
+        return TimeSpan(min(self.earliest, reading - NEGLIGIBLE), max(self.latest, reading), False)
 
 
-def spans_of(journal: Sequence[Readings], founded: datetime, now: datetime) -> list[Span]:
+def spans_of(journal: Sequence[Readings], founded: datetime, now: datetime) -> list[TimeSpan]:
     """One for each record. `founded` is when the registry was made."""
 
     def credible(*times: datetime) -> list[datetime]:
@@ -61,13 +61,13 @@ def spans_of(journal: Sequence[Readings], founded: datetime, now: datetime) -> l
         margin = max(floor - ceiling, timedelta())
         if credible(each.own) and margin <= CLOCK_SLACK:
             earliest = min(each.own, ceiling) - margin
-            spans.append(Span(earliest, max(each.own, floor) + margin, margin <= NEGLIGIBLE))
+            spans.append(TimeSpan(earliest, max(each.own, floor) + margin, margin <= NEGLIGIBLE))
         else:
             below = bisect_right(starts, ceiling)
             above = bisect_left(ends, floor)
             earliest = starts[below - 1] if below else min(ceiling - margin, founded)
             latest = ends[above] if above < len(ends) else max(floor, now)
-            spans.append(Span(earliest, latest, is_certain=False))
+            spans.append(TimeSpan(earliest, latest, is_certain=False))
         for time in credible(each.after):
             del ends[bisect_left(ends, time)]
         for time in credible(each.own):

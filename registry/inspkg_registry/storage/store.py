@@ -12,7 +12,7 @@ from typing import IO
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import sha256
 from inspkg_packager.base.errors import BadInput, Refused, needing_server_extra
-from inspkg_registry.address import is_url
+from inspkg_registry.storage.address import is_url
 
 
 class Store(ABC):
@@ -107,7 +107,7 @@ def save_checked(source: IO[bytes], path: Path, digest: str) -> None:
 def open_store(location: str | None) -> Store:
     if location and location.startswith("s3://"):
         with needing_server_extra("An S3 store"):
-            from inspkg_registry.bucket import Bucket
+            from inspkg_registry.storage.bucket import Bucket
         return Bucket(location)
     if not location or is_url(location):
         raise BadInput(

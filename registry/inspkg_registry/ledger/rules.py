@@ -17,13 +17,13 @@ from inspkg_packager.protocol.records import Record
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
-from inspkg_registry.entries import FORMAT, Entry, Founded, StationSigned, Stored
+from inspkg_registry.ledger.entries import FORMAT, Entry, Founded, StationSigned, StoredEntry
 
 StationKeys = Callable[[str, str], PublicKey | None]
 """From a site and a key id to that key, if it was enrolled for that site."""
 
 
-def parse(stored: Stored) -> Entry:
+def parse(stored: StoredEntry) -> Entry:
     if sha256(stored.payload) != stored.hash:
         raise Refused("Its content does not match its hash.")
     entry = decode_intact(stored.payload, Entry, "It")
@@ -32,7 +32,7 @@ def parse(stored: Stored) -> Entry:
     return entry
 
 
-def founding_roster(first: Stored) -> Roster:
+def founding_roster(first: StoredEntry) -> Roster:
     event = parse(first).event
     if not isinstance(event, Founded) or event.format != FORMAT:
         raise Refused("It does not found a registry that this inspkg can read.")
@@ -50,7 +50,7 @@ def check_link(entry: Entry, previous: Head | None) -> None:
         raise Refused("It does not follow the entry before it.")
 
 
-def authenticate(stored: Stored, roster: Roster, station_keys: StationKeys) -> Entry:
+def authenticate(stored: StoredEntry, roster: Roster, station_keys: StationKeys) -> Entry:
     entry = parse(stored)
     event, is_first = entry.event, entry.number == 1
     if entry.registry != (None if is_first else roster.registry):

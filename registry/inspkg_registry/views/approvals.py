@@ -3,9 +3,9 @@
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.signing.signed import Signed
-from inspkg_registry.confirmations import Confirmations
-from inspkg_registry.entries import Approved, Exported
-from inspkg_registry.ledger import Ledger
+from inspkg_registry.ledger.entries import Approved, Exported
+from inspkg_registry.ledger.reading import Ledger
+from inspkg_registry.views.confirmations import Confirmations
 
 
 def approvals_of(ledger: Ledger, release: Release) -> dict[Signed, Refused | None]:

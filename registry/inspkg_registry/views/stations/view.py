@@ -63,7 +63,7 @@ def short(release: Release) -> int:
     return int(release.sha256[:15], 16)
 
 
-class Journaled(Document, frozen=True):
+class JournalSummary(Document, frozen=True):
     """What follows from a station's records, which must be taken in their own order."""
 
     last: Record | None = None
@@ -109,7 +109,7 @@ class Journaled(Document, frozen=True):
         """Whether a changeover could start something that does not run."""
         return bool(self.standby) or len(self.last_run) > len(self.releases)
 
-    def after(self, record: Record, digest: str) -> Journaled:
+    def after(self, record: Record, digest: str) -> JournalSummary:
         act, at_station = record.act, record.answers is None
         gaps, lost = self.gaps, self.lost
         if record.number > self.newest + 1:
@@ -121,7 +121,7 @@ class Journaled(Document, frozen=True):
         clock_is_off = record.clock_is_off or record.time - record.clock > NEGLIGIBLE
         clocks_differ = went_back or clock_is_off or record.folder_clock is not None
         is_odd = clocks_differ or isinstance(act, Restored) or bool(lost)
-        return Journaled(
+        return JournalSummary(
             last=record,
             last_hash=digest,
             gaps=gaps,
@@ -143,21 +143,21 @@ class Journaled(Document, frozen=True):
         )
 
 
-class Tracked(Document, frozen=True):
+class StationView(Document, frozen=True):
     lacking: frozenset[str] = frozenset()  # updates that it is not known to have
     counter: int = 0  # of its newest order
     answered: int = 0  # the counter of the newest that it has answered
     pending: tuple[Signed, ...] = ()  # it may yet carry these out, or has done so unheard
-    journal: Journaled = Journaled()
+    journal: JournalSummary = JournalSummary()
     forks: tuple[Record, ...] = ()  # records that contradict that journal, as they came in
 
-    def ordered(self, signed: Signed) -> Tracked:
+    def ordered(self, signed: Signed) -> StationView:
         counter = _counter(signed)
         waiting = {*self.pending, signed} if counter > self.answered else self.pending
         pending = tuple(sorted(waiting, key=_counter))
         return replace(self, counter=max(self.counter, counter), pending=pending)
 
-    def heard(self, record: Record) -> Tracked:
+    def heard(self, record: Record) -> StationView:
         """The part that holds in whatever order records come."""
         if isinstance(record.act, Learned):
             return replace(self, lacking=self.lacking - {u.hash for u in record.act.updates})

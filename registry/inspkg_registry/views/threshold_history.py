@@ -8,18 +8,18 @@ from typing import Literal
 
 from inspkg_packager.base.documents import Document
 from inspkg_packager.recipe.thresholds import changed_names
-from inspkg_registry.entries import Exported, ThresholdsSet, Tuning
-from inspkg_registry.overview import Overview
-from inspkg_registry.tracked import short
+from inspkg_registry.ledger.entries import Exported, ThresholdsSet, Tuning
+from inspkg_registry.views.snapshot import LedgerSnapshot
+from inspkg_registry.views.stations.view import short
 
-Kind = Literal["applied", "rolled back"]
+SiteEventKind = Literal["applied", "rolled back"]
 
 
-class Rollout(Document, frozen=True, gc=False):
+class SiteEvent(Document, frozen=True, gc=False):
     time: datetime
     site: str
     version: int
-    kind: Kind
+    kind: SiteEventKind
 
 
 @dataclass
@@ -34,7 +34,7 @@ class ThresholdChange:
     tuning: Tuning | None
     versions: list[int] = field(default_factory=list)  # that carried a value which it set
     sites: list[str] = field(default_factory=list)  # that those versions were applied to
-    rollouts: list[Rollout] = field(default_factory=list)
+    rollouts: list[SiteEvent] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
@@ -42,7 +42,7 @@ class ThresholdChange:
 
 
 def threshold_changes(
-    overview: Overview, inspection: str | None, sites: Collection[str] | None
+    overview: LedgerSnapshot, inspection: str | None, sites: Collection[str] | None
 ) -> list[ThresholdChange]:
     """Oldest first. An export counts as a change if its recipe moved a key like `min_pixels`."""
     ledger, rollouts = overview.ledger, _rollouts(overview, sites)
@@ -63,7 +63,7 @@ def threshold_changes(
             in_force[name] |= dict.fromkeys(change.names, change)
         if isinstance(event, Exported):
             version, key = event.release.version, short(event.release)
-            reached = [Rollout(time, site, version, kind) for time, site, kind in rollouts[key]]
+            reached = [SiteEvent(time, site, version, kind) for time, site, kind in rollouts[key]]
             for carried in {c.entry: c for c in in_force[name].values()}.values():
                 carried.versions.append(version)
                 carried.rollouts += reached
@@ -73,10 +73,10 @@ def threshold_changes(
 
 
 def _rollouts(
-    overview: Overview, sites: Collection[str] | None
-) -> dict[int, list[tuple[datetime, str, Kind]]]:
+    overview: LedgerSnapshot, sites: Collection[str] | None
+) -> dict[int, list[tuple[datetime, str, SiteEventKind]]]:
     """By the short hash of the package."""
-    by_package: dict[int, list[tuple[datetime, str, Kind]]] = defaultdict(list)
+    by_package: dict[int, list[tuple[datetime, str, SiteEventKind]]] = defaultdict(list)
     for site in (site for site in overview.all_stations() if sites is None or site.name in sites):
         for switch in overview.tracked(site).journal.switches:
             for package in switch.applied:

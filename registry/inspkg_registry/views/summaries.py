@@ -4,11 +4,11 @@ from datetime import date
 
 from inspkg_packager.protocol.records import Summarized
 from inspkg_packager.protocol.summary import Summary
-from inspkg_registry.entries import Receipt, SummariesImported
-from inspkg_registry.overview import Overview
+from inspkg_registry.ledger.entries import Receipt, SummariesImported
+from inspkg_registry.views.snapshot import LedgerSnapshot
 
 
-def summaries_of(overview: Overview, site: str) -> list[Summary]:
+def summaries_of(overview: LedgerSnapshot, site: str) -> list[Summary]:
     """Of two for one package and day, the later counts."""
     given = [(f.number, f.event.summaries) for f in overview.traffic(SummariesImported, site)]
     for found in overview.traffic(Receipt, site):

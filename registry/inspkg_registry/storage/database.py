@@ -10,7 +10,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, 
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure, needing_server_extra
-from inspkg_registry.address import Address
+from inspkg_registry.storage.address import Address
 
 SCHEMA = "0002"
 
@@ -99,7 +99,7 @@ class Database:
         from alembic import command, config, util
 
         settings = config.Config()
-        settings.set_main_option("script_location", "inspkg_registry:migrations")
+        settings.set_main_option("script_location", "inspkg_registry.storage:migrations")
         with self.transaction(write=True) as connection:
             settings.attributes["connection"] = connection
             try:

@@ -14,7 +14,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import EnvironmentFailure
-from inspkg_registry.store import Store, save_checked
+from inspkg_registry.storage.store import Store, save_checked
 
 _CONFIG = Config(
     connect_timeout=10,

@@ -25,19 +25,19 @@ from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.station.rules.rolled_back import RollbackMarks, marks_after, marks_of
-from inspkg_registry import entries
-from inspkg_registry.entries import (
+from inspkg_registry.ledger import entries
+from inspkg_registry.ledger.entries import (
     Entry,
     Event,
     Ordered,
     Receipt,
     SiteInvited,
-    Stored,
+    StoredEntry,
     SummariesImported,
 )
-from inspkg_registry.ledger import E, Found, IndexRow, Ledger, LedgerDamaged
-from inspkg_registry.sites import Site
-from inspkg_registry.tracked import Journaled, Tracked
+from inspkg_registry.ledger.reading import E, FoundEntry, IndexRow, Ledger, LedgerDamaged
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.stations.view import JournalSummary, StationView
 
 # Nearly all of a large ledger. Every other entry is read again at each opening.
 TRAFFIC: tuple[type[Ordered | Receipt | SummariesImported], ...] = (
@@ -62,7 +62,7 @@ class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 2
     sites: dict[str, Site] = {}
     invitations: dict[str, SiteInvited] = {}
     enrolled: dict[str, Site] = {}  # by station, removed ones too
-    stations: dict[str, Tracked] = {}
+    stations: dict[str, StationView] = {}
     marks: dict[str, RollbackMarks] = {}  # by site: they outlive its station
     updates: list[str] = []
     viewers: dict[str, Viewer] = {}  # by the SHA-256 of their token
@@ -73,7 +73,7 @@ class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 2
     late: set[str] = set()  # sites with receipts that came out of order
 
 
-class Overview:
+class LedgerSnapshot:
     def __init__(self, ledger: Ledger, memory: Path, progress: Progress = silent) -> None:
         self.ledger, self._memory, self._progress = ledger, memory, progress
         self._now = self._recall()
@@ -152,7 +152,7 @@ class Overview:
         """Those of removed sites too, oldest first."""
         return [site for site in self._now.enrolled.values() if name in (None, site.name)]
 
-    def tracked(self, site: Site) -> Tracked:
+    def tracked(self, site: Site) -> StationView:
         return self._now.stations[site.station]
 
     def is_plain(self, site: Site) -> bool:
@@ -175,7 +175,7 @@ class Overview:
 
     def traffic(
         self, kind: type[E], site: str | None = None, inspection: str | None = None
-    ) -> list[Found[E]]:
+    ) -> list[FoundEntry[E]]:
         """Entries of one kind of TRAFFIC, counted so that the index cannot hide one."""
         until = self._now.head.number if self._now.head else 0
         found = self.ledger.find(kind, site=site, inspection=inspection)
@@ -205,7 +205,7 @@ class Overview:
         site = self._now.enrolled.get(station)
         return site.key if site and site.name == name else None
 
-    def _take(self, entry: Entry, stored: Stored, index: IndexRow) -> None:
+    def _take(self, entry: Entry, stored: StoredEntry, index: IndexRow) -> None:
         now = self._now
         if isinstance(entry.event, entries.StationSigned):
             now.unsealed[entry.signer] = max(entry.time, now.unsealed.get(entry.signer, entry.time))
@@ -238,7 +238,7 @@ class Overview:
                 now.enrolled[site.station] = site
                 if event.replaces:
                     now.replaced[event.replaces] = entry.time
-                now.stations.setdefault(site.station, Tracked(frozenset(now.updates)))
+                now.stations.setdefault(site.station, StationView(frozenset(now.updates)))
                 now.invitations.pop(event.site, None)
             case entries.SiteRemoved():
                 now.sites.pop(event.site, None)
@@ -284,7 +284,7 @@ class Overview:
         )
         marks: RollbackMarks = {}
         for site in self.all_stations(name):
-            journal = Journaled()
+            journal = JournalSummary()
             for receipt in (r for r in receipts if r.signed.key == site.station):
                 if (record := receipt.record).number > journal.newest:
                     journal = journal.after(record, receipt.signed.hash)
@@ -300,5 +300,5 @@ def _with_marks_of(marks: RollbackMarks, forks: Sequence[Record]) -> RollbackMar
     return {**marks, **{m.release.sha256: m for record in forks for m in marks_of(record)}}
 
 
-def _chained(before: str, stored: Stored, index: IndexRow | None) -> str:
+def _chained(before: str, stored: StoredEntry, index: IndexRow | None) -> str:
     return sha256(msgspec.msgpack.encode((before, stored, index)))

@@ -7,7 +7,7 @@ from datetime import datetime
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Installed, Record, Restored, Switching
-from inspkg_registry.hearing import Hearing
+from inspkg_registry.views.stations.history import StationHistory
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Window:
         return self.start <= time and (self.end is None or time < self.end)
 
 
-def windows_of(hearing: Hearing, release: Release, *, up_to_date: bool) -> list[Window]:
+def windows_of(hearing: StationHistory, release: Release, *, up_to_date: bool) -> list[Window]:
     """`up_to_date` says that the station was heard just now."""
     found = [*_heard(hearing, release), *_unanswered(hearing, release), *_forked(hearing, release)]
     found += [] if up_to_date else _since_last_heard(hearing, release, found)
@@ -52,7 +52,7 @@ def _ended(window: Window, reset: datetime) -> Window:
     return window
 
 
-def _heard(hearing: Hearing, release: Release) -> list[Window]:
+def _heard(hearing: StationHistory, release: Release) -> list[Window]:
     windows: list[Window] = []
     last: Record | None = None
     ended_by_last_switch = was_installed = False
@@ -85,7 +85,7 @@ def _heard(hearing: Hearing, release: Release) -> list[Window]:
     return windows
 
 
-def _unanswered(hearing: Hearing, release: Release) -> Iterator[Window]:
+def _unanswered(hearing: StationHistory, release: Release) -> Iterator[Window]:
     """An order with no receipt may have been carried out: in a gap, or after the last record."""
     answered = {record.answers for record in hearing.records}
     for signed in hearing.orders:
@@ -98,7 +98,7 @@ def _unanswered(hearing: Hearing, release: Release) -> Iterator[Window]:
                 yield Window(order.site, hearing.ordered_from(order), end).doubt(why)
 
 
-def _forked(hearing: Hearing, release: Release) -> Iterator[Window]:
+def _forked(hearing: StationHistory, release: Release) -> Iterator[Window]:
     """From the last record that both sides share, a copy may have run anything that it held."""
     if forks := sorted(hearing.tracked.forks, key=lambda record: record.number):
         shared = [record for record in hearing.records if record.number < forks[0].number]
@@ -109,7 +109,9 @@ def _forked(hearing: Hearing, release: Release) -> Iterator[Window]:
             yield Window(hearing.site.name, since).doubt(why)
 
 
-def _since_last_heard(hearing: Hearing, release: Release, known: list[Window]) -> list[Window]:
+def _since_last_heard(
+    hearing: StationHistory, release: Release, known: list[Window]
+) -> list[Window]:
     """Unheard, it may have stopped, or a rollback may have brought it back."""
     last, state = hearing.last(), hearing.state
     if last is None or not (release in state.within_reach(last.number) if state else known):

@@ -15,10 +15,19 @@ from inspkg_packager.base.errors import NeedsNewerInspkg, Refused
 from inspkg_packager.base.references import Head
 from inspkg_packager.signing.keys import PrivateKey, PublicKey
 from inspkg_packager.signing.trust import Roster
-from inspkg_registry import queries, rules
-from inspkg_registry.database import Database
-from inspkg_registry.entries import Entry, Event, Forked, Receipt, SiteAdded, Stored, Updated
-from inspkg_registry.tables import ENTRY, INDEX, index_of, sortable
+from inspkg_registry.ledger import queries, rules
+from inspkg_registry.ledger.entries import (
+    Entry,
+    Event,
+    Forked,
+    Receipt,
+    SiteAdded,
+    StoredEntry,
+    Updated,
+)
+from inspkg_registry.ledger.index import index_of
+from inspkg_registry.storage.database import Database
+from inspkg_registry.storage.tables import ENTRY, INDEX, sortable
 
 E = TypeVar("E", bound=Event, covariant=True)
 
@@ -28,7 +37,7 @@ _BATCH = 1000
 
 
 @dataclass(frozen=True)
-class Found(Generic[E]):
+class FoundEntry(Generic[E]):
     number: int
     time: datetime
     signer: str
@@ -38,7 +47,7 @@ class Found(Generic[E]):
 class Ledger:
     def __init__(self, database: Database) -> None:
         self.database = database
-        self.checked_before: set[Stored] = set()  # by this reader, byte for byte
+        self.checked_before: set[StoredEntry] = set()  # by this reader, byte for byte
         self._roster: Roster | None = None
         self._roster_from: list[str] = []
         self._roster_until = 0
@@ -49,7 +58,7 @@ class Ledger:
         rows = self._select(queries.NEWEST)
         return rows[0].head if rows else None
 
-    def stored(self, number: int) -> Stored | None:
+    def stored(self, number: int) -> StoredEntry | None:
         rows = self._select(queries.NUMBERED, {"number": number})
         return rows[0] if rows else None
 
@@ -83,7 +92,7 @@ class Ledger:
         last: int | None = None,
         before: int | None = None,
         **equal: str | int | None,
-    ) -> list[Found[E]]:
+    ) -> list[FoundEntry[E]]:
         """Entries, oldest first, whose index columns equal the values that are not None."""
         wanted = {column: value for column, value in equal.items() if value is not None}
         period = {"since": since and sortable(since), "until": until and sortable(until)}
@@ -97,12 +106,14 @@ class Ledger:
                     of_kind = not kinds or isinstance(entry.event, kinds)
                     if not of_kind or (wanted and not wanted.items() <= index_of(entry).items()):
                         raise Refused("The index is wrong about it.")
-                found.append(Found(entry.number, entry.time, entry.signer, cast(E, entry.event)))
+                found.append(
+                    FoundEntry(entry.number, entry.time, entry.signer, cast(E, entry.event))
+                )
         return found
 
     def latest(
         self, *kinds: type[E], until: datetime | None = None, **equal: str | int | None
-    ) -> Found[E] | None:
+    ) -> FoundEntry[E] | None:
         found = self.find(*kinds, since=None, until=until, last=1, before=None, **equal)
         return found[0] if found else None
 
@@ -134,25 +145,25 @@ class Ledger:
             [(each, each.signed.key, each.record.time) for each in receipts], None, station_keys
         )
 
-    def load(self, entries: Iterable[Stored]) -> None:
+    def load(self, entries: Iterable[StoredEntry]) -> None:
         """Fill an empty ledger with entries that have passed an audit."""
         waiting = iter(entries)
         with self.database.transaction(write=True) as connection:
             while batch := list(islice(waiting, _BATCH)):
                 _insert(connection, [(stored, rules.parse(stored)) for stored in batch])
 
-    def walk(self, after: int | None = None) -> Iterator[tuple[Stored, IndexRow | None]]:
+    def walk(self, after: int | None = None) -> Iterator[tuple[StoredEntry, IndexRow | None]]:
         """Every entry with its index row, unchecked. In batches, so that writers get their turn."""
         while batch := self._indexed(queries.WALK, after=-(2**31) if after is None else after):
             yield from batch
             after = batch[-1][0].number
 
-    def of_kinds(self, kinds: Iterable[type[Event]]) -> list[tuple[Stored, IndexRow | None]]:
+    def of_kinds(self, kinds: Iterable[type[Event]]) -> list[tuple[StoredEntry, IndexRow | None]]:
         """Unchecked, oldest first, and at no cost for the entries of other kinds."""
         found = self._indexed(queries.OF_KINDS, kinds=[kind.kind() for kind in kinds])
         return sorted(found, key=lambda row: row[0].number)
 
-    def linked(self, previous: Head | None = None) -> Iterator[tuple[Stored, IndexRow]]:
+    def linked(self, previous: Head | None = None) -> Iterator[tuple[StoredEntry, IndexRow]]:
         """The entries after `previous`. Refuses if one was taken out, or the index hides it."""
         for stored, index in self.walk(previous.number if previous else None):
             with _blaming(stored.number):
@@ -166,7 +177,7 @@ class Ledger:
     def check_links(self) -> None:
         deque(self.linked(), maxlen=0)
 
-    def authenticated(self, stored: Stored, station_keys: rules.StationKeys) -> Entry:
+    def authenticated(self, stored: StoredEntry, station_keys: rules.StationKeys) -> Entry:
         with _blaming(stored.number):
             if stored in self.checked_before:
                 return rules.parse(stored)
@@ -204,7 +215,7 @@ class Ledger:
                 )
                 payload = encode(entry)
                 signature = key.sign(Entry.message(payload)) if key else b""
-                stored = Stored(number, sha256(payload), payload, signature)
+                stored = StoredEntry(number, sha256(payload), payload, signature)
                 roster, head = roster or rules.founding_roster(stored), stored.head
                 rules.authenticate(stored, roster, station_keys)
                 rows.append((stored, entry))
@@ -228,16 +239,16 @@ class Ledger:
 
     def _matching(
         self, kinds: Sequence[type[E]], last: int | None = None, **values: object
-    ) -> list[Stored]:
+    ) -> list[StoredEntry]:
         given = {name: value for name, value in values.items() if value is not None}
         query = queries.matching(tuple(kind.kind() for kind in kinds), tuple(given), last)
         return self._select(query, given)[::-1]
 
-    def _select(self, query: Any, values: dict[str, object] | None = None) -> list[Stored]:
+    def _select(self, query: Any, values: dict[str, object] | None = None) -> list[StoredEntry]:
         with self.database.transaction() as connection:
             return [_stored(row) for row in connection.execute(query, values)]
 
-    def _indexed(self, query: Any, **values: object) -> list[tuple[Stored, IndexRow | None]]:
+    def _indexed(self, query: Any, **values: object) -> list[tuple[StoredEntry, IndexRow | None]]:
         width, names = len(ENTRY.c), INDEX.c.keys()
         with self.database.transaction() as connection:
             return [
@@ -246,12 +257,12 @@ class Ledger:
             ]
 
 
-def _stored(row: Sequence[Any]) -> Stored:
+def _stored(row: Sequence[Any]) -> StoredEntry:
     number, digest, _previous, payload, signature, *_ = row
-    return Stored(number, digest, _bytes(payload), _bytes(signature))
+    return StoredEntry(number, digest, _bytes(payload), _bytes(signature))
 
 
-def _insert(connection: Connection, entries: Sequence[tuple[Stored, Entry]]) -> None:
+def _insert(connection: Connection, entries: Sequence[tuple[StoredEntry, Entry]]) -> None:
     rows = [{**vars(stored), "previous": entry.previous or ""} for stored, entry in entries]
     connection.execute(insert(ENTRY), rows)
     connection.execute(insert(INDEX), [index_of(entry) for _, entry in entries])

@@ -5,8 +5,8 @@ from typing import Any
 
 from sqlalchemy import bindparam, select
 
-from inspkg_registry.entries import Forked, Receipt
-from inspkg_registry.tables import ENTRY, INDEX
+from inspkg_registry.ledger.entries import Forked, Receipt
+from inspkg_registry.storage.tables import ENTRY, INDEX
 
 _JOINED = INDEX.c.number == ENTRY.c.number
 _BOUNDS = {

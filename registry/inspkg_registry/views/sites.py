@@ -11,8 +11,8 @@ from inspkg_packager.base.documents import Document
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import suggestion
 from inspkg_packager.signing.keys import PublicKey
-from inspkg_registry.entries import SiteAdded, SiteRemoved
-from inspkg_registry.ledger import Ledger
+from inspkg_registry.ledger.entries import SiteAdded, SiteRemoved
+from inspkg_registry.ledger.reading import Ledger
 
 Link = Literal["folder", "agent", "offline"]
 

@@ -1,0 +1,1 @@
+"""Checks a whole ledger from its first entry."""

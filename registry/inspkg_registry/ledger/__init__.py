@@ -1,0 +1,1 @@
+"""The append-only chain of signed entries, and the rules for believing one."""

@@ -1,0 +1,1 @@
+"""What the ledger says about one station, now and in the past."""
