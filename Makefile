@@ -15,7 +15,7 @@ test: .venv/.tools .venv/.released
 endurance: .venv/.tools
 	$(BIN)/python tests/crashes.py random 1000
 	for reader in package delivery receipts invitation; do $(BIN)/python tests/fuzz.py $$reader 5000 || exit; done
-	INSPKG_TEST_STORIES=100 INSPKG_TEST_STRIDE=1 $(BIN)/pytest -n auto tests/test_model_of_sites.py tests/test_crashes.py
+	INSPKG_TEST_STORIES=100 INSPKG_TEST_STRIDE=1 $(BIN)/pytest -n auto tests/scenarios/test_model_of_sites.py tests/scenarios/test_crashes.py
 	INSPKG_TEST_BACKENDS=all $(BIN)/pytest -n auto -m backends
 
 # Half an hour, for Linux, and with INSPKG_TEST_DATA: docs/speed.md has the results.

@@ -18,11 +18,11 @@ from pathlib import Path
 
 import click
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 
 import inspkg
-from fleet import Processes
-from inspkg.agent.client import Client
+from agents import Processes
+from inspkg.line.agent.client import Client
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import sha256
 from inspkg_packager.protocol import calls

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 
-from inspkg.result_log import COLUMNS
+from inspkg.line.result_log import COLUMNS
 from inspkg_packager.base import disk
 from plant import SITE, ask, inspkg, prepare
 from timing import INSPKG, measure

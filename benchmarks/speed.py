@@ -18,7 +18,7 @@ from statistics import median
 import click
 import numpy as np
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 
 import by_hand
 import large_registry

@@ -6,28 +6,29 @@ from typing import TYPE_CHECKING
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure, InspkgError, Refused
 
 if TYPE_CHECKING:
-    from inspkg.inspector import Inspector
-    from inspkg.loaded import PartResult, Result
-    from inspkg.workflows.backup import backup
-    from inspkg.workflows.compare import compare
-    from inspkg.workflows.deploy import apply, changeover, rollback
-    from inspkg.workflows.drift import drift
-    from inspkg.workflows.evaluate import evaluate
-    from inspkg.workflows.explain import explain
-    from inspkg.workflows.export import export
-    from inspkg.workflows.feedback import add_feedback
-    from inspkg.workflows.gate import GateRefused, gate
-    from inspkg.workflows.golden import accept_golden, set_golden
-    from inspkg.workflows.line_results import Logs
-    from inspkg.workflows.recall import recall
-    from inspkg.workflows.records import history, threshold_history
-    from inspkg.workflows.rollout import rollout
-    from inspkg.workflows.sites import add_site, remove_site
-    from inspkg.workflows.status import status
-    from inspkg.workflows.thresholds import set_thresholds
-    from inspkg.workflows.trust import approve, revoke
-    from inspkg.workflows.whereabouts import where
-    from inspkg.workspace import Workspace
+    from inspkg.admin.backup import backup
+    from inspkg.deploy.apply import apply
+    from inspkg.deploy.rollout import rollout
+    from inspkg.deploy.switching import changeover, rollback
+    from inspkg.deploy.withdraw import recall
+    from inspkg.fleet.sites import add_site, remove_site
+    from inspkg.line.inspector import Inspector
+    from inspkg.line.loaded_release import PartResult, Result
+    from inspkg.measure.compare import compare
+    from inspkg.measure.evaluate import evaluate
+    from inspkg.monitor.drift import drift
+    from inspkg.monitor.explain import explain
+    from inspkg.monitor.feedback import add_feedback
+    from inspkg.monitor.line_results import Logs
+    from inspkg.queries.exposure import where
+    from inspkg.queries.history import history, threshold_history
+    from inspkg.queries.status import status
+    from inspkg.release.approvals import approve, revoke
+    from inspkg.release.export import export
+    from inspkg.release.gate import GateRefused, gate
+    from inspkg.release.golden import accept_golden, set_golden
+    from inspkg.release.thresholds import set_thresholds
+    from inspkg.workspace.workspace import Workspace
     from inspkg_gates.families.reading import Box
     from inspkg_gates.tables.vocabulary import TableOptions
     from inspkg_packager.recipe.thresholds import Decision
@@ -35,32 +36,33 @@ if TYPE_CHECKING:
 
 # Loaded on first use, so that a line program imports no SQL, and a rollback no inference library.
 _HOMES = {
-    "inspkg.inspector": ("Inspector",),
-    "inspkg.loaded": ("PartResult", "Result"),
-    "inspkg_gates.tables.vocabulary": ("TableOptions",),
-    "inspkg.workflows.deploy": ("apply", "changeover", "rollback"),
-    "inspkg.workflows.sites": ("add_site", "remove_site"),
-    "inspkg.workflows.trust": ("approve", "revoke"),
-    "inspkg.workflows.backup": ("backup",),
-    "inspkg.workflows.compare": ("compare",),
-    "inspkg.workflows.drift": ("drift",),
-    "inspkg.workflows.explain": ("explain",),
-    "inspkg.workflows.feedback": ("add_feedback",),
-    "inspkg.workflows.line_results": ("Logs",),
-    "inspkg.workflows.evaluate": ("evaluate",),
-    "inspkg.workflows.export": ("export",),
-    "inspkg.workflows.gate": ("GateRefused", "gate"),
-    "inspkg.workflows.golden": ("accept_golden", "set_golden"),
-    "inspkg.workflows.records": ("history", "threshold_history"),
-    "inspkg.workflows.recall": ("recall",),
-    "inspkg.workflows.rollout": ("rollout",),
-    "inspkg.workflows.status": ("status",),
-    "inspkg.workflows.whereabouts": ("where",),
-    "inspkg.workflows.thresholds": ("set_thresholds",),
-    "inspkg.workspace": ("Workspace",),
+    "inspkg.admin.backup": ("backup",),
+    "inspkg.deploy.apply": ("apply",),
+    "inspkg.deploy.rollout": ("rollout",),
+    "inspkg.deploy.switching": ("changeover", "rollback"),
+    "inspkg.deploy.withdraw": ("recall",),
+    "inspkg.fleet.sites": ("add_site", "remove_site"),
+    "inspkg.line.inspector": ("Inspector",),
+    "inspkg.line.loaded_release": ("PartResult", "Result"),
+    "inspkg.measure.compare": ("compare",),
+    "inspkg.measure.evaluate": ("evaluate",),
+    "inspkg.monitor.drift": ("drift",),
+    "inspkg.monitor.explain": ("explain",),
+    "inspkg.monitor.feedback": ("add_feedback",),
+    "inspkg.monitor.line_results": ("Logs",),
+    "inspkg.queries.exposure": ("where",),
+    "inspkg.queries.history": ("history", "threshold_history"),
+    "inspkg.queries.status": ("status",),
+    "inspkg.release.approvals": ("approve", "revoke"),
+    "inspkg.release.export": ("export",),
+    "inspkg.release.gate": ("GateRefused", "gate"),
+    "inspkg.release.golden": ("accept_golden", "set_golden"),
+    "inspkg.release.thresholds": ("set_thresholds",),
+    "inspkg.workspace.workspace": ("Workspace",),
     "inspkg_gates.families.reading": ("Box",),
-    "inspkg_packager.station.switching": ("changeover_station", "rollback_station"),
+    "inspkg_gates.tables.vocabulary": ("TableOptions",),
     "inspkg_packager.recipe.thresholds": ("Decision",),
+    "inspkg_packager.station.switching": ("changeover_station", "rollback_station"),
 }
 
 __all__ = [

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
-import fleet
+import agents
 import services
 from plant import (
     BACKENDS,
@@ -157,14 +157,14 @@ def offline(exported):
 
 @pytest.fixture
 def server(exported, monkeypatch):
-    monkeypatch.setattr("inspkg.server.chores._SAVE_SECONDS", 0.3)
-    with fleet.serving() as url:
+    monkeypatch.setattr("inspkg.server.background._SAVE_SECONDS", 0.3)
+    with agents.serving() as url:
         yield url
 
 
 @pytest.fixture
 def processes():
-    with closing(fleet.Processes()) as started:
+    with closing(agents.Processes()) as started:
         yield started
 
 

@@ -31,7 +31,7 @@ def apply(package: str, site: str, **given: Any) -> None:
     Example:
       inspkg apply cap-top@3 --site ulsan/line2/cam1 --reason "Change order 1182"
     """
-    from inspkg.workflows.deploy import apply
+    from inspkg.deploy.apply import apply
 
     done = apply(open_workspace(), package, site, **given)
     if done is None or isinstance(done, Path):
@@ -68,7 +68,7 @@ def rollout(package: str, first: str, reason: str | None, **given: Any) -> None:
     Example:
       inspkg rollout cap-top@3 --site ulsan --site "gumi/*/cam1" --first 2 --dry-run
     """
-    from inspkg.workflows.rollout import rollout
+    from inspkg.deploy.rollout import rollout
 
     given |= {
         "first": int(first) if first.isdecimal() else first,

@@ -12,8 +12,8 @@ from inspkg.cli import output
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure, InspkgError, Refused
 
 if TYPE_CHECKING:
-    from inspkg.home import Home
-    from inspkg.workspace import Workspace
+    from inspkg.workspace.home import Home
+    from inspkg.workspace.workspace import Workspace
 
 EXIT_CODES = {Refused: 1, BadInput: 2, EnvironmentFailure: 3}
 
@@ -39,11 +39,11 @@ class Command(click.Command):
         self.params += _shared_options()
 
 
-class Group(click.Group):
+class CommandGroup(click.Group):
     command_class = Command
 
 
-class Main(Group):
+class Main(CommandGroup):
     def __init__(self, *args: Any, sections: dict[str, list[click.Command]], **kwargs: Any) -> None:
         kwargs["context_settings"] = {
             "help_option_names": ["-h", "--help"],
@@ -104,7 +104,7 @@ def registry_option() -> str | None:
 
 def open_workspace() -> "Workspace":
     """Once for each command, since opening checks the whole chain."""
-    from inspkg.workspace import Workspace
+    from inspkg.workspace.workspace import Workspace
 
     meta = (context := click.get_current_context()).meta
     if "workspace" not in meta:
@@ -118,19 +118,20 @@ def open_workspace() -> "Workspace":
 
 def open_unchecked() -> "Workspace":
     """For the commands that deal with a damaged or restored registry."""
-    from inspkg.workspace import Workspace, find_registry
+    from inspkg.workspace.location import find_registry
+    from inspkg.workspace.workspace import Workspace
 
     return Workspace(find_registry(registry_option()), own_home(), output.progress)
 
 
 def own_home() -> "Home":
-    from inspkg.home import Home
+    from inspkg.workspace.home import Home
 
     return Home.find(ask=ask_passphrase)
 
 
 def ask_passphrase(path: Path) -> str:
-    from inspkg.home import no_asking
+    from inspkg.workspace.home import no_asking
 
     if not sys.stdin.isatty():
         return no_asking(path)

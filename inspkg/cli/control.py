@@ -23,7 +23,7 @@ def policy(approval: str | None, reason: str | None) -> None:
     Example:
       inspkg policy --approval on --reason "Change control procedure 7.3"
     """
-    from inspkg.workflows.trust import require_approval
+    from inspkg.release.approvals import require_approval
 
     workspace = open_workspace()
     if approval:
@@ -45,8 +45,8 @@ def approve(package: str, meaning: str | None) -> None:
     Example:
       inspkg approve cap-top@3 --meaning "Reviewed and approved for production"
     """
-    from inspkg.workflows.lookup import open_package
-    from inspkg.workflows.trust import approve
+    from inspkg.release.approvals import approve
+    from inspkg.workspace.lookup import open_package
 
     workspace = open_workspace()
     for caveat in open_package(workspace, package).evidence.caveats:
@@ -70,8 +70,8 @@ def revoke(package: str, reason: str) -> None:
     Example:
       inspkg revoke cap-top@3 --reason "Passes hairline cracks"
     """
-    from inspkg.workflows.trust import revoke
-    from inspkg.workflows.whereabouts import where
+    from inspkg.queries.exposure import where
+    from inspkg.release.approvals import revoke
 
     workspace = open_workspace()
     release = revoke(workspace, package, reason=reason)
@@ -92,7 +92,7 @@ def where(package: str) -> None:
     Example:
       inspkg where cap-top@3
     """
-    from inspkg.workflows.whereabouts import where
+    from inspkg.queries.exposure import where
 
     windows = where(open_workspace(), package)[1]
     output.result(windows)

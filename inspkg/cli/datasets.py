@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inspkg.cli import options, output
-from inspkg.cli.base import Group, open_workspace, refuse
+from inspkg.cli.base import CommandGroup, open_workspace, refuse
 from inspkg_packager.base.text import counted, listing
 
 if TYPE_CHECKING:
-    from inspkg.workflows.datasets import Shared
+    from inspkg.measure.datasets import Shared
     from inspkg_gates.tables.vocabulary import TableOptions
 
 
-@click.group(cls=Group)
+@click.group(cls=CommandGroup)
 def dataset() -> None:
     """Register training, tuning and evaluation sets, and keep them apart."""
 
@@ -33,7 +33,7 @@ def add(name: str, set_name: str, source: Path, table: "TableOptions", **given: 
     Example:
       inspkg dataset add cap-top march-trial trial.xlsx --role evaluation --reason "Line trial"
     """
-    from inspkg.workflows import datasets
+    from inspkg.measure import datasets
 
     workspace = open_workspace()
     added = datasets.add_dataset(workspace, name, set_name, source, options=table, **given)
@@ -55,7 +55,8 @@ def list_datasets(name: str) -> None:
     Example:
       inspkg dataset list cap-top
     """
-    from inspkg.workflows import datasets, lookup
+    from inspkg.measure import datasets
+    from inspkg.workspace import lookup
 
     workspace = open_workspace()
     inspection = lookup.inspection_named(workspace, name)
@@ -84,7 +85,7 @@ def check(name: str) -> None:
     Example:
       inspkg dataset check cap-top
     """
-    from inspkg.workflows.datasets import check_independence
+    from inspkg.measure.datasets import check_independence
 
     shared = check_independence(open_workspace(), name)
     output.result(shared)
@@ -106,7 +107,7 @@ def export(name: str, set_name: str, folder: Path) -> None:
     Example:
       inspkg dataset export cap-top retraining D:/training/cap-top
     """
-    from inspkg.workflows.dataset_export import export_dataset
+    from inspkg.measure.dataset_export import export_dataset
 
     data = export_dataset(open_workspace(), name, set_name, folder)
     output.result({"path": folder, "images": len(data.content.samples)})

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inspkg.cli import log_options, options, output
-from inspkg.cli.base import Group, open_workspace
+from inspkg.cli.base import CommandGroup, open_workspace
 from inspkg.reports.targets import checked_target
 from inspkg_packager.base import disk
 from inspkg_packager.base.text import counted
 
 if TYPE_CHECKING:
-    from inspkg.workflows.line_results import Logs
+    from inspkg.monitor.line_results import Logs
     from inspkg_gates.tables.vocabulary import TableOptions
 
 
-@click.group(cls=Group)
+@click.group(cls=CommandGroup)
 def feedback() -> None:
     """Turn operators' verdicts and customers' complaints into the next test."""
 
@@ -41,8 +41,8 @@ def sheet(name: str, logs: "Logs", path: Path, **given: Any) -> None:
     Example:
       inspkg feedback sheet cap-top //line2-pc/inspkg/cam1/logs --since 2026-03-14
     """
+    from inspkg.monitor.feedback_sheet import feedback_sheet
     from inspkg.reports.sheets import sheet_bytes
-    from inspkg.workflows.feedback_sheet import feedback_sheet
 
     checked_target(path, (".xlsx", ".csv"))
     listed, notes = feedback_sheet(open_workspace(), name, logs, **given)
@@ -75,7 +75,7 @@ def add(name: str, sheet: Path, table: "TableOptions", **given: Any) -> None:
     Example:
       inspkg feedback add cap-top feedback.xlsx --to golden --reason "Complaint 4471"
     """
-    from inspkg.workflows.feedback import add_feedback
+    from inspkg.monitor.feedback import add_feedback
 
     added = add_feedback(open_workspace(), name, sheet, options=table, **given)
     output.result(added)

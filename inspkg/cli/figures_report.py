@@ -11,9 +11,9 @@ from inspkg_packager.package.figures import Figures
 from inspkg_packager.recipe.thresholds import as_text
 
 if TYPE_CHECKING:
-    from inspkg.evaluation import Evaluation
-    from inspkg.proposals import Proposals
-    from inspkg.workflows.compare import Comparison
+    from inspkg.measure.compare import Comparison
+    from inspkg.measure.evaluation import Evaluation
+    from inspkg.measure.proposals import Proposals
     from inspkg_gates.metrics.projection import Projection
 
 _GROUPS_SHOWN = 12

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from inspkg.cli import options, output
-from inspkg.cli.base import Command, Group, open_workspace
+from inspkg.cli.base import Command, CommandGroup, open_workspace
 from inspkg_packager.base.errors import needing_server_extra
 from inspkg_packager.base.text import listing
 from inspkg_packager.protocol.network import check_listening
@@ -63,7 +63,7 @@ def console(port: int) -> None:
     Example:
       inspkg console
     """
-    from inspkg.workflows.viewers import new_token
+    from inspkg.admin.viewers import new_token
 
     with needing_server_extra("The console"):
         from inspkg.server.app import create_app
@@ -113,8 +113,8 @@ def agent(
     Example:
       inspkg agent --station C:/inspkg/cam1 --server https://inspkg.example.com:8443
     """
-    from inspkg.agent.client import Client
-    from inspkg.agent.polling import Agent
+    from inspkg.line.agent.client import Client
+    from inspkg.line.agent.polling import Agent
 
     client = Client(server, ca=ca, allow_http=allow_http)
     running = Agent(station.absolute(), client, interval, invitation, logs)
@@ -128,7 +128,7 @@ def agent(
     output.say(f"It runs {listing(releases) or 'nothing'}.")
 
 
-@click.group(cls=Group)
+@click.group(cls=CommandGroup)
 def viewer() -> None:
     """Issue or withdraw a token for the console."""
 
@@ -143,7 +143,7 @@ def add_viewer(name: str, reason: str) -> None:
     Example:
       inspkg viewer add "Hall 2 wall screen" --reason "Asked for by the plant manager"
     """
-    from inspkg.workflows.viewers import add_viewer
+    from inspkg.admin.viewers import add_viewer
 
     token = add_viewer(open_workspace(), name, reason=reason)
     output.result({"name": name, "token": token})
@@ -161,7 +161,7 @@ def remove_viewer(name: str, reason: str) -> None:
     Example:
       inspkg viewer remove "Hall 2 wall screen" --reason "Screen taken down"
     """
-    from inspkg.workflows.viewers import remove_viewer
+    from inspkg.admin.viewers import remove_viewer
 
     remove_viewer(open_workspace(), name, reason=reason)
     output.result({"name": name, "removed": True})

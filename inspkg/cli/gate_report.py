@@ -14,7 +14,7 @@ from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import Decision, as_text
 
 if TYPE_CHECKING:
-    from inspkg.workflows.gate import GateResult
+    from inspkg.release.gate import GateResult
     from inspkg_packager.package.verification import Package
 
 _EXAMPLES = 5

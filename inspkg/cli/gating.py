@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inspkg.cli import gate_report, options, output
-from inspkg.cli.base import Command, Group, open_workspace, refuse
+from inspkg.cli.base import Command, CommandGroup, open_workspace, refuse
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.recipe.thresholds import as_text
 
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _SITES_SHOWN = 3
 
 
-@click.group(cls=Group)
+@click.group(cls=CommandGroup)
 def golden() -> None:
     """Freeze a golden set, or accept changes to its decisions."""
 
@@ -45,7 +45,8 @@ def set_golden(name: str, source: Path, table: "TableOptions", **given: Any) -> 
     Example:
       inspkg golden set cap-top golden.csv --reason "Samples agreed with quality"
     """
-    from inspkg.workflows import golden, lookup
+    from inspkg.release import golden
+    from inspkg.workspace import lookup
 
     workspace = open_workspace()
     made = golden.set_golden(workspace, name, source, options=table, **given)
@@ -93,7 +94,7 @@ def accept(name: str, images: tuple[str, ...], **given: Any) -> None:
     Example:
       inspkg golden accept cap-top --all --reason "Stricter limit agreed with the customer"
     """
-    from inspkg.workflows.golden import accept_golden
+    from inspkg.release.golden import accept_golden
 
     done = accept_golden(open_workspace(), name, images, **given)
     output.result({key: [*map(gate_report.change_json, rows)] for key, rows in vars(done).items()})
@@ -117,7 +118,7 @@ def gate(name: str, provider: str | None, report: Path | None) -> None:
     Example:
       inspkg gate cap-top
     """
-    from inspkg.workflows.gate import gate
+    from inspkg.release.gate import gate
 
     result = gate(open_workspace(), name, provider=provider, pictures=bool(report))
     output.result(gate_report.as_json(result))
@@ -141,8 +142,8 @@ def export(name: str, report: Path | None, **given: Any) -> None:
     Example:
       inspkg export cap-top --reason "Line change to the 38 mm cap"
     """
-    from inspkg.workflows.export import export
-    from inspkg.workflows.gate import GateRefused
+    from inspkg.release.export import export
+    from inspkg.release.gate import GateRefused
 
     try:
         made = export(open_workspace(), name, pictures=bool(report), **given)

@@ -15,9 +15,9 @@ from inspkg_packager.base.text import counted, listing
 from inspkg_packager.base.times import when
 
 if TYPE_CHECKING:
-    from inspkg.workflows.drift import Drift
-    from inspkg.workflows.explain import Explanation
-    from inspkg.workflows.line_results import Logs
+    from inspkg.monitor.drift import Drift
+    from inspkg.monitor.explain import Explanation
+    from inspkg.monitor.line_results import Logs
 
 _FINDINGS = {
     "scores moved": "The scores moved, with no change at this site. Look at lights, lens and lot.",
@@ -70,7 +70,7 @@ def drift(
     Example:
       inspkg drift cap-top //line2-pc/inspkg/cam1/logs --report trends.html
     """
-    from inspkg.workflows.drift import drift
+    from inspkg.monitor.drift import drift
 
     found = drift(open_workspace(), name, logs, baseline=_baseline(baseline), **given)
     output.result({key: value for key, value in vars(found).items() if key != "summaries"})
@@ -145,7 +145,7 @@ def explain(logs: "Logs", on: datetime, name: str | None, days: int) -> None:
     Example:
       inspkg explain --site ulsan/line2/cam1 --on 2026-03-14
     """
-    from inspkg.workflows.explain import explain
+    from inspkg.monitor.explain import explain
 
     if logs.site is None:
         raise click.UsageError("Give the --site.")
@@ -166,7 +166,7 @@ def summarize(name: str, logs: "Logs", replace: bool) -> None:
     Example:
       inspkg summarize cap-top results.csv --site ulsan/line2/cam1
     """
-    from inspkg.workflows.line_results import import_summaries
+    from inspkg.monitor.line_results import import_summaries
 
     new, notes = import_summaries(open_workspace(), name, logs, replace=replace)
     output.result({"recorded": [{"site": s.site, "day": s.day, "package": s.package} for s in new]})

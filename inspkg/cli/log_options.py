@@ -10,7 +10,7 @@ import click
 from inspkg.cli import options
 
 if TYPE_CHECKING:
-    from inspkg.workflows.line_results import Logs
+    from inspkg.monitor.line_results import Logs
 
 Callback = Callable[..., None]
 
@@ -44,7 +44,7 @@ def logs(*, required: bool) -> Callable[[Callback], Callback]:
         @options.table_options
         @wraps(command)
         def gathered(column: list[str], time_format: str | None, table: Any, **rest: Any) -> None:
-            from inspkg.workflows.line_results import Logs
+            from inspkg.monitor.line_results import Logs
             from inspkg_gates.drift.logs import LogOptions
 
             if any("=" not in pair for pair in column):

@@ -57,7 +57,7 @@ def evaluate(
     Example:
       inspkg evaluate cap-top --set march-trial --volume 20000 --defect-rate 0.5%
     """
-    from inspkg.evaluation import Evaluation
+    from inspkg.measure.evaluation import Evaluation
     from inspkg_gates.metrics.projection import project
 
     _name_or_results(name, results, dataset)
@@ -67,7 +67,7 @@ def evaluate(
     if results:
         found = Evaluation.of_results(results, table, angle_period=given["angle_period"], **common)
     else:
-        from inspkg.workflows.evaluate import evaluate
+        from inspkg.measure.evaluate import evaluate
 
         common |= {"allowance_ms": given["allowance_ms"], "pictures": bool(given["report"])}
         common["provider"] = given["provider"]
@@ -120,7 +120,7 @@ def tune(
     Example:
       inspkg tune cap-top --set tuning --policy cap --cap 2% --record --reason "New lot"
     """
-    from inspkg.proposals import proposals_from_results
+    from inspkg.measure.proposals import proposals_from_results
     from inspkg_gates.metrics.tuning import Targets
 
     _name_or_results(name, results, dataset)
@@ -132,8 +132,9 @@ def tune(
     if results:
         found = proposals_from_results(results, table, unit, *wanted)
     else:
-        from inspkg.workflows.lookup import is_package_reference
-        from inspkg.workflows.tune import adopt, tune
+        from inspkg.measure.tune import tune
+        from inspkg.release.thresholds import adopt_proposal
+        from inspkg.workspace.lookup import is_package_reference
 
         if record and is_package_reference(str(name)):
             raise click.UsageError(
@@ -149,7 +150,7 @@ def tune(
             provider=provider,
             options=table,
         )
-        change = adopt(workspace, str(name), found, reason=reason) if reason else None
+        change = adopt_proposal(workspace, str(name), found, reason=reason) if reason else None
     rows = figures_report.proposals_json(found)
     output.result({**rows[0], "recorded": change and change.new} if policy else rows)
     figures_report.show_proposals(found)
@@ -174,7 +175,7 @@ def compare(sides: tuple[str, ...], site: str | None, table: "TableOptions", **g
     Example:
       inspkg compare cap-top --site ulsan/line2/cam1 --set march-trial
     """
-    from inspkg.workflows.compare import compare, running_at
+    from inspkg.measure.compare import compare, running_at
 
     if len(sides) + (site is not None) != 2:
         raise click.UsageError("Give A and B, or A and --site.")

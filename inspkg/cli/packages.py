@@ -15,7 +15,7 @@ from inspkg_packager.recipe.thresholds import as_text
 from inspkg_packager.signing.keys import PublicKey
 
 if TYPE_CHECKING:
-    from inspkg.workflows.standing import ReleaseStanding
+    from inspkg.queries.approvals import ApprovalStatus
     from inspkg_packager.package.verification import Package
 
 
@@ -58,17 +58,18 @@ def show(reference: str, key: Path | None, extract: Path | None, report: Path | 
     Example:
       inspkg show cap-top@3 --extract released
     """
-    from inspkg import contents
+    from inspkg.release.extract import extract_package
+    from inspkg.reports import packages
 
     with unpacked_package(reference, key) if extract or report else nullcontext() as unpacked:
         package = unpacked[0] if unpacked else _open(reference, key)
-        written = [contents.extract(*unpacked, extract)] if unpacked and extract else []
+        written = [extract_package(*unpacked, extract)] if unpacked and extract else []
         if unpacked and report:
             disk.write(report, _report(*unpacked, with_images=key is None))
             written.append(report)
     recipe = package.manifest.recipe
     standing = None if key else _standing(package)
-    output.result(contents.summary(package) | {"standing": standing})
+    output.result(packages.summary(package) | {"standing": standing})
     output.say(str(package.release), "cyan")
     settings = [
         ("Thresholds", as_text(package.thresholds)),
@@ -79,7 +80,7 @@ def show(reference: str, key: Path | None, extract: Path | None, report: Path | 
     output.table(
         ("", ""),
         [
-            *contents.facts(package),
+            *packages.facts(package),
             *(standing.facts if standing else ()),
             *settings,
             *recipe.metadata.items(),
@@ -92,17 +93,18 @@ def show(reference: str, key: Path | None, extract: Path | None, report: Path | 
 
 
 def _report(package: "Package", folder: Path, *, with_images: bool) -> bytes:
+    from inspkg.measure.pictures import notable, pictures_of
     from inspkg.reports import report
-    from inspkg.reports.pictures import notable, pictures_of
 
     evidence = package.evidence
     recipe = package.manifest.recipe
     if not with_images:  # The golden images are in the registry, not in the package.
         return report.gate_report(recipe, evidence, notable(evidence.outcomes), package)
-    from inspkg.workflows import datasets, lookup
-    from inspkg.workflows.subjects import Subject
+    from inspkg.measure import datasets
+    from inspkg.measure.model_under_test import ModelUnderTest
+    from inspkg.workspace import lookup
 
-    workspace, subject = open_workspace(), Subject.of_package(package, folder).on("cpu")
+    workspace, subject = open_workspace(), ModelUnderTest.of_package(package, folder).on("cpu")
     golden = datasets.stored_golden(workspace, lookup.read_golden(workspace, evidence.golden_set))
     pictures = pictures_of(subject, evidence.outcomes, golden.read, output.progress)
     since = (_standing(package).facts, datasets.caveats(workspace, recipe.name, golden))
@@ -120,7 +122,7 @@ def diff(a: str, b: str, key: Path | None) -> None:
     Example:
       inspkg diff cap-top@2 cap-top@3
     """
-    from inspkg.contents import differences
+    from inspkg.reports.packages import differences
 
     first, second = _open(a, key), _open(b, key)
     found = differences(first, second)
@@ -138,10 +140,10 @@ def _brief(value: object, key: str) -> str:
     return "none" if value is None else str(value)[: 12 if key.startswith("files.") else None]
 
 
-def _standing(package: "Package") -> "ReleaseStanding":
-    from inspkg.workflows.standing import standing_of
+def _standing(package: "Package") -> "ApprovalStatus":
+    from inspkg.queries.approvals import approval_status
 
-    return standing_of(open_workspace(), package.release)
+    return approval_status(open_workspace(), package.release)
 
 
 def _open(reference: str, key: Path | None, unpack_to: Path | None = None) -> "Package":
@@ -150,7 +152,7 @@ def _open(reference: str, key: Path | None, unpack_to: Path | None = None) -> "P
         from inspkg_packager.package.verification import verify_file
 
         return verify_file(Path(reference), only(PublicKey.read(key)), unpack_to)
-    from inspkg.workflows.lookup import open_package
+    from inspkg.workspace.lookup import open_package
 
     return open_package(open_workspace(), reference, unpack_to)
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inspkg.cli import options, output
-from inspkg.cli.base import Group, open_workspace, own_home
+from inspkg.cli.base import CommandGroup, open_workspace, own_home
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import listing
@@ -14,7 +14,7 @@ from inspkg_packager.signing.keys import PublicKey, is_encrypted
 from inspkg_packager.signing.updates import Person, Role
 
 if TYPE_CHECKING:
-    from inspkg.workspace import Workspace
+    from inspkg.workspace.workspace import Workspace
 
 _ROLES = click.Choice(["operator", "engineer", "admin"])
 _output = click.option(
@@ -25,7 +25,7 @@ _their_key = click.option(
 )
 
 
-@click.group(cls=Group)
+@click.group(cls=CommandGroup)
 def key() -> None:
     """Show, renew or protect your key."""
 
@@ -79,7 +79,7 @@ def passphrase(file: Path | None) -> None:
     output.say(f"The key now has {'a' if new else 'no'} passphrase.", "green")
 
 
-@click.group(cls=Group)
+@click.group(cls=CommandGroup)
 def people() -> None:
     """Enroll, replace, confirm, retire and list the people who may sign."""
 
@@ -100,7 +100,7 @@ def add_person(name: str, pem: Path, role: Role, sign_with: Path | None, reason:
     Example:
       inspkg people add "Quality Engineer" --key key.pem --reason "Joined the team"
     """
-    from inspkg.workflows.trust import add_person
+    from inspkg.admin.people import add_person
 
     _enrolled(add_person(_signing(sign_with), name, PublicKey.read(pem), role, reason=reason))
 
@@ -118,7 +118,7 @@ def replace(name: str, pem: Path, role: Role | None, sign_with: Path | None, rea
     Example:
       inspkg people replace Admin --key new-key.pem --sign-with recovery.pem --reason "Laptop lost"
     """
-    from inspkg.workflows.trust import replace_key
+    from inspkg.admin.people import replace_key
 
     _enrolled(replace_key(_signing(sign_with), name, PublicKey.read(pem), role, reason=reason))
 
@@ -137,7 +137,7 @@ def confirm(name: str, pem: Path, sign_with: Path | None, reason: str) -> None:
     Example:
       inspkg people confirm "Quality Engineer" --key new-key.pem --reason "Compared in person"
     """
-    from inspkg.workflows.trust import confirm_key
+    from inspkg.admin.people import confirm_key
 
     workspace = open_workspace()
     signer = workspace.home.read_key(sign_with) if sign_with else None
@@ -162,7 +162,7 @@ def retire(name: str, sign_with: Path | None, **given: Any) -> None:
     Example:
       inspkg people retire "Quality Engineer" --reason "Left the company"
     """
-    from inspkg.workflows.trust import retire_key
+    from inspkg.admin.people import retire_key
 
     done = retire_key(_signing(sign_with), name, **given)
     output.result(done)

@@ -12,7 +12,7 @@ from inspkg_packager.base.text import counted
 from inspkg_packager.base.times import when
 
 if TYPE_CHECKING:
-    from inspkg.workspace import Workspace
+    from inspkg.workspace.workspace import Workspace
     from inspkg_packager.base.sheets import Sheet
 
 
@@ -26,8 +26,8 @@ def history(name: str | None, sheet: Path | None, station: Path | None, **filter
     Example:
       inspkg history --site ulsan/line2/cam1 --since 2026-03-14
     """
+    from inspkg.queries.history import history, station_history
     from inspkg.reports import sheets
-    from inspkg.workflows.records import history, station_history
 
     if station and (name or sheet or any(filters.values())):
         raise click.UsageError("--station lists that station's whole journal; give it alone.")
@@ -59,7 +59,7 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
     Example:
       inspkg audit
     """
-    from inspkg.workflows.audit import audit, audit_exported
+    from inspkg.admin.audit import audit, audit_exported
     from inspkg_packager.signing.keys import PublicKey
     from inspkg_registry.audit.signature_checks import ALL_CORES
 
@@ -96,8 +96,8 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
 
 
 def save_sheet(path: Path, sheet: "Sheet", workspace: "Workspace", filters: dict[str, Any]) -> None:
+    from inspkg.queries.history import scope
     from inspkg.reports.sheets import sheet_bytes
-    from inspkg.workflows.records import scope
 
     disk.write(path, sheet_bytes(path.suffix, sheet, scope(workspace, filters)))
     output.say(f"Wrote {counted(len(sheet.rows), 'row')} to {path}.", "green")

@@ -16,7 +16,7 @@ from inspkg_packager.base.text import counted
 from inspkg_packager.recipe.thresholds import Decision, as_text
 
 if TYPE_CHECKING:
-    from inspkg.batch import Line
+    from inspkg.line.batch import InspectedFile
 
 
 @click.command(cls=Command)
@@ -51,9 +51,9 @@ def run(
     Example:
       inspkg run --package cap-top@3 captures/
     """
-    from inspkg.batch import expand, inspect_files
-    from inspkg.loaded import Loaded
-    from inspkg.result_log import ResultLog
+    from inspkg.line.batch import expand, inspect_files
+    from inspkg.line.loaded_release import LoadedRelease
+    from inspkg.line.result_log import ResultLog
     from inspkg_packager.station.folder import Station
 
     one_of(package=package, station=station)
@@ -76,7 +76,7 @@ def run(
                 cleanup.enter_context(unpacked_package(str(package), key)),
                 None,
             )
-        loaded = Loaded(verified, folder, provider, for_batches=len(images) > 1)
+        loaded = LoadedRelease(verified, folder, provider, for_batches=len(images) > 1)
         lines = inspect_files(
             loaded, images, output.progress, ResultLog(log, site) if log else None
         )
@@ -98,8 +98,8 @@ def run(
         refuse()
 
 
-def _show_lines(lines: Sequence["Line"]) -> None:
-    def detail(line: "Line") -> str:
+def _show_lines(lines: Sequence["InspectedFile"]) -> None:
+    def detail(line: "InspectedFile") -> str:
         if line.result.decision == Decision.OK:
             return ""
         spots = (

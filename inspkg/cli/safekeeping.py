@@ -17,7 +17,7 @@ from inspkg.cli.base import (
 from inspkg_packager.base.text import counted, listing
 
 if TYPE_CHECKING:
-    from inspkg.workflows.backup import Copy
+    from inspkg.admin.backup import Copy
 
 
 @click.command(cls=Command)
@@ -32,7 +32,7 @@ def backup(file: str | None, ledger_only: bool) -> None:
     Example:
       inspkg backup //backups/inspkg/
     """
-    from inspkg.workflows.backup import backup, export_ledger
+    from inspkg.admin.backup import backup, export_ledger
 
     _show((export_ledger if ledger_only else backup)(open_workspace(), file), "Wrote")
 
@@ -48,8 +48,8 @@ def restore(file: Path) -> None:
     Example:
       inspkg restore registry-1a2b3c4d-812.zip
     """
-    from inspkg.workflows.backup import restore
-    from inspkg.workspace import new_registry
+    from inspkg.admin.backup import restore
+    from inspkg.workspace.location import new_registry
 
     _show(restore(file, new_registry(registry_option()), own_home()), "Restored")
     output.say("If anything happened after this backup, `audit` shows it and `resume` carries on.")
@@ -71,7 +71,7 @@ def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None
     Example:
       inspkg resume E:/*.receipts --reason "Disk failure; restored Monday's backup"
     """
-    from inspkg.workflows.resume import resume
+    from inspkg.admin.resume import resume
 
     workspace = open_unchecked()
     if sign_with:

@@ -34,7 +34,7 @@ def init(name: str | None) -> None:
     Example:
       inspkg init --name "Vision Engineer"
     """
-    from inspkg.workspace import Workspace
+    from inspkg.workspace.workspace import Workspace
 
     workspace = Workspace.create(
         registry_option(), name=getpass.getuser() if name is None else name, ask=ask_passphrase

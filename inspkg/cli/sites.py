@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from inspkg.cli import options, output
-from inspkg.cli.base import Group, open_workspace
+from inspkg.cli.base import CommandGroup, open_workspace
 from inspkg_packager.base.text import listing
 from inspkg_packager.base.times import when
 
@@ -14,7 +14,7 @@ _carry_to = click.option(
 )
 
 
-@click.group(cls=Group)
+@click.group(cls=CommandGroup)
 def site() -> None:
     """Add, list, reset or remove places where packages run."""
 
@@ -35,7 +35,7 @@ def add_site(
     Example:
       inspkg site add ulsan/line2/cam1 --dir //line2-pc/inspkg/cam1 --reason "New camera"
     """
-    from inspkg.workflows.sites import add_site, invite_site, relink_site
+    from inspkg.fleet.sites import add_site, invite_site, relink_site
 
     if bool(folder) + agent + offline != 1 or (path and folder):
         raise click.UsageError("Give either --dir, or --agent or --offline and perhaps -o.")
@@ -70,7 +70,7 @@ def accept(patterns: tuple[str, ...], key: str | None) -> None:
     Example:
       inspkg site accept ulsan/line2
     """
-    from inspkg.workflows.sites import accept_sites
+    from inspkg.fleet.sites import accept_sites
 
     accepted = accept_sites(open_workspace(), patterns, key)
     output.result([{"site": each.name, "key": each.station} for each in accepted])
@@ -88,7 +88,7 @@ def list_sites(pattern: str | None) -> None:
     Example:
       inspkg site list "ulsan/*/cam1"
     """
-    from inspkg.workflows.status import status
+    from inspkg.queries.status import status
 
     sites = status(open_workspace(), pattern).sites
     output.result(sites)
@@ -118,7 +118,7 @@ def update_site(name: str, path: str | None) -> None:
     Example:
       inspkg site update ulsan/line2/cam1 -o E:/
     """
-    from inspkg.workflows.deploy import write_updates
+    from inspkg.deploy.apply import write_updates
 
     written = write_updates(open_workspace(), name, path)
     output.result({"site": name, "path": written})
@@ -138,7 +138,7 @@ def reset_site(name: str, path: str | None, reason: str) -> None:
     Example:
       inspkg site reset ulsan/line2/cam1 --reason "The PC was restored from a disk image"
     """
-    from inspkg.workflows.sites import reset_site
+    from inspkg.fleet.sites import reset_site
 
     workspace = open_workspace()
     agent = workspace.overview.site(name).link == "agent"
@@ -163,7 +163,7 @@ def remove_site(name: str, reason: str) -> None:
     Example:
       inspkg site remove ulsan/line2/cam1 --reason "Line dismantled"
     """
-    from inspkg.workflows.sites import remove_site
+    from inspkg.fleet.sites import remove_site
 
     last = remove_site(open_workspace(), name, reason=reason)
     output.result({"site": name, "removed": True})

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from inspkg.cli import options, output
-from inspkg.cli.base import Command, Group, open_workspace, refuse
+from inspkg.cli.base import Command, CommandGroup, open_workspace, refuse
 from inspkg.cli.switch_report import show_switch
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import InspkgError, Refused
@@ -28,7 +28,7 @@ _folder = click.option(
 _file = click.argument("file", type=options.PATH)
 
 
-@click.group(cls=Group)
+@click.group(cls=CommandGroup)
 def station() -> None:
     """Look after a station at its line PC. Needs no registry."""
 
@@ -151,7 +151,7 @@ def summarize(folder: Path, logs: Path | None) -> None:
     Example:
       inspkg station summarize --station C:/inspkg/cam1
     """
-    from inspkg.station_logs import summarize_station
+    from inspkg.line.daily_summary import summarize_station
 
     days = sorted({str(summary.day) for summary in summarize_station(folder, logs)})
     output.result({"days": days})
@@ -170,7 +170,7 @@ def enroll(file: Path, folder: Path) -> None:
     Example:
       inspkg station enroll E:/cam1.invitation --station C:/inspkg/cam1
     """
-    from inspkg import offline
+    from inspkg.line import offline
 
     state = offline.enroll(file, folder).state
     output.say(
@@ -191,7 +191,7 @@ def install(file: Path, folder: Path) -> None:
     Example:
       inspkg station install E:/cam1-000812-cap-top-3.delivery --station C:/inspkg/cam1
     """
-    from inspkg import offline
+    from inspkg.line import offline
 
     try:
         record, ordered = offline.install_delivery(file, folder)
@@ -214,7 +214,7 @@ def write_receipts(folder: Path, path: str, first: int) -> None:
     Example:
       inspkg station receipts --station C:/inspkg/cam1 -o E:/
     """
-    from inspkg.offline import write_receipts
+    from inspkg.line.offline import write_receipts
 
     written = write_receipts(folder, path, first)
     output.result({"path": written})
@@ -237,7 +237,7 @@ def receipts(files: tuple[Path, ...]) -> None:
     Example:
       inspkg receipts E:/*.receipts
     """
-    from inspkg.workflows.receipts import import_receipts
+    from inspkg.fleet.carried_receipts import import_receipts
 
     imported = import_receipts(open_workspace(), files)
     output.result(imported)
@@ -252,7 +252,7 @@ def receipts(files: tuple[Path, ...]) -> None:
 
 
 def _leave_receipts(folder: Path, beside: Path) -> Path | None:
-    from inspkg.offline import write_receipts
+    from inspkg.line.offline import write_receipts
 
     try:
         written = write_receipts(folder, beside.parent)

@@ -14,7 +14,7 @@ from inspkg_packager.base.text import counted, listing
 from inspkg_packager.base.times import when
 
 if TYPE_CHECKING:
-    from inspkg.station_status import SiteStatus
+    from inspkg.line.status import InspectionStatus
 
 
 @click.command(cls=Command)
@@ -28,18 +28,18 @@ def status(site: str | None, station: Path | None, at: datetime | None) -> None:
     Example:
       inspkg status --at "2026-03-14 03:00"
     """
-    from inspkg.station_status import State, for_the_next_shift, station_rows
+    from inspkg.line.status import Condition, for_the_next_shift, station_rows
 
     if station and (site or at):
         raise click.UsageError("--station shows that station as it is now; give it alone.")
-    states: Counter[State] = Counter()
+    states: Counter[Condition] = Counter()
     if station:
         from inspkg_packager.station.folder import Station
 
         opened = Station.recovered(station)
         rows, notes = station_rows(opened, opened.roster), list(for_the_next_shift(opened))
     else:
-        from inspkg.workflows.status import status
+        from inspkg.queries.status import status
 
         report = status(open_workspace(), site, at)
         rows, notes = report.rows, report.notes
@@ -51,11 +51,13 @@ def status(site: str | None, station: Path | None, at: datetime | None) -> None:
     for note in notes:
         output.note(note)
     if states.total() > 1:
-        counts = ", ".join(f"{states[state]} {state}" for state in get_args(State) if states[state])
+        counts = ", ".join(
+            f"{states[state]} {state}" for state in get_args(Condition) if states[state]
+        )
         output.say(f"{counted(states.total(), 'site')}: {counts}.")
 
 
-def _show_status(rows: Sequence["SiteStatus"]) -> None:
+def _show_status(rows: Sequence["InspectionStatus"]) -> None:
     if not rows:
         output.say("No site runs a package.")
         return

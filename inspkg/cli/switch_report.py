@@ -13,8 +13,8 @@ from inspkg_packager.base.errors import EnvironmentFailure, Refused
 from inspkg_packager.base.text import counted, listing
 
 if TYPE_CHECKING:
-    from inspkg.workflows.rollout import Rollout
-    from inspkg.workflows.waves import Outcome
+    from inspkg.deploy.rollout import Rollout
+    from inspkg.deploy.waves import SiteOutcome
     from inspkg_packager.protocol.records import Record
 
 
@@ -46,7 +46,7 @@ def show_rollout(done: "Rollout") -> None:
         output.say("Carry each file to its line PC, for: inspkg station install FILE --station DIR")
 
 
-def exit_unless_done(done: "Rollout", unanswered: tuple["Outcome", ...]) -> None:
+def exit_unless_done(done: "Rollout", unanswered: tuple["SiteOutcome", ...]) -> None:
     if done.having("failed", *unanswered):
         kind = Refused if done.having("failed") else EnvironmentFailure
         click.get_current_context().exit(EXIT_CODES[kind])

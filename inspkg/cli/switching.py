@@ -16,7 +16,7 @@ from inspkg_packager.recipe.thresholds import as_text
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from inspkg.previews import Preview
+    from inspkg.line.previews import Preview
     from inspkg_packager.base.references import Release
     from inspkg_packager.station.folder import Station
     from inspkg_packager.station.rules.state import StationState
@@ -46,7 +46,7 @@ def rollback(site: str | None, station: Path | None, package: str | None, **give
     Example:
       inspkg rollback --station C:/inspkg/cam1 --by "Night shift" --reason "Too many rejects"
     """
-    from inspkg import previews
+    from inspkg.line import previews
     from inspkg_packager.protocol.records import RolledBack
     from inspkg_packager.station.switching import rollback_station
 
@@ -67,7 +67,7 @@ def rollback(site: str | None, station: Path | None, package: str | None, **give
     if station:
         record = rollback_station(station, **given)
     else:
-        from inspkg.workflows.deploy import rollback
+        from inspkg.deploy.switching import rollback
 
         if (answer := rollback(open_workspace(), str(site), wait=wait, **given)) is None:
             return show_pending(str(site), None)
@@ -103,7 +103,7 @@ def changeover(site: str | None, station: Path | None, dry_run: bool, **given: A
     Example:
       inspkg changeover lid --station C:/inspkg/cam1 --by "Day shift" --reason "Order 5521"
     """
-    from inspkg import previews
+    from inspkg.line import previews
     from inspkg_packager.station.switching import changeover_station
 
     station, wait = _place(site, station), given.pop("wait")
@@ -117,14 +117,14 @@ def changeover(site: str | None, station: Path | None, dry_run: bool, **given: A
     _ask_who_and_why(given)
     if station:
         return show_switch(changeover_station(station, **given), "Done.")
-    from inspkg.workflows.deploy import changeover
+    from inspkg.deploy.switching import changeover
 
     record = changeover(open_workspace(), str(site), wait=wait, **given)
     return show_switch(record, "Done.") if record else show_pending(str(site), None)
 
 
 def _recall(package: str, sites: str, given: dict[str, Any]) -> None:
-    from inspkg.workflows.recall import recall
+    from inspkg.deploy.withdraw import recall
 
     given["reason"] = "" if given["dry_run"] else options.ask_reason(given["reason"])
     done = recall(open_workspace(), package, [sites], **given)
@@ -149,7 +149,7 @@ def _source(site: str | None, station: Path | None) -> "Station | StationState":
         from inspkg_packager.station.folder import Station
 
         return Station(station)
-    from inspkg.workflows.deploy import look_at
+    from inspkg.deploy.switching import look_at
 
     return look_at(open_workspace(), str(site))
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from inspkg.cli import gate_report, options, output
-from inspkg.cli.base import Group, open_workspace
+from inspkg.cli.base import CommandGroup, open_workspace
 from inspkg.cli.records import save_sheet
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import counted, listing
@@ -16,11 +16,11 @@ from inspkg_packager.base.times import when
 from inspkg_packager.recipe.thresholds import as_text, changes_as_text
 
 if TYPE_CHECKING:
-    from inspkg.workflows.thresholds import ThresholdsChanged
+    from inspkg.release.thresholds import ThresholdsChanged
     from inspkg_registry.views.threshold_history import SiteEvent, ThresholdChange
 
 
-@click.group(cls=Group)
+@click.group(cls=CommandGroup)
 def threshold() -> None:
     """Change thresholds, or see who changed them and why."""
 
@@ -42,7 +42,7 @@ def set_thresholds(
     Example:
       inspkg threshold set cap-top reject=0.5 review=0.4 --reason "From the March trial"
     """
-    from inspkg.workflows.thresholds import set_thresholds
+    from inspkg.release.thresholds import set_thresholds
 
     if not settings and not package:
         raise click.UsageError("Give KEY=VALUE, such as reject=0.5, or --from PACKAGE.")
@@ -78,8 +78,8 @@ def history(name: str | None, sheet: Path | None, **filters: Any) -> None:
     Example:
       inspkg threshold history cap-top --site ulsan/line2/cam1 --since 2026-03-01
     """
+    from inspkg.queries.history import threshold_history
     from inspkg.reports import sheets
-    from inspkg.workflows.records import threshold_history
 
     workspace = open_workspace()
     changes = threshold_history(workspace, name, **filters)

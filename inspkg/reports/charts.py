@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from inspkg.reports.scales import Scale
+from inspkg.reports.scales import NumberAxis
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
@@ -21,8 +21,8 @@ class Chart:
     title: str
     width: int
     height: int
-    x: Scale
-    y: Scale
+    x: NumberAxis
+    y: NumberAxis
     bars: list[tuple[str, float, float, float, float]] = field(default_factory=list)
     line: str = ""
     marks: list[tuple[str, float]] = field(default_factory=list)  # thresholds
@@ -37,8 +37,8 @@ Axis = tuple[str, float, float]
 
 
 def _chart(title: str, x: Axis, y: Axis, width: int = 270, height: int = 240) -> Chart:
-    across = Scale(*x, _MARGIN_LEFT, width - _MARGIN_RIGHT)
-    return Chart(title, width, height, across, Scale(*y, height - _MARGIN_BOTTOM, _MARGIN_TOP))
+    across = NumberAxis(*x, _MARGIN_LEFT, width - _MARGIN_RIGHT)
+    return Chart(title, width, height, across, NumberAxis(*y, height - _MARGIN_BOTTOM, _MARGIN_TOP))
 
 
 def histograms(items: Sequence[Item], unit: str, thresholds: Thresholds) -> list[Chart]:

@@ -7,7 +7,8 @@ from inspkg_packager.base.text import counted, listing
 from inspkg_packager.recipe.thresholds import Decision
 
 if TYPE_CHECKING:
-    from inspkg.workflows.drift import Drift, Period
+    from inspkg.monitor.drift import Drift
+    from inspkg.monitor.periods import Period
 
 
 def headline(found: "Drift") -> str:

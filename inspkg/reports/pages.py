@@ -9,6 +9,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from inspkg.reports import wording
 from inspkg_packager.base.text import counted
+from inspkg_packager.base.times import when
 from inspkg_packager.recipe.thresholds import as_text, value_text
 
 
@@ -22,5 +23,5 @@ def _environment(package: str) -> Environment:
     loader = ChoiceLoader([PackageLoader(package), PackageLoader("inspkg.reports")])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     shared = {"words": wording, "counted": counted, "as_text": as_text, "value_text": value_text}
-    environment.globals.update(shared, version=version("inspkg"))
+    environment.globals.update(shared, when=when, version=version("inspkg"))
     return environment

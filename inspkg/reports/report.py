@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from inspkg.contents import facts, model_facts
-from inspkg.evaluation import Evaluation
+from inspkg.measure.evaluation import Evaluation, model_facts
+from inspkg.measure.pictures import Picture
 from inspkg.reports import charts, frames
+from inspkg.reports.packages import facts
 from inspkg.reports.pages import render
-from inspkg.reports.pictures import Picture
 from inspkg_gates.metrics.projection import Projection
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.package.evidence import Evidence

@@ -5,7 +5,7 @@ from math import ceil, floor, log10
 
 
 @dataclass(frozen=True)
-class Scale:
+class NumberAxis:
     label: str
     low: float
     high: float

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import count, takewhile
 from typing import TYPE_CHECKING
 
-from inspkg.reports.scales import Scale
+from inspkg.reports.scales import NumberAxis
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.times import when
 from inspkg_packager.protocol.records import Record, RolledBack
@@ -58,7 +58,7 @@ class TimeChart:
     title: str
     height: int
     x: TimeScale
-    y: Scale | None = None
+    y: NumberAxis | None = None
     width: int = _WIDTH
     bands: list[Shape] = field(default_factory=list)  # two corners each
     lines: list[Shape] = field(default_factory=list)
@@ -82,7 +82,7 @@ class TimeChart:
 
 
 def value_chart(title: str, x: TimeScale, low: float, high: float, height: int = 260) -> TimeChart:
-    return TimeChart(title, height, x, Scale("", low, high, height - _BOTTOM, _TOP))
+    return TimeChart(title, height, x, NumberAxis("", low, high, height - _BOTTOM, _TOP))
 
 
 def thresholds(changes: Sequence["ThresholdChange"]) -> TimeChart | None:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from itertools import accumulate
 
+from inspkg.monitor.drift import Drift
+from inspkg.monitor.periods import Period
+from inspkg.queries import history
 from inspkg.reports import drift_wording
 from inspkg.reports.timecharts import Shape, TimeChart, TimeScale, value_chart
-from inspkg.workflows import records
-from inspkg.workflows.drift import Drift, Period
-from inspkg.workspace import Workspace
+from inspkg.workspace.workspace import Workspace
 from inspkg_gates.drift.trends import p_chart, pareto
 from inspkg_packager.recipe.thresholds import Decision
 from inspkg_registry.ledger.entries import ThresholdsSet
@@ -92,8 +93,8 @@ def _events(
         for f in workspace.ledger.find(ThresholdsSet, inspection=inspection)
     ]
     if site and workspace.overview.all_stations(site):
-        wanted = records.Filter(inspection, site, span.first, span.last)
-        found += filter(wanted.keeps, records.newest_first(workspace, wanted))
+        wanted = history.Filter(inspection, site, span.first, span.last)
+        found += filter(wanted.keeps, history.newest_first(workspace, wanted))
     inside = (h for h in found if h.kind in _MARKED and span.first <= h.time <= span.last)
     return sorted(inside, key=lambda h: h.time)
 

@@ -9,7 +9,7 @@ from inspkg_packager.package.figures import Figures, Rate, Speed
 from inspkg_packager.recipe.schema import GateLimits
 
 if TYPE_CHECKING:
-    from inspkg.evaluation import SampleSize
+    from inspkg.measure.evaluation import SampleSize
     from inspkg_gates.metrics.localization import Localization
     from inspkg_gates.metrics.projection import Projection
     from inspkg_gates.metrics.spread import Spread

@@ -16,12 +16,12 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inspkg.server import console, downloads, signing_in, stations
-from inspkg.server.chores import Auditor, keep_notes
+from inspkg.server.background import Auditor, keep_notes
 from inspkg.server.inbox import Inbox
-from inspkg.server.lanes import Lanes
 from inspkg.server.pages import page
 from inspkg.server.web import Denied, as_json
-from inspkg.workspace import Workspace
+from inspkg.server.workers import Workers
+from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.protocol.calls import Failure
 from inspkg_registry.ledger.reading import LedgerDamaged
@@ -70,7 +70,7 @@ def create_app(workspace: Workspace, local_token: str | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def living(app: FastAPI) -> AsyncIterator[None]:
-        lanes = app.state.lanes = Lanes(workspace.address, workspace.home)
+        lanes = app.state.lanes = Workers(workspace.address, workspace.home)
         app.state.inbox = Inbox(lanes.writes)
         app.state.auditor = Auditor(workspace.address, workspace.home)
         async with anyio.create_task_group() as chores:

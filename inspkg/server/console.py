@@ -8,10 +8,10 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 
 from inspkg.server import views
-from inspkg.server.lanes import Lanes
 from inspkg.server.pages import page
 from inspkg.server.web import Denied
-from inspkg.workspace import Workspace
+from inspkg.server.workers import Workers
+from inspkg.workspace.workspace import Workspace
 from inspkg_registry.ledger.entries import Exported
 from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.snapshot import LedgerSnapshot
@@ -79,13 +79,13 @@ def export_of(workspace: Workspace, digest: str) -> FoundEntry[Exported]:
 async def _show(
     request: Request,
     template: str,
-    gather: Callable[[Workspace, LedgerSnapshot], views.Values | None],
+    gather: Callable[[Workspace, LedgerSnapshot], views.PageValues | None],
 ) -> Response:
     def rendered(workspace: Workspace, overview: LedgerSnapshot) -> Response:
         if (values := gather(workspace, overview)) is None:
             raise Denied(404, "Nothing of that name is on record.")
         return page(request, template, **values)
 
-    lanes: Lanes = request.app.state.lanes
+    lanes: Workers = request.app.state.lanes
     request.app.state.auditor.want()
     return await lanes.pages.run(rendered)

@@ -8,14 +8,15 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
+from inspkg.queries import history
+from inspkg.queries.approvals import approval_status
 from inspkg.reports import sheets
 from inspkg.server.console import export_of
-from inspkg.server.lanes import Lane
 from inspkg.server.views import Search
 from inspkg.server.web import Denied, saved_as, stored_file
-from inspkg.workflows import lookup, records
-from inspkg.workflows.standing import standing_of
-from inspkg.workspace import Workspace
+from inspkg.server.workers import Worker
+from inspkg.workspace import lookup
+from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
 from inspkg_packager.base.references import Release
 from inspkg_registry.ledger.portable import write_entries
@@ -51,16 +52,16 @@ async def package_report(request: Request, digest: str) -> Response:
     """The report to sign off. It has no pictures, since the server runs no model."""
 
     def written(workspace: Workspace, _: LedgerSnapshot) -> bytes:
-        from inspkg.reports.pictures import notable
+        from inspkg.measure import datasets
+        from inspkg.measure.pictures import notable
         from inspkg.reports.report import gate_report
-        from inspkg.workflows import datasets
 
         package = lookup.stored_package(workspace, export_of(workspace, digest).event.release)
         evidence, recipe = package.evidence, package.manifest.recipe
         golden = datasets.stored_golden(
             workspace, lookup.read_golden(workspace, evidence.golden_set)
         )
-        facts = standing_of(workspace, package.release).facts
+        facts = approval_status(workspace, package.release).facts
         caveats = datasets.caveats(workspace, recipe.name, golden)
         return gate_report(recipe, evidence, notable(evidence.outcomes), package, facts, caveats)
 
@@ -81,10 +82,10 @@ async def sheet(
         if name := filters.pop("inspection"):  # Never a path, as it may be at a terminal.
             lookup.recorded_inspection(workspace, name)
         if what == "history":
-            table = sheets.history_sheet(records.history(workspace, name, **filters))
+            table = sheets.history_sheet(history.history(workspace, name, **filters))
         else:
-            table = sheets.threshold_sheet(records.threshold_history(workspace, name, **filters))
-        return sheets.sheet_bytes(f".{kind}", table, records.scope(workspace, vars(search)))
+            table = sheets.threshold_sheet(history.threshold_history(workspace, name, **filters))
+        return sheets.sheet_bytes(f".{kind}", table, history.scope(workspace, vars(search)))
 
     return Response(
         await _lane(request).run(written), 200, saved_as(f"{what}.{kind}"), _TYPES[kind]
@@ -108,6 +109,6 @@ async def ledger(request: Request) -> Response:
     )
 
 
-def _lane(request: Request) -> Lane:
-    lane: Lane = request.app.state.lanes.files
+def _lane(request: Request) -> Worker:
+    lane: Worker = request.app.state.lanes.files
     return lane

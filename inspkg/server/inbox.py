@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from inspkg.server.lanes import Lane
-from inspkg.workspace import Workspace
+from inspkg.server.workers import Worker
+from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.signing.signed import Signed
 from inspkg_registry.ledger.entries import Receipt
@@ -25,7 +25,7 @@ class _Letter:
 
 
 class Inbox:
-    def __init__(self, lane: Lane) -> None:
+    def __init__(self, lane: Worker) -> None:
         self._lane, self._waiting = lane, deque[_Letter]()
 
     async def take(self, site: Site, records: Sequence[Signed]) -> int:

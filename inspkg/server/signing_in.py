@@ -8,9 +8,9 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from inspkg.server.lanes import Lanes
+from inspkg.admin.viewers import token_hash
 from inspkg.server.web import Denied, body_of
-from inspkg.workflows.viewers import token_hash
+from inspkg.server.workers import Workers
 from inspkg_packager.base import limits
 
 _COOKIE_SECONDS = 400 * 86_400  # a browser's longest; a wall screen has no keyboard
@@ -54,7 +54,7 @@ async def sign_out(request: Request) -> Response:
 
 
 async def _name_of(request: Request, token: str) -> str:
-    lanes: Lanes = request.app.state.lanes
+    lanes: Workers = request.app.state.lanes
     if _is_local(request, token):
         return "this computer"
     if found := await lanes.calls.run(lambda _, overview: overview.viewers.get(token_hash(token))):

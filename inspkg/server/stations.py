@@ -8,9 +8,9 @@ from fastapi import APIRouter, Header, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from msgspec import Struct
 
-from inspkg.server.lanes import Lanes
 from inspkg.server.web import Denied, as_json, body_of, json_of, stored_file
-from inspkg.workspace import Workspace
+from inspkg.server.workers import Workers
+from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import limits
 from inspkg_packager.base.documents import decode, sha256
 from inspkg_packager.base.errors import InspkgError, Refused
@@ -128,8 +128,8 @@ async def enroll(request: Request) -> Response:
     return as_json(calls.Taken(await lanes.writes.run(keep)))
 
 
-def _lanes(request: Request) -> Lanes:
-    lanes: Lanes = request.app.state.lanes
+def _lanes(request: Request) -> Workers:
+    lanes: Workers = request.app.state.lanes
     return lanes
 
 

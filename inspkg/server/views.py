@@ -8,17 +8,19 @@ from datetime import UTC, datetime, timedelta
 from itertools import groupby, islice
 from typing import Any, get_args
 
+from inspkg.fleet.receipts import hear_from_all
+from inspkg.line.status import Condition
+from inspkg.monitor.drift import Drift, drift
+from inspkg.monitor.line_results import Logs
+from inspkg.queries import history as records
+from inspkg.queries.approvals import approval_status
+from inspkg.queries.exposure import where
+from inspkg.queries.sites import sites_like
+from inspkg.queries.status import status
 from inspkg.reports import timecharts
 from inspkg.reports.trends import Trends, trends_of
-from inspkg.station_status import State
-from inspkg.workflows import lookup, records
-from inspkg.workflows.drift import Drift, drift
-from inspkg.workflows.line_results import Logs
-from inspkg.workflows.receipts import hear_from_all, sites_like
-from inspkg.workflows.standing import standing_of
-from inspkg.workflows.status import status
-from inspkg.workflows.whereabouts import where
-from inspkg.workspace import Workspace
+from inspkg.workspace import lookup
+from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.times import parse_time
@@ -29,9 +31,9 @@ from inspkg_registry.views.sites import matches
 from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.history import StationHistory
 
-Values = dict[str, Any]
+PageValues = dict[str, Any]
 
-STATES: tuple[State, ...] = get_args(State)
+STATES: tuple[Condition, ...] = get_args(Condition)
 _NEEDING_SOMEONE = ("revoked", "failed", "silent", "held")
 _ROUTINE = (
     "order",
@@ -71,7 +73,7 @@ class Search:
         )
 
 
-def fleet(workspace: Workspace, only: str | None) -> Values:
+def fleet(workspace: Workspace, only: str | None) -> PageValues:
     sites = status(workspace, only).sites
     spread: dict[str, Counter[Release]] = {}
     for release in sorted(
@@ -97,7 +99,7 @@ def fleet(workspace: Workspace, only: str | None) -> Values:
     }
 
 
-def site(workspace: Workspace, overview: LedgerSnapshot, name: str) -> Values | None:
+def site(workspace: Workspace, overview: LedgerSnapshot, name: str) -> PageValues | None:
     stations = overview.all_stations(name)
     if not stations and name not in overview.invitations:
         return None
@@ -128,7 +130,7 @@ def _trends(
             yield from ((found, each) for each in trends_of(workspace, found) if each.site == site)
 
 
-def packages(workspace: Workspace, overview: LedgerSnapshot) -> Values:
+def packages(workspace: Workspace, overview: LedgerSnapshot) -> PageValues:
     hear_from_all(workspace)
     roster, sites = workspace.ledger.roster(), overview.current().sites.values()
     signed_for = {found.event.approval.release for found in workspace.ledger.find(Approved)}
@@ -136,23 +138,23 @@ def packages(workspace: Workspace, overview: LedgerSnapshot) -> Values:
         "exports": workspace.ledger.find(Exported)[::-1],
         "roster": roster,
         "running": Counter(r for site in sites for r in overview.tracked(site).journal.releases),
-        "approved": {r for r in signed_for if standing_of(workspace, r).approvals},
+        "approved": {r for r in signed_for if approval_status(workspace, r).approvals},
     }
 
 
-def package(workspace: Workspace, export: FoundEntry[Exported]) -> Values:
+def package(workspace: Workspace, export: FoundEntry[Exported]) -> PageValues:
     release = export.event.release
     return {
         "export": export,
         "release": release,
         "who": workspace.ledger.roster().name(export.signer),
         "evidence": lookup.read_evidence(workspace, export.event.run),
-        "standing": standing_of(workspace, release),
+        "standing": approval_status(workspace, release),
         "windows": sorted(where(workspace, release)[1], key=lambda window: window.site),
     }
 
 
-def thresholds(workspace: Workspace, inspection: str) -> Values | None:
+def thresholds(workspace: Workspace, inspection: str) -> PageValues | None:
     known = [found.event.inspection for found in workspace.ledger.find(ThresholdsSet)]
     if inspection and inspection not in known:
         return None
@@ -168,7 +170,7 @@ def thresholds(workspace: Workspace, inspection: str) -> Values | None:
 
 def history(
     workspace: Workspace, overview: LedgerSnapshot, search: Search, before: int | None
-) -> Values:
+) -> PageValues:
     wanted, found = search.parsed(), list[HistoryItem]()
     if wanted.inspection:
         lookup.recorded_inspection(workspace, wanted.inspection)

@@ -1,0 +1,1 @@
+"""Looks after a registry: people and keys, console tokens, audits and backups."""

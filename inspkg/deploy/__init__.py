@@ -1,0 +1,1 @@
+"""Changes what sites run: apply, rollout, changeover, rollback and withdrawal."""

@@ -1,0 +1,1 @@
+"""All that runs on a line PC. Nothing here imports SQL or needs a registry."""

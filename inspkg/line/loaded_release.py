@@ -1,0 +1,116 @@
+"""One release in memory, and the results that it gives."""
+
+from contextlib import suppress
+from pathlib import Path
+from time import perf_counter
+
+import msgspec
+
+from inspkg_gates.datasets.parts import part_and_view, part_decision, view_fault
+from inspkg_gates.engine.self_test import load_tested
+from inspkg_gates.families.reading import Box
+from inspkg_gates.frames.check import frame_fault
+from inspkg_gates.frames.measure import measure_frame
+from inspkg_gates.images.decoding import Color, adopt_frame, decode_frame, in_color, read_image_file
+from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_packager.package.verification import Package
+from inspkg_packager.recipe.thresholds import Decision
+
+Image = str | Path | bytes | Array
+
+
+class Result(msgspec.Struct, frozen=True):
+    decision: Decision
+    score: float | None = None
+    boxes: tuple[Box, ...] = ()
+    peak: tuple[float, float] | None = None  # x and y of the hottest spot in a map or mask
+    class_scores: dict[str, float] = {}
+    error: str | None = None
+    inspection: str | None = None  # these three name the package that decided
+    version: int | None = None
+    sha256: str | None = None
+    defect: str | None = None  # the class that decided an NG or REVIEW
+    ms: float = 0.0
+
+
+class PartResult(msgspec.Struct, frozen=True):
+    decision: Decision
+    views: dict[str, Result]
+    error: str | None = None
+
+
+class LoadedRelease:
+    """One release in memory."""
+
+    def __init__(
+        self,
+        package: Package,
+        folder: Path,
+        provider: str | None = None,
+        *,
+        for_batches: bool = False,
+    ) -> None:
+        self.package, self.provider = package, provider
+        self._pipeline = load_tested(package, folder, provider, for_batches=for_batches)
+
+    def inspect(self, image: Image, color: Color | None = None, view: str | None = None) -> Result:
+        """Decide one image. Without `view`, a file's name may give it by the recipe's pattern."""
+        began = perf_counter()
+        try:
+            frame = self._frame(image, color)
+            self._check_frame(frame, view or self._view_in_name(image))
+            reading = self._pipeline.read(in_color(frame, self._pipeline.recipe.image))
+        except NoResult as error:
+            return self.failed(str(error))
+        rule, release = self.package.rule, self.package.release
+        score = reading.as_score(rule)
+        decision = rule.decide(score)
+        return Result(
+            decision,
+            score=reading.score,
+            boxes=tuple(reading.boxes(rule)),
+            peak=reading.peak,
+            class_scores=reading.classes,
+            inspection=release.inspection,
+            version=release.version,
+            sha256=release.sha256,
+            defect=rule.deciding_class(score, decision),
+            ms=1000 * (perf_counter() - began),
+        )
+
+    def failed(self, why: str) -> Result:
+        release = self.package.release
+        return Result(
+            Decision.ERROR,
+            error=why,
+            inspection=release.inspection,
+            version=release.version,
+            sha256=release.sha256,
+        )
+
+    def merge(self, views: list[tuple[str, Result]]) -> PartResult:
+        spec = self.package.manifest.recipe.part
+        decision = part_decision(spec, [(view, result.decision) for view, result in views])
+        fault = view_fault(spec, [view for view, _ in views])
+        return PartResult(decision, dict(views), fault if views else "The part has no views.")
+
+    def _frame(self, image: Image, color: Color | None) -> Array:
+        spec = self._pipeline.recipe.image
+        if isinstance(image, str | Path):
+            return decode_frame(read_image_file(Path(image)), spec)
+        if isinstance(image, bytes):
+            return decode_frame(image, spec)
+        return adopt_frame(image, color, spec)
+
+    def _view_in_name(self, image: Image) -> str | None:
+        pattern = self._pipeline.recipe.part.pattern
+        if pattern and isinstance(image, str | Path):
+            with suppress(NoResult):
+                return part_and_view(pattern, Path(image).name)[1]
+        return None
+
+    def _check_frame(self, frame: Array, view: str | None) -> None:
+        if profiles := self.package.manifest.frames:
+            measures = measure_frame(frame, self._pipeline.recipe.image.bits)
+            if cause := frame_fault(profiles, measures, view):
+                raise NoResult(cause)

@@ -1,0 +1,64 @@
+"""Proposes thresholds for an inspection from a labeled set, and can record the choice."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from inspkg.measure import datasets
+from inspkg.measure.model_under_test import ModelUnderTest, open_model, scores_of
+from inspkg.measure.proposals import Proposals, proposals_for
+from inspkg.workspace.workspace import Workspace
+from inspkg_gates.datasets.samples import Sample
+from inspkg_gates.golden.verdict import items_of, outcomes_of
+from inspkg_gates.metrics.items import by_unit
+from inspkg_gates.metrics.tuning import Policy, Targets
+from inspkg_gates.models.confidence_limit import limit_of
+from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.package.evidence import Outcome, Score
+from inspkg_packager.package.figures import Unit
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.thresholds import per_class
+
+
+def tune(
+    workspace: Workspace,
+    name: str | Path,
+    policies: Sequence[Policy],
+    targets: Targets,
+    *,
+    dataset: str | Path | None = None,
+    unit: Unit | None = None,
+    provider: str | None = None,
+    options: TableOptions = PLAIN,
+) -> Proposals:
+    """The set counts as tuned on from here on, even if someone then types the value by hand."""
+    workspace.me("change")
+    with open_model(workspace, name, provider) as subject:
+        recipe = subject.recipe
+        limit = limit_of(recipe, subject.folder / recipe.model)
+        data = datasets.open_dataset(workspace, recipe, dataset, options)
+        scores, _ = scores_of(workspace, subject, data.content.samples, data.read)
+    if per_class(subject.thresholds):
+        raise Refused(
+            f"{subject.title} has thresholds per class, and tuning moves only the general one.",
+            "Remove them first, with: inspkg threshold set NAME reject.CLASS=none",
+        )
+    outcomes = _for_tuning(subject, data.content.samples, scores)
+    lowest = max(limit, recipe.score_keys.get("min_confidence", 0)) or None
+    found = proposals_for(
+        data.name, by_unit(items_of(outcomes), recipe.part, unit), policies, targets, lowest
+    )
+    return replace(found, samples=datasets.record_use(workspace, recipe.name, data, "tune"))
+
+
+def _for_tuning(
+    subject: ModelUnderTest, samples: Sequence[Sample], scores: Mapping[str, Score]
+) -> list[Outcome]:
+    """Without the defects that the frame check stops, because no threshold needs to catch them."""
+    rule = Rule({"reject": 0.0})
+    spec = subject.recipe.part
+    checked = outcomes_of(samples, scores, rule, spec, frames=subject.frames)
+    stopped = {o.part or o.sha256 for o in checked if o.rightly_refused}
+    outcomes = outcomes_of(samples, scores, rule, spec)
+    return [o for o in outcomes if (o.part or o.sha256) not in stopped]

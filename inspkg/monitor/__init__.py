@@ -1,0 +1,1 @@
+"""Learns from a line's results: drift, its causes, and operators' feedback."""

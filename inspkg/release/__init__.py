@@ -1,0 +1,1 @@
+"""From a recipe to an approved package: golden set, thresholds, gate, export and approval."""

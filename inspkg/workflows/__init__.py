@@ -1,1 +1,0 @@
-"""What people do, each joining the packager, the gates and the registry."""

@@ -1,0 +1,244 @@
+"""An agent and a server, one round at a time."""
+
+import shutil
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from agents import add_agent, agent, call, folder_of, get, invite, pass_of, serving, states
+from inspkg import EnvironmentFailure, Workspace, revoke
+from inspkg.line.agent import client, self_test_process
+from inspkg_packager.protocol.calls import Poll, Sent
+from inspkg_packager.station.folder import Station
+from inspkg_registry.storage.heartbeats import Heartbeat, heartbeats, save_heartbeats
+from plant import SITE, active, ask, does, enroll, overwrite_stored, release, says
+from services import until
+
+STATION, OTHER = folder_of(SITE), "ulsan/line3/cam1"
+
+pytestmark = pytest.mark.backends()
+
+
+def order(package, site=SITE, options=""):
+    assert ask(f"apply {package} --site {site} --wait 0 {options}", why="ordered")["pending"]
+
+
+def applied():
+    return [h["what"].split()[1] for h in ask(f"history --site {SITE}") if h["kind"] == "apply"]
+
+
+@pytest.fixture
+def url(server):
+    """The site has an agent, and runs cap@1. cap@2 is exported."""
+    add_agent(server, SITE)
+    order("cap@1")
+    agent(server, SITE)
+    release(0.52, apply=False)
+    return server
+
+
+def test_it_holds_after_a_rollback_at_the_line(url):
+    order("cap@2")
+    agent(url, SITE)
+    release(0.53, apply=False)
+    order("cap@3")
+    does(f"rollback --station {STATION} --by night", why="too many rejects")
+    agent(url, SITE)
+    assert active(STATION) == {"cap": 1}
+    until(lambda: states() == {SITE: "held"})
+    assert "cap@3 is void" in says("status")
+    assert "too many rejects" in does(f"apply cap@2 --site {SITE}", code=1)
+    order("cap@3")
+    agent(url, SITE)
+    assert (active(STATION), states()) == ({"cap": 3}, {SITE: "ok"})
+    assert not Path(STATION, "downloads").exists()
+    assert ask("audit")["passed"]
+
+
+def test_a_station_that_was_off_never_runs_what_has_been_given_up(url):
+    release(0.53, apply=False)
+    release(0.54, apply=False)
+    for package in ("cap@2", "cap@3", "cap@4"):
+        order(package)
+    assert "may STILL RUN" in does("rollback --package cap@4 --wait 0.01", code=3)
+    agent(url, SITE)
+    assert applied() == ["cap@1", "cap@3"]
+    assert "admin rolled" in does(f"apply cap@4 --site {SITE}", code=1)
+    assert ask("where cap@2") == ask("where cap@4") == []
+    assert ask("audit")["passed"]
+
+
+def test_a_rollback_by_order_goes_back_once_however_often_it_is_given(url):
+    order("cap@2")
+    agent(url, SITE)
+    for _ in range(2):
+        assert "NOT have switched" in does(f"rollback --site {SITE} --by night --wait 0.01", code=3)
+    release(0.53, apply=False)
+    agent(url, SITE)
+    assert active(STATION) == {"cap": 1}
+    assert ask("history")[-1]["who"] == "admin (for night, as claimed)"
+    does(f"rollback --site {SITE} --wait 0")
+    agent(url, SITE)
+    says(f"station check --station {STATION}")
+    agent(url, SITE)
+    assert "nothing before cap@1" in says("status")
+    assert (active(STATION), states()) == ({"cap": 1}, {SITE: "failed"})
+
+
+def test_a_revocation_arrives_and_a_damaged_copy_is_never_installed(url):
+    digest = ask("show cap@2")["sha256"]
+    order("cap@2")
+    overwrite_stored(digest, Path("cap-1.inspkg").read_bytes())
+    assert "not the package that was ordered" in agent(url, SITE, code=1)
+    until(lambda: "Its agent says: The download" in says("status"))
+    does(f"revoke {digest[:12]}")
+    agent(url, SITE)
+    assert "cap@2 is void: its package is revoked" in says("status")
+    assert active(STATION) == {"cap": 1}
+
+
+def test_a_self_test_that_crashes_is_a_refusal(url, monkeypatch):
+    Path("broken").mkdir()
+    Path("broken/onnxruntime.py").write_text("import os; os._exit(139)")
+    monkeypatch.setenv("PYTHONPATH", str(Path("broken").absolute()))
+    order("cap@2")
+    agent(url, SITE)
+    assert "crashed with code 139" in says("status")
+    assert active(STATION) == {"cap": 1}
+
+
+def test_silence_shows_and_a_lost_clock_locks_nobody_out(url, monkeypatch):
+    class DeadBattery(datetime):
+        @classmethod
+        def now(cls, _):
+            return datetime(1970, 1, 2, tzinfo=UTC)
+
+    database = Workspace.open().ledger.database
+    (station,) = until(lambda: heartbeats(database))
+    long_ago = Heartbeat(datetime.now(UTC) - timedelta(minutes=3), 10, None)
+    until(lambda: save_heartbeats(database, {station: long_ago}) or states() == {SITE: "silent"})
+    monkeypatch.setattr(client, "datetime", DeadBattery)
+    agent(url, SITE)
+    until(lambda: states() == {SITE: "ok"})
+
+
+def test_a_station_gets_nothing_of_anothers(url):
+    add_agent(url, OTHER)
+    order("cap@2")
+    download, poll = f"GET /v1/packages/{ask('show cap@2')['sha256']}", "POST /v1/poll"
+    assert call(url, SITE, download, Range="bytes=7-").data == Path("cap-2.inspkg").read_bytes()[7:]
+    assert call(url, OTHER, download).status == 403
+    assert call(url, OTHER, poll, Poll(10)).json()["order"] is None
+    theirs = Sent(tuple(Station(Path(STATION)).journal.signed))
+    assert call(url, OTHER, "POST /v1/receipts", theirs).status == 403
+    assert call(url, SITE, "POST /v1/receipts", theirs).json() == {"new": 0}
+
+    token, stale = (
+        ask("viewer add screen", why="x1")["token"],
+        datetime.now(UTC) - timedelta(hours=1),
+    )
+    for header in ("", f"Bearer {token}", pass_of(SITE, poll), pass_of(SITE, download, time=stale)):
+        assert call(url, SITE, download, Authorization=header).status == 401
+    assert (
+        call(url, SITE, poll, Poll(10), Authorization=pass_of(SITE, poll, b"other")).status == 401
+    )
+    assert call(url, SITE, "GET /").status == 401
+    assert call(url, SITE, poll, "x" * 20_000).status == 413
+    assert call(url, SITE, poll, {"interval": -1}).status == 400
+    does(f"site remove {SITE}")
+    assert call(url, SITE, download).status == 401
+    assert get(f"{url}/health").json() == {"ok": True}
+
+
+def test_two_answers_to_one_invitation_take_a_choice(server):
+    invitation = invite(SITE)
+    assert "No agent" in says(f"site accept {SITE}", code=1)
+    for site in (SITE, "impostor"):
+        agent(server, site, f"--invitation {invitation}", code=1)
+    assert "Several stations" in says("site accept ulsan", code=1)
+    says("site accept ulsan --key", Station(Path(STATION)).state.station[:12])
+    agent(server, SITE, f"--invitation {invitation}")
+    assert "no open invitation" in agent(server, "impostor", code=1)
+
+
+def test_a_site_with_a_folder_changes_to_an_agent_and_a_clone_is_stopped(server):
+    does(f"site add {SITE} --dir {STATION}")
+    assert "--agent" in agent(server, SITE, code=1)
+    does(f"site add {SITE} --agent")
+    shutil.copytree(STATION, "clone")
+    order("cap@1")
+    agent(server, SITE)
+    assert "restored from an old copy" in agent(server, "clone", code=1)
+    assert (active(STATION), active("clone")) == ({"cap": 1}, {})
+
+
+def test_after_a_restore_what_agents_send_is_kept_for_resume(exported, move_out):
+    with serving() as url:
+        add_agent(url, SITE)
+        says("backup b.zip")
+        order("cap@1")
+        agent(url, SITE)
+    move_out()
+    says("restore b.zip")
+    does("resume")
+    with serving() as url:
+        assert "inspkg resume" in agent(url, SITE, code=1)
+        until(lambda: states() == {SITE: "failed"})
+        assert ask("rollback --package cap@1 --dry-run")["sites"]
+        assert "ordered cap@1" in does("resume")
+        agent(url, SITE)
+    assert (applied(), ask("audit")["passed"]) == (["cap@1"], True)
+
+
+@pytest.mark.parametrize(
+    "line", ["agent --station s --server http://inspkg.invalid", "serve --host inspkg.invalid"]
+)
+def test_nothing_crosses_a_network_in_the_clear_by_default(line):
+    assert "--allow-http" in says(line, code=2)
+
+
+def test_no_receipt_tells_of_a_switch_that_the_line_has_not_made(url, monkeypatch):
+    def held(*_):
+        raise EnvironmentFailure("A line program holds active.json.")
+
+    order("cap@2")
+    with monkeypatch.context() as patch:
+        patch.setattr("inspkg_packager.station.folder.write_pointer", held)
+        for _ in range(2):
+            agent(url, SITE, code=3)
+        assert (applied(), active(STATION)) == (["cap@1"], {"cap": 1})
+    agent(url, SITE)
+    assert (applied(), active(STATION)) == (["cap@1", "cap@2"], {"cap": 2})
+
+
+def test_a_package_that_is_revoked_during_its_self_test_is_not_installed(url, monkeypatch):
+    def revoking(*arguments, run=self_test_process._run):
+        revoke(Workspace.open(), "cap@2", reason="cracks")
+        return run(*arguments)
+
+    order("cap@2")
+    monkeypatch.setattr(self_test_process, "_run", revoking)
+    agent(url, SITE)
+    assert active(STATION) == {"cap": 1}
+
+
+def test_recalls_wait_for_no_download_and_reach_what_a_site_would_fall_back_to(url):
+    release(0.53, apply=False)
+    for package in ("cap@2", "cap@3"):
+        order(package)
+        agent(url, SITE)
+    release(0.54, apply=False)
+    order("cap@4")
+    assert "drops the order for cap@4" in does("rollback --package cap@3 --wait 0")
+    does("rollback --package cap@2 --wait 0")
+    assert "was recalled" in does("rollout cap@3 --site ulsan", code=1)
+    agent(url, SITE)
+    assert (active(STATION), "cap@4" in applied()) == ({"cap": 1}, False)
+
+
+def test_a_recall_whose_signer_has_left_shows_as_failed(url):
+    does("rollback --package cap@1 --wait 0", home=enroll("leaver"))
+    does("people retire leaver")
+    agent(url, SITE)
+    assert states() == {SITE: "failed"}

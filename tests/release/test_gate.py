@@ -1,0 +1,320 @@
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+
+import inspkg as api
+from inspkg.release import export as export_workflow
+from plant import (
+    BRIGHTNESS,
+    append,
+    ask,
+    does,
+    edit,
+    enroll,
+    make_model,
+    save_brightness_model,
+    says,
+    write_inspection,
+)
+
+
+def packages():
+    return sorted(path.name for path in Path().glob("*") if path.suffix in (".inspkg", ".part"))
+
+
+def test_a_changed_decision_blocks_export_until_it_is_accepted(exported):
+    moved = ask("threshold set cap reject=0.4", why="stricter")["moved"]
+    assert [(m["image"], m["decision"]) for m in moved] == [("images/g110.png", "NG")]
+    refusal = does("export cap", code=1)
+    assert "images/g110.png  good   OK         NG   0.4314" in refusal
+    assert "inspkg golden accept cap --all --reason" in refusal
+    assert packages() == ["cap-1.inspkg"]
+    does("golden accept cap --all", why="customer asked")
+    assert ask("export cap", why="stricter")["version"] == 2
+    story = [(h["kind"], h["reason"]) for h in ask("history cap")][-3:]
+    assert story == [
+        ("export-refused", "for a test"),
+        ("golden-accept", "customer asked"),
+        ("export", "stricter"),
+    ]
+
+
+def test_gate_json(prepared):
+    does("threshold set cap review=0.4")
+    found = ask("gate cap", code=1)
+    assert (found["passed"], found["images"]) == (False, 6)
+    (change,) = found["changed"]
+    assert (change["reference"], change["decision"]) == ("OK", "REVIEW")
+    assert change["score"] == pytest.approx(110 / 255)
+
+
+def test_new_escapes_take_their_names_or_exact_number(prepared):
+    does("threshold set cap reject=0.7")
+    assert says("gate cap", code=1).count("NEW ESCAPE") == 2
+    for consent in ("--all", "--all --escapes 1", "--all --escapes 3", "--all d140.png"):
+        assert "--escapes 2" in does(f"golden accept cap {consent}", code=1)
+    assert "d160.png" in does("golden accept cap", "images\\d140.png")
+    does("export cap", code=1)
+    does("golden accept cap --all --escapes 1")
+    assert "2 of 3 defective escape" in does("export cap")
+
+
+def test_only_a_current_run_of_your_own_can_be_accepted(prepared):
+    colleague = enroll("colleague")
+    does("threshold set cap reject=0.4")
+    assert "You have not run" in does("golden accept cap --all", code=1)
+    says("gate cap", code=1, home=colleague)
+    assert "You have not run" in does("golden accept cap --all", code=1)
+    does("threshold set cap reject=0.2")
+    assert "thresholds changed" in does("golden accept cap --all", code=1, home=colleague)
+    says("gate cap", code=1)
+    edit("golden.csv", "images/g10.png,good,OK,0.0392156862745098\n", "")
+    does("golden set cap golden.csv --drop 1")
+    assert "was replaced" in does("golden accept cap --all", code=1)
+
+
+def test_a_score_mismatch_is_never_accepted_and_gets_a_remedy(prepared):
+    edit("cap.toml", "divide = 255", "divide = 245")
+    refusal = does("export cap", code=1)
+    assert "missed the training tool's" in refusal
+    assert "set divide = 255" in refusal
+    assert "broken recipe" in does("golden accept cap --all", code=1)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("images/d140.png,defective,NG,0.5490196078431373\n", ""),
+        ("d140.png,defective", "d140.png,good"),
+        ("d140.png,defective,NG", "d140.png,defective,OK"),
+    ],
+    ids=["dropped", "relabeled", "passed"],
+)
+def test_a_new_golden_set_cannot_quietly_give_up_a_caught_defect(prepared, old, new):
+    edit("golden.csv", old, new)
+    assert "d140.png" in does("golden set cap golden.csv", code=1)
+    does("golden set cap golden.csv --escapes 2", code=1)
+    does("golden set cap golden.csv d140.png")
+    assert "giving up the caught images/d140.png" in says("history")
+
+
+def test_a_set_with_one_label_is_refused(registry):
+    write_inspection()
+    Path("good.csv").write_text("image,label\nimages/g10.png,good\n")
+    does("golden set cap good.csv")
+    does("threshold set cap reject=0.5")
+    assert "no defective image" in does("export cap", code=1)
+
+
+def test_export_says_what_is_still_needed(registry):
+    write_inspection()
+    assert "inspkg golden set cap" in does("export cap", code=1)
+    does("golden set cap golden.csv")
+    assert "inspkg threshold set cap" in does("export cap", code=2)
+
+
+def test_a_changed_model_needs_new_model(exported):
+    save_brightness_model(Path("model.onnx"), gain=1.05)  # only model.onnx.data differs
+    assert "--new-model" in does("export cap", code=1)
+    assert "carry over, and a training tool's scores did NOT" in does("export cap --new-model")
+    shown = ask("show cap@2")
+    assert (shown["new_model"], shown["gate"]["scores_checked"]) == (True, 0)
+
+
+def test_a_changed_pipeline_needs_new_model(exported):
+    edit("cap.toml", "pillow-bilinear", "opencv-area")
+    assert "--new-model" in does("export cap", code=1)
+    assert "scores checked it" in does("export cap --new-model")
+
+
+def test_scores_are_reused_only_while_nothing_that_could_move_them_changed(exported):
+    assert ask("gate cap")["scores_reused"] == 6
+    edit("cap.toml", "pillow-bilinear", "pillow-box")
+    assert ask("gate cap")["scores_reused"] == 0
+    save_brightness_model(Path("model.onnx"), gain=1.01)
+    assert ask("gate cap")["scores_reused"] == 0
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        "max_escape_rate = 0.3",
+        "max_false_reject_rate = 0.3",
+        "max_review_rate = 0.1",
+        "min_defects = 4",
+        "takt_ms = 0.00001",
+    ],
+)
+def test_a_missed_limit_blocks_export(registry, limit):
+    write_inspection()
+    rows = ["g10.png,defective,OK", "g60.png,good,OK", "g110.png,good,REVIEW", "d140.png,good,NG"]
+    rows += ["d160.png,defective,NG", "d240.png,defective,NG"]
+    Path("images/t.csv").write_text("\n".join(["image,label,decision", *rows]))
+    does("golden set cap images/t.csv")
+    does("threshold set cap reject=0.5 review=0.4")
+    says("gate cap")
+    append("cap.toml", f"[gate]\n{limit}\n")
+    assert limit.split()[0] in does("export cap", code=1)
+    assert packages() == []
+
+
+def test_a_loosened_limit_shows_in_threshold_history(exported):
+    append("cap.toml", "[gate]\nscore_tolerance = 0.2\n")
+    assert "score_tolerance 0.01 -> 0.2" in does("export cap", why="loosened")
+    last = ask("threshold history cap")[-1]
+    assert (last["reason"], last["new"], last["versions"]) == (
+        "loosened",
+        {"score_tolerance": 0.2},
+        [2],
+    )
+
+
+def test_a_first_export_with_a_loose_tolerance_shows_too(prepared):
+    append("cap.toml", "[gate]\nscore_tolerance = 0.9\n")
+    assert "tolerance 0.9" in does("export cap")
+    assert "score_tolerance 0.01 -> 0.9" in says("threshold history")
+
+
+def test_losing_the_scores_or_accepted_changes_is_said(prepared):
+    does("threshold set cap reject=0.4")
+    says("gate cap", code=1)
+    does("golden accept cap --all")
+    edit("golden.csv", ",score", ",confidence")
+    notes = does("golden set cap golden.csv")
+    assert "This one checks no score" in notes
+    assert "do not carry over: images/g110.png" in notes
+
+
+def test_scores_that_mean_something_else_get_no_false_remedy(prepared):
+    edit("golden.csv", "OK,0.0392156862745098", "OK,0.96")
+    does("golden set cap golden.csv")
+    assert "suspect the table" in says("gate cap", code=1)
+
+
+def test_a_change_made_while_the_gate_runs_stops_the_export(prepared, monkeypatch):
+    seal = export_workflow.seal
+
+    def seal_late(*arguments):
+        api.set_thresholds(api.Workspace.open(), "cap", {"reject": 0.51}, reason="meanwhile")
+        return seal(*arguments)
+
+    monkeypatch.setattr(export_workflow, "seal", seal_late)
+    assert "while the gate ran" in does("export cap", code=1)
+    assert packages() == []
+
+
+def with_graph(body, **weights):
+    graph = f"(float[1, 1, 8, 8] image) => (float score) {{ {body} }}"
+    return lambda: onnx.save(make_model(graph, **weights), "model.onnx")
+
+
+def damage_stored_image():
+    next(p for p in Path(".inspkg/files").glob("*/*") if b"PNG" in p.read_bytes()).write_text("x")
+
+
+def cut(path, length):
+    Path(path).write_bytes(Path(path).read_bytes()[:length])
+
+
+ONES = np.ones((8, 8), np.float32)
+MEAN = "score = ReduceMean<keepdims = 0>(x)"
+BAD_INPUT = {
+    "no model": (lambda: Path("model.onnx").unlink(), 2, "model.onnx does not exist"),
+    "no weights": (lambda: Path("model.onnx.data").unlink(), 2, "model.onnx.data does not exist"),
+    "short weights": (lambda: cut("model.onnx.data", 10), 2, "cut short"),
+    "not a model": (lambda: Path("model.onnx").write_text("PK..."), 2, "not an ONNX model"),
+    "unknown operator": (with_graph(f"x = Frobnicate(image) {MEAN}"), 2, "cannot load"),
+    "future opset": (
+        lambda: onnx.save(make_model(BRIGHTNESS, opset=99, gain=ONES), "model.onnx"),
+        2,
+        "older opset",
+    ),
+    "NaN weights": (with_graph(f"x = Mul(image, w) {MEAN}", w=ONES * np.nan), 2, "NaN"),
+    "NaN score": (with_graph(f"n = Neg(image) x = Sqrt(n) {MEAN}"), 1, "NaN"),
+    "random": (with_graph(f"x = RandomNormalLike(image) {MEAN}"), 2, "random step"),
+    "dropout": (
+        with_graph(f"x = Dropout(image, r, t) {MEAN}", r=np.float32(0.5), t=True),
+        2,
+        "training mode",
+    ),
+    "input name": (lambda: edit("cap.toml", '"image"', '"img"'), 2, "no input called img"),
+    "output name": (lambda: edit("cap.toml", '"score"', '"scores"'), 2, "Did you mean score?"),
+    "size": (lambda: edit("cap.toml", "width = 8", "width = 9"), 2, "1 x 1 x 8 x 9"),
+    "layout": (lambda: edit("cap.toml", "nchw", "nhwc"), 2, "does not fit"),
+    "no scale": (lambda: edit("cap.toml", '{ op = "scale"', "#"), 2, "takes floats"),
+    "no resize": (lambda: edit("cap.toml", '{ op = "resize"', "#"), 1, "resize step missing"),
+    "bits": (lambda: edit("cap.toml", "bits = 8", "bits = 12"), 1, "is 8-bit"),
+    "unknown key": (lambda: append("cap.toml", "invert = true"), 2, "unknown key `invert`"),
+    "damaged image": (damage_stored_image, 1, "missing or was changed"),
+}
+
+
+@pytest.mark.parametrize(("spoil", "code", "message"), BAD_INPUT.values(), ids=BAD_INPUT)
+def test_bad_input_is_named_and_writes_no_package(prepared, spoil, code, message):
+    spoil()
+    assert message in does("export cap", code=code)
+    assert packages() == []
+    does("golden accept cap --all", code=1)
+
+
+def test_weights_outside_the_models_folder_are_refused(prepared):
+    model = onnx.load("model.onnx", load_external_data=False)
+    model.graph.initializer[0].external_data[0].value = "../elsewhere.data"
+    Path("model.onnx").write_bytes(model.SerializeToString())
+    assert "a package cannot hold" in does("export cap", code=2)
+
+
+def test_weights_of_a_subgraph_are_packed(prepared):
+    branch = "b () => (float[1, 1, 8, 8] y) { y = Mul(image, inner) }"
+    other = "c () => (float[1, 1, 8, 8] z) { z = Identity(image) }"
+    body = f"x = If<then_branch = {branch}, else_branch = {other}>(yes) {MEAN}"
+    model = make_model(f"(float[1, 1, 8, 8] image) => (float score) {{ {body} }}", yes=True)
+    inner = model.graph.node[0].attribute[0].g
+    inner.initializer.append(onnx.numpy_helper.from_array(ONES, "inner"))
+    onnx.save(
+        model, "model.onnx", save_as_external_data=True, location="가중치.bin", size_threshold=99
+    )
+    does("export cap")
+    assert "model/가중치.bin" in ask("show cap@1")["files"]
+
+
+def test_a_dropout_whose_mode_a_functions_caller_sets_is_refused(prepared):
+    model = onnx.parser.parse_model("""<ir_version: 9, opset_import: ["": 17, "own": 1]>
+    g (float[1, 1, 8, 8] image) => (float score) {
+        dropped = own.Drop<train = 1>(image)
+        score = ReduceMean<keepdims = 0>(dropped)
+    }
+    <domain: "own", opset_import: ["": 17]> Drop<train>(x) => (y) {
+        given = Constant<value_int: int = @train>()
+        mode = Cast<to = 9>(given)
+        ratio = Constant<value_float = 0.5>()
+        y = Dropout(x, ratio, mode)
+    }""")
+    onnx.save(model, "model.onnx")
+    assert "training mode" in does("export cap", code=2)
+
+
+def test_good_images_leave_the_set_only_by_their_number_and_the_approver_sees_it(running):
+    lines = Path("golden.csv").read_text().splitlines()
+    Path("fewer.csv").write_text("\n".join(n for n in lines if "g60" not in n and "g110" not in n))
+    for options in ("", "--drop 1", "--drop 3"):
+        assert "--drop 2" in does(f"golden set cap fewer.csv {options}", code=1)
+    assert ask("golden set cap fewer.csv --drop 2", why="old lighting")["dropped"] == 2
+    assert "dropping 2 good images" in ask("history")[-1]["what"]
+    does("threshold set cap reject=0.2")
+    for _ in range(2):
+        does("export cap")
+    (caveat,) = ask("show cap@3 --report report.html")["gate"]["caveats"]
+    assert "took 2 good images out" in caveat and "old lighting" in caveat
+    assert "took 2 good images out" in Path("report.html").read_text(encoding="utf-8")
+    assert caveat in says("approve cap@3 --meaning seen", home=enroll("quality"))
+    assert ask("gate cap")["caveats"] == []
+
+
+def test_the_report_says_when_a_new_table_stops_passing_good_images(exported):
+    edit("golden.csv", "g110.png,good,OK", "g110.png,good,NG")
+    does("golden set cap golden.csv")
+    does("threshold set cap reject=0.4")
+    assert "reference of 1 good image from OK" in ask("gate cap")["caveats"][0]

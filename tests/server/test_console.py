@@ -1,0 +1,168 @@
+"""The console, in a browser and over plain HTTP."""
+
+import re
+from pathlib import Path
+
+import pytest
+import urllib3
+
+from agents import get
+from plant import SITE, ask, does, edit_entry, enroll, release, says, sql
+from services import until
+
+MARKUP = '<img src=x onerror="alert(1)"><b>bold</b> & =1+1'
+ELSEWHERE = "구미/line1/cam1"
+
+
+@pytest.fixture
+def token(exported):
+    return ask("viewer add screen", why="for the wall")["token"]
+
+
+@pytest.fixture
+def page(browser):
+    """Any script, error or request to another place fails the test."""
+    context, complaints = browser.new_context(), []
+    page = context.new_page()
+    for event in ("pageerror", "dialog"):
+        page.on(event, complaints.append)
+    page.on("console", lambda message: "401" in message.text or complaints.append(message.text))
+    page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or complaints.append(r.url))
+    yield page
+    context.close()
+    assert complaints == []
+
+
+def test_a_walk_through_every_page(server, token, page):
+    quality = enroll("quality")
+    for site, folder in ((SITE, "station"), (ELSEWHERE, "other")):
+        does(f"site add {site} --dir {folder}")
+    does("rollout cap@1 --site *")
+    does("threshold set cap reject=0.52 review=0.45", why=MARKUP, home=quality)
+    does("export cap", why=MARKUP)
+    says("approve cap@2 --meaning", MARKUP, home=quality)
+    does("rollout cap@2 --site *")
+    does("rollback --station station --by night", why=MARKUP)
+
+    def shows(*texts):
+        text = page.locator("body").inner_text()
+        assert [each for each in texts if each not in text] == []
+        assert page.locator("main img, b:text-is('bold')").count() == 0
+
+    def follow(name):
+        page.get_by_role("link", name=name).first.click()
+
+    def download(name):
+        with page.expect_download() as started:
+            follow(name)
+        return Path(started.value.path())
+
+    page.goto(f"{server}/thresholds")
+    for typed, then in (("inspkg_wrong", "not valid"), (f" {token} ", "reject 0.5 → 0.52")):
+        page.get_by_label("Token").fill(typed)
+        page.get_by_role("button", name="Sign in").click()
+        shows(then)
+    shows(MARKUP, "quality", "rolled back at 1")
+    assert page.locator("svg circle").count() == 3
+    assert MARKUP.replace('"', '""') in download("Download CSV").read_text("utf-8-sig")
+
+    follow("Fleet")
+    shows("1 site to look at", MARKUP)
+    assert (
+        page.locator("#count-held b").inner_text()
+        == page.locator("#count-ok b").inner_text()
+        == "1"
+    )
+    page.locator(".tile.ok").click()
+    shows(ELSEWHERE, "reject=0.52 review=0.45")
+    follow("cap@2")
+    shows(MARKUP, "quality", SITE, ELSEWHERE, "0 / 3")
+    assert download("Download package").read_bytes() == Path("cap-2.inspkg").read_bytes()
+    follow(SITE)
+    shows("held", MARKUP, "rolled ulsan/line2/cam1 back from cap@2")
+    assert page.locator("svg .band").count() == 3
+
+    follow("Packages")
+    shows("approved", MARKUP)
+    follow("cap@2")
+    follow("Report")
+    shows("Acceptance statement", MARKUP)
+    page.go_back()
+
+    follow("History")
+    for label, typed, rows in (
+        ("Site", "ulsan", 8),
+        ("Person", "night", 1),
+        ("Until", "2001-01-01", 0),
+    ):
+        page.get_by_label(label).fill(typed)
+        page.get_by_role("button", name="Search").click()
+        assert page.locator("tbody tr").count() == rows
+
+    until(lambda: b"Passed" in get(f"{server}/audit", token).data)
+    follow("Audit")
+    shows("Passed", ask("audit")["head"]["hash"])
+    says("audit --key key.pem --ledger", download("Download the signed ledger"))
+
+    does("viewer remove screen")
+    page.reload()
+    shows("has been withdrawn")
+
+
+def test_only_the_health_check_is_open(server, token):
+    described = get(f"{server}/openapi.json", token).json()
+    assert {"Poll", "Briefing"} <= described["components"]["schemas"].keys()
+    values = {"digest": ask("show cap@1")["sha256"], "name": SITE, "what": "history", "kind": "csv"}
+    found = {
+        (method, path): urllib3.request(method.upper(), server + path.format(**values)).status
+        for path, methods in described["paths"].items()
+        for method in methods
+    }
+    assert found.pop(("get", "/health")) == 200
+    assert (len(found) > 15, set(found.values())) == (True, {401})
+    assert get(f"{server}/sign-in?token={token}").status == 401
+    assert "takes an admin" in does("viewer add friend", home=enroll("engineer"), code=1)
+    assert token not in says("history --json")
+
+
+@pytest.mark.backends("default", "postgresql+s3")
+def test_slips_get_a_page_that_says_so(server, token):
+    digest = ask("show cap@1")["sha256"]
+    assert get(f"{server}/packages/{digest}/report", token).status == 200
+    does("revoke cap@1")
+    for path, status in {
+        "/sites/nowhere": 404,
+        "/packages/%00": 404,
+        "/thresholds?inspection=%00": 404,
+        "/history?since=soon": 400,
+        "/history?site=%00": 400,
+        "/history?before=99999999999": 400,
+        "/sheets/history.csv?inspection=cap.toml": 400,
+        "/sheets/thresholds.xlsx": 200,
+        f"/packages/{digest}/file": 403,
+    }.items():
+        assert (path, get(server + path, token).status) == (path, status)
+    form = {"token": token, "next": "//elsewhere.invalid"}
+    signed_in = urllib3.PoolManager().request_encode_body(
+        "POST", f"{server}/sign-in", form, encode_multipart=False, redirect=False
+    )
+    assert (signed_in.headers["Location"], "HttpOnly" in signed_in.headers["Set-Cookie"]) == (
+        "/",
+        True,
+    )
+
+
+def test_a_tampered_ledger_shows(server, token):
+    release(0.52, apply=False)
+    assert get(f"{server}/health").status == 200
+    does("threshold set cap reject=0.53")
+    sql(edit_entry(ask("audit")["entries"], b"0.53", b"0.99"))
+    for response in (get(f"{server}/health"), get(server, token)):
+        assert (response.status, b"fails its checks" in response.data) == (503, True)
+
+
+def test_one_command_shows_a_local_registry(running, processes, page):
+    _, link = processes.serve("console")
+    assert get(re.sub("/sign-in.*", "/", link)).status == 401
+    page.goto(link)
+    assert page.locator(".tile").inner_text().split() == ["cam1", "ok", "cap@1"]
