@@ -11,10 +11,10 @@ from inspkg_packager.base.documents import encode, sha256
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Applied, Checked
 from inspkg_packager.signing.signed import Signed
+from inspkg_registry.ledger import writing
 from inspkg_registry.ledger.entries import (
     Entry,
     Event,
-    Exported,
     Ordered,
     Receipt,
     SiteAdded,
@@ -34,15 +34,15 @@ def fill(workspace: Workspace, sites: int, entries: int) -> datetime:
     The workspace must have one export, whose package and evidence they all name in turn.
     """
     start = datetime.now(UTC) - _STEP * (entries + 1)
-    workspace.ledger.load(
-        islice(_entries(workspace, sites, start), entries - workspace.head.number)
+    writing.fill(
+        workspace.ledger, islice(_entries(workspace, sites, start), entries - workspace.head.number)
     )
     return start + _STEP * (entries // 2)
 
 
 def _entries(workspace: Workspace, sites: int, time: datetime) -> Iterator[StoredEntry]:
-    head, key, roster = workspace.head, workspace.key, workspace.ledger.roster()
-    model = workspace.ledger.find(Exported)[0].event
+    head, key, roster = workspace.head, workspace.key, workspace.roster
+    model = workspace.packages.exports()[0].event
     stations = [SimulatedStation(name, roster, time) for name in site_names(sites)]
 
     def entry(event: Event) -> StoredEntry:

@@ -29,6 +29,7 @@ from inspkg_packager.protocol import calls
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Applied
 from inspkg_registry.ledger.entries import Receipt, SiteAdded
+from inspkg_registry.ledger.writing import append_receipts
 from plant import does, prepare
 from services import Postgres, write_certificate
 from simulated import SimulatedStation, site_names
@@ -64,9 +65,11 @@ def enroll(count: int) -> tuple[inspkg.Workspace, list[SimulatedStation]]:
     workspace = inspkg.Workspace.create(name="benchmark")
     prepare()
     does("export cap")
-    stations = [SimulatedStation(name, workspace.ledger.roster()) for name in site_names(count)]
+    stations = [SimulatedStation(name, workspace.roster) for name in site_names(count)]
     workspace.record(*(SiteAdded(s.site, None, s.key.public.pem, "load", True) for s in stations))
-    workspace.ledger.carry_in([Receipt(s.first) for s in stations], workspace.overview.station_key)
+    append_receipts(
+        workspace.ledger, [Receipt(s.first) for s in stations], workspace.snapshot.station_key
+    )
     return workspace, stations
 
 

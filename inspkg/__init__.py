@@ -3,113 +3,93 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from inspkg_packager.base.errors import BadInput, EnvironmentFailure, InspkgError, Refused
-
 if TYPE_CHECKING:
-    from inspkg.admin.backup import backup
-    from inspkg.deploy.apply import apply
-    from inspkg.deploy.rollout import rollout
-    from inspkg.deploy.switching import changeover, rollback
-    from inspkg.deploy.withdraw import recall
-    from inspkg.fleet.sites import add_site, remove_site
-    from inspkg.line.inspector import Inspector
-    from inspkg.line.loaded_release import PartResult, Result
-    from inspkg.measure.compare import compare
-    from inspkg.measure.evaluate import evaluate
-    from inspkg.monitor.drift import drift
-    from inspkg.monitor.explain import explain
-    from inspkg.monitor.feedback import add_feedback
-    from inspkg.monitor.line_results import Logs
-    from inspkg.queries.exposure import where
-    from inspkg.queries.history import history, threshold_history
-    from inspkg.queries.status import status
-    from inspkg.release.approvals import approve, revoke
-    from inspkg.release.export import export
-    from inspkg.release.gate import GateRefused, gate
-    from inspkg.release.golden import accept_golden, set_golden
-    from inspkg.release.thresholds import set_thresholds
-    from inspkg.workspace.workspace import Workspace
-    from inspkg_gates.families.reading import Box
-    from inspkg_gates.tables.vocabulary import TableOptions
-    from inspkg_packager.recipe.thresholds import Decision
-    from inspkg_packager.station.switching import changeover_station, rollback_station
+    from inspkg.admin.backup import backup as backup
+    from inspkg.deploy.apply import apply as apply
+    from inspkg.deploy.rollout import rollout as rollout
+    from inspkg.deploy.switching import changeover as changeover
+    from inspkg.deploy.switching import rollback as rollback
+    from inspkg.deploy.withdraw import recall as recall
+    from inspkg.fleet.questions import history as history
+    from inspkg.fleet.questions import status as status
+    from inspkg.fleet.questions import threshold_history as threshold_history
+    from inspkg.fleet.questions import where as where
+    from inspkg.fleet.sites import add_site as add_site
+    from inspkg.fleet.sites import remove_site as remove_site
+    from inspkg.line.inspector import Inspector as Inspector
+    from inspkg.line.loaded_release import PartResult as PartResult
+    from inspkg.line.loaded_release import Result as Result
+    from inspkg.measure.compare import compare as compare
+    from inspkg.measure.evaluate import evaluate as evaluate
+    from inspkg.monitor.drift import drift as drift
+    from inspkg.monitor.explain import explain as explain
+    from inspkg.monitor.feedback import add_feedback as add_feedback
+    from inspkg.monitor.line_results import Logs as Logs
+    from inspkg.release.approvals import approve as approve
+    from inspkg.release.approvals import revoke as revoke
+    from inspkg.release.export import export as export
+    from inspkg.release.gate import GateRefused as GateRefused
+    from inspkg.release.gate import gate as gate
+    from inspkg.release.golden import accept_golden as accept_golden
+    from inspkg.release.golden import set_golden as set_golden
+    from inspkg.release.thresholds import set_thresholds as set_thresholds
+    from inspkg.workspace.workspace import Workspace as Workspace
+    from inspkg_gates.families.reading import Box as Box
+    from inspkg_gates.tables.vocabulary import TableOptions as TableOptions
+    from inspkg_packager.base.errors import BadInput as BadInput
+    from inspkg_packager.base.errors import EnvironmentFailure as EnvironmentFailure
+    from inspkg_packager.base.errors import InspkgError as InspkgError
+    from inspkg_packager.base.errors import Refused as Refused
+    from inspkg_packager.recipe.thresholds import Decision as Decision
+    from inspkg_packager.station.switching import changeover_station as changeover_station
+    from inspkg_packager.station.switching import rollback_station as rollback_station
 
-# Loaded on first use, so that a line program imports no SQL, and a rollback no inference library.
-_HOMES = {
-    "inspkg.admin.backup": ("backup",),
-    "inspkg.deploy.apply": ("apply",),
-    "inspkg.deploy.rollout": ("rollout",),
-    "inspkg.deploy.switching": ("changeover", "rollback"),
-    "inspkg.deploy.withdraw": ("recall",),
-    "inspkg.fleet.sites": ("add_site", "remove_site"),
-    "inspkg.line.inspector": ("Inspector",),
-    "inspkg.line.loaded_release": ("PartResult", "Result"),
-    "inspkg.measure.compare": ("compare",),
-    "inspkg.measure.evaluate": ("evaluate",),
-    "inspkg.monitor.drift": ("drift",),
-    "inspkg.monitor.explain": ("explain",),
-    "inspkg.monitor.feedback": ("add_feedback",),
-    "inspkg.monitor.line_results": ("Logs",),
-    "inspkg.queries.exposure": ("where",),
-    "inspkg.queries.history": ("history", "threshold_history"),
-    "inspkg.queries.status": ("status",),
-    "inspkg.release.approvals": ("approve", "revoke"),
-    "inspkg.release.export": ("export",),
-    "inspkg.release.gate": ("GateRefused", "gate"),
-    "inspkg.release.golden": ("accept_golden", "set_golden"),
-    "inspkg.release.thresholds": ("set_thresholds",),
-    "inspkg.workspace.workspace": ("Workspace",),
-    "inspkg_gates.families.reading": ("Box",),
-    "inspkg_gates.tables.vocabulary": ("TableOptions",),
-    "inspkg_packager.recipe.thresholds": ("Decision",),
-    "inspkg_packager.station.switching": ("changeover_station", "rollback_station"),
+# Each is loaded on first use, so that a line program imports no SQL, and a rollback no NumPy.
+_MODULES = {
+    "backup": "inspkg.admin.backup",
+    "apply": "inspkg.deploy.apply",
+    "rollout": "inspkg.deploy.rollout",
+    "changeover": "inspkg.deploy.switching",
+    "rollback": "inspkg.deploy.switching",
+    "recall": "inspkg.deploy.withdraw",
+    "history": "inspkg.fleet.questions",
+    "status": "inspkg.fleet.questions",
+    "threshold_history": "inspkg.fleet.questions",
+    "where": "inspkg.fleet.questions",
+    "add_site": "inspkg.fleet.sites",
+    "remove_site": "inspkg.fleet.sites",
+    "Inspector": "inspkg.line.inspector",
+    "PartResult": "inspkg.line.loaded_release",
+    "Result": "inspkg.line.loaded_release",
+    "compare": "inspkg.measure.compare",
+    "evaluate": "inspkg.measure.evaluate",
+    "drift": "inspkg.monitor.drift",
+    "explain": "inspkg.monitor.explain",
+    "add_feedback": "inspkg.monitor.feedback",
+    "Logs": "inspkg.monitor.line_results",
+    "approve": "inspkg.release.approvals",
+    "revoke": "inspkg.release.approvals",
+    "export": "inspkg.release.export",
+    "GateRefused": "inspkg.release.gate",
+    "gate": "inspkg.release.gate",
+    "accept_golden": "inspkg.release.golden",
+    "set_golden": "inspkg.release.golden",
+    "set_thresholds": "inspkg.release.thresholds",
+    "Workspace": "inspkg.workspace.workspace",
+    "Box": "inspkg_gates.families.reading",
+    "TableOptions": "inspkg_gates.tables.vocabulary",
+    "BadInput": "inspkg_packager.base.errors",
+    "EnvironmentFailure": "inspkg_packager.base.errors",
+    "InspkgError": "inspkg_packager.base.errors",
+    "Refused": "inspkg_packager.base.errors",
+    "Decision": "inspkg_packager.recipe.thresholds",
+    "changeover_station": "inspkg_packager.station.switching",
+    "rollback_station": "inspkg_packager.station.switching",
 }
-
-__all__ = [
-    "BadInput",
-    "Box",
-    "Decision",
-    "EnvironmentFailure",
-    "GateRefused",
-    "Inspector",
-    "InspkgError",
-    "Logs",
-    "PartResult",
-    "Refused",
-    "Result",
-    "TableOptions",
-    "Workspace",
-    "accept_golden",
-    "add_feedback",
-    "add_site",
-    "apply",
-    "approve",
-    "backup",
-    "changeover",
-    "changeover_station",
-    "compare",
-    "drift",
-    "evaluate",
-    "explain",
-    "export",
-    "gate",
-    "history",
-    "recall",
-    "remove_site",
-    "revoke",
-    "rollback",
-    "rollback_station",
-    "rollout",
-    "set_golden",
-    "set_thresholds",
-    "status",
-    "threshold_history",
-    "where",
-]
+__all__ = sorted(_MODULES)
 
 
 def __getattr__(name: str) -> object:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(module), name)
-    raise AttributeError(f"module 'inspkg' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'inspkg' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

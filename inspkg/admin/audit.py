@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from inspkg.fleet.folders import Job, Stalled, at_folder, side_by_side
-from inspkg.fleet.receipts import folder_of, hearing_from, station_of
+from inspkg.fleet.folders import Job, Stalled, at_folder, folder_of, open_station, side_by_side
+from inspkg.fleet.receipts import Contact
 from inspkg.line.status import notes_of
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.samples import SampleSet
@@ -16,7 +16,7 @@ from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.base.references import Head
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.signing.keys import PublicKey
-from inspkg_packager.station.snapshot import is_station
+from inspkg_packager.station.snapshot import StationSnapshot, is_station
 from inspkg_registry.audit.replay import LedgerAudit, audit_entries, audit_ledger, signed_in_doubt
 from inspkg_registry.ledger.portable import read_entries
 from inspkg_registry.storage.store import Store
@@ -38,7 +38,7 @@ class Audit:
     in_doubt: list[HistoryItem]  # signed by a key while it was compromised
 
 
-def audit(workspace: Workspace, cores: int = 1) -> Audit:
+def audit(workspace: Workspace, contact: Contact, cores: int = 1) -> Audit:
     """Takes a workspace that was not checked on opening, so that it can report all it finds."""
     ledger = audit_ledger(workspace.ledger, workspace.progress, cores)
     problems, stations, with_agents = [], 0, 0
@@ -50,13 +50,17 @@ def audit(workspace: Workspace, cores: int = 1) -> Audit:
     except Refused as error:
         problems += [error.cause] if ledger.entries else []
     listen = not problems  # A registry that is known to be behind gets no more entries.
-    sites = [] if ledger.problems else list(workspace.overview.sites.values())
-    jobs = {site: _checking(workspace, site, listen) for site in sites if site.folder}
+    sites = [] if ledger.problems else list(workspace.snapshot.sites.values())
+    jobs = {
+        site: _checking(workspace, site, contact if listen else None)
+        for site in sites
+        if site.folder
+    }
     checked = dict(side_by_side(jobs, workspace.patience))
     for site in sites:
         found = checked.get(site)
         try:
-            check_not_forked(workspace.overview, site)
+            check_not_forked(workspace.snapshot, site)
         except JournalForked as error:
             problems += [] if error.cause in (found or ()) else [f"{site.name}: {error.cause}"]
         if found is not None:
@@ -64,7 +68,7 @@ def audit(workspace: Workspace, cores: int = 1) -> Audit:
             problems += [f"{site.name}: {problem}" for problem in found]
         else:
             why = f"cannot be reached at {site.folder}" if site.folder else "has no network"
-            gaps = listing(workspace.overview.tracked(site).journal.missing)
+            gaps = listing(workspace.snapshot.view_of(site).journal.missing)
             if site.link == "agent" and not gaps:
                 with_agents += 1
                 continue
@@ -94,11 +98,11 @@ def audit(workspace: Workspace, cores: int = 1) -> Audit:
             if not workspace.store.holds(digest)
         ]
     )
-    enrolled = [] if ledger.problems else workspace.overview.sites.values()
+    enrolled = [] if ledger.problems else workspace.snapshot.sites.values()
     findings = ledger.findings + [
         f"{s.name}: {note}"
         for s in enrolled
-        for note in notes_of(workspace.overview.tracked(s).journal.troubles)
+        for note in notes_of(workspace.snapshot.view_of(s).journal.faults)
     ]
     counts = (ledger.entries, len(files), stations)
     return Audit(not problems, *counts, ledger.head, problems, unchecked, findings, in_doubt)
@@ -143,26 +147,26 @@ def stored_files(store: Store, ledger: LedgerAudit) -> dict[str, str]:
     return files
 
 
-def _checking(workspace: Workspace, site: Site, listen: bool) -> Job[list[str] | None]:
+def _checking(workspace: Workspace, site: Site, contact: Contact | None) -> Job[list[str] | None]:
     """A station's journal, what it runs, and what a switch would need. None if out of reach."""
     folder, problems = folder_of(site), []
     try:
         if not (yield from at_folder(folder, lambda: is_station(folder))):
             return None
-        station = yield from at_folder(folder, lambda: station_of(site))
+        station = yield from at_folder(folder, lambda: open_station(site, StationSnapshot))
         if not station.pointer_is_current and not station.switch_was_cut_short:
             problems.append("active.json had been changed by hand.")
         if station.unrecorded_damage:
             problems.append(str(station.journal_damage))
-        hearing = StationHistory(workspace.overview, site)
+        history = StationHistory(workspace.snapshot, site)
         lost = None
         with suppress(JournalForked):  # Hearing it puts that on record, and raises it again.
-            lost = hearing.lost_in(hearing.news_in(station.journal.signed))
+            lost = history.lost_in(history.news_in(station.journal.signed))
         if lost:
             words = lost_in_words(lost.orders, lost.updates, station.roster)
             problems += [f"The ledger was cut off, or restored, and lacks this: {w}" for w in words]
-        elif listen:
-            station = yield from hearing_from(workspace, site)
+        elif contact:
+            station = yield from contact(workspace, site)
         for release in station.state.within_reach(1):
             yield from at_folder(folder, partial(station.verify, release))
     except Stalled:

@@ -8,7 +8,7 @@ from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from inspkg.admin.audit import stored_files
-from inspkg.fleet.receipts import hear_from_all
+from inspkg.fleet.sync import sync_stations
 from inspkg.workspace.home import Home
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
@@ -18,6 +18,7 @@ from inspkg_packager.base.text import listing
 from inspkg_registry.audit.replay import audit_entries
 from inspkg_registry.ledger.entries import StoredEntry
 from inspkg_registry.ledger.portable import read_entries, write_entries
+from inspkg_registry.ledger.writing import fill
 from inspkg_registry.storage.address import Address
 from inspkg_registry.storage.store import open_store
 
@@ -85,7 +86,7 @@ def restore(file: str | Path, address: Address, home: Home) -> Copy:
 
 
 def _settled_head(workspace: Workspace) -> Head:
-    hear_from_all(workspace)
+    sync_stations(workspace)
     return workspace.head
 
 
@@ -108,7 +109,7 @@ def _unpack(file: str | Path, address: Address, home: Home) -> tuple[Head, int, 
                         store.put_stream(source, name.removeprefix("files/"))
             with archive.open(_LEDGER) as ledger, workspace.ledger.database.transaction(write=True):
                 _check_empty(workspace)
-                workspace.ledger.load(read_entries(ledger))
+                fill(workspace.ledger, read_entries(ledger))
                 workspace.claim(store)
     except (BadZipFile, KeyError, EOFError, NotImplementedError) as error:
         raise Refused(f"{file} is not a sound backup: {error}.") from error

@@ -13,7 +13,7 @@ from inspkg_packager.signing import updates
 from inspkg_packager.signing.keys import PrivateKey, PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
-from inspkg_registry.ledger.entries import Exported, KeyConfirmed
+from inspkg_registry.ledger.entries import KeyConfirmed
 from inspkg_registry.views.confirmations import Confirmations
 
 log = logging.getLogger("inspkg")
@@ -24,7 +24,7 @@ def add_person(
 ) -> updates.Person:
     person = updates.Person(person_name(name), role, key.pem)
     with workspace.writing():
-        roster = workspace.ledger.roster()
+        roster = workspace.roster
         if _keys_of(roster, person.name):
             raise Refused(f"{name} is already enrolled.", "For a new key: inspkg people replace")
         record_update(workspace, _enrollment(roster, person, None), reason)
@@ -37,7 +37,7 @@ def replace_key(
 ) -> updates.Person:
     """Give a person a new key, and retire the one that they had."""
     with workspace.writing():
-        roster = workspace.ledger.roster()
+        roster = workspace.roster
         old_id = _newest_key(roster, name)
         old = roster.keys[old_id].person
         if role and old.role == "recovery":
@@ -62,7 +62,7 @@ def confirm_key(
     """
     reason = checked_reason(reason)
     with workspace.writing():
-        roster = workspace.ledger.roster()
+        roster = workspace.roster
         if (enrolled := _newest_key(roster, name)) != key.id:
             raise Refused(
                 f"The key enrolled for {name} is {enrolled[:12]}, not this one, {key.id[:12]}.",
@@ -87,7 +87,7 @@ def retire_key(
 ) -> Retirement:
     """End a person's key. A compromised one takes with it what it has enrolled and exported."""
     with workspace.writing():
-        roster = workspace.ledger.roster()
+        roster = workspace.roster
         key_id = _newest_key(roster, name, compromised_since)
         change: updates.TrustChange = updates.Retire(key_id)
         ended = [key_id]
@@ -114,8 +114,8 @@ def _enrollment(roster: Roster, person: updates.Person, replaces: str | None) ->
 def _compromise(workspace: Workspace, key_id: str, since: int) -> updates.Compromise:
     if not 1 <= since <= workspace.head.number + 1:
         raise BadInput(f"There is no entry {since}; the newest is {workspace.head.number}.")
-    fallen = workspace.ledger.roster().falling_with(key_id, since)
-    exports = (found for key in fallen for found in workspace.ledger.find(Exported, signer=key))
+    fallen = workspace.roster.falling_with(key_id, since)
+    exports = (found for key in fallen for found in workspace.packages.exports(signer=key))
     return updates.Compromise(
         key_id, since, tuple(e.event.release for e in exports if e.number >= since)
     )

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspkg.fleet.carried_receipts import records_by_station, site_of
-from inspkg.fleet.folders import Job, at_folder, side_by_side
-from inspkg.fleet.receipts import folder_of, hear_from_all, station_of
+from inspkg.fleet.folders import Job, at_folder, folder_of, open_station, side_by_side
+from inspkg.fleet.sync import sync_stations
 from inspkg.fleet.trust_updates import record_update
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import InspkgError, Refused
@@ -18,9 +18,10 @@ from inspkg_packager.protocol.orders import Order
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.updates import RIGHTS, Enroll, RequireApproval, TrustChange
 from inspkg_packager.station.folder import Station
-from inspkg_registry.ledger.entries import Exported, Resumed, Updated
+from inspkg_registry.ledger.entries import Resumed, Updated
+from inspkg_registry.ledger.writing import append
 from inspkg_registry.receipts import take_receipts
-from inspkg_registry.storage.pending_receipts import pending_receipts, remove_pending
+from inspkg_registry.storage.pending_receipts import remove_pending
 from inspkg_registry.views.history import change_in_words, lost_in_words
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.stations.history import StationHistory
@@ -43,13 +44,13 @@ def resume(workspace: Workspace, files: Sequence[str | Path] = (), *, reason: st
     with ledger.database.transaction(write=True):
         _check_may_resume(workspace)
         # First, so that the entries that follow are not refused for a cut-off tail.
-        ledger.append(Resumed((), (), int(time.time()), reason), workspace.key)
+        append(ledger, [Resumed((), (), int(time.time()), reason)], workspace.key)
         journals = [(site_of(workspace, r, invited=True), r) for r in carried.values()]
         journals += [*_reachable(workspace), *_parked(workspace)]
         orders, recovered = [], []
         for site, records in journals:
-            hearing = StationHistory(workspace.overview, site)
-            lost = hearing.lost_in(hearing.news_in(records))
+            history = StationHistory(workspace.snapshot, site)
+            lost = history.lost_in(history.news_in(records))
             for update in lost.updates:
                 workspace.record(Updated(update, recovered=True))
                 _check_may_resume(workspace)
@@ -64,11 +65,11 @@ def resume(workspace: Workspace, files: Sequence[str | Path] = (), *, reason: st
                 Resumed(tuple(dict.fromkeys(orders)), releases, int(time.time()), reason)
             )
         for site, records in journals:
-            take_receipts(workspace.overview, site, records)
+            take_receipts(workspace.snapshot, site, records)
             remove_pending(ledger.database, site.station)
     workspace.remember_head()
     heard = {site.name for site, _ in journals}
-    silent = (name for name, s in hear_from_all(workspace).items() if not isinstance(s, Station))
+    silent = (name for name, s in sync_stations(workspace).items() if not isinstance(s, Station))
     return Resumption(recovered, not_in_force, [*map(str, releases)], sorted({*silent} - heard))
 
 
@@ -87,13 +88,13 @@ def _restate(workspace: Workspace, reason: str) -> list[str]:
         if may_restate and change.RIGHT in RIGHTS[workspace.me("manage keys").role]:
             record_update(workspace, change, reason)
         else:
-            left.append(change_in_words(change, workspace.ledger.roster()))
+            left.append(change_in_words(change, workspace.roster))
     return left
 
 
 def _passed_over(workspace: Workspace) -> dict[TrustChange, bool]:
     """Each such change, and whether it is safe to restate without a person's judgment."""
-    roster, found = workspace.ledger.roster(), workspace.ledger.find(Updated)
+    roster, found = workspace.roster, workspace.ledger.find(Updated)
     restored_at = workspace.ledger.find(Resumed)[0].number
     recovered_at = {each.number for each in found if each.event.recovered}
     ended = {key for key, standing in roster.keys.items() if standing.ended_at in recovered_at}
@@ -116,21 +117,21 @@ def _passed_over(workspace: Workspace) -> dict[TrustChange, bool]:
 def _reachable(workspace: Workspace) -> Iterator[tuple[Site, list[Signed]]]:
     def reading(site: Site) -> Job[list[Signed]]:
         try:
-            station = yield from at_folder(folder_of(site), lambda: station_of(site))
-            StationHistory(workspace.overview, site).news_in(station.journal.signed)
+            station = yield from at_folder(folder_of(site), lambda: open_station(site, Station))
+            StationHistory(workspace.snapshot, site).news_in(station.journal.signed)
         except (InspkgError, OSError):
             return []  # It is reported as unheard.
         return station.journal.signed
 
-    sites = workspace.overview.sites.values()
+    sites = workspace.snapshot.sites.values()
     journals = dict(side_by_side({site: reading(site) for site in sites}, workspace.patience))
     return ((site, journals[site]) for site in sites if journals[site])
 
 
 def _parked(workspace: Workspace) -> Iterator[tuple[Site, list[Signed]]]:
     """What agents have sent since the restore, and a server could not take in."""
-    for call in pending_receipts(workspace.ledger.database):
-        if call.invitation is None and (site := workspace.overview.site_of(call.station)):
+    for call in workspace.pending_receipts():
+        if call.invitation is None and (site := workspace.snapshot.site_of(call.station)):
             yield site, list(call.records)
 
 
@@ -140,12 +141,8 @@ def _lost_releases(
     """Their version numbers must never be given out again."""
     releases = [signed.unverified(Order).release for signed in orders]
     for path in packages:
-        package = verify_file(path, workspace.ledger.roster().exporter_key)
+        package = verify_file(path, workspace.roster.exporter_key)
         if package.manifest.registry != workspace.id:
             raise Refused(f"{path} was exported from another registry.")
         releases.append(package.release)
-    return tuple(
-        r
-        for r in dict.fromkeys(releases)
-        if not workspace.ledger.latest(Exported, package=r.sha256)
-    )
+    return tuple(r for r in dict.fromkeys(releases) if not workspace.packages.find_export(r.sha256))

@@ -31,7 +31,7 @@ def add_viewer(workspace: Workspace, name: str, *, reason: str) -> str:
 def remove_viewer(workspace: Workspace, name: str, *, reason: str) -> None:
     reason = checked_reason(reason)
     with workspace.writing():
-        viewers = workspace.overview.viewers
+        viewers = workspace.snapshot.viewers
         if (token := _token_of(workspace, name)) is None:
             names = [viewer.name for viewer in viewers.values()]
             raise BadInput(f"Nobody called {name} has a token.", suggestion(name, names))
@@ -39,5 +39,5 @@ def remove_viewer(workspace: Workspace, name: str, *, reason: str) -> None:
 
 
 def _token_of(workspace: Workspace, name: str) -> str | None:
-    viewers = workspace.overview.viewers.items()
+    viewers = workspace.snapshot.viewers.items()
     return next((token for token, v in viewers if v.name.casefold() == name.casefold()), None)

@@ -28,7 +28,7 @@ def policy(approval: str | None, reason: str | None) -> None:
     workspace = open_workspace()
     if approval:
         require_approval(workspace, approval == "on", reason=options.ask_reason(reason))
-    required = workspace.ledger.roster().approval_required
+    required = workspace.roster.approval_required
     output.result({"approval": required})
     output.say(f"A package {'needs' if required else 'needs no'} approval before it is applied.")
 
@@ -46,7 +46,7 @@ def approve(package: str, meaning: str | None) -> None:
       inspkg approve cap-top@3 --meaning "Reviewed and approved for production"
     """
     from inspkg.release.approvals import approve
-    from inspkg.workspace.lookup import open_package
+    from inspkg.workspace.packages import open_package
 
     workspace = open_workspace()
     for caveat in open_package(workspace, package).evidence.caveats:
@@ -70,7 +70,7 @@ def revoke(package: str, reason: str) -> None:
     Example:
       inspkg revoke cap-top@3 --reason "Passes hairline cracks"
     """
-    from inspkg.queries.exposure import where
+    from inspkg.fleet.questions import where
     from inspkg.release.approvals import revoke
 
     workspace = open_workspace()
@@ -92,7 +92,7 @@ def where(package: str) -> None:
     Example:
       inspkg where cap-top@3
     """
-    from inspkg.queries.exposure import where
+    from inspkg.fleet.questions import where
 
     windows = where(open_workspace(), package)[1]
     output.result(windows)

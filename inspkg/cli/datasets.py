@@ -56,10 +56,10 @@ def list_datasets(name: str) -> None:
       inspkg dataset list cap-top
     """
     from inspkg.measure import datasets
-    from inspkg.workspace import lookup
+    from inspkg.workspace.recipes import inspection_named
 
     workspace = open_workspace()
-    inspection = lookup.inspection_named(workspace, name)
+    inspection = inspection_named(workspace, name)
     rows = [
         {
             "set": data.name,

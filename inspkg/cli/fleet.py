@@ -40,7 +40,7 @@ def serve(host: str, port: int, cert: Path | None, cert_key: Path | None, allow_
     def ready(url: str) -> None:
         output.result({"url": url, "registry": workspace.id})
         output.say(f"Serving {workspace.address} at {url}", "green")
-        if not workspace.overview.viewers:
+        if not workspace.snapshot.viewers:
             output.say("For the console, an admin issues a token with: inspkg viewer add NAME")
 
     _log_with_times(logging.WARNING)
@@ -177,7 +177,7 @@ def list_viewers() -> None:
       inspkg viewer list
     """
     workspace = open_workspace()
-    roster, viewers = workspace.ledger.roster(), workspace.overview.viewers.values()
+    roster, viewers = workspace.roster, workspace.snapshot.viewers.values()
     rows = [{"name": v.name, "issuer": roster.name(v.issuer), "entry": v.entry} for v in viewers]
     output.result(rows)
     output.table(("Viewer", "Issued by", "Entry"), ([*row.values()] for row in rows))

@@ -46,7 +46,6 @@ def set_golden(name: str, source: Path, table: "TableOptions", **given: Any) -> 
       inspkg golden set cap-top golden.csv --reason "Samples agreed with quality"
     """
     from inspkg.release import golden
-    from inspkg.workspace import lookup
 
     workspace = open_workspace()
     made = golden.set_golden(workspace, name, source, options=table, **given)
@@ -73,7 +72,7 @@ def set_golden(name: str, source: Path, table: "TableOptions", **given: Any) -> 
         )
     if not (made.good and made.defective):
         output.note("Export needs both good and defective images, so it will refuse this set.")
-    elif lookup.thresholds_of(workspace, made.inspection):
+    elif workspace.inspections.thresholds(made.inspection):
         output.next_step("gate", name)
     else:
         output.next_step("threshold", "set", name, "reject=VALUE", reason=True)

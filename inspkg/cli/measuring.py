@@ -134,7 +134,7 @@ def tune(
     else:
         from inspkg.measure.tune import tune
         from inspkg.release.thresholds import adopt_proposal
-        from inspkg.workspace.lookup import is_package_reference
+        from inspkg.workspace.packages import is_package_reference
 
         if record and is_package_reference(str(name)):
             raise click.UsageError(

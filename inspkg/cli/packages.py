@@ -102,10 +102,10 @@ def _report(package: "Package", folder: Path, *, with_images: bool) -> bytes:
         return report.gate_report(recipe, evidence, notable(evidence.outcomes), package)
     from inspkg.measure import datasets
     from inspkg.measure.model_under_test import ModelUnderTest
-    from inspkg.workspace import lookup
+    from inspkg.workspace.stored import read_golden
 
     workspace, subject = open_workspace(), ModelUnderTest.of_package(package, folder).on("cpu")
-    golden = datasets.stored_golden(workspace, lookup.read_golden(workspace, evidence.golden_set))
+    golden = datasets.stored_golden(workspace, read_golden(workspace, evidence.golden_set))
     pictures = pictures_of(subject, evidence.outcomes, golden.read, output.progress)
     since = (_standing(package).facts, datasets.caveats(workspace, recipe.name, golden))
     return report.gate_report(recipe, evidence, pictures, package, *since)
@@ -152,7 +152,7 @@ def _open(reference: str, key: Path | None, unpack_to: Path | None = None) -> "P
         from inspkg_packager.package.verification import verify_file
 
         return verify_file(Path(reference), only(PublicKey.read(key)), unpack_to)
-    from inspkg.workspace.lookup import open_package
+    from inspkg.workspace.packages import open_package
 
     return open_package(open_workspace(), reference, unpack_to)
 

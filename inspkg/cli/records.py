@@ -26,25 +26,29 @@ def history(name: str | None, sheet: Path | None, station: Path | None, **filter
     Example:
       inspkg history --site ulsan/line2/cam1 --since 2026-03-14
     """
-    from inspkg.queries.history import history, station_history
+    from inspkg.fleet.questions import history
     from inspkg.reports import sheets
+    from inspkg_packager.station.folder import Station
+    from inspkg_registry.views.history import journal_history
 
     if station and (name or sheet or any(filters.values())):
         raise click.UsageError("--station lists that station's whole journal; give it alone.")
     workspace = None if station else open_workspace()
-    happenings = (
-        history(workspace, name, **filters) if workspace else station_history(Path(str(station)))
+    items = (
+        history(workspace, name, **filters)
+        if workspace
+        else journal_history(Station.recovered(Path(str(station))))
     )
-    output.result(happenings)
+    output.result(items)
     if sheet and workspace:
-        save_sheet(sheet, sheets.history_sheet(happenings), workspace, {"name": name, **filters})
+        save_sheet(sheet, sheets.history_sheet(items), workspace, {"name": name, **filters})
         return
-    for each in happenings:
+    for each in items:
         output.say(f"{when(each.time)}  {each.who}  [{each.entry}]", "cyan")
         output.say(f"    {each.what}", "yellow" if each.is_alarming else None)
         if each.reason:
             output.say(f'    "{each.reason}"')
-    if not happenings:
+    if not items:
         output.say("Nothing on record matches.")
 
 
@@ -60,6 +64,7 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
       inspkg audit
     """
     from inspkg.admin.audit import audit, audit_exported
+    from inspkg.fleet.sync import sync_station
     from inspkg_packager.signing.keys import PublicKey
     from inspkg_registry.audit.signature_checks import ALL_CORES
 
@@ -70,8 +75,10 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
     else:
         workspace = open_unchecked()
         if rebuild_index:
-            workspace.ledger.rebuild_index()
-        found = audit(workspace, ALL_CORES)
+            from inspkg_registry.ledger import writing
+
+            writing.rebuild_index(workspace.ledger)
+        found = audit(workspace, sync_station, ALL_CORES)
     output.result(found)
     scope = f"{found.entries:,} ledger entries, {counted(found.files, 'stored file')}"
     scope += f" and {counted(found.stations, 'station')}"

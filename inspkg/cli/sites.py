@@ -45,7 +45,7 @@ def add_site(
         output.result({"site": added.name, "dir": added.folder, "key": added.station})
         output.say(f"Added {added.name}, with its station at {added.folder}", "green")
         output.next_step("apply", "PACKAGE", "--site", added.name, reason=True)
-    elif name in workspace.overview.sites:
+    elif name in workspace.snapshot.sites:
         kept = relink_site(workspace, name, agent=agent, reason=reason)
         output.result({"site": name, "key": kept.station})
         output.say(
@@ -88,7 +88,7 @@ def list_sites(pattern: str | None) -> None:
     Example:
       inspkg site list "ulsan/*/cam1"
     """
-    from inspkg.queries.status import status
+    from inspkg.fleet.questions import status
 
     sites = status(open_workspace(), pattern).sites
     output.result(sites)
@@ -118,7 +118,7 @@ def update_site(name: str, path: str | None) -> None:
     Example:
       inspkg site update ulsan/line2/cam1 -o E:/
     """
-    from inspkg.deploy.apply import write_updates
+    from inspkg.deploy.links import write_updates
 
     written = write_updates(open_workspace(), name, path)
     output.result({"site": name, "path": written})
@@ -141,7 +141,7 @@ def reset_site(name: str, path: str | None, reason: str) -> None:
     from inspkg.fleet.sites import reset_site
 
     workspace = open_workspace()
-    agent = workspace.overview.site(name).link == "agent"
+    agent = workspace.snapshot.site(name).link == "agent"
     done = reset_site(workspace, name, path, reason=reason)
     if isinstance(done, Path):
         _show_invitation(name, done, workspace.id, agent=agent)

@@ -39,7 +39,7 @@ def status(site: str | None, station: Path | None, at: datetime | None) -> None:
         opened = Station.recovered(station)
         rows, notes = station_rows(opened, opened.roster), list(for_the_next_shift(opened))
     else:
-        from inspkg.queries.status import status
+        from inspkg.fleet.questions import status
 
         report = status(open_workspace(), site, at)
         rows, notes = report.rows, report.notes

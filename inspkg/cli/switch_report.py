@@ -13,8 +13,7 @@ from inspkg_packager.base.errors import EnvironmentFailure, Refused
 from inspkg_packager.base.text import counted, listing
 
 if TYPE_CHECKING:
-    from inspkg.deploy.rollout import Rollout
-    from inspkg.deploy.waves import SiteOutcome
+    from inspkg.deploy.waves import Rollout, SiteOutcome
     from inspkg_packager.protocol.records import Record
 
 

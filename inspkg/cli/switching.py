@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
     from inspkg.line.previews import Preview
     from inspkg_packager.base.references import Release
-    from inspkg_packager.station.folder import Station
     from inspkg_packager.station.rules.state import StationState
+    from inspkg_packager.station.snapshot import StationSnapshot
 
 _site = click.option("--site", help="The site, by way of the registry.")
 _by = click.option("--by", metavar="PERSON", help="Your name, for the record.")
@@ -58,7 +58,7 @@ def rollback(site: str | None, station: Path | None, package: str | None, **give
         raise click.UsageError("-o goes with --package.")
     station, dry_run, wait = _place(site, station), given.pop("dry_run"), given.pop("wait")
     if dry_run or _will_ask(given):
-        preview = previews.of_rollback(_source(site, station), given["name"], given["to"])
+        preview = previews.of_rollback(_source(site, station, dry_run), given["name"], given["to"])
         _show_preview(preview, as_result=dry_run)
         if dry_run:
             return None
@@ -108,9 +108,11 @@ def changeover(site: str | None, station: Path | None, dry_run: bool, **given: A
 
     station, wait = _place(site, station), given.pop("wait")
     if given["name"] is None:
-        raise previews.no_product_named(_source(site, station))
+        raise previews.no_product_named(_source(site, station, dry_run=True))
     if dry_run or _will_ask(given):
-        preview = previews.of_changeover(_source(site, station), given["name"], given["changeover"])
+        preview = previews.of_changeover(
+            _source(site, station, dry_run), given["name"], given["changeover"]
+        )
         _show_preview(preview, as_result=dry_run)
         if dry_run:
             return None
@@ -144,14 +146,16 @@ def _place(site: str | None, station: Path | None) -> Path | None:
     return None if site is not None else station or options.station_here(" or --site SITE")
 
 
-def _source(site: str | None, station: Path | None) -> "Station | StationState":
+def _source(
+    site: str | None, station: Path | None, dry_run: bool
+) -> "StationSnapshot | StationState":
     if station:
-        from inspkg_packager.station.folder import Station
+        from inspkg_packager.station.snapshot import StationSnapshot
 
-        return Station(station)
+        return StationSnapshot(station)
     from inspkg.deploy.switching import look_at
 
-    return look_at(open_workspace(), str(site))
+    return look_at(open_workspace(), str(site), dry_run=dry_run)
 
 
 def _will_ask(given: dict[str, Any]) -> bool:

@@ -78,7 +78,7 @@ def history(name: str | None, sheet: Path | None, **filters: Any) -> None:
     Example:
       inspkg threshold history cap-top --site ulsan/line2/cam1 --since 2026-03-01
     """
-    from inspkg.queries.history import threshold_history
+    from inspkg.fleet.questions import threshold_history
     from inspkg.reports import sheets
 
     workspace = open_workspace()

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from inspkg.deploy import orders
-from inspkg.deploy.orders import WAIT_SECONDS, OrderRequest, _by_agent
-from inspkg.workspace import lookup
+from inspkg.deploy.links import WAIT_SECONDS, send_order
+from inspkg.deploy.orders import OrderRequest
+from inspkg.workspace.packages import deliverable
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import checked_reason
@@ -32,19 +32,11 @@ def apply(
     if standby and changeover:
         raise BadInput("A package on standby neither replaces nor joins what runs.")
     workspace.me("apply")
-    target = workspace.overview.site(site)
+    target = workspace.snapshot.site(site)
     if output and target.link != "offline":
         raise BadInput(
             f"{site} is reached by its {target.link}, so no file is carried.", "Leave out -o."
         )
-    with lookup.deliverable(workspace, package) as (release, file):
-        intent = OrderRequest(release, reason, changeover, again, standby=standby)
-        if target.link != "agent":
-            return orders.hand_over(workspace, target, intent, file, output)
-    return _by_agent(workspace, target, intent, wait)
-
-
-def write_updates(workspace: Workspace, site: str, output: str | Path | None = None) -> Path:
-    """A delivery with no order: only what has changed about keys, approval and revocations."""
-    delivery = orders.delivery_for(workspace, workspace.overview.site(site), None)
-    return orders.carry(orders.delivery_path(workspace, site, "updates", output), delivery, None)
+    with deliverable(workspace, package) as (release, file):
+        request = OrderRequest(release, reason, changeover, again, standby=standby)
+        return send_order(workspace, target, request, file, output=output, wait=wait)

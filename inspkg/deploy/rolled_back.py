@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
-from inspkg.fleet.receipts import hear_from_all
+from inspkg.fleet.sync import sync_stations
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
@@ -40,13 +40,14 @@ class RolledBackSettings:
     """Answers for any number of sites, and reads each export once."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._ledger, self._overview = workspace.ledger, workspace.overview
-        self._roster = self._overview.roster
+        self._packages = workspace.packages
+        self._snapshot = workspace.snapshot
+        self._roster = self._snapshot.roster
         self._export = cache(self._find_export)
 
     def check(self, site: Site, release: Release) -> None:
         """Raise Refused if the site needs `again` for this package."""
-        check_not_rolled_back(self._overview.marks(site.name), release, site.name)
+        check_not_rolled_back(self._snapshot.marks(site.name), release, site.name)
         if (found := next(self._carried(site, release), None)) is None:
             return
         advice = "If that is dealt with, apply it with --again."
@@ -58,9 +59,9 @@ class RolledBackSettings:
     def _carried(self, site: Site, release: Release) -> Iterator[_Carried]:
         """What the site has taken back since, with `again`, does not count."""
         name, offered = release.inspection, self._settings(release)
-        marks = [*self._overview.marks(site.name).values(), *self._recalls_under_way(site)]
+        marks = [*self._snapshot.marks(site.name).values(), *self._recalls_under_way(site)]
         marks = [mark for mark in marks if mark.release.inspection == name]
-        current = self._overview.tracked(site).journal.last_run.get(name)
+        current = self._snapshot.view_of(site).journal.last_run.get(name)
         for mark in marks:
             current = mark.instead if mark.release == current else current
         in_use = self._settings(current)
@@ -78,26 +79,24 @@ class RolledBackSettings:
         release = mark.release
         if (export := self._export(release)) is None:
             return {}
-        before = (
-            self._ledger.latest(
-                Exported, inspection=release.inspection, version=release.version - 1
-            )
-            if mark.instead is None
-            else None
-        )
+        instead = mark.instead
+        if instead is None and (
+            before := self._packages.numbered(release.inspection, release.version - 1)
+        ):
+            instead = before.release
         theirs = self._settings(release)
-        if not (earlier := self._settings(before.event.release if before else mark.instead)):
+        if not (earlier := self._settings(instead)):
             return dict(export.thresholds)
         return {k: theirs.get(k) for k in theirs | earlier if theirs.get(k) != earlier.get(k)}
 
     def _recalls_under_way(self, site: Site) -> Iterator[RollbackMark]:
-        tracked = self._overview.tracked(site)
-        for signed in tracked.due(self._roster):
+        view = self._snapshot.view_of(site)
+        for signed in view.due(self._roster):
             if (order := signed.unverified(Order)).recall:
                 name = order.release.inspection
-                instead = tracked.journal.last_run.get(name)
+                instead = view.journal.last_run.get(name)
                 if instead == order.release:
-                    state = StationHistory(self._overview, site).state
+                    state = StationHistory(self._snapshot, site).state
                     instead = state.rollback_target(name) if state else None
                 yield RollbackMark(
                     order.release, order.recall.by, order.time, order.reason, instead
@@ -111,19 +110,19 @@ class RolledBackSettings:
         return {_MODEL: export.model, _PIPELINE: export.pipeline, **export.thresholds, **keys}
 
     def _find_export(self, release: Release) -> Exported | None:
-        found = self._ledger.latest(Exported, package=release.sha256)
+        found = self._packages.find_export(release.sha256)
         return found.event if found else None
 
 
 def sites_needing_again(workspace: Workspace, release: Release) -> dict[str, str]:
     """Each site that would refuse this package without `again`, and why."""
-    overview = workspace.overview
-    tracked = {name: overview.tracked(site) for name, site in overview.sites.items()}
-    hear_from_all(
-        workspace, [n for n, t in tracked.items() if release.inspection in t.journal.last_run]
+    snapshot = workspace.snapshot
+    view = {name: snapshot.view_of(site) for name, site in snapshot.sites.items()}
+    sync_stations(
+        workspace, [n for n, t in view.items() if release.inspection in t.journal.last_run]
     )
     backed_out, found = RolledBackSettings(workspace), {}
-    for name, site in workspace.overview.sites.items():
+    for name, site in workspace.snapshot.sites.items():
         try:
             backed_out.check(site, release)
         except Refused as error:

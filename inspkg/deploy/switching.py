@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
-from inspkg.deploy.orders import WAIT_SECONDS, OrderRequest, _by_agent
-from inspkg.fleet.folders import Job, alone, at_folder
-from inspkg.fleet.receipts import folder_of, hearing_or_warning, station_of, then_hearing
+from inspkg.deploy.links import WAIT_SECONDS, by_agent
+from inspkg.deploy.orders import OrderRequest
+from inspkg.fleet.folders import Job, alone, at_folder, folder_of, open_station
+from inspkg.fleet.sync import sync_or_warn, then_sync
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, person_name
@@ -18,6 +18,7 @@ from inspkg_packager.protocol.records import Record
 from inspkg_packager.station.files.journal import JournalLost
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.rules.state import RunningSet, StationState
+from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_packager.station.switching import changeover_station, rollback_station
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.stations.history import StationHistory
@@ -34,17 +35,17 @@ def changeover(
     wait: float = WAIT_SECONDS,
 ) -> Record | None:
     """Start an inspection that a site's station holds. Keys and `wait` are as for `rollback`."""
-    target = workspace.overview.site(site)
+    target = workspace.snapshot.site(site)
     if target.link == "agent":
-        plan = _heard_state(workspace, target).plan_changeover(name, changeover)
+        plan = _state_on_record(workspace, target).plan_changeover(name, changeover)
         assert plan.release is not None
-        intent = OrderRequest(
+        request = OrderRequest(
             plan.release,
             checked_reason(reason),
             "add" if len(plan.runs) > 1 else "replace",
             start=Start(person_name(by or workspace.me("apply").name)),
         )
-        return _by_agent(workspace, target, intent, wait)
+        return by_agent(workspace, target, request, wait)
     key = workspace.home.key_at_hand()
     switch = partial(
         changeover_station, name=name, reason=reason, changeover=changeover, by=by, key=key
@@ -67,7 +68,7 @@ def rollback(
 
     An agent takes only a signed order. For one, it returns None if `wait` is 0.
     """
-    target = workspace.overview.site(site)
+    target = workspace.snapshot.site(site)
     if target.link == "agent":
         recall = Recall(to, person_name(by or workspace.me("apply").name))
         release = _last_applied(workspace, target, name)
@@ -76,47 +77,60 @@ def rollback(
                 f"An order for {release} is on its way to {site}.",
                 f"Name the one to back out: inspkg rollback --package PACKAGE --site {site}",
             )
-        intent = OrderRequest(release, checked_reason(reason), recall=recall)
-        return _by_agent(workspace, target, intent, wait)
+        request = OrderRequest(release, checked_reason(reason), recall=recall)
+        return by_agent(workspace, target, request, wait)
     key = workspace.home.key_at_hand()
     switch = partial(rollback_station, name=name, reason=reason, to=to, by=by, key=key, seen=seen)
     return alone(_switching(workspace, target, switch), workspace.patience)
 
 
-def look_at(workspace: Workspace, site: str) -> Station | StationState:
-    """A site's station, or for an agent what its receipts say of it. It switches nothing."""
-    target = workspace.overview.site(site)
+def look_at(workspace: Workspace, site: str, *, dry_run: bool) -> StationSnapshot | StationState:
+    """Return a site's station for a preview, or for an agent what its receipts say of it.
+
+    Before a real switch, the station is synced. In a dry run it is only read.
+    """
+    target = workspace.snapshot.site(site)
     if target.link == "agent":
-        return _heard_state(workspace, target)
-    return alone(_opening(workspace, target), workspace.patience)
+        return _state_on_record(workspace, target)
+    if not dry_run:
+        return alone(_opening(workspace, target), workspace.patience)
+    reading = at_folder(folder_of(target), lambda: open_station(target, StationSnapshot))
+    station = alone(reading, workspace.patience)
+    station.assume_updates(workspace.roster.updates.values())
+    return station
 
 
-def _heard_state(workspace: Workspace, site: Site) -> StationState:
-    hearing = StationHistory(workspace.overview, site)
-    return hearing.state_after(hearing.records)
+def _state_on_record(workspace: Workspace, site: Site) -> StationState:
+    history = StationHistory(workspace.snapshot, site)
+    return history.state_after(history.records)
+
+
+def _switching(
+    workspace: Workspace, site: Site, switch: Callable[[Station], Record]
+) -> Job[Record]:
+    station = yield from _opening(workspace, site)
+    job = at_folder(station.folder, lambda: switch(station))
+    return (yield from then_sync(workspace, site, station, job))
 
 
 def _opening(workspace: Workspace, site: Site) -> Job[Station]:
-    """The station, once it has been repaired and knows what is revoked."""
+    """Open the station, once it has been repaired and knows what is revoked."""
     folder = folder_of(site)
+    station = None
     with suppress(JournalLost):
-        station = yield from at_folder(folder, lambda: station_of(site))
+        station = yield from at_folder(folder, lambda: open_station(site, Station))
         if station.switch_was_cut_short:  # A repeated rollback must see that for itself.
             return station
-    yield from hearing_or_warning(workspace, site)
-    return (yield from at_folder(folder, lambda: station_of(site)))
-
-
-def _switching(workspace: Workspace, site: Site, switch: Callable[[Path], Record]) -> Job[Record]:
-    folder = (yield from _opening(workspace, site)).folder
-    return (yield from then_hearing(workspace, site, at_folder(folder, lambda: switch(folder))))
+    if synced := (yield from sync_or_warn(workspace, site, station)):
+        return synced
+    return (yield from at_folder(folder, lambda: open_station(site, Station)))
 
 
 def _last_applied(workspace: Workspace, site: Site, name: str | None) -> Release:
     """An order that has no answer yet may have been carried out, so it counts."""
-    tracked = workspace.overview.tracked(site)
-    newest = {release.inspection: release for release in tracked.journal.releases}
-    for signed in tracked.due(workspace.ledger.roster()):
+    view = workspace.snapshot.view_of(site)
+    newest = {release.inspection: release for release in view.journal.releases}
+    for signed in view.due(workspace.roster):
         if not (order := signed.unverified(Order)).standby:
             kept = {} if order.changeover == "replace" else newest
             newest = kept | {order.release.inspection: order.release}

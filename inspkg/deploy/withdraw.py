@@ -3,21 +3,23 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from inspkg.deploy import orders
-from inspkg.deploy.orders import WAIT_SECONDS, OrderRequest
-from inspkg.deploy.rollout import Rollout, Sender, chosen_sites
-from inspkg.deploy.waves import SiteResult
+from inspkg.deploy.links import WAIT_SECONDS, by_folder
+from inspkg.deploy.orders import OrderRequest
+from inspkg.deploy.sender import Sender
+from inspkg.deploy.waves import Rollout, SiteResult, chosen_sites
 from inspkg.fleet.folders import Job, side_by_side
-from inspkg.fleet.receipts import hearing_or_why_not
+from inspkg.fleet.receipts import collect_from, or_why_not
+from inspkg.fleet.sync import sync_station
 from inspkg.queries.exposure import unheard_with
 from inspkg.queries.sites import Contacts
-from inspkg.workspace import lookup
+from inspkg.workspace.packages import release_named
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.base.names import checked_reason, person_name
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
 from inspkg_packager.protocol.orders import Order, Recall
+from inspkg_packager.station.folder import Station
 from inspkg_registry.ledger.reading import LedgerDamaged
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.stations.history import StationHistory
@@ -38,15 +40,15 @@ def recall(
 
     For a revoked package, it does the same with those that decide exactly as it does.
     """
-    release = lookup.release_named(workspace, package)
+    release = release_named(workspace, package)
     chosen = chosen_sites(workspace, sites, ())[0]
     steps = []
-    for each in (release, *lookup.revoked_twins(workspace, release)):
+    for each in (release, *workspace.packages.revoked_with(release)):
         sender = None
         if not dry_run:
             who = workspace.me("apply").name if by is None else person_name(by)
-            intent = OrderRequest(each, checked_reason(reason), recall=Recall(None, who))
-            sender = Sender(workspace, intent, None, output, wait)
+            request = OrderRequest(each, checked_reason(reason), recall=Recall(None, who))
+            sender = Sender(workspace, request, None, output, wait)
         for step in _recall(workspace, each, chosen, sender):
             if each != release:
                 step.note = f"This is for {each}, which decides exactly as {release}. {step.note}"
@@ -68,7 +70,7 @@ def _recall(
             sender.hand_over(site, steps[site])
         list(workspace.progress(sender.answered(posted, steps), "Sites", len(posted)))
     for site, step in steps.items():
-        if workspace.overview.tracked(site).forks:
+        if workspace.snapshot.view_of(site).forks:
             done = "The copy that answered no longer runs it. " if step.outcome == "done" else ""
             step.outcome = "failed"
             step.note = (
@@ -82,15 +84,17 @@ def _at_folder(
     workspace: Workspace, site: Site, release: Release, sender: Sender | None
 ) -> Job[SiteResult | None]:
     """Hear one site and act on its answer, whatever the others do."""
-    heard = yield from hearing_or_why_not(workspace, site)
+    contact = sync_station if sender else collect_from
+    heard = yield from or_why_not(contact(workspace, site))
     step = _concerned(workspace, release, [site], {site.name: heard}).get(site)
     if step is None or sender is None:
         return step
-    if isinstance(heard, str) and not workspace.overview.tracked(site).forks:
+    if isinstance(heard, str) and not workspace.snapshot.view_of(site).forks:
         step.settle(Refused(heard))
         return step
+    station = heard if isinstance(heard, Station) else None
     try:
-        step.settle((yield from orders.delivering(workspace, site, sender.intent, None)))
+        step.settle((yield from by_folder(workspace, site, station, sender.request, None)))
     except LedgerDamaged:
         raise
     except (InspkgError, OSError) as error:
@@ -99,23 +103,23 @@ def _at_folder(
 
 
 def _concerned(
-    workspace: Workspace, release: Release, sites: Sequence[Site], heard: Contacts
+    workspace: Workspace, release: Release, sites: Sequence[Site], contacts: Contacts
 ) -> dict[Site, SiteResult]:
-    in_doubt = unheard_with(workspace, release, sites, heard)
-    overview, steps = workspace.overview, {}
+    in_doubt = unheard_with(workspace, release, sites, contacts)
+    snapshot, steps = workspace.snapshot, {}
     for site in sites:
-        tracked = overview.tracked(site)
-        running = tracked.journal.releases
-        ahead = [signed.unverified(Order) for signed in tracked.pending]
+        view = snapshot.view_of(site)
+        running = view.journal.releases
+        ahead = [signed.unverified(Order) for signed in view.pending]
         # Another recall that is on its way may bring this one back.
         on_its_way = any(order.recall or order.release == release for order in ahead)
-        state = StationHistory(overview, site).state if tracked.journal.has_spares else None
+        state = StationHistory(snapshot, site).state if view.journal.has_spares else None
         could_start = state is not None and release in state.within_reach(
-            len(tracked.journal.switches)
+            len(view.journal.switches)
         )
         if release in running or on_its_way or could_start or site.name in in_doubt:
             step = steps[site] = SiteResult(site.name, [*map(str, running)])
-            due = (signed.unverified(Order) for signed in tracked.due(overview.roster))
+            due = (signed.unverified(Order) for signed in view.due(snapshot.roster))
             dropped = [order for order in due if not order.recall and order.release != release]
             if dropped and release in running:
                 step.note = f"This drops the order for {listing(dropped)}."

@@ -31,14 +31,14 @@ class Imported:
 def import_receipts(workspace: Workspace, files: Sequence[str | Path]) -> list[Imported]:
     """In any order, and any number of times. All of them are taken, or none."""
     imported, by_station = [], records_by_station(workspace, files)
-    with recording_forks(workspace.overview), workspace.writing(signing=False):
+    with recording_forks(workspace.snapshot), workspace.writing(signing=False):
         for records in by_station.values():
             site = site_of(workspace, records)
-            news = StationHistory(workspace.overview, site).news_in(records)
-            take_receipts(workspace.overview, site, records)
+            news = StationHistory(workspace.snapshot, site).news_in(records)
+            take_receipts(workspace.snapshot, site, records)
             ran = {release for signed in news for release in signed.unverified(Record).releases}
-            revoked = sorted(map(str, filter(workspace.ledger.roster().revocation, ran)))
-            gaps = workspace.overview.tracked(site).journal.missing
+            revoked = sorted(map(str, filter(workspace.roster.revocation, ran)))
+            gaps = workspace.snapshot.view_of(site).journal.missing
             imported.append(Imported(site.name, site.station, len(news), gaps, revoked))
     return imported
 
@@ -57,19 +57,19 @@ def records_by_station(
 
 def site_of(workspace: Workspace, records: Sequence[Signed], *, invited: bool = False) -> Site:
     """Whose records these are. A station that answers an invitation is enrolled here and now."""
-    overview = workspace.overview
+    snapshot = workspace.snapshot
     first = min((signed.unverified(Record) for signed in records), key=lambda r: r.number)
-    invitation = overview.invitations.get(first.site)
-    if known := [s for s in overview.all_stations(first.site) if s.station == records[0].key]:
+    invitation = snapshot.invitations.get(first.site)
+    if known := [s for s in snapshot.all_stations(first.site) if s.station == records[0].key]:
         may_rejoin = invitation and invitation.replaces != known[0].station  # It was removed.
-        if invitation and may_rejoin and StationHistory(overview, known[0]).news_in(records):
+        if invitation and may_rejoin and StationHistory(snapshot, known[0]).news_in(records):
             return enroll_invited(workspace, invitation, known[0].key)
         return known[0]
     answers = (
         isinstance(first.act, Enrolled) and invitation and invitation.code == first.act.invitation
     )
     if not isinstance(first.act, Enrolled) or not (
-        answers or (invited and first.site not in overview.sites)
+        answers or (invited and first.site not in snapshot.sites)
     ):
         raise Refused(
             f"Some receipts are from key {records[0].key[:6]}, not enrolled as {first.site}.",
@@ -87,4 +87,4 @@ def enroll_invited(workspace: Workspace, invited: SiteInvited, key: PublicKey) -
     workspace.record(
         SiteAdded(invited.site, None, key.pem, invited.reason, invited.agent, invited.replaces)
     )
-    return workspace.overview.site(invited.site)
+    return workspace.snapshot.site(invited.site)

@@ -14,11 +14,14 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar, cast
 
-from inspkg_packager.base.errors import EnvironmentFailure
+from inspkg_packager.base.errors import EnvironmentFailure, Refused
 from inspkg_packager.base.progress import sign_of_life
+from inspkg_packager.station.snapshot import StationSnapshot, is_station
+from inspkg_registry.views.sites import Site
 
 K = TypeVar("K")
 T = TypeVar("T")
+S = TypeVar("S", bound=StationSnapshot)
 
 _BUSY_VISITS = 16  # More would only compete for the processor.
 _WAITING_AFTER = 0.2  # seconds of silence, after which a visit no longer counts as busy
@@ -117,3 +120,29 @@ def side_by_side(jobs: Mapping[K, Job[T]], patience: float) -> Iterator[tuple[K,
 def alone(job: Job[T], patience: float) -> T:
     """Run one job to its end."""
     return dict(side_by_side({None: job}, patience))[None]
+
+
+def folder_of(site: Site) -> Path:
+    """Return a site's folder, or refuse if the registry cannot reach it that way."""
+    if site.folder is None:
+        raise Refused(
+            f"{site.name} has no network.",
+            "Do this at its line PC, as in: inspkg rollback --station DIR",
+        )
+    return site.folder
+
+
+def open_station(site: Site, kind: type[S], opened: S | None = None) -> S:
+    """Open a site's folder, or refresh `opened`. This can hang, so call it through `at_folder`."""
+    if not is_station(folder := folder_of(site)):
+        raise EnvironmentFailure(
+            f"The station of {site.name} cannot be reached at {folder}.",
+            "Check the share. At the line PC itself, `inspkg rollback --station DIR` still works.",
+        )
+    station = opened.refreshed() if opened else kind(folder)
+    if station.state.station != site.station:
+        raise Refused(
+            f"{folder} holds another station than the one enrolled as {site.name}.",
+            f"If the folder has moved, say where: inspkg site add {site.name} --dir DIR",
+        )
+    return station

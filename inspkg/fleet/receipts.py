@@ -1,158 +1,90 @@
-"""Brings the registry and its stations up to date with each other, by folder or by file."""
+"""Takes new journal records from stations' folders into the ledger. It only reads a station.
 
-import logging
-from collections.abc import Collection, Sequence
-from contextlib import suppress
-from pathlib import Path
-from typing import TypeVar
+A page load and a dry run use this. Commands that may also change a station use `sync`.
+"""
 
-from inspkg.fleet.folders import Job, at_folder, side_by_side
+from collections.abc import Callable, Collection
+
+from inspkg.fleet.folders import Job, at_folder, folder_of, open_station, side_by_side
 from inspkg.queries.sites import Contacts
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
-from inspkg_packager.signing.signed import Signed
-from inspkg_packager.station.files.journal import JournalLost
-from inspkg_packager.station.folder import Station
-from inspkg_packager.station.repair import put_back, record_shortening
-from inspkg_packager.station.snapshot import is_station
+from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_registry.ledger.reading import LedgerDamaged
 from inspkg_registry.receipts import recording_forks, take_receipts
 from inspkg_registry.views.sites import Site
-from inspkg_registry.views.stations.history import (
-    JournalForked,
-    StationHistory,
-    check_nothing_lost,
-    simply_follow,
-)
+from inspkg_registry.views.stations.history import StationHistory, check_nothing_lost, simply_follow
+from inspkg_registry.views.stations.view import JournalSummary
 
-T = TypeVar("T")
+Contact = Callable[[Workspace, Site], Job[StationSnapshot]]
+"""A way to get one station's receipts: `collect_from`, or `sync.sync_station`."""
 
 
-log = logging.getLogger("inspkg")
+def collect_receipts(workspace: Workspace, names: Collection[str] | None = None) -> Contacts:
+    """Take in the receipts of the named sites, or of all, and change no station."""
+    return contact_sites(workspace, names, collect_from)
 
 
-def hearing_from(workspace: Workspace, site: Site) -> Job[Station]:
-    """Repair what is damaged, pass on updates, and take in new journal records."""
-    folder = folder_of(site)
-    known = workspace.overview.tracked(site).journal  # first: it must not be newer than the folder
-    station = yield from _repairing(workspace, site, known.newest)
-    overview, journal = workspace.overview, station.journal
-    updates = list(overview.roster.updates.values())
-    goes_on = journal.hash_of(known.newest) == known.last_hash
-    try:
-        if (
-            known.gaps
-            or not goes_on
-            or not simply_follow(overview, site, journal.after(known.newest))
-        ):
-            hearing = StationHistory(overview, site)
-            with recording_forks(overview):
-                check_nothing_lost(hearing, hearing.news_in(journal.signed))
-            if journal.newest < known.newest:  # This person may not write the proof there.
-                raise JournalForked(site, journal.newest + 1)
-    except JournalForked:
-        # So that its own rollbacks pass over what is revoked.
-        station = yield from at_folder(folder, lambda: _updated(station, updates))
-        with recording_forks(overview):
-            StationHistory(overview, site).news_in(station.journal.signed)
-        raise
-    if not station.pointer_is_current or journal.damaged or station.roster.lacking(updates):
-        station = yield from at_folder(folder, lambda: _updated(station, updates))
-    if news := station.journal.after(known.unbroken_until):
-        with recording_forks(overview):
-            take_receipts(overview, site, news)
-        workspace.remember_head()
+def collect_from(workspace: Workspace, site: Site) -> Job[StationSnapshot]:
+    """Take in the receipts of one station, and return the station as it was read."""
+    known = workspace.snapshot.view_of(site).journal  # first: it must not be newer than the folder
+    station = yield from at_folder(folder_of(site), lambda: open_station(site, StationSnapshot))
+    check_journal(workspace, site, station, known)
+    if station.journal.newest < known.newest:
+        raise Refused(
+            f"The journal of {site.name} ends at record {station.journal.newest}, but the "
+            f"registry has records up to {known.newest}."
+        )
+    if (
+        not station.pointer_is_current
+    ):  # No receipt may tell of a switch that the line has not made.
+        raise Refused(f"At {site.name}, active.json does not match the journal.")
+    take_new_records(workspace, site, station, known)
     return station
 
 
-def _repairing(workspace: Workspace, site: Site, registry_has: int) -> Job[Station]:
-    """Open a station, after putting back the records that it has lost."""
-    folder = folder_of(site)
-    with suppress(JournalLost):
-        station = yield from at_folder(folder, lambda: station_of(site))
-        if not station.journal.damaged and station.journal.newest >= registry_has:
-            return station
-    held = list(StationHistory(workspace.overview, site).signed.values())
-
-    def repair() -> Station:
-        with suppress(PermissionError):  # Someone who may only read leaves this to the next person.
-            put_back(folder, held)
-            if station_of(site).journal.newest < registry_has:
-                record_shortening(folder, registry_has)
-        return station_of(site)
-
-    return (yield from at_folder(folder, repair))
+def contact_sites(
+    workspace: Workspace, names: Collection[str] | None, contact: Contact
+) -> Contacts:
+    """Contact the sites that have a folder, side by side. One that fails stops no other."""
+    sites = [s for s in workspace.snapshot.sites.values() if names is None or s.name in names]
+    jobs = {site.name: or_why_not(contact(workspace, site)) for site in sites if site.folder}
+    reached = dict(side_by_side(jobs, workspace.patience))
+    return {site.name: reached.get(site.name) for site in sites}
 
 
-def _updated(station: Station, updates: Sequence[Signed]) -> Station:
-    """Finish a switch that was cut short, record any damage, and pass on updates."""
-
-    def learn(opened: Station) -> Station:
-        opened.learn(updates)
-        return opened
-
-    is_known = not station.roster.lacking(updates) and not station.unrecorded_damage
-    if station.pointer_is_current and is_known:
-        return station
-    with suppress(PermissionError):
-        return Station.change(station.folder, "update", learn, urgent=True)
-    return Station.recovered(station.folder)
-
-
-def folder_of(site: Site) -> Path:
-    if site.folder is None:
-        raise Refused(
-            f"{site.name} has no network.",
-            "Do this at its line PC, as in: inspkg rollback --station DIR",
-        )
-    return site.folder
-
-
-def station_of(site: Site) -> Station:
-    """Open a site's folder. This can hang, so call it through `at_folder`."""
-    if not is_station(folder := folder_of(site)):
-        raise EnvironmentFailure(
-            f"The station of {site.name} cannot be reached at {folder}.",
-            "Check the share. At the line PC itself, `inspkg rollback --station DIR` still works.",
-        )
-    station = Station(folder)
-    if station.state.station != site.station:
-        raise Refused(
-            f"{folder} holds another station than the one enrolled as {site.name}.",
-            f"If the folder has moved, say where: inspkg site add {site.name} --dir DIR",
-        )
-    return station
-
-
-def hearing_or_why_not(workspace: Workspace, site: Site) -> Job[Station | str]:
+def or_why_not(job: Job[StationSnapshot]) -> Job[StationSnapshot | str]:
+    """Give the station, or the reason that it could not be read."""
     try:
-        return (yield from hearing_from(workspace, site))
+        return (yield from job)
     except LedgerDamaged:
         raise
-    except (InspkgError, OSError) as error:
-        return error.cause if isinstance(error, InspkgError) else f"{error}."
+    except InspkgError as error:
+        return error.cause
+    except OSError as error:
+        return f"{error}."
 
 
-def hearing_or_warning(workspace: Workspace, site: Site) -> Job[None]:
-    try:
-        yield from hearing_from(workspace, site)
-    except (InspkgError, OSError) as error:
-        log.warning("The registry has yet to hear from %s: %s", site.name, error)
+def check_journal(
+    workspace: Workspace, site: Site, station: StationSnapshot, known: JournalSummary
+) -> None:
+    """Refuse a journal that contradicts the ledger. The proof of a fork goes on record."""
+    snapshot = workspace.snapshot
+    journal = station.journal
+    continues = not known.gaps and journal.hash_of(known.newest) == known.last_hash
+    if continues and simply_follow(snapshot, site, journal.after(known.newest)):
+        return
+    history = StationHistory(snapshot, site)
+    with recording_forks(snapshot):
+        check_nothing_lost(history, history.news_in(journal.signed))
 
 
-def then_hearing(workspace: Workspace, site: Site, job: Job[T]) -> Job[T]:
-    """What the station did or declined stands, whether or not the registry can be told now."""
-    try:
-        done = yield from job
-    except Refused:
-        yield from hearing_or_warning(workspace, site)
-        raise
-    yield from hearing_or_warning(workspace, site)
-    return done
-
-
-def hear_from_all(workspace: Workspace, names: Collection[str] | None = None) -> Contacts:
-    sites = [s for s in workspace.overview.sites.values() if names is None or s.name in names]
-    jobs = {site.name: hearing_or_why_not(workspace, site) for site in sites if site.folder}
-    heard = dict(side_by_side(jobs, workspace.patience))
-    return {site.name: heard.get(site.name) for site in sites}
+def take_new_records(
+    workspace: Workspace, site: Site, station: StationSnapshot, known: JournalSummary
+) -> None:
+    """Add the records that the ledger lacks."""
+    if news := station.journal.after(known.unbroken_until):
+        snapshot = workspace.snapshot
+        with recording_forks(snapshot):
+            take_receipts(snapshot, site, news)
+        workspace.remember_head()

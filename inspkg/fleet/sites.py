@@ -8,7 +8,7 @@ from pathlib import Path
 
 from inspkg.fleet.carried_receipts import enroll_invited
 from inspkg.fleet.folders import alone, at_folder
-from inspkg.fleet.receipts import hear_from_all
+from inspkg.fleet.sync import sync_stations
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import readable
@@ -37,16 +37,16 @@ def add_site(workspace: Workspace, site: str, folder: str | Path, *, reason: str
     with workspace.writing():
         station = Station(folder) if is_station(folder) else None
         _check_free(workspace, name, station)
-        station = station or Station.create(folder, name, workspace.ledger.roster())
+        station = station or Station.create(folder, name, workspace.roster)
         if (station.state.registry, station.state.site) != (workspace.id, name):
             where = "" if station.state.registry == workspace.id else " in another registry"
             raise Refused(
                 f"{folder} is the station of {station.state.site}{where}.", "Use another folder."
             )
         workspace.record(SiteAdded(name, str(folder), station.journal.key.pem, reason))
-    if isinstance(unheard := hear_from_all(workspace, [name])[name], str):
+    if isinstance(unheard := sync_stations(workspace, [name])[name], str):
         log.warning("%s After a restore, run: inspkg resume", unheard)
-    return workspace.overview.site(name)
+    return workspace.snapshot.site(name)
 
 
 def invite_site(
@@ -83,15 +83,15 @@ def reset_site(
     """
     reason = checked_reason(reason)
     workspace.me("change")
-    old = workspace.overview.site(site)
+    old = workspace.snapshot.site(site)
     if (folder := old.folder) is None:
         agent = old.link == "agent"
         return invite_site(
             workspace, site, output, reason=reason, agent=agent, replaces=old.station
         )
-    hear_from_all(workspace, [site])
-    roster = workspace.ledger.roster()
-    station_format = workspace.overview.tracked(old).journal.format  # The line PC is the same.
+    sync_stations(workspace, [site])
+    roster = workspace.roster
+    station_format = workspace.snapshot.view_of(old).journal.format  # The line PC is the same.
 
     def renew() -> Station:
         with suppress(JournalLost):
@@ -106,20 +106,20 @@ def reset_site(
     alone(at_folder(folder, folder.exists), workspace.patience)
     key = renew().journal.key  # With no time limit: it must not happen unrecorded.
     workspace.record(SiteAdded(site, str(folder), key.pem, reason, replaces=old.station))
-    hear_from_all(workspace, [site])
-    return workspace.overview.site(site)
+    sync_stations(workspace, [site])
+    return workspace.snapshot.site(site)
 
 
 def relink_site(workspace: Workspace, site: str, *, agent: bool, reason: str) -> Site:
     """Reach a site's station by its agent, or by carried files, from now on."""
     reason = checked_reason(reason)
-    hear_from_all(workspace, [site])
+    sync_stations(workspace, [site])
     with workspace.writing():
-        known = workspace.overview.site(site)
+        known = workspace.snapshot.site(site)
         if known.link == ("agent" if agent else "offline"):
             _check_free(workspace, site, None)
         workspace.record(SiteAdded(site, None, known.public_key, reason, agent))
-    return workspace.overview.site(site)
+    return workspace.snapshot.site(site)
 
 
 def accept_sites(
@@ -128,7 +128,7 @@ def accept_sites(
     """Enroll the stations whose agents have answered their invitations."""
     database, accepted = workspace.ledger.database, []
     with workspace.writing():
-        invitations, calls = dict(workspace.overview.invitations), pending_receipts(database)
+        invitations, calls = dict(workspace.snapshot.invitations), pending_receipts(database)
         for name in matching(invitations, patterns):
             answers = [c for c in calls if (c.site, c.invitation) == (name, invitations[name].code)]
             chosen = [call for call in answers if call.station.startswith(key or "")]
@@ -141,7 +141,7 @@ def accept_sites(
             for call in chosen:
                 own_key = key_of_first(call.records[0])
                 accepted.append(enroll_invited(workspace, invitations[name], own_key))
-                take_receipts(workspace.overview, accepted[-1], call.records)  # for its format
+                take_receipts(workspace.snapshot, accepted[-1], call.records)  # for its format
                 for each in answers:
                     remove_pending(database, each.station)
     if not accepted:
@@ -156,11 +156,11 @@ def accept_sites(
 def remove_site(workspace: Workspace, site: str, *, reason: str) -> Record | None:
     """Stop tracking a site. Its station is left as it is; returns the last that was heard."""
     reason = checked_reason(reason)
-    heard = hear_from_all(workspace, [site]).get(site)
+    heard = sync_stations(workspace, [site]).get(site)
     with workspace.writing():
-        overview = workspace.overview
-        invited = site in overview.invitations and site not in overview.sites
-        record = None if invited else overview.tracked(overview.site(site)).journal.last
+        snapshot = workspace.snapshot
+        invited = site in snapshot.invitations and site not in snapshot.sites
+        record = None if invited else snapshot.view_of(snapshot.site(site)).journal.last
         complete = invited or isinstance(heard, Station)
         workspace.record(SiteRemoved(site, complete, reason))
     if not complete:
@@ -170,7 +170,7 @@ def remove_site(workspace: Workspace, site: str, *, reason: str) -> Record | Non
 
 def _check_free(workspace: Workspace, name: str, station: Station | None) -> None:
     """A name may be taken again only by its own station, in a new place."""
-    for known in workspace.overview.sites.values():
+    for known in workspace.snapshot.sites.values():
         moved = (
             station and station.state.station == known.station and station.folder != known.folder
         )

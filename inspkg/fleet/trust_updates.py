@@ -2,7 +2,7 @@
 
 import logging
 
-from inspkg.fleet.receipts import hear_from_all
+from inspkg.fleet.sync import sync_stations
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.names import checked_reason
@@ -16,11 +16,11 @@ log = logging.getLogger("inspkg")
 
 def record_update(workspace: Workspace, change: updates.TrustChange, reason: str) -> None:
     workspace.me(change.RIGHT)
-    roster = workspace.ledger.roster()
+    roster = workspace.roster
     entry = workspace.head.number + 1
     update = updates.Update(workspace.id, roster.newest, entry, change, checked_reason(reason))
     workspace.record(Updated(Signed.by(workspace.key, update), recovered=False))
-    standings = workspace.ledger.roster().keys.values()
+    standings = workspace.roster.keys.values()
     if not any(
         s.ended_at is None and "manage keys" in updates.RIGHTS[s.person.role] for s in standings
     ):
@@ -30,7 +30,7 @@ def record_update(workspace: Workspace, change: updates.TrustChange, reason: str
 
 
 def tell_stations(workspace: Workspace) -> None:
-    heard_from, sites = hear_from_all(workspace), workspace.overview.sites
+    heard_from, sites = sync_stations(workspace), workspace.snapshot.sites
     for site, heard in heard_from.items():
         if not isinstance(heard, Station) and site in sites and sites[site].link != "agent":
             how = f"Carry it there: inspkg site update {site}" if heard is None else heard

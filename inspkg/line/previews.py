@@ -9,8 +9,8 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
 from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.station import switching
-from inspkg_packager.station.folder import Station
 from inspkg_packager.station.rules.state import RunningSet, StationState, SwitchPlan
+from inspkg_packager.station.snapshot import StationSnapshot
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,9 @@ class Preview:
     thresholds: dict[Release, dict[str, float]]  # where the station's files are at hand
 
 
-def of_rollback(source: Station | StationState, name: str | None, to: int | None) -> Preview:
+def of_rollback(
+    source: StationSnapshot | StationState, name: str | None, to: int | None
+) -> Preview:
     """`source` is the station itself, or what the registry knows of it."""
     if isinstance(source, StationState):
         return _preview(source, source.plan_rollback(name, to))
@@ -34,14 +36,14 @@ def of_rollback(source: Station | StationState, name: str | None, to: int | None
 
 
 def of_changeover(
-    source: Station | StationState, name: str, changeover: Changeover | None
+    source: StationSnapshot | StationState, name: str, changeover: Changeover | None
 ) -> Preview:
     if isinstance(source, StationState):
         return _preview(source, source.plan_changeover(name, changeover))
     return _preview(source, switching.plan_changeover(source, name, changeover))
 
 
-def no_product_named(source: Station | StationState) -> BadInput:
+def no_product_named(source: StationSnapshot | StationState) -> BadInput:
     state = source if isinstance(source, StationState) else source.state
     held = listing(f"{release.inspection} (version {release.version})" for release in state.spares)
     return BadInput(
@@ -50,10 +52,10 @@ def no_product_named(source: Station | StationState) -> BadInput:
     )
 
 
-def _preview(source: Station | StationState, plan: SwitchPlan) -> Preview:
+def _preview(source: StationSnapshot | StationState, plan: SwitchPlan) -> Preview:
     state = source if isinstance(source, StationState) else source.state
     thresholds = {}
-    if isinstance(source, Station):
+    if isinstance(source, StationSnapshot):
         for release in {*state.releases, *plan.runs}:
             with suppress(Refused):  # What runs may be damaged, which is a reason to go back.
                 thresholds[release] = source.verify(release).thresholds

@@ -15,8 +15,8 @@ from inspkg_packager.recipe.thresholds import Thresholds, as_text, per_class
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.station.files.journal import FORMAT
 from inspkg_packager.station.files.presence import running
-from inspkg_packager.station.folder import Station
 from inspkg_packager.station.rules.faults import Faults
+from inspkg_packager.station.snapshot import StationSnapshot
 
 # Gravest first. docs/fleet.md says what each one means.
 Condition = Literal["revoked", "failed", "silent", "held", "pending", "invited", "idle", "ok"]
@@ -47,7 +47,7 @@ def rows_of(site: str, running: Iterable[Active], roster: Roster) -> list[Inspec
     return rows
 
 
-def station_rows(station: Station, roster: Roster) -> list[InspectionStatus]:
+def station_rows(station: StationSnapshot, roster: Roster) -> list[InspectionStatus]:
     rows, programs = (
         rows_of(station.state.site, station.state.active.values(), roster),
         running(station.folder),
@@ -66,13 +66,13 @@ def station_rows(station: Station, roster: Roster) -> list[InspectionStatus]:
     return rows
 
 
-def notes_of(troubles: Faults) -> Iterator[str]:
-    if (record := troubles.check) and isinstance(record.act, Checked):
+def notes_of(faults: Faults) -> Iterator[str]:
+    if (record := faults.check) and isinstance(record.act, Checked):
         yield f"Its check of {when(record.time)} FAILED: {' '.join(record.act.problems)}"
-    for record in (troubles.unrecalled, troubles.declined):
+    for record in (faults.refused_withdrawal, faults.declined):
         if record and isinstance(record.act, Declined):
             yield f"It refused {record.act.order.unverified(Order)}. {record.act.cause}"
-    if record := troubles.restored:
+    if record := faults.restored:
         yield f"active.json did not match the journal until {when(record.time)}."
 
 
@@ -85,7 +85,7 @@ def old_rule_note(release: Release, package_format: int, thresholds: Thresholds)
     ]
 
 
-def for_the_next_shift(station: Station) -> Iterator[str]:
+def for_the_next_shift(station: StationSnapshot) -> Iterator[str]:
     """The thresholds in force, where a switch would lead, and the last rollback that was made."""
     state, records = station.state, station.journal.records
     if station.unrecorded_damage:

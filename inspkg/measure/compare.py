@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from inspkg.fleet.questions import status
 from inspkg.measure import datasets
 from inspkg.measure.model_under_test import items_on, open_model
-from inspkg.queries.status import status
-from inspkg.workspace import lookup
+from inspkg.workspace.packages import is_package_reference, open_package
+from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.metrics.figures import figures_of
 from inspkg_gates.metrics.paired import PairedTest, paired_tests
@@ -83,11 +84,11 @@ def compare(
 
 def running_at(workspace: Workspace, site: str, reference: str | Path) -> str:
     """NAME@VERSION of what the site runs of the same inspection as `reference`."""
-    if lookup.is_package_reference(reference):
-        inspection = lookup.open_package(workspace, reference).release.inspection
+    if is_package_reference(reference):
+        inspection = open_package(workspace, reference).release.inspection
     else:
-        inspection = lookup.inspection_named(workspace, reference)
-    rows = status(workspace, workspace.overview.site(site).name).rows
+        inspection = inspection_named(workspace, reference)
+    rows = status(workspace, workspace.snapshot.site(site).name).rows
     running = {row.inspection: row.version for row in rows if row.site == site}
     if inspection not in running:
         raise BadInput(f"{site} does not run {inspection}, but {listing(running) or 'nothing'}.")

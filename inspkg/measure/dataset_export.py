@@ -5,8 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from inspkg.measure import datasets
 from inspkg.measure.datasets import Dataset
-from inspkg.reports.sheets import sheet_bytes
-from inspkg.workspace import lookup
+from inspkg.workspace.packages import current_recipe
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.datasets.truth import yolo_text
@@ -14,7 +13,7 @@ from inspkg_gates.tables.vocabulary import PLAIN
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import is_member_name
-from inspkg_packager.base.sheets import Sheet
+from inspkg_packager.base.sheets import Sheet, csv_bytes
 from inspkg_packager.base.text import suggestion
 from inspkg_packager.recipe.outputs import Detection
 
@@ -23,7 +22,7 @@ _COLUMNS = ("image", "label", "part", "view", "defect", "mask")
 
 def export_dataset(workspace: Workspace, name: str | Path, set_name: str, folder: Path) -> Dataset:
     """images/good and a folder for each defect, masks/ and YOLO labels/ alike, and set.csv."""
-    recipe = lookup.current_recipe(workspace, name)
+    recipe = current_recipe(workspace, name)
     sets = {data.name: data for data in datasets.all_datasets(workspace, recipe.name)}
     if (data := sets.get(set_name)) is None:
         raise BadInput(f"{recipe.name} has no set {set_name}.", suggestion(set_name, sets))
@@ -42,7 +41,7 @@ def export_dataset(workspace: Workspace, name: str | Path, set_name: str, folder
         rows.append(
             (f"images/{place}", sample.label, sample.part, sample.view, sample.defect, mask)
         )
-    disk.write(folder / "set.csv", sheet_bytes(".csv", Sheet(set_name, _COLUMNS, rows), ""))
+    disk.write(folder / "set.csv", csv_bytes(Sheet(set_name, _COLUMNS, rows)))
     return data
 
 

@@ -7,7 +7,9 @@ from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
-from inspkg.workspace import lookup
+from inspkg.workspace.packages import current_recipe
+from inspkg.workspace.recipes import inspection_named
+from inspkg.workspace.stored import read_golden, required_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.intake import check_parts, take_in
 from inspkg_gates.datasets.overlap import Overlap, overlap_of
@@ -59,9 +61,9 @@ def add_dataset(
 ) -> Dataset:
     reason = checked_reason(reason)
     workspace.me("change")
-    recipe = lookup.current_recipe(workspace, name)
+    recipe = current_recipe(workspace, name)
     # A name is never reused: replacing a training set would wash out what the model has seen.
-    if dataset_name(set_name) in (GOLDEN, *_added(workspace, recipe.name)):
+    if dataset_name(set_name) in (GOLDEN, *workspace.inspections.datasets(recipe.name)):
         raise Refused(f"{recipe.name} already has a set called {set_name}.", "Choose a new name.")
     data = import_source(workspace, recipe, Path(source), options, role)
     samples = data.content.samples
@@ -118,8 +120,8 @@ def open_dataset(
 ) -> Dataset:
     """The golden set, a registered set by its name, or a table or folder."""
     if reference in (None, GOLDEN):
-        return stored_golden(workspace, lookup.required_golden(workspace, recipe.name)[1])
-    added = _added(workspace, recipe.name)
+        return stored_golden(workspace, required_golden(workspace, recipe.name)[1])
+    added = workspace.inspections.datasets(recipe.name)
     if event := added.get(str(reference)):
         return _stored(workspace, event.name, event.role, event.samples)
     if not Path(str(reference)).exists():
@@ -136,14 +138,14 @@ def stored_golden(workspace: Workspace, golden: SampleSet) -> Dataset:
 
 
 def all_datasets(workspace: Workspace, inspection: str) -> list[Dataset]:
-    digest = lookup.golden_id(workspace, inspection)
-    golden = [stored_golden(workspace, lookup.read_golden(workspace, digest))] if digest else []
-    added = _added(workspace, inspection).values()
+    digest = workspace.inspections.golden_id(inspection)
+    golden = [stored_golden(workspace, read_golden(workspace, digest))] if digest else []
+    added = workspace.inspections.datasets(inspection).values()
     return golden + [_stored(workspace, e.name, e.role, e.samples) for e in added]
 
 
 def check_independence(workspace: Workspace, name: str | Path) -> list[Shared]:
-    inspection, for_testing = lookup.inspection_named(workspace, name), ("golden", "evaluation")
+    inspection, for_testing = inspection_named(workspace, name), ("golden", "evaluation")
     sets = sorted(
         all_datasets(workspace, inspection), key=lambda data: data.role not in for_testing
     )
@@ -172,10 +174,10 @@ def caveats(workspace: Workspace, inspection: str, data: Dataset) -> tuple[str, 
 
 def uses_of(workspace: Workspace, inspection: str, data: Dataset) -> int:
     """Gate runs, evaluations, tunings and comparisons that had any of its images."""
-    ledger, images = workspace.ledger, {sample.sha256 for sample in data.content.samples}
-    runs = (found.event.run for found in ledger.find(*lookup.GATE_EVENTS, inspection=inspection))
-    uses = (found.event for found in ledger.find(DatasetUsed, inspection=inspection))
-    counts = Counter(use.samples for use in (*runs, *uses) if use)
+    images = {sample.sha256 for sample in data.content.samples}
+    runs = workspace.inspections.gate_runs(inspection)
+    uses = workspace.inspections.dataset_uses(inspection)
+    counts = Counter([run.samples for run in runs] + [use.samples for use in uses])
     return sum(
         count
         for digest, count in counts.items()
@@ -194,19 +196,16 @@ def record_use(
     return digest
 
 
-def _added(workspace: Workspace, inspection: str) -> dict[str, DatasetAdded]:
-    found = workspace.ledger.find(DatasetAdded, inspection=inspection)
-    return {each.event.name: each.event for each in found}
-
-
 def _fitted(workspace: Workspace, inspection: str) -> list[Dataset]:
     """The sets that a model or a threshold was fitted to."""
-    uses = (found.event for found in workspace.ledger.find(DatasetUsed, inspection=inspection))
+    uses = workspace.inspections.dataset_uses(inspection)
     tuned: dict[str, tuple[str, DatasetRole]] = {
         u.samples: (u.name, "tuning") for u in uses if u.purpose == "tune"
     }
     added = (
-        event for event in _added(workspace, inspection).values() if event.role != "evaluation"
+        event
+        for event in workspace.inspections.datasets(inspection).values()
+        if event.role != "evaluation"
     )
     sets = tuned | {event.samples: (event.name, event.role) for event in added}
     return [_stored(workspace, name, role, digest) for digest, (name, role) in sets.items()]

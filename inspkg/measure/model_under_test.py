@@ -10,7 +10,9 @@ import msgspec
 
 from inspkg.measure import datasets
 from inspkg.measure.datasets import Dataset
-from inspkg.workspace import lookup
+from inspkg.workspace.packages import is_package_reference, open_package
+from inspkg.workspace.recipes import recipe_named
+from inspkg.workspace.stored import read_evidence, read_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.parts import with_parts
 from inspkg_gates.datasets.samples import Sample
@@ -52,10 +54,10 @@ class ModelUnderTest:
     def of_candidate(cls, workspace: Workspace, staged: Candidate, provider: str | None) -> Self:
         """It keeps the last export's provider, or a threshold change could move a line off it."""
         name = staged.recipe.name
-        if not provider and (last := lookup.last_export(workspace, name)):
+        if not provider and (last := workspace.packages.last_export(name)):
             provider = last.provider
         parts = (staged.folder, staged.recipe, on_provider(RUNTIME, provider), staged.model_files)
-        return cls(f"{name} (candidate)", *parts, lookup.thresholds_of(workspace, name))
+        return cls(f"{name} (candidate)", *parts, workspace.inspections.thresholds(name))
 
     @classmethod
     def of_package(cls, package: Package, folder: Path) -> Self:
@@ -105,12 +107,12 @@ def open_model(
 ) -> Iterator[ModelUnderTest]:
     """A package, or for NAME the recipe on disk with the registry's thresholds and golden set."""
     with disk.scratch() as folder:
-        if lookup.is_package_reference(reference):
-            yield ModelUnderTest.of_package(
-                lookup.open_package(workspace, reference, folder), folder
-            ).on(provider)
+        if is_package_reference(reference):
+            yield ModelUnderTest.of_package(open_package(workspace, reference, folder), folder).on(
+                provider
+            )
         else:
-            staged = stage(lookup.recipe_named(workspace, reference), folder)
+            staged = stage(recipe_named(workspace, reference), folder)
             yield _with_golden_frames(
                 workspace, ModelUnderTest.of_candidate(workspace, staged, provider)
             )
@@ -118,9 +120,9 @@ def open_model(
 
 def _with_golden_frames(workspace: Workspace, candidate: ModelUnderTest) -> ModelUnderTest:
     """Only the golden images that no earlier gate run has measured are read."""
-    if (digest := lookup.golden_id(workspace, candidate.recipe.name)) is None:
+    if (digest := workspace.inspections.golden_id(candidate.recipe.name)) is None:
         return candidate
-    golden = lookup.read_golden(workspace, digest)
+    golden = read_golden(workspace, digest)
     read = datasets.stored_golden(workspace, golden).read
     spec = candidate.recipe.image
     measures = measures_in(_earlier_scores(workspace, candidate))
@@ -180,11 +182,11 @@ def _earlier_scores(workspace: Workspace, subject: ModelUnderTest) -> dict[str, 
     if subject.runtime.provider != CPU:  # Its device and driver are not on record.
         return {}
     scoring = subject.scoring
-    keys = workspace.ledger.roster().keys
-    for found, run in lookup.gate_runs(workspace, subject.recipe.name):
+    keys = workspace.roster.keys
+    for found, run in workspace.inspections.recent_gate_runs(subject.recipe.name):
         if run.scoring == scoring and not keys[found.signer].in_doubt(found.number):
             with suppress(Refused):  # Here it only saves time; `audit` reports a damaged file.
-                outcomes = lookup.read_evidence(workspace, run).outcomes
+                outcomes = read_evidence(workspace, run).outcomes
                 return {o.sha256: _unchecked(o.score) for o in outcomes if o.score.frame}
     return {}
 

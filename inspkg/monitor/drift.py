@@ -7,6 +7,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Literal
 
+from inspkg.fleet.receipts import collect_receipts
 from inspkg.monitor.line_results import LineResults, Logs
 from inspkg.monitor.periods import Cause, Days, Period, chosen_baselines, judged
 from inspkg.queries.sites import sites_like
@@ -67,6 +68,24 @@ def drift(
 
     `baseline` is a table, or days of each site's own results; else the good golden images.
     """
+    if not logs.paths or isinstance(baseline, tuple):  # Then the daily summaries may be needed.
+        collect_receipts(workspace, sites_like(workspace, logs.site) if not logs.paths else None)
+    return drift_on_record(
+        workspace, name, logs, baseline=baseline, shifts=shifts, since=since, until=until
+    )
+
+
+def drift_on_record(
+    workspace: Workspace,
+    name: str | Path,
+    logs: Logs,
+    *,
+    baseline: str | Path | Days | None = None,
+    shifts: Sequence[time] = (),
+    since: date | None = None,
+    until: date | None = None,
+) -> Drift:
+    """Do the same as `drift`, for a caller that has already taken in the receipts."""
     results = LineResults(workspace, name)
     everything = results.summaries(logs, shifts)
     first, last = since or date.min, until or date.max
@@ -214,11 +233,11 @@ def _not_judged(site: str | None, why: str) -> Doubt:
 
 def _sites_by_use(workspace: Workspace, inspection: str) -> tuple[set[str], set[str]]:
     """Return the sites that run the inspection, and those that were removed or run only others."""
-    overview = workspace.overview
+    snapshot = workspace.snapshot
     running: set[str] = set()
-    stopped = {site for site in sites_like(workspace, None) if site not in overview.current().sites}
-    for name, site in overview.current().sites.items():
-        inspections = {release.inspection for release in overview.tracked(site).journal.releases}
+    stopped = {site for site in sites_like(workspace, None) if site not in snapshot.current().sites}
+    for name, site in snapshot.current().sites.items():
+        inspections = {release.inspection for release in snapshot.view_of(site).journal.releases}
         if inspection in inspections:
             running.add(name)
         elif inspections:

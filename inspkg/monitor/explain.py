@@ -6,11 +6,12 @@ from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Literal
 
-from inspkg.fleet.receipts import hear_from_all
+from inspkg.fleet.receipts import collect_receipts
 from inspkg.monitor.line_results import LineResults, Logs
 from inspkg.monitor.periods import Period, golden_baselines, judged
 from inspkg.monitor.site_changes import SiteChange, changes_at
-from inspkg.workspace import lookup
+from inspkg.workspace.packages import release_named
+from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.drift.shares import has_decisions, item_count
 from inspkg_packager.base.errors import BadInput
@@ -19,7 +20,6 @@ from inspkg_packager.base.text import listing
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.protocol.summary import Summary
 from inspkg_packager.recipe.thresholds import Decision, as_text
-from inspkg_registry.ledger.entries import Exported
 from inspkg_registry.views.stations.history import StationHistory
 
 _LOOK_BACK = timedelta(days=28)
@@ -68,21 +68,19 @@ def explain(
     logs: Logs | None = None,
 ) -> list[Explanation]:
     """One for each inspection. Changes are those from `days` before that day to the day after."""
-    if not workspace.overview.all_stations(site):
-        workspace.overview.site(site)
-    heard, overview = hear_from_all(workspace, [site]).get(site), workspace.overview
-    hearings = [StationHistory(overview, station) for station in overview.all_stations(site)]
-    journal = [(h.entries[record.number], record) for h in hearings for record in h.records]
+    if not workspace.snapshot.all_stations(site):
+        workspace.snapshot.site(site)
+    heard, snapshot = collect_receipts(workspace, [site]).get(site), workspace.snapshot
+    histories = [StationHistory(snapshot, station) for station in snapshot.all_stations(site)]
+    journal = [(h.entries[record.number], record) for h in histories for record in h.records]
     ran = _ran(workspace, [record for _, record in journal], on)
     if logs and logs.package and not name:
-        name = lookup.release_named(workspace, logs.package).inspection
-    names = (
-        [lookup.inspection_named(workspace, name)] if name else [r.release.inspection for r in ran]
-    )
+        name = release_named(workspace, logs.package).inspection
+    names = [inspection_named(workspace, name)] if name else [r.release.inspection for r in ran]
     if not names:
         raise BadInput(f"As far as the registry has heard, {site} ran nothing on {on}.")
-    doubts = [f"Its records {listing(h.gaps)} are missing." for h in hearings if h.gaps]
-    if isinstance(heard, str) or (hearings[-1].site.link == "offline"):
+    doubts = [f"Its records {listing(h.gaps)} are missing." for h in histories if h.gaps]
+    if isinstance(heard, str) or (histories[-1].site.link == "offline"):
         doubts.append("The station may have done more than the registry has heard.")
     found = []
     for inspection in dict.fromkeys(names):
@@ -156,7 +154,7 @@ def _ran(workspace: Workspace, records: Sequence[Record], day: date) -> list[Ran
     ]
     ran = []
     for active in dict.fromkeys(active for record in standing for active in record.active):
-        export = workspace.ledger.latest(Exported, package=active.release.sha256)
+        export = workspace.packages.find_export(active.release.sha256)
         ran.append(
             Ran(active.release, as_text(export.event.thresholds) if export else "", active.since)
         )

@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from inspkg.measure import datasets
 from inspkg.measure.datasets import GOLDEN, Dataset
-from inspkg.workspace import lookup
+from inspkg.workspace.packages import current_recipe
+from inspkg.workspace.stored import required_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.intake import check_parts, take_in
 from inspkg_gates.datasets.overlap import thumbnails_in
@@ -48,7 +49,7 @@ def add_feedback(
     """`to` is "golden", or a named set. One that is new needs a `role`."""
     reason, store = checked_reason(reason), workspace.store
     workspace.me("change")
-    recipe, verdicts = lookup.current_recipe(workspace, name), read_verdicts(Path(sheet), options)
+    recipe, verdicts = current_recipe(workspace, name), read_verdicts(Path(sheet), options)
     role = _role_of(workspace, recipe.name, dataset_name(to), role)
     taken, small = take_in(
         verdicts.source, recipe, lambda _, data: store.put(data), workspace.progress
@@ -80,7 +81,7 @@ def add_feedback(
             counts = (store.put(encode(content)), total["good"], total["defective"])
             workspace.record(DatasetAdded(recipe.name, to, role, *counts, reason, feedback))
         elif new or reopened:
-            golden = lookup.required_golden(workspace, recipe.name)[1]
+            golden = required_golden(workspace, recipe.name)[1]
             golden = replace(golden, samples=content.samples, thumbnails=content.thumbnails)
             workspace.record(
                 GoldenExtended(recipe.name, store.put(encode(golden)), feedback, reason)
@@ -95,7 +96,7 @@ def _role_of(
     """None for the golden set."""
     roles = {data.name: data.role for data in datasets.all_datasets(workspace, inspection)}
     if to == GOLDEN:
-        lookup.required_golden(workspace, inspection)
+        required_golden(workspace, inspection)
     if to not in roles and given is None:
         raise BadInput(f"{inspection} has no set {to}.", "To begin one, give its --role.")
     if given and roles.get(to, given) != given:

@@ -8,9 +8,9 @@ from datetime import date, time
 from functools import cache, cached_property
 from pathlib import Path
 
-from inspkg.fleet.receipts import hear_from_all
+from inspkg.fleet.receipts import collect_receipts
 from inspkg.queries.sites import sites_like
-from inspkg.workspace import lookup
+from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.drift.logs import LogOptions, LogRow, log_files, read_logs
 from inspkg_gates.drift.summaries import summarize
@@ -21,7 +21,7 @@ from inspkg_packager.base.text import counted, listing
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.protocol.summary import Summary
 from inspkg_packager.recipe.identity import SCORE_KEYS
-from inspkg_registry.ledger.entries import Exported, SummariesImported
+from inspkg_registry.ledger.entries import SummariesImported
 from inspkg_registry.views.sites import matches
 from inspkg_registry.views.stations.history import StationHistory
 from inspkg_registry.views.summaries import summaries_of
@@ -39,8 +39,8 @@ class Logs:
 
 class LineResults:
     def __init__(self, workspace: Workspace, name: str | Path) -> None:
-        self._workspace, self.inspection = workspace, lookup.inspection_named(workspace, name)
-        exported = (found.event for found in workspace.ledger.find(Exported))
+        self._workspace, self.inspection = workspace, inspection_named(workspace, name)
+        exported = (found.event for found in workspace.packages.exports())
         self._all = {export.release.sha256: export for export in exported}
         self.exports = {key: e for key, e in self._all.items() if e.inspection == self.inspection}
         self._left_out: Counter[str] = Counter()
@@ -66,9 +66,9 @@ class LineResults:
         elif shifts:
             raise BadInput("The registry has whole days only.", "For shifts, give the logs.")
         else:
-            hear_from_all(self._workspace, sites := sites_like(self._workspace, logs.site))
-            overview = self._workspace.overview
-            stored = (summary for site in sites for summary in summaries_of(overview, site))
+            sites = sites_like(self._workspace, logs.site)
+            snapshot = self._workspace.snapshot
+            stored = (summary for site in sites for summary in summaries_of(snapshot, site))
             found = [summary for summary in stored if summary.package in self.exports]
         return sorted(found, key=lambda s: (s.site or "", s.day or date.min, s.shift or ""))
 
@@ -124,12 +124,12 @@ class LineResults:
         ]
 
     def _records(self, site: str) -> list[Record]:
-        hear_from_all(self._workspace, [site])
-        overview = self._workspace.overview
+        collect_receipts(self._workspace, [site])
+        snapshot = self._workspace.snapshot
         return [
             r
-            for each in overview.all_stations(site)
-            for r in StationHistory(overview, each).records
+            for each in snapshot.all_stations(site)
+            for r in StationHistory(snapshot, each).records
         ]
 
 
@@ -152,9 +152,9 @@ def import_summaries(
     new, notes = [], results.notes
     with workspace.writing():
         for site in sorted({str(summary.site) for summary in found}):
-            if not workspace.overview.all_stations(site):
-                workspace.overview.site(site)
-            known = {(s.day, s.package): s for s in summaries_of(workspace.overview, site)}
+            if not workspace.snapshot.all_stations(site):
+                workspace.snapshot.site(site)
+            known = {(s.day, s.package): s for s in summaries_of(workspace.snapshot, site)}
             fresh = []
             for summary in (summary for summary in found if summary.site == site):
                 before = known.get((summary.day, summary.package))

@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 
 from inspkg.monitor.line_results import LineResults, Logs
-from inspkg.workspace import lookup
+from inspkg.workspace.stored import read_evidence
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.drift.psi import Baseline, ShiftDirection, scores_of, shortfall
 from inspkg_gates.drift.shares import (
@@ -117,7 +117,7 @@ def golden_baselines(workspace: Workspace, results: LineResults) -> Baselines:
                 f"{results.inspection} has no package, so it has no golden scores.",
                 "Export it, or give a --baseline.",
             )
-        outcomes = lookup.read_evidence(workspace, exports[-1].run).outcomes
+        outcomes = read_evidence(workspace, exports[-1].run).outcomes
         spoiled = {o.part for o in outcomes if o.part and o.label == "defective"}
         good = [o for o in outcomes if o.label == "good" and o.part not in spoiled]
         parts = np.array([o.part or o.sha256 for o in good])

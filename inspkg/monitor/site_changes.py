@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from inspkg.workspace import lookup
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Applied, Checked, Configured, Record, Restored
 from inspkg_packager.recipe.identity import FRAME_KEYS, SCORE_KEYS
 from inspkg_packager.recipe.thresholds import changed_names, changes_as_text
-from inspkg_registry.ledger.entries import Event, Exported, ThresholdsSet
+from inspkg_registry.ledger.entries import Event
 from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.history import HistoryItem, at_station, history_item
 
@@ -36,7 +35,7 @@ class SiteChange:
 def changes_at(
     workspace: Workspace, journal: Sequence[tuple[int, Record]], inspection: str
 ) -> Iterator[SiteChange]:
-    roster, tested_on = workspace.ledger.roster(), None
+    roster, tested_on = workspace.roster, None
     for entry, record in journal:
         act = record.act
         old, new = (
@@ -57,8 +56,8 @@ def changes_at(
 
 
 def _differences(workspace: Workspace, old: Release, new: Release) -> Iterator[ReleaseDifference]:
-    ledger, roster = workspace.ledger, workspace.ledger.roster()
-    before, after = (ledger.latest(Exported, package=release.sha256) for release in (old, new))
+    roster = workspace.roster
+    before, after = (workspace.packages.find_export(release.sha256) for release in (old, new))
     if not (before and after):
         yield ReleaseDifference("model", "unknown: an export was lost in a restore")
         return
@@ -67,7 +66,7 @@ def _differences(workspace: Workspace, old: Release, new: Release) -> Iterator[R
     def makers(found: Sequence[FoundEntry[Event]]) -> list[HistoryItem]:
         return [history_item(each, roster) for each in found if low < each.number <= high]
 
-    exports = ledger.find(Exported, inspection=new.inspection)
+    exports = workspace.packages.exports(new.inspection)
     remodeled = makers([found for found in exports if found.event.new_model])
     if a.model != b.model:
         yield ReleaseDifference("model", f"{a.model[:12]} -> {b.model[:12]}", remodeled)
@@ -81,7 +80,7 @@ def _differences(workspace: Workspace, old: Release, new: Release) -> Iterator[R
         ]
         yield ReleaseDifference("recipe", changes_as_text(*keys), makers(rekeyed))
     if a.thresholds != b.thresholds:
-        settings = makers(ledger.find(ThresholdsSet, inspection=new.inspection))
+        settings = makers(workspace.inspections.threshold_entries(new.inspection))
         yield ReleaseDifference("thresholds", changes_as_text(a.thresholds, b.thresholds), settings)
-    if golden := makers(ledger.find(*lookup.GOLDEN_EVENTS, inspection=new.inspection)):
+    if golden := makers(workspace.inspections.golden_entries(new.inspection)):
         yield ReleaseDifference("golden set", "which only the gate uses", golden)

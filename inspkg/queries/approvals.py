@@ -7,7 +7,6 @@ from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.times import when
 from inspkg_packager.signing.updates import Approval
-from inspkg_registry.views.approvals import approvals_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +29,6 @@ class ApprovalStatus:
 
 
 def approval_status(workspace: Workspace, release: Release) -> ApprovalStatus:
-    approvals = approvals_of(workspace.ledger, release)
+    approvals = workspace.packages.approvals(release)
     valid = [signed.unverified(Approval) for signed, fault in approvals.items() if fault is None]
-    return ApprovalStatus(valid, workspace.ledger.roster().revocation(release))
+    return ApprovalStatus(valid, workspace.roster.revocation(release))

@@ -4,18 +4,14 @@ import logging
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 
-from inspkg.fleet.receipts import hear_from_all
-from inspkg.queries.sites import sites_like
-from inspkg.workspace import lookup
+from inspkg.queries.sites import Contacts, sites_like
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import suggestion
-from inspkg_packager.station.folder import Station
 from inspkg_registry.ledger.entries import Event, Receipt
 from inspkg_registry.ledger.reading import FoundEntry
-from inspkg_registry.views.history import HistoryItem, at_station, history_item
+from inspkg_registry.views.history import HistoryItem, history_item
 from inspkg_registry.views.sites import matches
 from inspkg_registry.views.snapshot import TRAFFIC
 from inspkg_registry.views.threshold_history import ThresholdChange, threshold_changes
@@ -46,26 +42,18 @@ class Filter:
         )
 
 
-def history(
-    workspace: Workspace,
-    name: str | Path | None = None,
-    *,
-    site: str | None = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
-    by: str | None = None,
-) -> list[HistoryItem]:
-    """All that happened, in the ledger's order. `by` also finds names claimed at a rollback."""
-    wanted = Filter(_prepare(workspace, name, site), site, since, until, by)
-    overview, roster = workspace.overview, workspace.ledger.roster()
-    if only := _only_site(workspace, site):
+def history_on_record(workspace: Workspace, wanted: Filter) -> list[HistoryItem]:
+    """List all that happened, in the ledger's order."""
+    by = wanted.by
+    snapshot, roster = workspace.snapshot, workspace.roster
+    if only := _only_site(workspace, wanted.site):
         for kind in TRAFFIC:
-            overview.traffic(kind, only)  # which refuses if the index hides one
+            snapshot.traffic(kind, only)  # which refuses if the index hides one
     else:
         workspace.ledger.check_links()
     found = [*filter(wanted.keeps, newest_first(workspace, wanted))]
     if by is not None and not found:
-        at_stations = (n for f in overview.traffic(Receipt) for n in history_item(f, roster).names)
+        at_stations = (n for f in snapshot.traffic(Receipt) for n in history_item(f, roster).names)
         _require_person(by, {*map(roster.name, roster.keys), *at_stations})
     return found[::-1]
 
@@ -85,32 +73,17 @@ def newest_first(
         yield from (history_item(found, roster) for found in reversed(batch))
 
 
-def station_history(folder: Path) -> list[HistoryItem]:
-    """A station's own journal, numbered as it is there."""
-    station = Station.recovered(folder)
-    return [at_station(record.number, record, station.roster) for record in station.journal.records]
-
-
-def threshold_history(
-    workspace: Workspace,
-    name: str | Path | None = None,
-    *,
-    site: str | None = None,
-    since: datetime | None = None,
-    until: datetime | None = None,
-    by: str | None = None,
-) -> list[ThresholdChange]:
-    """Oldest first. With `site`, only the changes that reached it."""
-    wanted = Filter(_prepare(workspace, name, site), site, since, until, by)
-    if by is not None:
-        _require_person(by, {s.person.name for s in workspace.ledger.roster().keys.values()})
-    sites = None if site is None else _named(workspace, site)
+def threshold_history_on_record(workspace: Workspace, wanted: Filter) -> list[ThresholdChange]:
+    """List the threshold changes, oldest first. With a site, only those that reached it."""
+    if wanted.by is not None:
+        _require_person(wanted.by, {key.person.name for key in workspace.roster.keys.values()})
+    sites = None if wanted.site is None else sites_with_history(workspace, wanted.site)
     return [
         change
-        for change in threshold_changes(workspace.overview, wanted.inspection, sites)
-        if (since is None or change.time >= since.astimezone())
-        and (until is None or change.time <= until.astimezone())
-        and (by is None or change.who.casefold() == by.casefold())
+        for change in threshold_changes(workspace.snapshot, wanted.inspection, sites)
+        if (wanted.since is None or change.time >= wanted.since.astimezone())
+        and (wanted.until is None or change.time <= wanted.until.astimezone())
+        and (wanted.by is None or change.who.casefold() == wanted.by.casefold())
     ]
 
 
@@ -121,7 +94,7 @@ def scope(workspace: Workspace, filters: Mapping[str, object]) -> str:
     return f"{whole} Only: {', '.join(chosen)}." if chosen else whole
 
 
-def _named(workspace: Workspace, pattern: str) -> set[str]:
+def sites_with_history(workspace: Workspace, pattern: str) -> set[str]:
     """A site that was invited and removed had no station, and still has a history."""
     try:
         return sites_like(workspace, pattern)
@@ -132,16 +105,18 @@ def _named(workspace: Workspace, pattern: str) -> set[str]:
 
 
 def _only_site(workspace: Workspace, pattern: str | None) -> str | None:
-    return pattern if pattern is not None and _named(workspace, pattern) == {pattern} else None
+    return (
+        pattern
+        if pattern is not None and sites_with_history(workspace, pattern) == {pattern}
+        else None
+    )
 
 
-def _prepare(workspace: Workspace, name: str | Path | None, site: str | None) -> str | None:
-    """A slip in a filter must not look like an empty history."""
-    names = None if site is None else _named(workspace, site)
-    for silent, why in hear_from_all(workspace, names).items():
+def warn_of_missing_records(contacts: Contacts) -> None:
+    """Log each site that could not be read, because its history may be incomplete."""
+    for site, why in contacts.items():
         if isinstance(why, str):
-            log.warning("The newest records of %s may be missing. %s", silent, why)
-    return None if name is None else lookup.inspection_named(workspace, name)
+            log.warning("The newest records of %s may be missing. %s", site, why)
 
 
 def _require_person(name: str, known: set[str]) -> None:

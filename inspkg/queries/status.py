@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache
 
-from inspkg.fleet.receipts import hear_from_all
 from inspkg.line.status import (
     Condition,
     InspectionStatus,
@@ -15,8 +14,7 @@ from inspkg.line.status import (
     station_rows,
 )
 from inspkg.queries.exposure import ran_at
-from inspkg.queries.sites import sites_like
-from inspkg.workspace import lookup
+from inspkg.queries.sites import Contacts, sites_like
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
@@ -24,11 +22,10 @@ from inspkg_packager.base.times import when
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import RolledBack
 from inspkg_packager.recipe.thresholds import changes_as_text
-from inspkg_packager.station.folder import Station
 from inspkg_packager.station.rules.rolled_back import same_behavior
-from inspkg_registry.ledger.entries import Exported, SiteInvited, ThresholdsSet
-from inspkg_registry.storage.heartbeats import Heartbeat, heartbeats
-from inspkg_registry.storage.pending_receipts import pending_receipts
+from inspkg_packager.station.snapshot import StationSnapshot
+from inspkg_registry.ledger.entries import Exported, SiteInvited
+from inspkg_registry.storage.heartbeats import Heartbeat
 from inspkg_registry.views.sites import Link, Site
 from inspkg_registry.views.stations.view import StationView
 
@@ -57,22 +54,24 @@ class Status:
             self.notes.append(" ".join([f"{site}: no package on record.", *notes]))
 
 
-def status(workspace: Workspace, site: str | None = None, at: datetime | None = None) -> Status:
-    """`site` may be a prefix or a pattern."""
+def status_on_record(
+    workspace: Workspace, contacts: Contacts, site: str | None = None, at: datetime | None = None
+) -> Status:
+    """Say what each site runs now, or ran at a time. `site` may be a prefix or a pattern."""
     names = sites_like(workspace, site)
-    heard, report = hear_from_all(workspace, names), Status()
+    report = Status()
     if at:
-        for found in ran_at(workspace, names, at.astimezone(), heard):
+        for found in ran_at(workspace, names, at.astimezone(), contacts):
             report.add(*found)
         return report
-    survey, overview = _Survey(workspace), workspace.overview
-    for name, each in overview.sites.items():
+    survey, snapshot = _Survey(workspace), workspace.snapshot
+    for name, each in snapshot.sites.items():
         if name in names:
-            state, rows = survey.of_site(each, heard.get(name))
+            state, rows = survey.of_site(each, contacts.get(name))
             report.sites.append(state)
             report.add(name, rows, state.notes)
-    for name, invited in overview.invitations.items():
-        if name in names and name not in overview.sites:
+    for name, invited in snapshot.invitations.items():
+        if name in names and name not in snapshot.sites:
             report.sites.append(state := survey.of_invitation(invited))
             report.notes.append(f"{name}: pending. {state.notes[0]}")
     if site is None:
@@ -85,45 +84,45 @@ class _Survey:
     """What is the same for all sites is looked up once."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._overview = workspace, workspace.overview
-        self._roster, self._seen = workspace.ledger.roster(), heartbeats(workspace.ledger.database)
-        self._answered = {each.invitation for each in pending_receipts(workspace.ledger.database)}
+        self._workspace, self._snapshot = workspace, workspace.snapshot
+        self._roster, self._seen = workspace.roster, workspace.heartbeats()
+        self._answered = {each.invitation for each in workspace.pending_receipts()}
         self._yet_to_arrive = cache(self._look_ahead)
 
     def of_site(
-        self, site: Site, heard: Station | str | None
+        self, site: Site, heard: StationSnapshot | str | None
     ) -> tuple[SiteStatus, list[InspectionStatus]]:
-        tracked, roster = self._overview.tracked(site), self._roster
-        journal, marks = tracked.journal, self._overview.marks(site.name)
+        view, roster = self._snapshot.view_of(site), self._roster
+        journal, marks = view.journal, self._snapshot.marks(site.name)
         seen = self._seen.get(site.station) if site.link == "agent" else None
         newest = journal.last
-        if isinstance(heard, Station):
+        if isinstance(heard, StationSnapshot):
             rows, releases = station_rows(heard, roster), heard.state.releases
         else:
-            if tracked.forks and newest:
-                newest = max(newest, *tracked.forks, key=lambda record: record.clock)
+            if view.forks and newest:
+                newest = max(newest, *view.forks, key=lambda record: record.clock)
             rows = rows_of(site.name, newest.active if newest else (), roster)
             releases = newest.releases if newest else []
-        pending = [str(signed.unverified(Order)) for signed in tracked.due(roster)]
-        notes = [*_doubts(site, tracked, heard, seen), *self._outstanding(site, tracked)]
+        pending = [str(signed.unverified(Order)) for signed in view.due(roster)]
+        notes = [*_doubts(site, view, heard, seen), *self._outstanding(site, view)]
         unheard = isinstance(heard, str) or (site.link == "agent" and (not seen or seen.is_silent))
         facts: dict[Condition, object] = {
             "revoked": any(row.revoked for row in rows),
-            "failed": journal.troubles.check
-            or (journal.troubles.declined and not pending)
-            or tracked.unrecalled(roster)
+            "failed": journal.faults.check
+            or (journal.faults.declined and not pending)
+            or view.refused_withdrawal(roster)
             or (seen and seen.trouble),
             "silent": unheard,
             "pending": pending,
-            "held": journal.held_by,
+            "held": journal.open_rollback,
             "ok": rows,
         }
         state: Condition = next((state for state, holds in facts.items() if holds), "idle")
-        state = "failed" if tracked.forks else state  # Nobody can say what each copy runs.
+        state = "failed" if view.forks else state  # Nobody can say what each copy runs.
         own = [note for row in rows for note in row.notes]
         for row, release in zip(rows, releases, strict=True):
             row.state, row.pending = state, pending
-            row.standby = [*map(str, self._waiting(site, tracked))]
+            row.standby = [*map(str, self._waiting(site, view))]
             row.notes += notes + self._yet_to_arrive(
                 release, frozenset(marks), frozenset(journal.standby.values()), journal.format
             )
@@ -139,43 +138,43 @@ class _Survey:
         link: Link = "agent" if invited.agent else "offline"
         return SiteStatus(invited.site, link, "invited", [], None, [], None, [note])
 
-    def _waiting(self, site: Site, tracked: StationView) -> list[Release]:
+    def _waiting(self, site: Site, view: StationView) -> list[Release]:
         """What is on standby, and may still be started."""
-        marks, journal = self._overview.marks(site.name), tracked.journal
+        marks, journal = self._snapshot.marks(site.name), view.journal
         waiting = (r for r in journal.standby.values() if r not in journal.releases)
         return [
             r for r in waiting if not same_behavior(marks, r) and not self._roster.revocation(r)
         ]
 
-    def _outstanding(self, site: Site, tracked: StationView) -> Iterator[str]:
-        if tracked.forks:
-            copy = max(tracked.forks, key=lambda record: record.number)
+    def _outstanding(self, site: Site, view: StationView) -> Iterator[str]:
+        if view.forks:
+            copy = max(view.forks, key=lambda record: record.number)
             yield (
                 f"Its folder was restored from an old copy, cloned or edited. That copy ran "
                 f"{listing(copy.releases) or 'nothing'} on {when(copy.clock)}. Switch off any "
                 f"clone, and then run: inspkg site reset {site.name}"
             )
-        if invited := self._overview.invitations.get(site.name):
+        if invited := self._snapshot.invitations.get(site.name):
             yield f"It is being reset. {self.of_invitation(invited).notes[0]}"
-        if waiting := self._waiting(site, tracked):
+        if waiting := self._waiting(site, view):
             yield f"It has {listing(waiting)} on standby."
-        due = tracked.due(self._roster)
-        for signed in tracked.pending:
-            order, why = signed.unverified(Order), tracked.void(signed, self._roster)
-            if why and (order.recall or signed == tracked.pending[-1]):
+        due = view.due(self._roster)
+        for signed in view.pending:
+            order, why = signed.unverified(Order), view.void(signed, self._roster)
+            if why and (order.recall or signed == view.pending[-1]):
                 yield f"The order for {order} is void: {why}."
             elif signed in due and site.folder:
                 yield f"An order for {order} was not carried out; give it again."
             elif signed in due:
                 yield f"The order for {order} is pending since {when(order.time)}."
-        if provider := tracked.journal.provider:
+        if provider := view.journal.provider:
             yield f"It was set at the line to use {provider}, whatever the gate ran on."
-        if tracked.lacking:
+        if view.lacking:
             how = "; see `inspkg site update`" * (site.link != "agent")
             yield f"It is not known to have the newest keys and revocations{how}."
-        if (record := tracked.journal.held_by) and isinstance(record.act, RolledBack):
+        if (record := view.journal.open_rollback) and isinstance(record.act, RolledBack):
             yield f'{record.who} rolled it back on {when(record.time)}: "{record.act.reason}"'
-        yield from notes_of(tracked.journal.troubles)
+        yield from notes_of(view.journal.faults)
 
     def _look_ahead(
         self,
@@ -184,8 +183,8 @@ class _Survey:
         standby: frozenset[Release],
         station_format: int,
     ) -> list[str]:
-        last = lookup.last_export(self._workspace, release.inspection)
-        running = self._workspace.ledger.latest(Exported, package=release.sha256)
+        last = self._workspace.packages.last_export(release.inspection)
+        running = self._workspace.packages.find_export(release.sha256)
         lost = "Its export was lost in a restore; the name may be another's now."
         export = running.event if running else None
         notes = old_rule_note(release, export.format, export.thresholds) if export else [lost]
@@ -206,11 +205,11 @@ class _Survey:
 
 
 def _doubts(
-    site: Site, tracked: StationView, heard: Station | str | None, seen: Heartbeat | None
+    site: Site, view: StationView, heard: StationSnapshot | str | None, seen: Heartbeat | None
 ) -> Iterator[str]:
-    if isinstance(heard, str) and not tracked.forks:
+    if isinstance(heard, str) and not view.forks:
         yield f"This is the last that was heard from it. {heard}"
-    elif site.link == "offline" and (last := tracked.journal.last):
+    elif site.link == "offline" and (last := view.journal.last):
         yield f"It has no network; its last receipt is from {when(last.time)}."
     elif site.link == "agent" and not seen:
         yield "Its agent has yet to call."
@@ -218,19 +217,19 @@ def _doubts(
         yield f"Its agent has been silent since {when(seen.time)}."
     if seen and seen.trouble:
         yield f"Its agent says: {seen.trouble}"
-    if tracked.journal.gaps:
-        yield f"Receipts are missing for its journal records {listing(tracked.journal.missing)}."
+    if view.journal.gaps:
+        yield f"Receipts are missing for its journal records {listing(view.journal.missing)}."
 
 
 def _unplaced(workspace: Workspace, running: set[str]) -> Iterator[str]:
-    known = {found.event.inspection for found in workspace.ledger.find(ThresholdsSet)}
+    known = workspace.inspections.names()
     for name in sorted(known - running):
-        last = lookup.last_export(workspace, name)
+        last = workspace.packages.last_export(name)
         waiting = _unexported(workspace, name, last) or [f"{last and last.release} is exported."]
         yield f"{name} runs at no site. {waiting[0]}"
 
 
 def _unexported(workspace: Workspace, inspection: str, last: Exported | None) -> list[str]:
-    now = lookup.thresholds_of(workspace, inspection)
+    now = workspace.inspections.thresholds(inspection)
     changes = changes_as_text(last.thresholds if last else {}, now)
     return [f"Changed but not yet exported: {changes}."] if changes else []

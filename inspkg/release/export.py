@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from inspkg.deploy.rolled_back import sites_needing_again
 from inspkg.release.gate import GateRefused, GateResult, run_gate
-from inspkg.workspace import lookup
+from inspkg.workspace.recipes import recipe_named
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.engine.runtime import RUNTIME, on_provider
 from inspkg_gates.engine.self_test import choose_images, self_test
@@ -20,7 +20,7 @@ from inspkg_packager.package.rule import Rule
 from inspkg_packager.package.verification import Package, seal
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import changes_as_text
-from inspkg_registry.ledger.entries import Exported, ExportRefused, GoldenStored
+from inspkg_registry.ledger.entries import Exported, ExportRefused
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,9 @@ def export(
     """Write the next version of an inspection, or raise GateRefused."""
     reason = checked_reason(reason)
     workspace.me("change")
-    source = lookup.recipe_named(workspace, name)
+    source = recipe_named(workspace, name)
     inspection, keys = source.recipe.name, source.recipe.threshold_keys
-    last = lookup.last_export(workspace, inspection)
+    last = workspace.packages.last_export(inspection)
     version = _next_version(workspace, inspection)
     _check_not_in_doubt(workspace, inspection)
     path = disk.free_path(output, f"{inspection}-{version}.inspkg")
@@ -82,7 +82,7 @@ def export(
         gate=result,
         package=package,
         needs_again=sites_needing_again(workspace, package.release),
-        revoked=workspace.ledger.roster().revocation(package.release),
+        revoked=workspace.roster.revocation(package.release),
     )
 
 
@@ -91,14 +91,13 @@ def _old_keys(recipe: Recipe, last: Exported | None) -> dict[str, float]:
 
 
 def _next_version(workspace: Workspace, inspection: str) -> int:
-    return 1 + max((r.version for r in lookup.known_releases(workspace, inspection)), default=0)
+    return 1 + max((r.version for r in workspace.packages.releases(inspection)), default=0)
 
 
 def _check_not_in_doubt(workspace: Workspace, name: str) -> None:
-    golden = workspace.ledger.find(*lookup.GOLDEN_EVENTS, inspection=name)
     for in_doubt, what, remedy in (
-        (lookup.thresholds_in_doubt(workspace, name), "thresholds", "threshold set"),
-        (lookup.signed_in_doubt(workspace, golden, GoldenStored), "golden set", "golden set"),
+        (workspace.inspections.thresholds_in_doubt(name), "thresholds", "threshold set"),
+        (workspace.inspections.golden_in_doubt(name), "golden set", "golden set"),
     ):
         if in_doubt:
             raise Refused(
@@ -122,8 +121,8 @@ def _check_same_model(
         if fingerprint(now) != before
     ]
     cause = f"The {' and the '.join(differing)} differ from those of {last.release}."
-    export = lookup.export_of(workspace, last.release)
-    if workspace.ledger.roster().keys[export.signer].in_doubt(export.number):
+    export = workspace.packages.export_of(last.release)
+    if workspace.roster.keys[export.signer].in_doubt(export.number):
         differing, cause = (
             ["model"],
             f"A compromised key exported {last.release}, so its model is in doubt.",
@@ -188,8 +187,8 @@ def _record(
     with workspace.writing():
         if (package.release.version, package.thresholds, result.evidence.golden_set) != (
             _next_version(workspace, name),
-            lookup.thresholds_of(workspace, name),
-            lookup.golden_id(workspace, name),
+            workspace.inspections.thresholds(name),
+            workspace.inspections.golden_id(name),
         ):
             raise Refused(
                 f"Someone changed or exported {name} while the gate ran.",

@@ -9,7 +9,8 @@ from inspkg.measure.model_under_test import ModelUnderTest, measures_in, scores_
 from inspkg.measure.pictures import Picture, pictures_of
 from inspkg.release.golden import weakenings
 from inspkg.release.no_worse import hold_to_running
-from inspkg.workspace import lookup
+from inspkg.workspace.recipes import recipe_named
+from inspkg.workspace.stored import read_evidence, required_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.parts import with_parts
 from inspkg_gates.datasets.samples import Sample
@@ -30,7 +31,7 @@ from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.figures import Speed
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import check_thresholds
-from inspkg_registry.ledger.entries import Exported, Gated, GateRun
+from inspkg_registry.ledger.entries import Gated, GateRun
 
 _TIMED_ITEMS = 5
 
@@ -69,7 +70,7 @@ def gate(
     """Run the gate alone. A refusal is a result here, not an exception."""
     workspace.me("change")
     with disk.scratch() as folder:
-        candidate = stage(lookup.recipe_named(workspace, name), folder)
+        candidate = stage(recipe_named(workspace, name), folder)
         result = run_gate(workspace, candidate, provider, pictures)
     workspace.record(Gated(result.inspection, result.run, result.evidence.refusals))
     return result
@@ -79,7 +80,7 @@ def run_gate(
     workspace: Workspace, candidate: Candidate, provider: str | None, pictures: bool
 ) -> GateResult:
     subject, recipe = ModelUnderTest.of_candidate(workspace, candidate, provider), candidate.recipe
-    golden_id, golden = lookup.required_golden(workspace, recipe.name)
+    golden_id, golden = required_golden(workspace, recipe.name)
     check_limit(subject.thresholds, recipe, candidate.graph)
     check_thresholds(subject.thresholds, recipe)
     data = datasets.stored_golden(workspace, golden)
@@ -137,9 +138,9 @@ def _scores_belong(workspace: Workspace, golden: GoldenSet, candidate: Candidate
     # A new min_pixels makes the score another quantity. That excuses only a pipeline which was
     # exported after matching these very scores.
     scores = {(s.sha256, s.score) for s in golden.samples if s.score is not None}
-    for found in workspace.ledger.find(Exported, inspection=recipe.name):
+    for found in workspace.packages.exports(recipe.name):
         if (found.event.model, found.event.pipeline) == (model, fingerprint(recipe.pipeline)):
-            outcomes = lookup.read_evidence(workspace, found.event.run).outcomes
+            outcomes = read_evidence(workspace, found.event.run).outcomes
             if scores <= {(o.sha256, o.reference_score) for o in outcomes}:
                 return False
     return True

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspkg.workspace import lookup
+from inspkg.workspace.recipes import inspection_named, recipe_named
+from inspkg.workspace.stored import read_evidence, read_golden, required_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.golden.golden_set import (
     GoldenSet,
@@ -25,7 +26,6 @@ from inspkg_packager.recipe.file import RecipeFile
 from inspkg_registry.ledger.entries import (
     Acceptance,
     Approved,
-    Exported,
     GoldenAccepted,
     GoldenStored,
     Ordered,
@@ -71,7 +71,7 @@ def set_golden(
 
     reason = checked_reason(reason)
     workspace.me("change")
-    recipe_file = lookup.recipe_named(workspace, name)
+    recipe_file = recipe_named(workspace, name)
     recipe = recipe_file.recipe
     data = import_source(workspace, recipe, Path(source), options)
     samples, notes = data.content.samples, list(data.notes)
@@ -82,8 +82,8 @@ def set_golden(
     counts = (good_count, len(samples) - good_count)
     digest = workspace.store.put(encode(golden))
     with workspace.writing():
-        before = lookup.golden_id(workspace, recipe.name)
-        old = lookup.read_golden(workspace, before) if before else None
+        before = workspace.inspections.golden_id(recipe.name)
+        old = read_golden(workspace, before) if before else None
         lost = old.lost_in(golden) if old else []
         if redecided := old.redecided_in(golden) if old else []:
             notes.append(
@@ -139,11 +139,11 @@ def accept_golden(
     reason = checked_reason(reason)
     if not images and not everything:
         raise BadInput("Nothing to accept was named.", "Name the images, or give --all.")
-    inspection = lookup.inspection_named(workspace, name)
+    inspection = inspection_named(workspace, name)
     with workspace.writing():
         workspace.me("change")
         entry, evidence = _last_run_shown(workspace, inspection)
-        golden = lookup.required_golden(workspace, inspection)[1]
+        golden = required_golden(workspace, inspection)[1]
         changes = golden.unaccepted(evidence)
         if not changes:
             raise Refused(f"Your last gate run of {inspection} has no changed decision left.")
@@ -162,7 +162,7 @@ def weakenings(workspace: Workspace, inspection: str) -> list[str]:
     export does not count, or exporting twice would hide the change.
     """
     ledger, since = workspace.ledger, 0
-    for export in reversed(ledger.find(Exported, inspection=inspection)):
+    for export in reversed(workspace.packages.exports(inspection)):
         package = export.event.release.sha256
         order = ledger.latest(Ordered, package=package)
         is_approved = ledger.latest(Approved, package=package) is not None
@@ -187,19 +187,19 @@ def weakenings(workspace: Workspace, inspection: str) -> list[str]:
 def _last_run_shown(workspace: Workspace, inspection: str) -> tuple[int, Evidence]:
     """Your own last run: nobody accepts what only a colleague has seen."""
     rerun = f"Run it yourself, as a colleague's run does not count: inspkg gate {inspection}"
-    runs = lookup.gate_runs(workspace, inspection, workspace.key.public.id)
+    runs = workspace.inspections.recent_gate_runs(inspection, workspace.key.public.id)
     if not runs:
         raise Refused(f"You have not run the gate of {inspection}.", rerun)
     found, run = runs[0]
-    evidence = lookup.read_evidence(workspace, run)
+    evidence = read_evidence(workspace, run)
     stored = workspace.ledger.latest(GoldenStored, inspection=inspection)
     assert stored is not None
-    revisions = workspace.ledger.find(*lookup.GOLDEN_EVENTS, inspection=inspection)
+    revisions = workspace.inspections.golden_entries(inspection)
     if evidence.golden_set not in {
         r.event.golden_set for r in revisions if r.number >= stored.number
     }:
         raise Refused("The golden set was replaced after your last gate run.", rerun)
-    if evidence.thresholds != lookup.thresholds_of(workspace, inspection):
+    if evidence.thresholds != workspace.inspections.thresholds(inspection):
         raise Refused("The thresholds changed after your last gate run.", rerun)
     if evidence.score_mismatches:
         raise Refused(

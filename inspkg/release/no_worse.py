@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from inspkg.fleet.receipts import hear_from_all
+from inspkg.fleet.sync import sync_stations
 from inspkg.measure import datasets
 from inspkg.measure.model_under_test import ModelUnderTest, items_on, open_model
 from inspkg.queries.sites import sites_like
-from inspkg.workspace import lookup
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.metrics.items import Item
 from inspkg_packager.base.documents import fingerprint
@@ -32,7 +31,7 @@ class Held:
 
 def hold_to_running(workspace: Workspace, candidate: ModelUnderTest) -> Held:
     recipe, held = candidate.recipe, Held()
-    site, last = recipe.gate.no_worse_than, lookup.last_export(workspace, recipe.name)
+    site, last = recipe.gate.no_worse_than, workspace.packages.last_export(recipe.name)
     if site is None or last is None:
         return held
     running = _running(workspace, site, recipe.name)
@@ -67,16 +66,16 @@ def hold_to_running(workspace: Workspace, candidate: ModelUnderTest) -> Held:
 
 
 def _running(workspace: Workspace, pattern: str, inspection: str) -> list[Release]:
-    hear_from_all(workspace, names := sites_like(workspace, pattern))
-    overview = workspace.overview
-    sites = (site for site in overview.sites.values() if site.name in names)
-    releases = {r for site in sites for r in overview.tracked(site).journal.releases}
+    sync_stations(workspace, names := sites_like(workspace, pattern))
+    snapshot = workspace.snapshot
+    sites = (site for site in snapshot.sites.values() if site.name in names)
+    releases = {r for site in sites for r in snapshot.view_of(site).journal.releases}
     return sorted((r for r in releases if r.inspection == inspection), key=lambda r: r.version)
 
 
 def _differs(workspace: Workspace, release: Release, candidate: ModelUnderTest) -> bool:
     """A threshold is meant to trade one fault for another, and answers to the golden set alone."""
-    export = lookup.export_of(workspace, release).event
+    export = workspace.packages.export_of(release).event
     ours = (fingerprint(candidate.model_files), fingerprint(candidate.recipe.pipeline))
     return (export.model, export.pipeline) != ours
 

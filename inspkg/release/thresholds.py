@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspkg.measure.proposals import Proposals
-from inspkg.workspace import lookup
+from inspkg.workspace.packages import current_recipe, release_named
+from inspkg.workspace.recipes import find_recipe, inspection_named
+from inspkg.workspace.stored import read_evidence, read_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.golden.verdict import outcomes_of
 from inspkg_gates.models.confidence_limit import check_limit_if_readable
@@ -45,20 +47,20 @@ def set_thresholds(
     With a `package`, the others are taken from that package, and not kept.
     """
     reason = checked_reason(reason)
-    recipe = lookup.current_recipe(workspace, name)
+    recipe = current_recipe(workspace, name)
     earlier = _export_of(workspace, package, recipe.name) if package else None
     with workspace.writing():
         workspace.me("change")
-        old = lookup.thresholds_of(workspace, recipe.name)
+        old = workspace.inspections.thresholds(recipe.name)
         start = earlier.thresholds if earlier else old
         if absent := [key for key, value in values.items() if value is None and key not in start]:
             raise BadInput(f"{absent[0]} is not set.", f"{recipe.name} has: {as_text(start)}")
         new = {key: float(value) for key, value in {**start, **values}.items() if value is not None}
-        if source := lookup.find_recipe(workspace, name):
+        if source := find_recipe(workspace, name):
             check_limit_if_readable(new, recipe, source.model_path)
         check_thresholds(new, recipe)
         known = _known_outcomes(workspace, recipe.name, Rule.of(recipe, new))
-        recorded = new != old or lookup.thresholds_in_doubt(workspace, recipe.name)
+        recorded = new != old or workspace.inspections.thresholds_in_doubt(recipe.name)
         if recorded:
             workspace.record(ThresholdsSet(recipe.name, old, new, reason, tuning))
     return ThresholdsChanged(
@@ -73,15 +75,15 @@ def set_thresholds(
 
 
 def _export_of(workspace: Workspace, package: str | Path, inspection: str) -> Exported:
-    release = lookup.release_named(workspace, package)
+    release = release_named(workspace, package)
     if release.inspection != inspection:
         raise BadInput(f"{release} is not a package of {inspection}.")
-    return lookup.export_of(workspace, release).event
+    return workspace.packages.export_of(release).event
 
 
 def _other_differences(workspace: Workspace, earlier: Exported, recipe: Recipe) -> Iterator[str]:
     """What going back to a package's thresholds does not bring back."""
-    last = lookup.last_export(workspace, recipe.name) or earlier
+    last = workspace.packages.last_export(recipe.name) or earlier
     if changes := changes_as_text(recipe.threshold_keys, earlier.recipe_keys):
         yield f"To go back to the recipe of {earlier.release} too, change there: {changes}."
     if (last.model, fingerprint(recipe.pipeline)) != (earlier.model, earlier.pipeline):
@@ -95,12 +97,12 @@ def _known_outcomes(workspace: Workspace, inspection: str, rule: Rule) -> list[O
     """By the scores of the last sound gate run, else by the training tool's."""
     if rule.judges_pixels:  # Only the gate, which sees the masks, can tell.
         return []
-    digest = lookup.golden_id(workspace, inspection)
-    samples = lookup.read_golden(workspace, digest).samples if digest else ()
+    digest = workspace.inspections.golden_id(inspection)
+    samples = read_golden(workspace, digest).samples if digest else ()
     scores = {s.sha256: Score(s.score) for s in samples if s.score is not None}
-    for _, run in lookup.gate_runs(workspace, inspection):
+    for _, run in workspace.inspections.recent_gate_runs(inspection):
         with suppress(Refused):  # This is only a preview; `audit` reports a damaged file.
-            evidence = lookup.read_evidence(workspace, run)
+            evidence = read_evidence(workspace, run)
             if not evidence.score_mismatches:
                 scores |= {o.sha256: o.score for o in evidence.outcomes if not o.score.error}
                 break
@@ -117,7 +119,7 @@ def adopt_proposal(
     assert found.samples is not None
     tuning = Tuning(choice.policy, choice.goal, found.unit, found.dataset, found.samples)
     values: dict[str, float | None] = {"reject": choice.threshold}
-    in_force = lookup.thresholds_of(workspace, lookup.inspection_named(workspace, name))
+    in_force = workspace.inspections.thresholds(inspection_named(workspace, name))
     if choice.review is not None or "review" in in_force:  # exactly what was shown, and no more
         values["review"] = choice.review
     return set_thresholds(workspace, name, values, reason=reason, tuning=tuning)

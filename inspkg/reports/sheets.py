@@ -28,11 +28,11 @@ def threshold_sheet(changes: Sequence[ThresholdChange]) -> Sheet:
     )
 
 
-def history_sheet(happenings: Sequence[HistoryItem]) -> Sheet:
+def history_sheet(items: Sequence[HistoryItem]) -> Sheet:
     header = ("Entry", "Time", "Kind", "Inspection", "Site", "Who", "What", "Reason")
     rows = [
         (h.entry, when(h.time), h.kind, h.inspection, h.site, h.who, h.what, h.reason)
-        for h in happenings
+        for h in items
     ]
     return Sheet("History", header, rows)
 

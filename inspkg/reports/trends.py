@@ -14,7 +14,6 @@ from inspkg.reports.timecharts import Shape, TimeChart, TimeScale, value_chart
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.drift.trends import p_chart, pareto
 from inspkg_packager.recipe.thresholds import Decision
-from inspkg_registry.ledger.entries import ThresholdsSet
 from inspkg_registry.views.history import HistoryItem, history_item
 
 _MARKED = {"apply": "apply", "rollback": "rollback", "threshold-set": "threshold set"}
@@ -89,10 +88,10 @@ def _events(
 ) -> list[HistoryItem]:
     """A threshold is marked when it was set. It reaches the line with the apply that follows."""
     found = [
-        history_item(f, workspace.ledger.roster())
-        for f in workspace.ledger.find(ThresholdsSet, inspection=inspection)
+        history_item(f, workspace.roster)
+        for f in workspace.inspections.threshold_entries(inspection)
     ]
-    if site and workspace.overview.all_stations(site):
+    if site and workspace.snapshot.all_stations(site):
         wanted = history.Filter(inspection, site, span.first, span.last)
         found += filter(wanted.keeps, history.newest_first(workspace, wanted))
     inside = (h for h in found if h.kind in _MARKED and span.first <= h.time <= span.last)

@@ -48,7 +48,7 @@ router = APIRouter(tags=["server"])
 @router.get("/health")
 async def health(request: Request) -> Response:
     """200 while the registry can be read and its newest entries are sound; else 503."""
-    await request.app.state.lanes.calls.run(lambda *_: None)
+    await request.app.state.workers.calls.run(lambda *_: None)
     return as_json({"ok": True})
 
 
@@ -70,15 +70,15 @@ def create_app(workspace: Workspace, local_token: str | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def living(app: FastAPI) -> AsyncIterator[None]:
-        lanes = app.state.lanes = Workers(workspace.address, workspace.home)
-        app.state.inbox = Inbox(lanes.writes)
+        workers = app.state.workers = Workers(workspace.address, workspace.home)
+        app.state.inbox = Inbox(workers.writes)
         app.state.auditor = Auditor(workspace.address, workspace.home)
-        async with anyio.create_task_group() as chores:
-            chores.start_soon(keep_notes, lanes, app.state.seen)
-            chores.start_soon(app.state.auditor.run)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(keep_notes, workers, app.state.seen)
+            tasks.start_soon(app.state.auditor.run)
             yield
-            chores.cancel_scope.cancel()
-        lanes.close()
+            tasks.cancel_scope.cancel()
+        workers.close()
 
     app = FastAPI(title="inspkg", version=version("inspkg"), lifespan=living, openapi_url=None)
     app.state.registry, app.state.store = workspace.id, workspace.store

@@ -10,6 +10,7 @@ from typing import TypeVar
 import anyio
 
 from inspkg.admin.audit import Audit, audit
+from inspkg.fleet.receipts import collect_from
 from inspkg.server.workers import Workers
 from inspkg.workspace.home import Home
 from inspkg.workspace.workspace import Workspace
@@ -25,23 +26,23 @@ _REMEMBER_SECONDS = 600
 _AUDIT_REST = 100  # times as long as the last one took
 
 
-async def keep_notes(lanes: Workers, seen: dict[str, Heartbeat]) -> None:
+async def keep_notes(workers: Workers, seen: dict[str, Heartbeat]) -> None:
     """Sightings are written together, which keeps a poll from costing a commit."""
     remembered = time.monotonic()
 
-    def save(workspace: Workspace, overview: LedgerSnapshot, batch: dict[str, Heartbeat]) -> None:
+    def save(workspace: Workspace, snapshot: LedgerSnapshot, batch: dict[str, Heartbeat]) -> None:
         nonlocal remembered
         save_heartbeats(workspace.ledger.database, batch)
         workspace.remember_head()
         if time.monotonic() - remembered > _REMEMBER_SECONDS:
-            overview.remember()
+            workspace.save_snapshot()
             remembered = time.monotonic()
 
     while True:
         await anyio.sleep(_SAVE_SECONDS)
         batch = dict(seen)
         try:
-            await lanes.writes.run(partial(save, batch=batch))
+            await workers.writes.run(partial(save, batch=batch))
         except (InspkgError, OSError):
             continue  # Requests report it, and the batch is tried again.
         for station in [station for station in batch if seen[station] is batch[station]]:
@@ -73,7 +74,7 @@ class Auditor:
         self._wanted.set()
 
     def _audit(self) -> Audit:
-        return audit(Workspace(self._address, self._home, _until_cancelled))
+        return audit(Workspace(self._address, self._home, _until_cancelled), collect_from)
 
     async def run(self) -> None:
         while True:

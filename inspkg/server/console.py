@@ -66,12 +66,12 @@ async def history(
 @router.get("/audit")
 async def audit(request: Request) -> Response:
     """What the server's last audit found."""
-    return await _show(request, "audit.html", lambda _, overview: {"head": overview.head})
+    return await _show(request, "audit.html", lambda _, snapshot: {"head": snapshot.head})
 
 
 def export_of(workspace: Workspace, digest: str) -> FoundEntry[Exported]:
     is_hash = re.fullmatch("[0-9a-f]{64}", digest)
-    if found := is_hash and workspace.ledger.latest(Exported, package=digest):
+    if found := is_hash and workspace.packages.find_export(digest):
         return found
     raise Denied(404, "No such package is on record.")
 
@@ -81,11 +81,11 @@ async def _show(
     template: str,
     gather: Callable[[Workspace, LedgerSnapshot], views.PageValues | None],
 ) -> Response:
-    def rendered(workspace: Workspace, overview: LedgerSnapshot) -> Response:
-        if (values := gather(workspace, overview)) is None:
+    def rendered(workspace: Workspace, snapshot: LedgerSnapshot) -> Response:
+        if (values := gather(workspace, snapshot)) is None:
             raise Denied(404, "Nothing of that name is on record.")
         return page(request, template, **values)
 
-    lanes: Workers = request.app.state.lanes
+    workers: Workers = request.app.state.workers
     request.app.state.auditor.want()
-    return await lanes.pages.run(rendered)
+    return await workers.pages.run(rendered)

@@ -8,6 +8,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import HTMLResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
+from inspkg.fleet.receipts import collect_receipts
 from inspkg.queries import history
 from inspkg.queries.approvals import approval_status
 from inspkg.reports import sheets
@@ -15,7 +16,9 @@ from inspkg.server.console import export_of
 from inspkg.server.views import Search
 from inspkg.server.web import Denied, saved_as, stored_file
 from inspkg.server.workers import Worker
-from inspkg.workspace import lookup
+from inspkg.workspace.packages import stored_package
+from inspkg.workspace.recipes import recorded_inspection
+from inspkg.workspace.stored import read_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
 from inspkg_packager.base.references import Release
@@ -38,11 +41,11 @@ async def package_file(
 
     def offered(workspace: Workspace, _: LedgerSnapshot) -> Release:
         release = export_of(workspace, digest).event.release
-        if workspace.ledger.roster().revocation(release):
+        if workspace.roster.revocation(release):
             raise Denied(403, f"{release} is revoked, so it is not handed out.")
         return release
 
-    release = await _lane(request).run(offered)
+    release = await _worker(request).run(offered)
     name = f"{release.inspection}-{release.version}.inspkg"
     return await run_in_threadpool(stored_file, request.app.state.store, digest, name, wanted)
 
@@ -56,16 +59,14 @@ async def package_report(request: Request, digest: str) -> Response:
         from inspkg.measure.pictures import notable
         from inspkg.reports.report import gate_report
 
-        package = lookup.stored_package(workspace, export_of(workspace, digest).event.release)
+        package = stored_package(workspace, export_of(workspace, digest).event.release)
         evidence, recipe = package.evidence, package.manifest.recipe
-        golden = datasets.stored_golden(
-            workspace, lookup.read_golden(workspace, evidence.golden_set)
-        )
+        golden = datasets.stored_golden(workspace, read_golden(workspace, evidence.golden_set))
         facts = approval_status(workspace, package.release).facts
         caveats = datasets.caveats(workspace, recipe.name, golden)
         return gate_report(recipe, evidence, notable(evidence.outcomes), package, facts, caveats)
 
-    return HTMLResponse(await _lane(request).run(written))
+    return HTMLResponse(await _worker(request).run(written))
 
 
 @router.get("/sheets/{what}.{kind}")
@@ -78,17 +79,19 @@ async def sheet(
     """The history, or the threshold history, as a spreadsheet."""
 
     def written(workspace: Workspace, _: LedgerSnapshot) -> bytes:
-        filters = vars(search.parsed()).copy()
-        if name := filters.pop("inspection"):  # Never a path, as it may be at a terminal.
-            lookup.recorded_inspection(workspace, name)
+        wanted = search.parsed()
+        if wanted.inspection:
+            recorded_inspection(workspace, wanted.inspection)
+        sites = history.sites_with_history(workspace, wanted.site) if wanted.site else None
+        history.warn_of_missing_records(collect_receipts(workspace, sites))
         if what == "history":
-            table = sheets.history_sheet(history.history(workspace, name, **filters))
+            table = sheets.history_sheet(history.history_on_record(workspace, wanted))
         else:
-            table = sheets.threshold_sheet(history.threshold_history(workspace, name, **filters))
+            table = sheets.threshold_sheet(history.threshold_history_on_record(workspace, wanted))
         return sheets.sheet_bytes(f".{kind}", table, history.scope(workspace, vars(search)))
 
     return Response(
-        await _lane(request).run(written), 200, saved_as(f"{what}.{kind}"), _TYPES[kind]
+        await _worker(request).run(written), 200, saved_as(f"{what}.{kind}"), _TYPES[kind]
     )
 
 
@@ -102,13 +105,13 @@ async def ledger(request: Request) -> Response:
         file.seek(0)
         return f"ledger-{workspace.id[:8]}.jsonl"
 
-    name = await _lane(request).run(written)
+    name = await _worker(request).run(written)
     chunks = iter(lambda: file.read(disk.CHUNK), b"")
     return StreamingResponse(
         chunks, 200, saved_as(name), "application/jsonl", BackgroundTask(file.close)
     )
 
 
-def _lane(request: Request) -> Worker:
-    lane: Worker = request.app.state.lanes.files
-    return lane
+def _worker(request: Request) -> Worker:
+    worker: Worker = request.app.state.workers.files
+    return worker

@@ -54,10 +54,12 @@ async def sign_out(request: Request) -> Response:
 
 
 async def _name_of(request: Request, token: str) -> str:
-    lanes: Workers = request.app.state.lanes
+    workers: Workers = request.app.state.workers
     if _is_local(request, token):
         return "this computer"
-    if found := await lanes.calls.run(lambda _, overview: overview.viewers.get(token_hash(token))):
+    if found := await workers.calls.run(
+        lambda _, snapshot: snapshot.viewers.get(token_hash(token))
+    ):
         return found.name
     raise Denied(401, "That token is not valid, or has been withdrawn.")
 

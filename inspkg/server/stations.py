@@ -51,25 +51,25 @@ async def poll(request: Request) -> Response:
     body = await body_of(request, limits.SMALL_CALL_BYTES)
 
     def brief(
-        workspace: Workspace, overview: LedgerSnapshot
+        workspace: Workspace, snapshot: LedgerSnapshot
     ) -> tuple[Site, calls.Poll, calls.Briefing]:
-        site = _caller(request, body, workspace, overview)
-        tracked, journal = overview.tracked(site), overview.tracked(site).journal
+        site = _caller(request, body, workspace, snapshot)
+        view, journal = snapshot.view_of(site), snapshot.view_of(site).journal
         heard = (journal.newest, journal.last_hash, journal.unbroken_until)
-        roster = overview.roster
-        may_have_lost = bool(tracked.forks or journal.lost)
+        roster = snapshot.roster
+        may_have_lost = bool(view.forks or journal.lost)
         updates = tuple(
-            u for key, u in roster.updates.items() if may_have_lost or key in tracked.lacking
+            u for key, u in roster.updates.items() if may_have_lost or key in view.lacking
         )
-        due = tracked.due(roster)
-        if tracked.forks:  # Only going back is safe for two copies of one station.
+        due = view.due(roster)
+        if view.forks:  # Only going back is safe for two copies of one station.
             due = [signed for signed in due if signed.unverified(Order).recall]
         said = _message(body, calls.Poll)
-        held = StationHistory(overview, site).signed if said.damaged else {}
+        held = StationHistory(snapshot, site).signed if said.damaged else {}
         copies = tuple(held[number] for number in said.damaged if number in held)
         return site, said, calls.Briefing(*heard, updates, next(iter(due), None), copies)
 
-    site, said, briefing = await _lanes(request).calls.run(brief)
+    site, said, briefing = await _workers(request).calls.run(brief)
     trouble = said.trouble and "".join(c if c.isprintable() else " " for c in said.trouble)
     request.app.state.seen[site.station] = Heartbeat(datetime.now(UTC), said.interval, trouble)
     return as_json(briefing)
@@ -78,8 +78,8 @@ async def poll(request: Request) -> Response:
 @router.post("/receipts", **_described(calls.Sent, json_of(calls.Taken)))
 async def receipts(request: Request) -> Response:
     """Hand in journal records. They are in the ledger when this returns; sending twice is safe."""
-    lanes = _lanes(request)
-    site = await lanes.calls.run(lambda *registry: _caller(request, None, *registry))
+    workers = _workers(request)
+    site = await workers.calls.run(lambda *registry: _caller(request, None, *registry))
     body = await body_of(request, limits.CALL_BYTES)  # Only now, as it may be large.
     _check_pass(_pass_of(request), site.key, request, body, request.app.state.registry)
     records = _message(body, calls.Sent).records
@@ -94,22 +94,22 @@ async def package(
 ) -> Response:
     """Download a package that is ordered for this station. `Range: bytes=N-` resumes."""
 
-    def allow(workspace: Workspace, overview: LedgerSnapshot) -> tuple[Store, str]:
-        site = _caller(request, b"", workspace, overview)
-        for signed in overview.tracked(site).due(overview.roster):
+    def allow(workspace: Workspace, snapshot: LedgerSnapshot) -> tuple[Store, str]:
+        site = _caller(request, b"", workspace, snapshot)
+        for signed in snapshot.view_of(site).due(snapshot.roster):
             if (order := signed.unverified(Order)).release.sha256 == digest and order.installs:
                 return request.app.state.store, str(order.release)
         raise Denied(403, f"No such package is ordered for {site.name}.")
 
-    store, name = await _lanes(request).calls.run(allow)
+    store, name = await _workers(request).calls.run(allow)
     return await run_in_threadpool(stored_file, store, digest, name, wanted)
 
 
 @router.post("/enroll", **_described(calls.Answer, json_of(calls.Taken)))
 async def enroll(request: Request) -> Response:
     """Answer an invitation. The station is enrolled once an engineer runs `inspkg site accept`."""
-    lanes, body = _lanes(request), await body_of(request, limits.SMALL_CALL_BYTES)
-    answer = await lanes.calls.run(lambda *registry: _invited(request, body, *registry))
+    workers, body = _workers(request), await body_of(request, limits.SMALL_CALL_BYTES)
+    answer = await workers.calls.run(lambda *registry: _invited(request, body, *registry))
 
     def keep(workspace: Workspace, _: LedgerSnapshot) -> int:
         with (database := workspace.ledger.database).transaction(write=True):
@@ -125,12 +125,12 @@ async def enroll(request: Request) -> Response:
             keep_pending(database, answer)
         return 1
 
-    return as_json(calls.Taken(await lanes.writes.run(keep)))
+    return as_json(calls.Taken(await workers.writes.run(keep)))
 
 
-def _lanes(request: Request) -> Workers:
-    lanes: Workers = request.app.state.lanes
-    return lanes
+def _workers(request: Request) -> Workers:
+    workers: Workers = request.app.state.workers
+    return workers
 
 
 def _message(body: bytes, kind: type[T]) -> T:
@@ -141,11 +141,11 @@ def _message(body: bytes, kind: type[T]) -> T:
 
 
 def _caller(
-    request: Request, body: bytes | None, workspace: Workspace, overview: LedgerSnapshot
+    request: Request, body: bytes | None, workspace: Workspace, snapshot: LedgerSnapshot
 ) -> Site:
     """With no body, all but the body is checked."""
     signed = _pass_of(request)
-    if (site := overview.site_of(signed.key)) is None:
+    if (site := snapshot.site_of(signed.key)) is None:
         raise Denied(401, "This station is not enrolled here.", "An engineer can invite it.")
     _check_pass(signed, site.key, request, body, workspace.id)
     if site.link != "agent":
@@ -158,7 +158,7 @@ def _caller(
 
 
 def _invited(
-    request: Request, body: bytes, workspace: Workspace, overview: LedgerSnapshot
+    request: Request, body: bytes, workspace: Workspace, snapshot: LedgerSnapshot
 ) -> PendingReceipts:
     signed, not_open = (
         _pass_of(request),
@@ -170,7 +170,7 @@ def _invited(
     except InspkgError as error:
         raise Denied(401, not_open) from error
     _check_pass(signed, key, request, body, workspace.id)
-    invited = overview.invitations.get(first.site)
+    invited = snapshot.invitations.get(first.site)
     is_open = invited and invited.agent and compare_digest(invited.code, answer.code)
     if not is_open or first.registry != workspace.id:
         raise Denied(401, not_open, "An engineer makes one with: inspkg site add SITE --agent")

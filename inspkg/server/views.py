@@ -8,23 +8,24 @@ from datetime import UTC, datetime, timedelta
 from itertools import groupby, islice
 from typing import Any, get_args
 
-from inspkg.fleet.receipts import hear_from_all
+from inspkg.fleet.receipts import collect_receipts
 from inspkg.line.status import Condition
-from inspkg.monitor.drift import Drift, drift
+from inspkg.monitor.drift import Drift, drift_on_record
 from inspkg.monitor.line_results import Logs
 from inspkg.queries import history as records
 from inspkg.queries.approvals import approval_status
-from inspkg.queries.exposure import where
+from inspkg.queries.exposure import exposure_of
 from inspkg.queries.sites import sites_like
-from inspkg.queries.status import status
+from inspkg.queries.status import status_on_record
 from inspkg.reports import timecharts
 from inspkg.reports.trends import Trends, trends_of
-from inspkg.workspace import lookup
+from inspkg.workspace.recipes import recorded_inspection
+from inspkg.workspace.stored import read_evidence
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.times import parse_time
-from inspkg_registry.ledger.entries import Approved, Exported, ThresholdsSet
+from inspkg_registry.ledger.entries import Exported
 from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.history import HistoryItem
 from inspkg_registry.views.sites import matches
@@ -74,7 +75,8 @@ class Search:
 
 
 def fleet(workspace: Workspace, only: str | None) -> PageValues:
-    sites = status(workspace, only).sites
+    contacts = collect_receipts(workspace, sites_like(workspace, only))
+    sites = status_on_record(workspace, contacts, only).sites
     spread: dict[str, Counter[Release]] = {}
     for release in sorted(
         (r for s in sites for r in s.releases), key=lambda r: (r.inspection, -r.version)
@@ -99,16 +101,17 @@ def fleet(workspace: Workspace, only: str | None) -> PageValues:
     }
 
 
-def site(workspace: Workspace, overview: LedgerSnapshot, name: str) -> PageValues | None:
-    stations = overview.all_stations(name)
-    if not stations and name not in overview.invitations:
+def site(workspace: Workspace, snapshot: LedgerSnapshot, name: str) -> PageValues | None:
+    stations = snapshot.all_stations(name)
+    if not stations and name not in snapshot.invitations:
         return None
-    state = next((each for each in status(workspace, name).sites if each.site == name), None)
-    journals = [StationHistory(overview, station).records for station in stations]
-    exports = [
-        workspace.ledger.latest(Exported, package=r.sha256)
-        for r in (state.releases if state else ())
-    ]
+    contacts = collect_receipts(workspace, sites_like(workspace, name))
+    state = next(
+        (each for each in status_on_record(workspace, contacts, name).sites if each.site == name),
+        None,
+    )
+    journals = [StationHistory(snapshot, station).records for station in stations]
+    exports = [workspace.packages.find_export(r.sha256) for r in (state.releases if state else ())]
     return {
         "name": name,
         "state": state,
@@ -116,7 +119,7 @@ def site(workspace: Workspace, overview: LedgerSnapshot, name: str) -> PageValue
         "station": stations[-1] if stations else None,
         "chart": timecharts.releases([record for journal in journals for record in journal]),
         "trends": list(_trends(workspace, name, state.releases if state else [])),
-        **history(workspace, overview, Search(site=name), None),
+        **history(workspace, snapshot, Search(site=name), None),
     }
 
 
@@ -126,18 +129,18 @@ def _trends(
     since = datetime.now(UTC).date() - _TREND_DAYS
     for release in releases:
         with suppress(BadInput):  # It has no results.
-            found = drift(workspace, release.inspection, Logs(site=site), since=since)
+            found = drift_on_record(workspace, release.inspection, Logs(site=site), since=since)
             yield from ((found, each) for each in trends_of(workspace, found) if each.site == site)
 
 
-def packages(workspace: Workspace, overview: LedgerSnapshot) -> PageValues:
-    hear_from_all(workspace)
-    roster, sites = workspace.ledger.roster(), overview.current().sites.values()
-    signed_for = {found.event.approval.release for found in workspace.ledger.find(Approved)}
+def packages(workspace: Workspace, snapshot: LedgerSnapshot) -> PageValues:
+    collect_receipts(workspace)
+    roster, sites = workspace.roster, snapshot.current().sites.values()
+    signed_for = workspace.packages.with_approvals()
     return {
-        "exports": workspace.ledger.find(Exported)[::-1],
+        "exports": workspace.packages.exports()[::-1],
         "roster": roster,
-        "running": Counter(r for site in sites for r in overview.tracked(site).journal.releases),
+        "running": Counter(r for site in sites for r in snapshot.view_of(site).journal.releases),
         "approved": {r for r in signed_for if approval_status(workspace, r).approvals},
     }
 
@@ -147,19 +150,24 @@ def package(workspace: Workspace, export: FoundEntry[Exported]) -> PageValues:
     return {
         "export": export,
         "release": release,
-        "who": workspace.ledger.roster().name(export.signer),
-        "evidence": lookup.read_evidence(workspace, export.event.run),
+        "who": workspace.roster.name(export.signer),
+        "evidence": read_evidence(workspace, export.event.run),
         "standing": approval_status(workspace, release),
-        "windows": sorted(where(workspace, release)[1], key=lambda window: window.site),
+        "windows": sorted(
+            exposure_of(workspace, collect_receipts(workspace), release),
+            key=lambda window: window.site,
+        ),
     }
 
 
 def thresholds(workspace: Workspace, inspection: str) -> PageValues | None:
-    known = [found.event.inspection for found in workspace.ledger.find(ThresholdsSet)]
+    known = [found.event.inspection for found in workspace.inspections.threshold_entries()]
     if inspection and inspection not in known:
         return None
     inspection = inspection or next(reversed(known), "")
-    changes = records.threshold_history(workspace, inspection) if inspection else []
+    collect_receipts(workspace)
+    wanted = records.Filter(inspection)
+    changes = records.threshold_history_on_record(workspace, wanted) if inspection else []
     return {
         "inspections": sorted(set(known)),
         "inspection": inspection,
@@ -169,12 +177,12 @@ def thresholds(workspace: Workspace, inspection: str) -> PageValues | None:
 
 
 def history(
-    workspace: Workspace, overview: LedgerSnapshot, search: Search, before: int | None
+    workspace: Workspace, snapshot: LedgerSnapshot, search: Search, before: int | None
 ) -> PageValues:
     wanted, found = search.parsed(), list[HistoryItem]()
     if wanted.inspection:
-        lookup.recorded_inspection(workspace, wanted.inspection)
-    hear_from_all(workspace, sites_like(workspace, wanted.site))
+        recorded_inspection(workspace, wanted.inspection)
+    collect_receipts(workspace, sites_like(workspace, wanted.site))
     searched = records.newest_first(workspace, wanted, before)
     older = None
     for count, happening in enumerate(searched):
@@ -183,13 +191,13 @@ def history(
             break
         if wanted.keeps(happening):
             found.append(happening)
-    people = {standing.person.name for standing in workspace.ledger.roster().keys.values()}
+    people = {standing.person.name for standing in workspace.roster.keys.values()}
     return {
         "search": vars(search),
         "happenings": found,
         "older": older,
         "people": sorted(people),
-        "site_names": list(overview.sites),
+        "site_names": list(snapshot.sites),
     }
 
 

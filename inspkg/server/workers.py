@@ -50,28 +50,28 @@ class Worker:
             batch += [self._waiting.get() for _ in range(self._waiting.qsize())]
             jobs = [job for job in batch if job and job[1].set_running_or_notify_cancel()]
             try:
-                overview = self._look()
+                snapshot = self._look()
             except Exception as error:
                 for _, done in jobs:
                     done.set_exception(error)
             else:
                 for work, done in jobs:
                     try:
-                        done.set_result(work(self._workspace, overview))
+                        done.set_result(work(self._workspace, snapshot))
                     except Exception as error:
                         done.set_exception(error)
             if None in batch:
                 return
 
     def _look(self) -> LedgerSnapshot:
-        overview = self._workspace.overview
-        if overview.head and overview.head != self._checked:
+        snapshot = self._workspace.snapshot
+        if snapshot.head and snapshot.head != self._checked:
             try:
                 self._workspace.check_tail()
             except Refused as error:
                 raise LedgerDamaged(error.cause, error.next_step) from error
-            self._checked = overview.head
-        return overview
+            self._checked = snapshot.head
+        return snapshot
 
 
 class Workers:
@@ -80,5 +80,5 @@ class Workers:
         self.calls, self.writes, self.pages, self.files = self._all
 
     def close(self) -> None:
-        for lane in self._all:
-            lane.close()
+        for worker in self._all:
+            worker.close()

@@ -97,7 +97,7 @@ class Home:
         with suppress(OSError):  # The entry is committed, so the command has not failed.
             disk.write(self._seen_path(registry), readable(seen))
 
-    def overview_path(self, registry: str) -> Path:
+    def snapshot_path(self, registry: str) -> Path:
         return self.folder / "overviews" / f"{registry[:16]}.json"
 
     def _seen_path(self, registry: str) -> Path:

@@ -1,7 +1,7 @@
 """A registry, opened by one person."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -9,17 +9,24 @@ from typing import Self
 
 from inspkg.workspace.home import AskPassphrase, Home, Seen, no_asking
 from inspkg.workspace.location import Location, find_registry, new_registry
+from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import person_name
 from inspkg_packager.base.progress import Progress, silent
 from inspkg_packager.base.references import Head
 from inspkg_packager.signing.keys import PrivateKey
+from inspkg_packager.signing.trust import Roster
 from inspkg_packager.signing.updates import Person, Right
 from inspkg_registry.ledger.entries import FORMAT, Event, Founded, Resumed
 from inspkg_registry.ledger.reading import Ledger
+from inspkg_registry.ledger.writing import append
 from inspkg_registry.storage.address import Address
 from inspkg_registry.storage.database import Database, no_registry
+from inspkg_registry.storage.heartbeats import Heartbeat, heartbeats
+from inspkg_registry.storage.pending_receipts import PendingReceipts, pending_receipts
 from inspkg_registry.storage.store import Store, open_store
+from inspkg_registry.views.inspections import Inspections
+from inspkg_registry.views.packages import Packages
 from inspkg_registry.views.snapshot import LedgerSnapshot
 
 
@@ -33,6 +40,8 @@ class Workspace:
     ) -> None:
         self.address, self.home, self.progress = address, home, progress
         self.ledger = Ledger(Database(address, create=create))
+        self.inspections = Inspections(self.ledger)
+        self.packages = Packages(self.ledger)
 
     @classmethod
     def open(
@@ -47,10 +56,9 @@ class Workspace:
         workspace = cls(find_registry(registry), Home.find(home, ask), progress)
         if workspace.ledger.head is None:  # An `init` or `restore` was cut short.
             raise no_registry(workspace.address)
-        overview = workspace.overview
+        workspace.save_snapshot()
         workspace.check_tail()
         workspace.remember_head()
-        overview.remember()
         return workspace
 
     @classmethod
@@ -80,7 +88,7 @@ class Workspace:
         with workspace.writing():
             if workspace.ledger.head:
                 raise Refused(f"{address} is already a registry.", "See it with: inspkg history")
-            workspace.ledger.append(Founded(FORMAT, founders), key)
+            append(workspace.ledger, [Founded(FORMAT, founders)], key)
             workspace.claim(store)
             recovery.write(workspace.recovery_key_path)
         return workspace
@@ -106,13 +114,32 @@ class Workspace:
             store.put(first.payload)
 
     @property
-    def overview(self) -> LedgerSnapshot:
+    def snapshot(self) -> LedgerSnapshot:
         """Up to date at each use."""
-        return self._overview.current()
+        return self._snapshot.current()
 
     @cached_property
-    def _overview(self) -> LedgerSnapshot:
-        return LedgerSnapshot(self.ledger, self.home.overview_path(self.id), self.progress)
+    def _snapshot(self) -> LedgerSnapshot:
+        return LedgerSnapshot(self.ledger, self.home.snapshot_path(self.id), self.progress)
+
+    def save_snapshot(self) -> None:
+        """Keep the snapshot in the person's own folder, so that the next opening is quick."""
+        if data := self.snapshot.to_save():
+            with suppress(OSError):  # It only saves time.
+                disk.write(self.home.snapshot_path(self.id), data)
+
+    @property
+    def roster(self) -> Roster:
+        """Who and what is trusted now."""
+        return self.ledger.roster()
+
+    def heartbeats(self) -> dict[str, Heartbeat]:
+        """Return when each station's agent last called, by the id of the station's key."""
+        return heartbeats(self.ledger.database)
+
+    def pending_receipts(self, site: str | None = None) -> list[PendingReceipts]:
+        """List the records that a server has kept for a person to decide on."""
+        return pending_receipts(self.ledger.database, site)
 
     @property
     def head(self) -> Head:
@@ -134,7 +161,7 @@ class Workspace:
 
     def record(self, *events: Event) -> None:
         with self.writing():
-            self.ledger.append_all(events, self.key)
+            append(self.ledger, events, self.key)
 
     @contextmanager
     def writing(self, *, signing: bool = True) -> Iterator[None]:

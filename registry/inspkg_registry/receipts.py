@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.signing.signed import Signed
 from inspkg_registry.ledger.entries import Forked, Receipt
+from inspkg_registry.ledger.writing import append_receipts
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.history import (
@@ -16,26 +17,26 @@ from inspkg_registry.views.stations.history import (
 )
 
 
-def take_receipts(overview: LedgerSnapshot, site: Site, records: Sequence[Signed]) -> int:
+def take_receipts(snapshot: LedgerSnapshot, site: Site, records: Sequence[Signed]) -> int:
     """Returns how many were new."""
-    ledger, news = overview.ledger, records
+    ledger, news = snapshot.ledger, records
     with ledger.database.transaction(write=True):
-        if not simply_follow(overview.current(), site, records):
-            hearing = StationHistory(overview, site)
-            news = hearing.news_in(records)
-            check_nothing_lost(hearing, news)
-        ledger.carry_in(map(Receipt, news), overview.station_key)
+        if not simply_follow(snapshot.current(), site, records):
+            history = StationHistory(snapshot, site)
+            news = history.news_in(records)
+            check_nothing_lost(history, news)
+        append_receipts(ledger, map(Receipt, news), snapshot.station_key)
     return len(news)
 
 
 @contextmanager
-def recording_forks(overview: LedgerSnapshot) -> Iterator[None]:
+def recording_forks(snapshot: LedgerSnapshot) -> Iterator[None]:
     """Put the proof of a fork in the ledger, after the block's own transaction is undone."""
     try:
         yield
     except JournalForked as error:
-        with overview.ledger.database.transaction(write=True):
-            known = overview.current().tracked(error.site).forks
+        with snapshot.ledger.database.transaction(write=True):
+            known = snapshot.current().view_of(error.site).forks
             new = [signed for signed in error.records if signed.unverified(Record) not in known]
-            overview.ledger.carry_in(map(Forked, new), overview.station_key)
+            append_receipts(snapshot.ledger, map(Forked, new), snapshot.station_key)
         raise

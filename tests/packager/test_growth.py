@@ -16,7 +16,7 @@ def test_new_optional_keys_change_no_identity_and_stop_no_older_reader(updated):
     ):
         edit(later / file, last_line, f"{last_line}    novelty: float | None = None\n")
     paths = os.pathsep.join([str(later.parent.absolute()), os.environ.get("PYTHONPATH", "")])
-    is_later = "import inspkg_packager.recipe.inputs as r; assert 'novelty' in r.ImageSpec.__struct_fields__"
+    is_later = "from inspkg_packager.recipe.inputs import ImageSpec; ImageSpec('rgb', novelty=1)"
     for line in ("rollback --station station", "export cap", f"apply cap@3 --site {SITE} --again"):
         words = [*line.split(), "--reason", "later"]
         done = process(*words, before=is_later, env=os.environ | {"PYTHONPATH": paths})

@@ -20,7 +20,8 @@ from hypothesis.stateful import (
 
 import inspkg
 from inspkg.admin.audit import audit
-from inspkg.deploy.apply import write_updates
+from inspkg.fleet.sync import sync_station
+from inspkg.deploy.links import write_updates
 from inspkg.fleet.carried_receipts import import_receipts
 from inspkg.line import offline
 from plant import active, does, enroll_offline, prepare, release
@@ -201,7 +202,7 @@ class Plant(RuleBasedStateMachine):
             inside = [(v, w) for v, w in windows if w.start <= at and (w.end is None or at < w.end)]
             assert {(w.site, v) for v, w in inside if w.certain} <= truth.items()
             assert {(w.site, v) for v, w in inside} >= truth.items()
-        assert audit(self.workspace).problems == []
+        assert audit(self.workspace, sync_station).problems == []
 
 
 @pytest.mark.usefixtures("prepared")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from inspkg import Refused, Workspace
 from inspkg.workspace.home import Home
-from inspkg.workspace.lookup import open_package
+from inspkg.workspace.packages import open_package
 from inspkg_gates.engine.self_test import self_test
 from inspkg_packager.protocol.carried import Delivery
 from inspkg_packager.protocol.orders import Witness
@@ -44,7 +44,7 @@ def order(**changes):
     """A sound order for cap@3, but for the changes."""
     workspace = Workspace.open()
     last = workspace.ledger.latest(Ordered).event.order
-    package, newest = open_package(workspace, "cap@3"), workspace.ledger.roster().newest
+    package, newest = open_package(workspace, "cap@3"), workspace.roster.newest
     return replace(
         last, **{"counter": 3, "heard": 3, "release": package.release, "updates": newest, **changes}
     )

@@ -22,6 +22,7 @@ from sqlalchemy import Engine, event
 
 import inspkg as api
 from inspkg.admin.audit import audit
+from inspkg.fleet.sync import sync_station
 from inspkg_packager.station.folder import Station
 from plant import SITE, active, ask, does, inspkg, prepare, release, release_folder, second_product
 
@@ -143,7 +144,7 @@ def check(command, code):
     assert {row["inspection"]: row["version"]} == active()
     assert active() in ((new,) if acknowledged or command == "recovery" else (OLD, new))
     workspace = api.Workspace.open()
-    assert audit(workspace).problems == []
+    assert audit(workspace, sync_station).problems == []
     if command == "export" and (acknowledged or Path("cap-4.inspkg").exists()):
         inspkg("verify cap-4.inspkg")
     if command == "standby":

@@ -58,7 +58,7 @@ class Agent:
         self._fork_sent = 0  # the last record of a forked journal that it was told of
         if invitation and invitation.exists():  # It may be deleted once it has done its job.
             self._code = offline.check_invited(self.station, read_invitation(invitation)).code
-        self._summing = SummaryProcess(logs)
+        self._summaries = SummaryProcess(logs)
         client.sign_as(self.station.key(), self.station.state.registry)
 
     @contextmanager
@@ -74,7 +74,7 @@ class Agent:
         pause, said = self._interval, ""
         while True:
             try:
-                self._summing.start_if_due(self.station)
+                self._summaries.start_if_due(self.station)
                 self._catch_up()
                 if said:
                     log.info("All is in order again.")
@@ -86,9 +86,9 @@ class Agent:
             time.sleep(pause * random.uniform(0.8, 1.2))  # or a fleet would call all at once
 
     def run_once(self) -> None:
-        self._summing.start_if_due(self.station)
+        self._summaries.start_if_due(self.station)
         self._catch_up()
-        self._summing.finish()
+        self._summaries.finish()
         self._catch_up()
 
     def _catch_up(self) -> None:

@@ -73,13 +73,16 @@ class Station(StationSnapshot):
 
     @classmethod
     def change(
-        cls, folder: Path, purpose: str, work: Callable[[Self], T], *, urgent: bool = False
+        cls, place: Path | Self, purpose: str, work: Callable[[Self], T], *, urgent: bool = False
     ) -> T:
         """Do `work` on the station as it is now, and again if another command commits first.
+
+        `place` is its folder, or the station itself if the caller has already opened it.
 
         The lock only saves such repeats: over a share it may exclude nobody. So urgent work does
         not wait for it, except in format 1, whose older inspkg would overwrite the record.
         """
+        folder = place if isinstance(place, Path) else place.folder
         path = existing_station(folder) / ".lock"
         with ExitStack() as held:
             try:
@@ -95,7 +98,8 @@ class Station(StationSnapshot):
             except OSError:  # Even the lock needs room on some disks.
                 if not urgent:
                     raise
-            station = cls(folder)
+            station = cls(folder) if isinstance(place, Path) else place.refreshed()
+            station.finished = None
             while True:
                 seen = station.journal.signed
                 try:
@@ -118,7 +122,7 @@ class Station(StationSnapshot):
         if station.pointer_is_current and not station.unrecorded_damage:
             return station
         try:
-            return cls.change(folder, "recovery", lambda station: station, urgent=True)
+            return cls.change(station, "recovery", lambda station: station, urgent=True)
         except PermissionError:
             if station.pointer_is_current:  # Someone who may only read can still see it.
                 return station
@@ -136,11 +140,8 @@ class Station(StationSnapshot):
 
     def learn(self, updates: Iterable[Signed]) -> None:
         """Take the updates that are new, if they chain from the founders that were pinned."""
-        if new := self.roster.lacking(updates):
-            for update in new:
-                self.roster.take(update)
-            revoked = tuple(r for r in self.roster.revoked if r not in self.state.revoked)
-            self.commit(Learned(tuple(new), revoked))
+        if learned := self._take_into_roster(updates):
+            self.commit(learned)
 
     def commit(self, act: Act, runs: Sequence[Release] | None = None) -> Record:
         """Write the next record, after which `runs` run. active.json follows, now or later."""

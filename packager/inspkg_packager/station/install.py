@@ -16,7 +16,7 @@ from inspkg_packager.station.files import reserve
 from inspkg_packager.station.files.journal import Overtaken
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.rules.format_1 import NeedsUpgrade
-from inspkg_packager.station.switching import carry_out_changeover, carry_out_recall
+from inspkg_packager.station.switching import carry_out_changeover, carry_out_withdrawal
 
 SelfTest = Callable[[Package, Path, str | None], str]
 """Runs an unpacked package's self-test on a provider. Says what it ran on, or raises."""
@@ -25,7 +25,10 @@ STAGING = ".staging"
 
 
 def install(
-    folder: Path, delivery: Delivery, file: Path | None = None, self_test: SelfTest | None = None
+    place: Path | Station,
+    delivery: Delivery,
+    file: Path | None = None,
+    self_test: SelfTest | None = None,
 ) -> Record:
     """Returns the station's newest record. A genuine order that fails is recorded as declined."""
 
@@ -40,7 +43,7 @@ def install(
         order = _genuine(station, signed)
         try:
             if order.recall:
-                return carry_out_recall(station, signed)
+                return carry_out_withdrawal(station, signed)
             if order.start:
                 return carry_out_changeover(station, signed)
             assert file and self_test
@@ -56,7 +59,7 @@ def install(
             kind = EnvironmentFailure if isinstance(error, EnvironmentFailure) else Refused
             raise kind(f"{error.cause} {order.site} is unchanged.", error.next_step) from error
 
-    return Station.change(folder, "apply" if file else "update", carry_out, urgent=file is None)
+    return Station.change(place, "apply" if file else "update", carry_out, urgent=file is None)
 
 
 def _genuine(station: Station, signed: Signed) -> Order:

@@ -1,10 +1,11 @@
 """What a station's folder says at one moment, also where parts of it are damaged."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
+from typing import Self
 
 from inspkg_packager.base.errors import BadInput, NeedsNewerInspkg, Refused
 from inspkg_packager.base.references import Release
@@ -14,6 +15,7 @@ from inspkg_packager.package.verification import Package, read_folder, verify_fo
 from inspkg_packager.protocol import records
 from inspkg_packager.protocol.records import Checked, Learned, Record
 from inspkg_packager.signing.keys import PublicKey
+from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.station.files import journal
 from inspkg_packager.station.files.journal import Journal, JournalLost
@@ -68,6 +70,16 @@ class StationSnapshot:
         if self.journal.enrolled is None:
             self._take_lost_format_from_packages()
 
+    def refreshed(self) -> Self:
+        """Return the station as it is now. A journal is read again only if it has changed."""
+        is_same = Pointer(self.folder).text == self.pointer.text and self.journal.is_unchanged()
+        return self if is_same and not self.journal.damaged else type(self)(self.folder)
+
+    def assume_updates(self, updates: Iterable[Signed]) -> None:
+        """Act as if the station had these updates, for a preview. Nothing is written."""
+        if learned := self._take_into_roster(updates):
+            self.state = self.state.after_updates(learned)
+
     @property
     def pointer_is_current(self) -> bool:
         lineup, claimed = self.state.last_switch, self.pointer.record
@@ -121,6 +133,14 @@ class StationSnapshot:
             with path.open(encoding="utf-8-sig", errors="replace") as file:
                 return f"{error.cause} It now reads: {' '.join(file.read(500).split())}"
         return None
+
+    def _take_into_roster(self, updates: Iterable[Signed]) -> Learned | None:
+        if not (new := self.roster.lacking(updates)):
+            return None
+        for update in new:
+            self.roster.take(update)
+        revoked = tuple(each for each in self.roster.revoked if each not in self.state.revoked)
+        return Learned(updates=tuple(new), revoked=revoked)
 
     def _read_roster(self, known: Sequence[Record]) -> Roster:
         founders = known[0].act.founders if isinstance(known[0].act, records.Enrolled) else ()

@@ -15,12 +15,13 @@ from inspkg_packager.station.folder import Station
 from inspkg_packager.station.rules import format_1
 from inspkg_packager.station.rules.rolled_back import same_behavior
 from inspkg_packager.station.rules.state import RunningSet, SwitchPlan
+from inspkg_packager.station.snapshot import StationSnapshot
 
 log = logging.getLogger("inspkg")
 
 
 def rollback_station(
-    folder: Path | str,
+    folder: Path | str | Station,
     name: str | None = None,
     *,
     reason: str,
@@ -35,7 +36,8 @@ def rollback_station(
     """
     reason = checked_reason(reason)
     by = None if by is None else person_name(by)
-    seen = seen or Station(Path(folder)).state.last_switch
+    opened = _opened(folder)
+    seen = seen or opened.state.last_switch
 
     def roll_back(station: Station) -> Record:
         # Someone who repeats a rollback that did not take effect means that one, not a second.
@@ -46,11 +48,11 @@ def rollback_station(
         act = RolledBack(plan.inspection, plan.undone, by, _witness(station, key, reason), reason)
         return _commit_rollback(station, act, plan)
 
-    return Station.change(Path(folder), "rollback", roll_back, urgent=True)
+    return Station.change(opened, "rollback", roll_back, urgent=True)
 
 
 def changeover_station(
-    folder: Path | str,
+    folder: Path | str | Station,
     name: str,
     *,
     reason: str,
@@ -68,10 +70,10 @@ def changeover_station(
         act = ChangedOver(plan.release, by, _witness(station, key, reason), reason)
         return station.commit(act, plan.runs)
 
-    return Station.change(Path(folder), "changeover", change_over, urgent=True)
+    return Station.change(_opened(folder), "changeover", change_over, urgent=True)
 
 
-def plan_rollback(station: Station, name: str | None, to: int | None) -> SwitchPlan:
+def plan_rollback(station: StationSnapshot, name: str | None, to: int | None) -> SwitchPlan:
     """What a rollback would do, once what it brings back has been verified."""
     plan = station.state.plan_rollback(name, to)
     further = station.state.earlier(plan.inspection)[len(plan.undone) :]
@@ -85,7 +87,9 @@ def plan_rollback(station: Station, name: str | None, to: int | None) -> SwitchP
     return replace(plan, undone=undone or plan.undone)
 
 
-def plan_changeover(station: Station, name: str, changeover: Changeover | None) -> SwitchPlan:
+def plan_changeover(
+    station: StationSnapshot, name: str, changeover: Changeover | None
+) -> SwitchPlan:
     """What a changeover would do, once what it starts has been verified."""
     plan = station.state.plan_changeover(name, changeover)
     if station.state.format < 2:
@@ -94,7 +98,7 @@ def plan_changeover(station: Station, name: str, changeover: Changeover | None) 
     return plan
 
 
-def carry_out_recall(station: Station, signed: Signed) -> Record:
+def carry_out_withdrawal(station: Station, signed: Signed) -> Record:
     """Back out the release of a verified order, and never any other."""
     order = signed.unverified(Order)
     assert order.recall is not None
@@ -124,6 +128,10 @@ def is_same_rollback(record: Record, name: str | None, to: int | None) -> bool:
     return name in (None, record.act.inspection) and to in (None, *versions)
 
 
+def _opened(place: Path | str | Station) -> Station:
+    return place if isinstance(place, Station) else Station(Path(place))
+
+
 def _check_as_seen(station: Station, seen: RunningSet) -> None:
     """Otherwise it would back out a release that this person has never seen."""
     if station.state.releases != list(seen.releases):
@@ -150,7 +158,7 @@ def _witness(station: Station, key: PrivateKey | None, reason: str) -> Signed | 
     return Signed.by(key, Witness(station.state.registry, previous, reason))
 
 
-def _verify(station: Station, plan: SwitchPlan, otherwise: str) -> None:
+def _verify(station: StationSnapshot, plan: SwitchPlan, otherwise: str) -> None:
     if plan.release and (damage := station.damage(plan.release)):
         raise Refused(
             f"{damage} Nothing was switched.",

@@ -1,26 +1,22 @@
-"""The append-only list of signed entries. Whatever it returns has had its signature checked."""
+"""Reads the ledger. Every entry that a query returns has had its signature checked."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from itertools import islice
+from datetime import datetime
 from typing import Any, Generic, TypeVar, cast, get_args
 
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import select
 
-from inspkg_packager.base.documents import encode, sha256
 from inspkg_packager.base.errors import NeedsNewerInspkg, Refused
 from inspkg_packager.base.references import Head
-from inspkg_packager.signing.keys import PrivateKey, PublicKey
+from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.trust import Roster
 from inspkg_registry.ledger import queries, rules
 from inspkg_registry.ledger.entries import (
     Entry,
     Event,
-    Forked,
-    Receipt,
     SiteAdded,
     StoredEntry,
     Updated,
@@ -32,8 +28,6 @@ from inspkg_registry.storage.tables import ENTRY, INDEX, sortable
 E = TypeVar("E", bound=Event, covariant=True)
 
 IndexRow = dict[str, Any]
-
-_BATCH = 1000
 
 
 @dataclass(frozen=True)
@@ -71,12 +65,12 @@ class Ledger:
         updates = self._matching([Updated])
         # Kept only while it is from the same entries: a transaction may have been undone.
         if self._roster is None or self._roster_from != [stored.hash for stored in updates]:
-            with _blaming(1):
+            with blaming(1):
                 if (first := self.stored(1)) is None:
                     raise Refused("It is missing.")
                 roster = rules.founding_roster(first)
             for stored in updates:
-                with _blaming(stored.number):
+                with blaming(stored.number):
                     event = rules.authenticate(stored, roster, lambda _site, _key: None).event
                     if not isinstance(event, Updated):
                         raise Refused("The index is wrong about it.")
@@ -101,8 +95,8 @@ class Ledger:
         found = []
         with self.database.transaction():
             for stored in self._matching(kinds, last, before=before, **period, **wanted):
-                entry = self.authenticated(stored, self._station_key)
-                with _blaming(stored.number):
+                entry = self.authenticated(stored, self.station_key)
+                with blaming(stored.number):
                     of_kind = not kinds or isinstance(entry.event, kinds)
                     if not of_kind or (wanted and not wanted.items() <= index_of(entry).items()):
                         raise Refused("The index is wrong about it.")
@@ -129,29 +123,6 @@ class Ledger:
             time = connection.scalar(queries.TIME_OF, {"number": head.number, "hash": head.hash})
         return datetime.fromisoformat(time) if time else None
 
-    def append(self, event: Event, key: PrivateKey) -> None:
-        self.append_all([event], key)
-
-    def append_all(self, events: Sequence[Event], key: PrivateKey) -> None:
-        """They are all judged by the keys and rules that held before the first."""
-        self._append(
-            [(event, key.public.id, datetime.now(UTC)) for event in events], key, self._station_key
-        )
-
-    def carry_in(
-        self, receipts: Iterable[Receipt | Forked], station_keys: rules.StationKeys
-    ) -> None:
-        self._append(
-            [(each, each.signed.key, each.record.time) for each in receipts], None, station_keys
-        )
-
-    def load(self, entries: Iterable[StoredEntry]) -> None:
-        """Fill an empty ledger with entries that have passed an audit."""
-        waiting = iter(entries)
-        with self.database.transaction(write=True) as connection:
-            while batch := list(islice(waiting, _BATCH)):
-                _insert(connection, [(stored, rules.parse(stored)) for stored in batch])
-
     def walk(self, after: int | None = None) -> Iterator[tuple[StoredEntry, IndexRow | None]]:
         """Every entry with its index row, unchecked. In batches, so that writers get their turn."""
         while batch := self._indexed(queries.WALK, after=-(2**31) if after is None else after):
@@ -166,7 +137,7 @@ class Ledger:
     def linked(self, previous: Head | None = None) -> Iterator[tuple[StoredEntry, IndexRow]]:
         """The entries after `previous`. Refuses if one was taken out, or the index hides it."""
         for stored, index in self.walk(previous.number if previous else None):
-            with _blaming(stored.number):
+            with blaming(stored.number):
                 entry = rules.parse(stored)
                 rules.check_link(entry, previous)
                 if index is None or index != index_of(entry):
@@ -178,50 +149,17 @@ class Ledger:
         deque(self.linked(), maxlen=0)
 
     def authenticated(self, stored: StoredEntry, station_keys: rules.StationKeys) -> Entry:
-        with _blaming(stored.number):
+        with blaming(stored.number):
             if stored in self.checked_before:
                 return rules.parse(stored)
         roster = self._roster_for(stored.number)
-        with _blaming(stored.number):
+        with blaming(stored.number):
             return rules.authenticate(stored, roster, station_keys)
 
     def stray_index_rows(self) -> int:
         query = select(INDEX).where(INDEX.c.number.not_in(select(ENTRY.c.number)))
         with self.database.transaction() as connection:
             return len(connection.execute(query).all())
-
-    def rebuild_index(self) -> None:
-        with self.database.transaction(write=True) as connection:
-            connection.execute(delete(INDEX))
-            for stored, _ in self.walk():
-                with _blaming(stored.number):
-                    connection.execute(insert(INDEX), index_of(rules.parse(stored)))
-
-    def _append(
-        self,
-        events: Sequence[tuple[Event, str, datetime]],
-        key: PrivateKey | None,
-        station_keys: rules.StationKeys,
-    ) -> None:
-        if not events:
-            return
-        with self.database.transaction(write=True) as connection:
-            head, rows = self.head, []
-            roster = self.roster() if head else None
-            for event, signer, time in events:
-                number, previous = (head.number + 1, head.hash) if head else (1, None)
-                entry = Entry(
-                    roster.registry if roster else None, number, previous, time, signer, event
-                )
-                payload = encode(entry)
-                signature = key.sign(Entry.message(payload)) if key else b""
-                stored = StoredEntry(number, sha256(payload), payload, signature)
-                roster, head = roster or rules.founding_roster(stored), stored.head
-                rules.authenticate(stored, roster, station_keys)
-                rows.append((stored, entry))
-            _insert(connection, rows)
-            if any(isinstance(event, Updated) for event, _, _ in events):
-                self.roster()  # An update that cannot be taken must not be committed.
 
     def _roster_for(self, number: int) -> Roster:
         """An entry is judged by the updates before it, so newer ones need not be looked for."""
@@ -230,7 +168,7 @@ class Ledger:
             return self.roster()
         return self._roster
 
-    def _station_key(self, site: str, key_id: str) -> PublicKey | None:
+    def station_key(self, site: str, key_id: str) -> PublicKey | None:
         if (site, key_id) not in self._station_keys:
             if (added := self.latest(SiteAdded, site=site, station=key_id)) is None:
                 return None
@@ -262,12 +200,6 @@ def _stored(row: Sequence[Any]) -> StoredEntry:
     return StoredEntry(number, digest, _bytes(payload), _bytes(signature))
 
 
-def _insert(connection: Connection, entries: Sequence[tuple[StoredEntry, Entry]]) -> None:
-    rows = [{**vars(stored), "previous": entry.previous or ""} for stored, entry in entries]
-    connection.execute(insert(ENTRY), rows)
-    connection.execute(insert(INDEX), [index_of(entry) for _, entry in entries])
-
-
 def _bytes(cell: object) -> bytes:
     """SQLite lets an editor put any type in any column. That must fail a check, not crash."""
     return cell if isinstance(cell, bytes) else str(cell).encode()
@@ -278,7 +210,7 @@ class LedgerDamaged(Refused):
 
 
 @contextmanager
-def _blaming(number: int) -> Iterator[None]:
+def blaming(number: int) -> Iterator[None]:
     try:
         yield
     except LedgerDamaged:

@@ -13,6 +13,7 @@ from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_packager.signing import updates
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
+from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_registry.ledger import entries
 from inspkg_registry.ledger.reading import FoundEntry
 
@@ -195,6 +196,11 @@ def _what(event: entries.Event) -> str:
             unheard = "" if event.heard else ", out of reach: its newest records may be missing"
             return f"removed the site {event.site}{unheard}"
     return "created the registry"
+
+
+def journal_history(station: StationSnapshot) -> list[HistoryItem]:
+    """Describe a station's own journal, numbered as it is there."""
+    return [at_station(record.number, record, station.roster) for record in station.journal.records]
 
 
 def at_station(entry: int, record: records.Record, roster: Roster) -> HistoryItem:

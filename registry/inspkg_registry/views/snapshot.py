@@ -13,7 +13,6 @@ from typing import Self, get_args
 import msgspec
 from msgspec.structs import replace
 
-from inspkg_packager.base import disk
 from inspkg_packager.base.documents import Document, decode, encode, sha256
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.progress import Progress, silent
@@ -55,7 +54,7 @@ class Viewer(Document, frozen=True):
     entry: int
 
 
-class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg overview 2"):
+class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg snapshot 3"):
     head: Head | None = None
     rest: str = ""  # a running hash of the entries that are not traffic, and their index rows
     tally: dict[str, dict[str, int]] = {}  # traffic by site, then by kind and inspection
@@ -96,13 +95,15 @@ class LedgerSnapshot:
             self._refold(min(self._now.late))
         return self
 
-    def remember(self) -> None:
-        head, saved = self._now.head, self._saved
+    def to_save(self) -> bytes | None:
+        """Return what the reader should keep for the next opening, if enough of it is new."""
+        head = self._now.head
+        saved = self._saved
         is_due = head and (not saved or not 0 <= head.number - saved.number < _WORTH_SAVING)
-        if is_due and not self.ledger.database.in_transaction:
-            with suppress(OSError):  # It only saves time.
-                disk.write(self._memory, encode(self._now))
-            self._saved = self._now.head
+        if not is_due or self.ledger.database.in_transaction:
+            return None
+        self._saved = head
+        return encode(self._now)
 
     @property
     def head(self) -> Head | None:
@@ -152,15 +153,15 @@ class LedgerSnapshot:
         """Those of removed sites too, oldest first."""
         return [site for site in self._now.enrolled.values() if name in (None, site.name)]
 
-    def tracked(self, site: Site) -> StationView:
+    def view_of(self, site: Site) -> StationView:
         return self._now.stations[site.station]
 
     def is_plain(self, site: Site) -> bool:
         """Whether its switches tell its whole past, with no doubt about any record or time."""
-        tracked = self.tracked(site)
-        journal = tracked.journal
+        view = self.view_of(site)
+        journal = view.journal
         ahead = journal.last and journal.last.clock_is_off
-        in_doubt = tracked.forks or site.station in self._now.clocks_in_doubt
+        in_doubt = view.forks or site.station in self._now.clocks_in_doubt
         return not (journal.gaps or journal.irregular or ahead or in_doubt)
 
     def replaced_at(self, site: Site) -> datetime | None:
@@ -171,7 +172,7 @@ class LedgerSnapshot:
         return self._now.marks.get(site, {})
 
     def next_counter(self, site: Site) -> int:
-        return max(self.tracked(site).counter, self._now.least_counter) + 1
+        return max(self.view_of(site).counter, self._now.least_counter) + 1
 
     def traffic(
         self, kind: type[E], site: str | None = None, inspection: str | None = None
@@ -228,9 +229,9 @@ class LedgerSnapshot:
                     self._take_order(order)
             case entries.Updated():
                 now.updates.append(event.signed.hash)
-                for station, tracked in now.stations.items():
-                    lacking = tracked.lacking | {event.signed.hash}
-                    now.stations[station] = replace(tracked, lacking=lacking)
+                for station, view in now.stations.items():
+                    lacking = view.lacking | {event.signed.hash}
+                    now.stations[station] = replace(view, lacking=lacking)
             case SiteInvited():
                 now.invitations[event.site] = event
             case entries.SiteAdded():
@@ -264,18 +265,18 @@ class LedgerSnapshot:
 
     def _take_receipt(self, receipt: Receipt) -> None:
         now, record, station = self._now, receipt.record, receipt.signed.key
-        tracked = now.stations[station].heard(record)
+        view = now.stations[station].heard(record)
         is_current = (site := now.sites.get(record.site)) and site.station == station
-        if is_current and record.number > tracked.journal.newest:
-            tracked = replace(tracked, journal=tracked.journal.after(record, receipt.signed.hash))
+        if is_current and record.number > view.journal.newest:
+            view = replace(view, journal=view.journal.after(record, receipt.signed.hash))
             now.marks[record.site] = marks_after(self.marks(record.site), record)
         else:
             now.late.add(record.site)
-        now.stations[station] = tracked
+        now.stations[station] = view
 
     def _take_fork(self, station: str, record: Record) -> None:
-        tracked = self._now.stations[station]
-        self._now.stations[station] = replace(tracked, forks=(*tracked.forks, record))
+        view = self._now.stations[station]
+        self._now.stations[station] = replace(view, forks=(*view.forks, record))
         self._now.marks[record.site] = _with_marks_of(self.marks(record.site), [record])
 
     def _refold(self, name: str) -> None:
@@ -289,8 +290,8 @@ class LedgerSnapshot:
                 if (record := receipt.record).number > journal.newest:
                     journal = journal.after(record, receipt.signed.hash)
                     marks = marks_after(marks, record)
-            marks = _with_marks_of(marks, self.tracked(site).forks)
-            self._now.stations[site.station] = replace(self.tracked(site), journal=journal)
+            marks = _with_marks_of(marks, self.view_of(site).forks)
+            self._now.stations[site.station] = replace(self.view_of(site), journal=journal)
         self._now.marks[name] = marks
         self._now.late.remove(name)
 

@@ -8,10 +8,10 @@ from inspkg_registry.ledger.entries import Receipt, SummariesImported
 from inspkg_registry.views.snapshot import LedgerSnapshot
 
 
-def summaries_of(overview: LedgerSnapshot, site: str) -> list[Summary]:
+def summaries_of(snapshot: LedgerSnapshot, site: str) -> list[Summary]:
     """Of two for one package and day, the later counts."""
-    given = [(f.number, f.event.summaries) for f in overview.traffic(SummariesImported, site)]
-    for found in overview.traffic(Receipt, site):
+    given = [(f.number, f.event.summaries) for f in snapshot.traffic(SummariesImported, site)]
+    for found in snapshot.traffic(Receipt, site):
         if isinstance(act := found.event.record.act, Summarized):
             given.append((found.number, act.summaries))
     latest: dict[tuple[date | None, str | None], Summary] = {}

@@ -42,10 +42,10 @@ class ThresholdChange:
 
 
 def threshold_changes(
-    overview: LedgerSnapshot, inspection: str | None, sites: Collection[str] | None
+    snapshot: LedgerSnapshot, inspection: str | None, sites: Collection[str] | None
 ) -> list[ThresholdChange]:
     """Oldest first. An export counts as a change if its recipe moved a key like `min_pixels`."""
-    ledger, rollouts = overview.ledger, _rollouts(overview, sites)
+    ledger, rollouts = snapshot.ledger, _rollouts(snapshot, sites)
     roster = ledger.roster()
     changes: list[ThresholdChange] = []
     in_force: dict[str, dict[str, ThresholdChange]] = defaultdict(dict)
@@ -73,12 +73,12 @@ def threshold_changes(
 
 
 def _rollouts(
-    overview: LedgerSnapshot, sites: Collection[str] | None
+    snapshot: LedgerSnapshot, sites: Collection[str] | None
 ) -> dict[int, list[tuple[datetime, str, SiteEventKind]]]:
     """By the short hash of the package."""
     by_package: dict[int, list[tuple[datetime, str, SiteEventKind]]] = defaultdict(list)
-    for site in (site for site in overview.all_stations() if sites is None or site.name in sites):
-        for switch in overview.tracked(site).journal.switches:
+    for site in (site for site in snapshot.all_stations() if sites is None or site.name in sites):
+        for switch in snapshot.view_of(site).journal.switches:
             for package in switch.applied:
                 by_package[package].append((switch.time, site.name, "applied"))
             for package in switch.undone:

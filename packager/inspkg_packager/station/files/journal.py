@@ -120,6 +120,8 @@ class Journal:
             raise Overtaken(f"Another command wrote {path} first.", "Try again.") from error
         self._take(record.number, signed)
         self.newest = record.number
+        with suppress(OSError):  # Then it only counts as changed, and is read again.
+            self._listed_at = path.parent.stat().st_mtime_ns
 
     def _read_files(self) -> dict[int, Signed | None]:
         """None for a file that holds no signed document."""

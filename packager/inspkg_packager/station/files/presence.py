@@ -34,6 +34,10 @@ class Presence:
     def announce(self, release: Release) -> None:
         if not self._lock.is_locked:
             self._lock.acquire(timeout=5)
+            for note in self._note.parent.glob("*.json"):
+                with suppress(OSError):
+                    if not _is_held(note):
+                        _tidy(note)
         disk.write(self._note, readable(Running(release, socket.gethostname(), os.getpid())))
 
     def withdraw(self) -> None:
@@ -51,13 +55,8 @@ def running(station: Path, *, older_than: int | None = None) -> list[Running]:
             continue
         # Notes come and go while we look, and they are advice: none may stop a status report.
         with suppress(OSError, Refused):
-            try:
-                with _lock_of(note).acquire(blocking=False):
-                    pass
-            except Timeout:
+            if _is_held(note):
                 found.append(decode(note.read_bytes(), Running, str(note)))
-            else:
-                _tidy(note)
     return found
 
 
@@ -68,6 +67,16 @@ def is_ready_for_upgrade(station: Path) -> bool:
         older_was_seen.touch()
         return False
     return not older_was_seen.exists() or bool(running(station))
+
+
+def _is_held(note: Path) -> bool:
+    if not note.with_suffix(".lock").exists():
+        return False
+    try:
+        with _lock_of(note).acquire(blocking=False):
+            return False
+    except Timeout:
+        return True
 
 
 def _lock_of(note: Path) -> FileLock:

@@ -24,17 +24,22 @@ class Faults(Document, frozen=True):
     failing: frozenset[str] = frozenset()  # the inspections that the check still speaks of
     declined: Record | None = None
     restored: Record | None = None
-    unrecalled: Record | None = None  # a declined recall, for as long as its release runs
+    refused_withdrawal: Record | None = None  # a declined recall, for as long as its release runs
 
     def after(self, record: Record) -> Faults:
-        order, unrecalled = record.answers and record.answers.unverified(Order), self.unrecalled
+        order, refused_withdrawal = (
+            record.answers and record.answers.unverified(Order),
+            self.refused_withdrawal,
+        )
         if order and order.recall and isinstance(record.act, Declined):
-            return replace(self, unrecalled=record)
-        if unrecalled and unrecalled.answers:
-            release = unrecalled.answers.unverified(Order).release
+            return replace(self, refused_withdrawal=record)
+        if refused_withdrawal and refused_withdrawal.answers:
+            release = refused_withdrawal.answers.unverified(Order).release
             kept_on_purpose = isinstance(record.act, Applied) and order and order.release == release
-            unrecalled = None if kept_on_purpose or release not in record.releases else unrecalled
-        return replace(self._others_after(record), unrecalled=unrecalled)
+            refused_withdrawal = (
+                None if kept_on_purpose or release not in record.releases else refused_withdrawal
+            )
+        return replace(self._others_after(record), refused_withdrawal=refused_withdrawal)
 
     def _others_after(self, record: Record) -> Faults:
         match act := record.act:

@@ -84,7 +84,7 @@ class StationState:
     last_record: int = 0
     last_switch: RunningSet = RunningSet(1, ())
     switch_before: RunningSet | None = None
-    hold: int = 0  # the last rollback that no order asked for
+    local_rollback: int = 0  # the last rollback that no order asked for
     changed_over: int = 0  # the last changeover that no order asked for
 
     # What the journal says
@@ -110,7 +110,7 @@ class StationState:
                 pruned = state.pruned - {act.order.unverified(Order).release}
                 return replace(state, pruned=pruned)
             case Learned():
-                return state._learned(act)
+                return state.after_updates(act)
             case Configured():
                 return replace(state, provider=act.provider)
             case Pruned():
@@ -124,7 +124,7 @@ class StationState:
         """Take in the second copy of a damaged record."""
         if isinstance(record.act, Enrolled):
             return replace(self, format=max(self.format, record.act.format))
-        return self._learned(record.act) if isinstance(record.act, Learned) else self
+        return self.after_updates(record.act) if isinstance(record.act, Learned) else self
 
     def after_lost_switch(self, switch: RunningSet, time: datetime) -> StationState:
         """Take in a switch whose record is damaged. A step to an earlier version is a rollback."""
@@ -139,7 +139,7 @@ class StationState:
                 marks[left.release.sha256] = RollbackMark(
                     left.release, "Someone", time, reason, release
                 )
-                state = replace(state, hold=switch.record)
+                state = replace(state, local_rollback=switch.record)
         switched = {release.inspection for release in started}
         standby = {name: release for name, release in self.standby.items() if name not in switched}
         active = self.active_from(time, switch.releases)
@@ -189,7 +189,7 @@ class StationState:
 
     def admit(self, order: Order) -> None:
         """Raise Refused unless the station may carry out this order of its own now."""
-        if event := overtaken_by(order, self.hold, self.changed_over):
+        if event := overtaken_by(order, self.local_rollback, self.changed_over):
             raise Refused(
                 f"{self.site} {event} after this order was made.",
                 "The registry must have its receipts first. Find out why, and then order it again.",
@@ -285,7 +285,7 @@ class StationState:
     def _all_but(self, name: str) -> list[Release]:
         return [release for release in self.releases if release.inspection != name]
 
-    def _learned(self, act: Learned) -> StationState:
+    def after_updates(self, act: Learned) -> StationState:
         revoked = self.revoked.union(act.revoked)
         changes = (signed.unverified(Update).change for signed in act.updates)
         named = {
@@ -303,7 +303,7 @@ class StationState:
         elif record.answers is None and isinstance(act, ChangedOver):
             state = replace(state, changed_over=record.number)
         elif record.answers is None:
-            state = replace(state, hold=record.number)
+            state = replace(state, local_rollback=record.number)
         return state._running(record.number, record.active, going_back=going_back)
 
     def _running(self, number: int, active: Sequence[Active], *, going_back: bool) -> StationState:

@@ -28,11 +28,11 @@ class Window:
         return self.start <= time and (self.end is None or time < self.end)
 
 
-def windows_of(hearing: StationHistory, release: Release, *, up_to_date: bool) -> list[Window]:
+def windows_of(history: StationHistory, release: Release, *, up_to_date: bool) -> list[Window]:
     """`up_to_date` says that the station was heard just now."""
-    found = [*_heard(hearing, release), *_unanswered(hearing, release), *_forked(hearing, release)]
-    found += [] if up_to_date else _since_last_heard(hearing, release, found)
-    if reset := hearing.replaced_at:
+    found = [*_heard(history, release), *_unanswered(history, release), *_forked(history, release)]
+    found += [] if up_to_date else _since_last_heard(history, release, found)
+    if reset := history.replaced_at:
         found = [_ended(window, reset) for window in found]
     merged: list[Window] = []
     for window in sorted(found, key=lambda window: window.start):
@@ -52,18 +52,18 @@ def _ended(window: Window, reset: datetime) -> Window:
     return window
 
 
-def _heard(hearing: StationHistory, release: Release) -> list[Window]:
+def _heard(history: StationHistory, release: Release) -> list[Window]:
     windows: list[Window] = []
     last: Record | None = None
     ended_by_last_switch = was_installed = False
-    for record in hearing.records:
-        span = hearing.spans[record.number]
+    for record in history.records:
+        span = history.spans[record.number]
         gap = last is not None and record.number > last.number + 1
         is_open = bool(windows) and windows[-1].end is None
         # In a gap, a switch may have started anything that the station held.
         could_run = was_installed or bool(windows) or release in (*record.before, *record.releases)
         if gap and last and not is_open and could_run:
-            windows.append(Window(record.site, hearing.spans[last.number].earliest))
+            windows.append(Window(record.site, history.spans[last.number].earliest))
         elif not is_open and release in record.releases:
             windows.append(Window(record.site, span.earliest))
         if windows and windows[-1].end is None:
@@ -85,38 +85,38 @@ def _heard(hearing: StationHistory, release: Release) -> list[Window]:
     return windows
 
 
-def _unanswered(hearing: StationHistory, release: Release) -> Iterator[Window]:
+def _unanswered(history: StationHistory, release: Release) -> Iterator[Window]:
     """An order with no receipt may have been carried out: in a gap, or after the last record."""
-    answered = {record.answers for record in hearing.records}
-    for signed in hearing.orders:
+    answered = {record.answers for record in history.records}
+    for signed in history.orders:
         order = signed.unverified(Order)
         if order.release == release and not order.recall and signed not in answered:
-            pending = hearing.is_open(signed)
-            if pending or hearing.gaps:
-                end = None if pending else hearing.spans[hearing.records[-1].number].latest
+            pending = history.is_open(signed)
+            if pending or history.gaps:
+                end = None if pending else history.spans[history.records[-1].number].latest
                 why = "It was ordered then, and no receipt says whether it was installed."
-                yield Window(order.site, hearing.ordered_from(order), end).doubt(why)
+                yield Window(order.site, history.ordered_from(order), end).doubt(why)
 
 
-def _forked(hearing: StationHistory, release: Release) -> Iterator[Window]:
+def _forked(history: StationHistory, release: Release) -> Iterator[Window]:
     """From the last record that both sides share, a copy may have run anything that it held."""
-    if forks := sorted(hearing.tracked.forks, key=lambda record: record.number):
-        shared = [record for record in hearing.records if record.number < forks[0].number]
-        held = hearing.state_after(shared).within_reach(len(shared))
+    if forks := sorted(history.view.forks, key=lambda record: record.number):
+        shared = [record for record in history.records if record.number < forks[0].number]
+        held = history.state_after(shared).within_reach(len(shared))
         if release in held or any(release in (*r.before, *r.releases) for r in forks):
-            since = hearing.spans[shared[-1].number].earliest if shared else forks[0].time
+            since = history.spans[shared[-1].number].earliest if shared else forks[0].time
             why = "The station was restored from an old copy or cloned, so a copy may have run it."
-            yield Window(hearing.site.name, since).doubt(why)
+            yield Window(history.site.name, since).doubt(why)
 
 
 def _since_last_heard(
-    hearing: StationHistory, release: Release, known: list[Window]
+    history: StationHistory, release: Release, known: list[Window]
 ) -> list[Window]:
     """Unheard, it may have stopped, or a rollback may have brought it back."""
-    last, state = hearing.last(), hearing.state
+    last, state = history.last(), history.state
     if last is None or not (release in state.within_reach(last.number) if state else known):
         return []
-    since = hearing.spans[last.number].earliest
+    since = history.spans[last.number].earliest
     why = f"Nothing is known of the station after {since.astimezone():%Y-%m-%d %H:%M %z}"
     if release not in last.releases:
         why += ", and a rollback may have brought it back"

@@ -50,11 +50,11 @@ class Lost:
 class StationHistory:
     """A station's whole history. For the present alone, `tracked` is enough."""
 
-    def __init__(self, overview: LedgerSnapshot, site: Site) -> None:
-        self._overview, self._ledger, self.site = overview.current(), overview.ledger, site
-        self.tracked = overview.tracked(site)
-        self.replaced_at = overview.replaced_at(site)
-        receipts = (f for f in overview.traffic(Receipt, site.name) if f.signer == site.station)
+    def __init__(self, snapshot: LedgerSnapshot, site: Site) -> None:
+        self._snapshot, self._ledger, self.site = snapshot.current(), snapshot.ledger, site
+        self.view = snapshot.view_of(site)
+        self.replaced_at = snapshot.replaced_at(site)
+        receipts = (f for f in snapshot.traffic(Receipt, site.name) if f.signer == site.station)
         found = {each.event.record.number: each for each in receipts}
         self.signed = {number: found[number].event.signed for number in sorted(found)}
         self.entries = {number: each.number for number, each in found.items()}
@@ -66,7 +66,7 @@ class StationHistory:
     @cached_property
     def orders(self) -> list[Signed]:
         """All that were made for this station."""
-        ordered = (found.event.signed for found in self._overview.traffic(Ordered, self.site.name))
+        ordered = (found.event.signed for found in self._snapshot.traffic(Ordered, self.site.name))
         recovered = (o for found in self._ledger.find(Resumed) for o in found.event.orders)
         every = (*ordered, *recovered)
         return [order for order in every if order.unverified(Order).station == self.site.station]
@@ -113,11 +113,11 @@ class StationHistory:
 
     @property
     def gaps(self) -> list[str]:
-        return self.tracked.journal.missing
+        return self.view.journal.missing
 
     def is_open(self, order: Signed) -> bool:
         """Whether the station may yet carry it out, or has done so unheard."""
-        return order in self.tracked.pending and not self.tracked.void(order, self._ledger.roster())
+        return order in self.view.pending and not self.view.void(order, self._ledger.roster())
 
     def news_in(self, records: Iterable[Signed]) -> list[Signed]:
         """The genuine records among these that the ledger lacks. Raises JournalForked."""
@@ -144,21 +144,21 @@ class StationHistory:
         return _lost(records, self.orders if records else [], self._ledger)
 
 
-def check_not_forked(overview: LedgerSnapshot, site: Site) -> None:
-    if forks := overview.tracked(site).forks:
+def check_not_forked(snapshot: LedgerSnapshot, site: Site) -> None:
+    if forks := snapshot.view_of(site).forks:
         raise JournalForked(site, min(record.number for record in forks))
 
 
-def simply_follow(overview: LedgerSnapshot, site: Site, records: Sequence[Signed]) -> bool:
+def simply_follow(snapshot: LedgerSnapshot, site: Site, records: Sequence[Signed]) -> bool:
     """The everyday case, which needs none of the station's history."""
-    tracked = overview.tracked(site)
-    number, previous = tracked.journal.newest, tracked.journal.last_hash
+    view = snapshot.view_of(site)
+    number, previous = view.journal.newest, view.journal.last_hash
     for signed in records:
         record = signed.verified(Record, site.key)
         if (record.site, record.number, record.previous) != (site.name, number + 1, previous):
             return False
         number, previous = record.number, signed.hash
-    return not _lost(records, tracked.pending, overview.ledger)
+    return not _lost(records, view.pending, snapshot.ledger)
 
 
 def _lost(records: Sequence[Signed], known: Sequence[Signed], ledger: Ledger) -> Lost:
@@ -168,12 +168,12 @@ def _lost(records: Sequence[Signed], known: Sequence[Signed], ledger: Ledger) ->
     return Lost(orders, ledger.roster().lacking(updates) if updates else [])
 
 
-def check_nothing_lost(hearing: StationHistory, news: Sequence[Signed]) -> None:
-    if lost := hearing.lost_in(news):
+def check_nothing_lost(history: StationHistory, news: Sequence[Signed]) -> None:
+    if lost := history.lost_in(news):
         orders = (f"an order for {signed.unverified(Order)}" for signed in lost.orders)
         had = listing([*orders, *["changes to keys or revocations"] * bool(lost.updates)])
         raise LedgerBehind(
-            f"{hearing.site.name} has had {had}, which this registry lacks: the ledger was "
+            f"{history.site.name} has had {had}, which this registry lacks: the ledger was "
             "cut off, or restored from an old copy.",
             "Use the current registry. If it is lost, an admin can carry on with: inspkg resume",
         )

@@ -69,9 +69,9 @@ class JournalSummary(Document, frozen=True):
     last: Record | None = None
     last_hash: str | None = None
     gaps: tuple[tuple[int, int], ...] = ()  # the first and last number of each
-    hold: Record | None = None  # the last rollback that no order asked for
+    local_rollback: Record | None = None  # the last rollback that no order asked for
     answer: Record | None = None  # to the last order
-    troubles: Faults = Faults()
+    faults: Faults = Faults()
     switches: tuple[Switch, ...] = ()
     provider: str | None = None  # where the station has chosen one
     irregular: bool = False  # its clock was off, a record is lost, or active.json disagreed
@@ -99,10 +99,14 @@ class JournalSummary(Document, frozen=True):
         return self.last.releases if self.last else []
 
     @property
-    def held_by(self) -> Record | None:
+    def open_rollback(self) -> Record | None:
         """A rollback at the station, until it answers a later order."""
         answered = self.answer.number if self.answer else 0
-        return self.hold if self.hold and self.hold.number > answered else None
+        return (
+            self.local_rollback
+            if self.local_rollback and self.local_rollback.number > answered
+            else None
+        )
 
     @property
     def has_spares(self) -> bool:
@@ -125,9 +129,11 @@ class JournalSummary(Document, frozen=True):
             last=record,
             last_hash=digest,
             gaps=gaps,
-            hold=record if isinstance(act, RolledBack) and at_station else self.hold,
+            local_rollback=record
+            if isinstance(act, RolledBack) and at_station
+            else self.local_rollback,
             answer=self.answer if at_station else record,
-            troubles=self.troubles.after(record),
+            faults=self.faults.after(record),
             switches=(*self.switches, Switch.of(record))
             if isinstance(act, Switching)
             else self.switches,
@@ -169,8 +175,10 @@ class StationView(Document, frozen=True):
 
     def void(self, signed: Signed, roster: Roster) -> str | None:
         """Why the station will refuse an order that it has yet to answer."""
-        order, hold = signed.unverified(Order), self.journal.hold
-        if event := overtaken_by(order, hold.number if hold else 0, self.journal.changed_over):
+        order, local_rollback = signed.unverified(Order), self.journal.local_rollback
+        if event := overtaken_by(
+            order, local_rollback.number if local_rollback else 0, self.journal.changed_over
+        ):
             return f"the station has {event} since the order was made"
         if (ending := roster.keys[signed.key].ended_by) and ending not in self.lacking:
             return "its signer's key has ended"
@@ -188,11 +196,11 @@ class StationView(Document, frozen=True):
                 due.insert(0, signed)
         return due
 
-    def unrecalled(self, roster: Roster) -> bool:
+    def refused_withdrawal(self, roster: Roster) -> bool:
         """Whether it still runs something whose recall it has refused, or will never get."""
         void = (signed.unverified(Order) for signed in self.pending if self.void(signed, roster))
         running = self.journal.releases
-        return bool(self.journal.troubles.unrecalled) or any(
+        return bool(self.journal.faults.refused_withdrawal) or any(
             o.recall and o.release in running for o in void
         )
 

@@ -1,0 +1,85 @@
+"""What is on record about an inspection: its thresholds, sets and gate runs."""
+
+from collections.abc import Sequence
+from typing import get_args
+
+from inspkg_registry.ledger import entries
+from inspkg_registry.ledger.reading import E, FoundEntry, Ledger
+
+GateEvent = entries.Gated | entries.ExportRefused | entries.Exported
+GoldenEvent = entries.GoldenStored | entries.GoldenAccepted | entries.GoldenExtended
+_GATE_EVENTS: tuple[type[GateEvent], ...] = get_args(GateEvent)
+_GOLDEN_EVENTS: tuple[type[GoldenEvent], ...] = get_args(GoldenEvent)
+_RECENT_RUNS = 50
+
+
+class Inspections:
+    """Looks up an inspection by its name. Every list is oldest first, unless it says otherwise."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def is_known(self, name: str) -> bool:
+        """Say whether any entry names this inspection."""
+        return bool(self._ledger.find(inspection=name, last=1))
+
+    def thresholds(self, name: str) -> dict[str, float]:
+        """Return the thresholds that the next export would get."""
+        found = self._ledger.latest(entries.ThresholdsSet, inspection=name)
+        return found.event.new if found else {}
+
+    def threshold_entries(self, name: str | None = None) -> list[FoundEntry[entries.ThresholdsSet]]:
+        """List the changes to thresholds, of one inspection or of all."""
+        return self._ledger.find(entries.ThresholdsSet, inspection=name)
+
+    def names(self) -> set[str]:
+        """Return the inspections that have thresholds."""
+        return {found.event.inspection for found in self.threshold_entries()}
+
+    def golden_id(self, name: str) -> str | None:
+        """Return the SHA-256 under which the current golden set is stored."""
+        found = self._ledger.latest(*_GOLDEN_EVENTS, inspection=name)
+        return found.event.golden_set if found else None
+
+    def golden_entries(self, name: str) -> list[FoundEntry[GoldenEvent]]:
+        """List the changes to the golden set."""
+        return self._ledger.find(*_GOLDEN_EVENTS, inspection=name)
+
+    def recent_gate_runs(
+        self, name: str, signer: str | None = None
+    ) -> list[tuple[FoundEntry[GateEvent], entries.GateRun]]:
+        """List the last gate runs, newest first."""
+        found = self._ledger.find(*_GATE_EVENTS, inspection=name, signer=signer, last=_RECENT_RUNS)
+        return [(entry, entry.event.run) for entry in reversed(found) if entry.event.run]
+
+    def gate_runs(self, name: str) -> list[entries.GateRun]:
+        """List every gate run."""
+        found = self._ledger.find(*_GATE_EVENTS, inspection=name)
+        return [entry.event.run for entry in found if entry.event.run]
+
+    def datasets(self, name: str) -> dict[str, entries.DatasetAdded]:
+        """Return the newest content of each named set."""
+        found = self._ledger.find(entries.DatasetAdded, inspection=name)
+        return {entry.event.name: entry.event for entry in found}
+
+    def dataset_uses(self, name: str) -> list[entries.DatasetUsed]:
+        """List the evaluations, comparisons and tunings."""
+        return [found.event for found in self._ledger.find(entries.DatasetUsed, inspection=name)]
+
+    def thresholds_in_doubt(self, name: str) -> bool:
+        """Say whether a compromised key changed the thresholds, and nobody has set them since."""
+        return self._in_doubt(self.threshold_entries(name), redone_by=entries.ThresholdsSet)
+
+    def golden_in_doubt(self, name: str) -> bool:
+        """Say whether a compromised key changed the golden set, and nobody has set it since."""
+        return self._in_doubt(self.golden_entries(name), redone_by=entries.GoldenStored)
+
+    def _in_doubt(self, changes: Sequence[FoundEntry[E]], redone_by: type[E]) -> bool:
+        keys = self._ledger.roster().keys
+        discovered_at = [
+            keys[change.signer].compromised_at or 0
+            for change in changes
+            if keys[change.signer].in_doubt(change.number)
+        ]
+        redone_at = [change.number for change in changes if isinstance(change.event, redone_by)]
+        return max(redone_at, default=0) < max(discovered_at, default=0)

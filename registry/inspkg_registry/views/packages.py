@@ -1,0 +1,82 @@
+"""Which packages were exported, and what is on record about each."""
+
+from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.signing.signed import Signed
+from inspkg_registry.ledger.entries import Approved, Exported, Ordered, Resumed
+from inspkg_registry.ledger.reading import FoundEntry, Ledger
+from inspkg_registry.views.confirmations import Confirmations
+
+
+class Packages:
+    """Looks up exports and approvals. It does not read the package files."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+
+    def exports(
+        self, inspection: str | None = None, *, signer: str | None = None
+    ) -> list[FoundEntry[Exported]]:
+        """List the exports, oldest first."""
+        return self._ledger.find(Exported, inspection=inspection, signer=signer)
+
+    def last_export(self, inspection: str) -> Exported | None:
+        """Return the newest export of an inspection."""
+        found = self._ledger.latest(Exported, inspection=inspection)
+        return found.event if found else None
+
+    def numbered(self, inspection: str, version: int) -> Exported | None:
+        """Return the export of one version."""
+        found = self._ledger.latest(Exported, inspection=inspection, version=version)
+        return found.event if found else None
+
+    def find_export(self, sha256: str) -> FoundEntry[Exported] | None:
+        """Return the export of the package with this hash. A restore may have lost it."""
+        return self._ledger.latest(Exported, package=sha256)
+
+    def export_of(self, release: Release) -> FoundEntry[Exported]:
+        """Return the export of a package, or refuse if it is not on record."""
+        if found := self.find_export(release.sha256):
+            return found
+        raise Refused(
+            f"{release} is signed, but the ledger has no record of its export.", "Run: inspkg audit"
+        )
+
+    def releases(self, inspection: str | None = None) -> list[Release]:
+        """List the exported packages, and those whose export was lost in a restore."""
+        exported = [found.event.release for found in self.exports(inspection)]
+        lost = [each for found in self._ledger.find(Resumed) for each in found.event.releases]
+        return exported + [each for each in lost if inspection in (None, each.inspection)]
+
+    def revoked_with(self, release: Release) -> list[Release]:
+        """List the other packages that count as revoked because they decide as this one does."""
+        revocation = self._ledger.roster().revocation
+        if not revocation(release):
+            return []
+        alike = (each for each in self.releases() if each.behavior == release.behavior)
+        return [each for each in alike if each != release and revocation(each)]
+
+    def was_ordered(self, release: Release) -> bool:
+        """Say whether any order names this package."""
+        return self._ledger.latest(Ordered, package=release.sha256) is not None
+
+    def with_approvals(self) -> set[Release]:
+        """Return the packages that someone has signed an approval for, valid or not."""
+        return {found.event.approval.release for found in self._ledger.find(Approved)}
+
+    def approvals(self, release: Release) -> dict[Signed, Refused | None]:
+        """Return each approval, with the reason that it does not count, or None if it does."""
+        approved = self._ledger.find(Approved, package=release.sha256)
+        if not approved or (export := self.find_export(release.sha256)) is None:
+            return {}
+        roster = self._ledger.roster()
+        confirmations = Confirmations.on_record(self._ledger)
+        judged: dict[Signed, Refused | None] = {}
+        for signed in (found.event.signed for found in approved):
+            try:
+                roster.check_approval(release, export.signer, signed)
+                confirmations.check(signed.key, export.signer)
+                judged[signed] = None
+            except Refused as error:
+                judged[signed] = error
+        return judged
