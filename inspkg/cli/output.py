@@ -14,6 +14,7 @@ from typing import TypeVar
 import click
 import msgspec
 
+from inspkg.cli import hints
 from inspkg_packager.base.errors import InspkgError, Refused
 
 T = TypeVar("T")
@@ -70,11 +71,12 @@ def command(*words: str | Path, reason: bool = False) -> str:
 
 
 def failure(error: InspkgError) -> None:
-    result({"error": error.cause, "next_step": error.next_step})
+    advice = hints.next_step(error)
+    result({"error": error.cause, "next_step": advice, "type": hints.type_name(error)})
     label = click.style("Refused:" if isinstance(error, Refused) else "Error:", fg="red", bold=True)
     click.echo(f"{label} {_plain(error.cause)}", err=True)
-    if error.next_step:
-        click.echo(_plain(error.next_step), err=True)
+    if advice:
+        click.echo(_plain(advice), err=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -20,9 +20,9 @@ from hypothesis.stateful import (
 
 import inspkg
 from inspkg.admin.audit import audit
-from inspkg.fleet.sync import sync_station
 from inspkg.deploy.links import write_updates
 from inspkg.fleet.carried_receipts import import_receipts
+from inspkg.fleet.sync import sync_station
 from inspkg.line import offline
 from plant import active, does, enroll_offline, prepare, release
 

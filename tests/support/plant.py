@@ -240,3 +240,8 @@ def start_case(data, name, only=None):
     does(f"golden set {name}", golden)
     does(f"threshold set {name} reject={REJECT[name]}")
     return case, rows(case / "golden.csv")
+
+
+def failure(line, *words, code=1, **options):
+    """Run a command that must fail, and return the name of the error's type."""
+    return ask(line, *words, code=code, **options)["type"]

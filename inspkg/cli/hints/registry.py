@@ -1,0 +1,8 @@
+"""Hints for errors about the database, the ledger and sites."""
+
+from inspkg_packager.base.errors import InspkgError
+
+
+def hint(error: InspkgError) -> str | None:
+    """Return the command or flag for this error, if it has one."""
+    return None
