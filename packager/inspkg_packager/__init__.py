@@ -1,1 +1,1 @@
-"""What a package is: recipe, thresholds, keys, archive, verification and the station folder."""
+"""Recipes, packages, keys and station folders: all that a rollback needs, with no SQL."""

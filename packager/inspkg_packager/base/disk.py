@@ -1,4 +1,4 @@
-"""Writes that survive a power cut: a file is whole under its name, or not there."""
+"""Writes files so that, after a power cut, a file is either complete or not there."""
 
 import errno
 import hashlib
@@ -22,9 +22,12 @@ CHUNK = 2**20
 READ_ONLY = 0o444
 
 _MOUNTS = Path("/proc/mounts")
+_NETWORK_FILE_SYSTEMS = ("cifs", "smb", "nfs", "fuse.sshfs")
+_RETRY_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)  # in seconds
 
 
 def chunks(path: Path, start: int = 0) -> Iterator[bytes]:
+    """Read a file in pieces, from the byte `start` to the end."""
     with path.open("rb") as file:
         file.seek(start)
         while chunk := file.read(CHUNK):
@@ -33,13 +36,14 @@ def chunks(path: Path, start: int = 0) -> Iterator[bytes]:
 
 
 def file_sha256(path: Path) -> str:
+    """Return the SHA-256 of a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
 def create(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
-    """Open a new file, whose content is on the disk when the block ends."""
+    """Open a new file. Its content is safely on the disk when the block ends."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         yield file
@@ -49,15 +53,18 @@ def create(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
 
 @contextmanager
 def scratch() -> Iterator[Path]:
-    """A private folder. Windows may still hold a model's weights in it, which is no failure."""
+    """Make a private temporary folder, and delete it afterward.
+
+    Windows may still have a model's weights open in the folder. That is not a failure.
+    """
     with TemporaryDirectory(prefix="inspkg-", ignore_cleanup_errors=True) as folder:
         yield Path(folder)
 
 
 @contextmanager
 def draft_of(path: Path) -> Iterator[Path]:
-    """A hidden name beside `path`, which takes its place if the block succeeds."""
-    draft = _beside(path)
+    """Give a hidden path beside `path`. If the block succeeds, that file replaces `path`."""
+    draft = _draft_name(path)
     try:
         yield draft
         move(draft, path)
@@ -66,21 +73,22 @@ def draft_of(path: Path) -> Iterator[Path]:
 
 
 def write(path: Path, data: bytes, mode: int = 0o666) -> None:
+    """Write or replace a file in one step."""
     with draft_of(path) as draft, create(draft, mode) as file:
         file.write(data)
 
 
 def write_new(path: Path, data: bytes) -> None:
-    """Write a file that must not exist yet. Of two writers, one gets FileExistsError.
+    """Write a file that must not exist yet. If two write at once, one gets FileExistsError.
 
-    This needs no lock, so it also holds between a share's client and its server.
+    This needs no lock, so it also works between a network share's client and its server.
     """
-    draft = _beside(path)
+    draft = _draft_name(path)
     try:
         with create(draft) as file:
             file.write(data)
         if sys.platform == "win32":
-            draft.rename(path)  # which never replaces a file there
+            draft.rename(path)  # On Windows, a rename never replaces a file.
         else:
             _link_or_create(draft, path, data)
     finally:
@@ -99,13 +107,13 @@ def _link_or_create(draft: Path, path: Path, data: bytes) -> None:
             file.write(data)
 
 
-def _beside(path: Path) -> Path:
+def _draft_name(path: Path) -> Path:
     return path.with_name(f".{secrets.token_hex(6)}.part")
 
 
 def clock_of(folder: Path) -> datetime:
-    """The time by the PC that holds a folder, which for a share is not this one."""
-    probe = _beside(folder / "clock")
+    """Return the time on the PC that stores a folder. For a network share, that is another PC."""
+    probe = _draft_name(folder / "clock")
     try:
         probe.open("xb").close()
         return datetime.fromtimestamp(probe.stat().st_mtime, UTC)
@@ -114,20 +122,23 @@ def clock_of(folder: Path) -> datetime:
 
 
 def is_on_a_share(folder: Path) -> bool:
+    """Return whether a folder is on a network share."""
     real = folder.resolve()  # On Windows, this turns a mapped drive into its UNC path.
     if not _MOUNTS.is_file():
         return real.drive.startswith("\\\\")
     mounts = [line.split() for line in _MOUNTS.read_text(errors="replace").splitlines()]
     kinds = {Path(place.replace("\\040", " ")): kind for _, place, kind, *_ in mounts}
     kind = next((kinds[place] for place in (real, *real.parents) if place in kinds), "")
-    return kind.startswith(("cifs", "smb", "nfs", "fuse.sshfs"))
+    return kind.startswith(_NETWORK_FILE_SYSTEMS)
 
 
 def is_full(error: OSError) -> bool:
+    """Return whether an error means that the disk or the quota is full."""
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
 def copy(source: Path, target: Path) -> str:
+    """Copy a file to a new file, and return the SHA-256 of the copied bytes."""
     with source.open("rb") as reader:
         return save(reader, target)
 
@@ -143,21 +154,23 @@ def save(reader: IO[bytes], target: Path) -> str:
 
 
 def named_path(wanted: str | Path | None, usual_name: str) -> Path:
-    """The user's file, or the usual name in their folder."""
+    """Return the file that the user named, or `usual_name` in the folder that the user named."""
     path = Path(wanted or usual_name)
     return path / usual_name if path.is_dir() or str(wanted).endswith(("/", "\\")) else path
 
 
 def free_path(wanted: str | Path | None, usual_name: str) -> Path:
+    """Return the same path as `named_path`, but refuse a path that already exists."""
     path = named_path(wanted, usual_name)
     if path.exists():
-        raise BadInput(f"{path} already exists.", "Move it away, or name another file.")
+        raise BadInput(f"{path} already exists.", "Move that file, or use another name.")
     return path
 
 
 def move(source: Path, target: Path) -> None:
-    # Windows refuses while a reader or a virus scanner holds either name, so try for a while.
-    for pause in (0.01, 0.05, 0.2, 0.5, 1.0):
+    """Rename a file or folder in one step, and make the new name survive a power cut."""
+    # Windows refuses while a reader or a virus scanner has either file open, so try again.
+    for pause in _RETRY_PAUSES:
         try:
             source.replace(target)
             break
@@ -169,6 +182,7 @@ def move(source: Path, target: Path) -> None:
 
 
 def sync_folder(folder: Path) -> None:
+    """Write a folder's list of names to the disk."""
     if sys.platform != "win32":  # Windows cannot open a folder to flush it.
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -178,8 +192,9 @@ def sync_folder(folder: Path) -> None:
 
 
 def remove_folder(folder: Path) -> None:
+    """Delete a folder and all that is in it, if the folder exists."""
     if folder.exists():
         for path in folder.rglob("*"):
             if path.is_file() and not path.is_symlink():
-                path.chmod(stat.S_IREAD | stat.S_IWRITE)  # Windows keeps read-only files.
+                path.chmod(stat.S_IREAD | stat.S_IWRITE)  # Windows cannot delete a read-only file.
         shutil.rmtree(folder)

@@ -1,11 +1,11 @@
-"""The three ways a command fails. Each names its cause and, where there is one, the next step."""
+"""The three ways in which a command fails. Each error has a cause, and may have a next step."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class InspkgError(Exception):
-    """Base of every error that inspkg raises on purpose."""
+    """The base of every error that inspkg raises on purpose."""
 
     def __init__(self, cause: str, next_step: str = "") -> None:
         super().__init__(cause, next_step)
@@ -15,37 +15,45 @@ class InspkgError(Exception):
     def __str__(self) -> str:
         return f"{self.cause} {self.next_step}".strip()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Pickling would call `__init__` with `args`, but a subclass takes its own arguments.
+        return _rebuild, (type(self), self.args), self.__dict__
+
+
+def _rebuild(kind: type[InspkgError], args: tuple[object, ...]) -> InspkgError:
+    return kind.__new__(kind, *args)
+
 
 class Refused(InspkgError):
-    """The gate, a verification or a rule said no."""
+    """The gate, a verification or a rule did not allow the action."""
 
 
 class NeedsNewerInspkg(Refused):
-    """Something is intact, but uses a format or a key that this version does not know."""
+    """A document is not damaged, but uses a format or a key that this version does not know."""
 
     def __init__(self, what: str, unknown: str) -> None:
         super().__init__(
             f"{what} needs a newer inspkg: this version does not know {unknown}.",
             "Upgrade inspkg on this PC.",
         )
-        self.args = (what, unknown)  # so that it can cross between processes
         self.unknown = unknown
 
 
 class BadInput(InspkgError):
-    """A file or an argument is not what it has to be."""
+    """A file or an argument is not valid."""
 
 
 class EnvironmentFailure(InspkgError):
-    """A disk, a share or the database let us down."""
+    """A disk, a network share or the database failed."""
 
 
 @contextmanager
 def needing_server_extra(what: str) -> Iterator[None]:
+    """Turn a failed import inside the block into advice to install the `server` extra."""
     try:
         yield
     except ModuleNotFoundError as error:
         raise EnvironmentFailure(
-            f"{what} needs {error.name}, which comes with inspkg's `server` extra.",
-            'In a clone of inspkg: pip install ".[server]"',
+            f"{what} needs {error.name}, which is part of inspkg's optional `server` extra.",
+            'In the folder with the inspkg source code, run: pip install ".[server]"',
         ) from error

@@ -1,4 +1,4 @@
-"""Every size limit on input. docs/inputs.md has the same table."""
+"""Lists every size limit on input. The docs have the same table."""
 
 IMAGE_PIXELS = 400_000_000
 IMAGE_BYTES = 4 * 2**30
@@ -10,7 +10,7 @@ PACKAGE_BYTES = 16 * 2**30
 PACKAGE_FILES = 10_000
 DOCUMENT_BYTES = 512 * 2**20  # each JSON file in a package
 SIGNATURE_BYTES = 8 * 2**20
-CARRIED_BYTES = 256 * 2**20  # an invitation, a receipts file, or a delivery less its package
+CARRIED_BYTES = 256 * 2**20  # an invitation, a receipts file, or a delivery without its package
 CALL_BYTES = 32 * 2**20  # receipts that an agent sends, or what a server answers
 SMALL_CALL_BYTES = 16 * 2**10  # any other request
 REASON_CHARACTERS = 2_000

@@ -1,11 +1,11 @@
-"""A lock between processes, which the system releases if its holder dies."""
+"""Provides a lock between processes. The system releases the lock if its process dies."""
 
 import getpass
 import os
 import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -15,15 +15,16 @@ from inspkg_packager.base.errors import EnvironmentFailure
 from inspkg_packager.base.progress import sign_of_life
 
 WAIT_SECONDS = 60
-_LOOK_SECONDS = 0.5
+_STEP_SECONDS = 0.5
+_NOTE_CHARACTERS = 300
 
 
 class LockHeld(EnvironmentFailure):
-    """Another process did not give a lock up in time."""
+    """Another process did not release a lock in time."""
 
 
 def login() -> tuple[str, str]:
-    """The account and the host that this process runs on."""
+    """Return the account and the host that this process runs on."""
     try:
         account = getpass.getuser()
     except (OSError, KeyError):  # A container's user may have no name, and must still roll back.
@@ -33,27 +34,14 @@ def login() -> tuple[str, str]:
 
 @contextmanager
 def locked(path: Path, purpose: str, seconds: float | None = None) -> Iterator[None]:
-    """Hold the lock, with a note beside it that tells others who holds it and what for."""
+    """Take the lock, and write a note beside it that says who has the lock and why."""
     note = path.with_name(f"{path.name}.holder")
-    lock = FileLock(path, mode=0o666)
-    deadline = time.monotonic() + (WAIT_SECONDS if seconds is None else seconds)
-    while True:
-        try:
-            held = lock.acquire(min(_LOOK_SECONDS, max(0, deadline - time.monotonic())))
-            break
-        except Timeout as error:
-            sign_of_life.get()()
-            if time.monotonic() >= deadline:
-                raise LockHeld(
-                    f"{path.parent} is locked by {_holder(note)}.",
-                    "Let that command finish, or end its process. Then try again.",
-                ) from error
-    with held:
+    with _acquire(path, note, WAIT_SECONDS if seconds is None else seconds):
         account, host = login()
         since = f"{datetime.now().astimezone():%Y-%m-%d %H:%M:%S %z}"
         holder = f"{account}@{host} (process {os.getpid()}, {purpose}) since {since}"
         with suppress(OSError):  # A full disk must not stop the work.
-            note.unlink(missing_ok=True)  # It may be another account's.
+            note.unlink(missing_ok=True)  # The old note may belong to another account.
             note.write_text(holder, encoding="utf-8", errors="replace")
         try:
             yield
@@ -62,8 +50,25 @@ def locked(path: Path, purpose: str, seconds: float | None = None) -> Iterator[N
                 note.unlink()
 
 
+def _acquire(path: Path, note: Path, seconds: float) -> AbstractContextManager[object]:
+    """Wait for the lock in short steps, so that the wait does not look like a stalled disk."""
+    lock = FileLock(path, mode=0o666)
+    deadline = time.monotonic() + seconds
+    while True:
+        seconds_left = max(0, deadline - time.monotonic())
+        try:
+            return lock.acquire(min(_STEP_SECONDS, seconds_left))
+        except Timeout as error:
+            sign_of_life.get()()
+            if time.monotonic() >= deadline:
+                raise LockHeld(
+                    f"{path.parent} is locked by {_holder(note)}.",
+                    "Wait until that command finishes, or end its process. Then try again.",
+                ) from error
+
+
 def _holder(note: Path) -> str:
     with suppress(OSError), note.open(encoding="utf-8", errors="replace") as file:
-        if holder := file.read(300):
+        if holder := file.read(_NOTE_CHARACTERS):
             return holder
-    return "a program that left no name, such as an older inspkg"
+    return "an unknown program, possibly an older inspkg"

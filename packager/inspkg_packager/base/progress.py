@@ -1,4 +1,4 @@
-"""How long work reports its progress, without knowing who watches."""
+"""Lets long work report its progress, without knowing how the progress is shown."""
 
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
@@ -7,12 +7,16 @@ from typing import Protocol, TypeVar
 T = TypeVar("T")
 
 sign_of_life: ContextVar[Callable[[], None]] = ContextVar("sign_of_life", default=lambda: None)
-"""Called whenever a disk has answered, so that a watcher can tell slow work from a stall."""
+"""Is called after each disk access, so that a watcher can see that slow work has not stopped."""
 
 
 class Progress(Protocol):
-    def __call__(self, items: Iterable[T], title: str, total: int) -> Iterable[T]: ...
+    """Shows the progress of a loop."""
+
+    def __call__(self, items: Iterable[T], title: str, total: int) -> Iterable[T]:
+        """Yield the same items, and show how many of `total` are done."""
 
 
 def silent(items: Iterable[T], title: str, total: int) -> Iterable[T]:
+    """Return the items, and show no progress."""
     return items

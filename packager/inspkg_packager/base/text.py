@@ -5,18 +5,19 @@ from difflib import get_close_matches
 
 
 def listing(items: Iterable[object], most: int = 10) -> str:
-    """Join items for a message, counting those that would not fit."""
+    """Join the first `most` items with commas, and say how many more there are."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most} more" if len(names) > most else ""
     return ", ".join(names[:most]) + rest
 
 
 def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, such as "1 image" or "2 images"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A next step for a name that does not exist."""
+    """Return a next step for an unknown name: the closest known name, or all known names."""
     names = sorted(known)
     if close := get_close_matches(word, names, n=1, cutoff=0.75):
         return f"Did you mean {close[0]}?"
