@@ -1,19 +1,35 @@
-"""Who may sign what, and what may run. No disk and no clock: registry and station share this.
+"""Decides who may sign what, and which packages may run.
 
-1. The founders (the first admin and the recovery key) are pinned in a new registry or station.
-2. All else comes by an update that names an update already held, signed by a key with the right.
-3. A retired key signs nothing more. What it signed until then stays valid.
-4. A compromised key is in doubt from a stated entry on, and so is each key that it enrolled since.
-5. A revoked package is never installed. Nor is one that decides exactly as it does, unless the
-   package was revoked only because its signer's key was compromised.
-6. Where approval is required, it must be for this very package, and not by whoever exported it.
+The registry and the station both use these rules. The rules use no disk and no clock.
+
+1. A new registry or station starts by trusting two founders: the first admin and the recovery key.
+2. Every later change is an update. An update must name an earlier update that is already known,
+   and must be signed by a key that has the right to make that change.
+3. A retired key cannot sign anything new. What it signed before it was retired is still valid.
+4. A compromised key is not trusted from a stated ledger entry on. The same applies to every key
+   that it enrolled from that entry on.
+5. A revoked package is never installed. A package that makes exactly the same decisions is not
+   installed either, unless the only reason for the revocation was a compromised signing key.
+6. If approval is required, the approval must be for this exact package. The person who exported
+   the package cannot approve it.
 """
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
+from inspkg_packager.signing.errors import (
+    ApprovalMismatch,
+    BadUpdate,
+    KeyCompromised,
+    KeyEnded,
+    KeyNotEnrolled,
+    MissingRole,
+    NotApproved,
+    PackageRevoked,
+    SelfApproval,
+)
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.signed import S, Signed
 from inspkg_packager.signing.updates import (
@@ -29,30 +45,31 @@ from inspkg_packager.signing.updates import (
     Update,
 )
 
-_TAKES: dict[Right, str] = {
-    "apply": "an operator",
-    "change": "an engineer",
-    "administer": "an admin",
-    "manage keys": "an admin or the recovery key",
+_ROLE_NEEDED: dict[Right, str] = {
+    "apply": "the operator role",
+    "change": "the engineer role",
+    "administer": "the admin role",
+    "manage keys": "the admin role or the recovery key",
 }
 
 
 @dataclass
 class KeyStatus:
-    """A key's history, in ledger entries."""
+    """The history of one key. Every number is the number of a ledger entry."""
 
     person: Person
-    enrolled_by: str | None = None
+    enrolled_by: str | None = None  # None for a founder
     enrolled_at: int = 1
     replaces: str | None = None  # the key that this person had before
-    ended_at: int | None = None
+    ended_at: int | None = None  # where the key was retired or reported as compromised
     ended_by: str | None = None  # the hash of that update
-    in_doubt_since: int | None = None
-    compromised_at: int | None = None  # when that became known
-    void: bool = False  # enrolled by a key that had ended
+    in_doubt_since: int | None = None  # from here on, the key's signatures are not trusted
+    compromised_at: int | None = None  # where the compromise was reported
+    void: bool = False  # The key was never valid: the key that enrolled it had already ended.
 
     @property
     def status(self) -> str:
+        """Return the state of the key, as the list of people shows it."""
         if self.void:
             return "void: it was enrolled by a key that had ended"
         if self.in_doubt_since:
@@ -60,157 +77,198 @@ class KeyStatus:
         return f"retired at entry {self.ended_at}" if self.ended_at else "active"
 
     def in_doubt(self, entry: int) -> bool:
+        """Return whether the key was compromised at this ledger entry."""
         return self.in_doubt_since is not None and entry >= self.in_doubt_since
 
 
+class _ApprovalSetting(NamedTuple):
+    signer: str
+    entry: int
+    required: bool
+
+
 class Roster:
+    """The keys, the revoked packages and the approval setting that follow from the updates."""
+
     def __init__(self, registry: str, founders: Sequence[Person]) -> None:
-        self.registry, self.founders = registry, tuple(founders)
+        self.registry = registry
+        self.founders = tuple(founders)
         self.keys = {person.key.id: KeyStatus(person) for person in founders}
-        self.updates: dict[str, Signed] = {}  # by hash, in the order that they were taken
-        self.passed_over: set[str] = set()
+        self.updates: dict[str, Signed] = {}  # by hash, in the order in which they were taken
+        self.passed_over: set[str] = set()  # updates that had no effect: their key had ended
         self.revoked: dict[Release, Update] = {}
         self._revoked_behaviors: dict[str, tuple[Release, Update]] = {}
-        self._approval_rules: list[tuple[str, int, bool]] = []
+        self._approval_settings: list[_ApprovalSetting] = []
+
+    # Updates
 
     @property
     def newest(self) -> str:
+        """Return the hash of the newest update, or the registry's id if there is no update."""
         return next(reversed(self.updates), self.registry)
 
-    @property
-    def approval_required(self) -> bool:
-        """A key in doubt can have switched it on, but not off."""
-        rules = self._approval_rules
-        sound = (on for key, entry, on in rules[::-1] if on or not self.keys[key].in_doubt(entry))
-        return next(sound, False)
-
     def holds(self, update: str) -> bool:
+        """Return whether the update with this hash is known."""
         return update == self.registry or update in self.updates
 
     def lacking(self, updates: Iterable[Signed]) -> list[Signed]:
-        return list({u.hash: u for u in updates if not self.holds(u.hash)}.values())
+        """Return the updates that are not known yet, in order and without duplicates."""
+        unknown = {update.hash: update for update in updates if not self.holds(update.hash)}
+        return list(unknown.values())
 
     def take(self, signed: Signed, entry: int | None = None) -> None:
-        """`entry` is where the ledger has it, which differs for one recovered after a restore."""
-        standing = self._standing(signed.key)
-        update = signed.verified(Update, standing.person.key)
+        """Verify an update and apply it (rule 2).
+
+        `entry` is the update's place in the ledger. It differs from the place that the update
+        states if the update was recovered after the registry was restored from a backup.
+        """
+        signer = self._status_of(signed.key)
+        update = signed.verified(Update, signer.person.key)
         if update.registry != self.registry or not self.holds(update.previous):
-            raise Refused("An update is from another registry, or one before it is missing.")
+            raise BadUpdate("An update is from another registry, or an earlier update is missing.")
         if self.holds(signed.hash):
-            raise Refused("An update stands twice.")
-        _check_right(standing.person, update.change.RIGHT)
-        # A restored registry may not know that a key has ended. Its word is then passed over.
-        if standing.ended_at is None and not standing.void:
-            self._change(update, signed.key, entry or update.entry)
+            raise BadUpdate("The same update appears twice.")
+        _check_right(signer.person, update.change.RIGHT)
+        if signer.ended_at is None and not signer.void:
+            self._apply(update, signed.key, entry or update.entry)
         else:
-            self.passed_over.add(signed.hash)
-            if isinstance(change := update.change, Enroll):
-                void = KeyStatus(change.person, ended_at=update.entry, void=True)
-                self.keys.setdefault(change.person.key.id, void)
-        for each in self.keys.values():
-            each.ended_by = each.ended_by or (signed.hash if each.ended_at else None)
+            self._ignore(update, signed.hash)
+        for status in self.keys.values():
+            if status.ended_at and not status.ended_by:
+                status.ended_by = signed.hash
         self.updates[signed.hash] = signed
 
+    # Keys
+
     def name(self, key_id: str) -> str:
-        return self._standing(key_id).person.name
+        """Return the name of a key's owner."""
+        return self._status_of(key_id).person.name
 
     def person(self, key_id: str, right: Right, at: int | None = None) -> Person:
-        """The key's owner, if it has that right now, or had it at ledger entry `at`."""
-        standing = self._standing(key_id)
-        if standing.void or (standing.ended_at and (at is None or at > standing.ended_at)):
-            raise Refused(
-                f"That key of {standing.person.name} is {standing.status}.",
-                "An admin can enroll a new one with: inspkg people replace",
-            )
-        _check_right(standing.person, right)
-        return standing.person
+        """Return a key's owner, if the key has this right now, or had it at ledger entry `at`."""
+        key = self._status_of(key_id)
+        if key.void:
+            raise KeyEnded(key.person.name, "not valid: it was enrolled by a key that had ended")
+        if key.ended_at and (at is None or at > key.ended_at):
+            raise KeyEnded(key.person.name, key.status)
+        _check_right(key.person, right)
+        return key.person
 
     def verified(self, signed: Signed, kind: type[S], right: Right, at: int | None = None) -> S:
+        """Return a signed document, if its signature is valid and its signer has this right."""
         return signed.verified(kind, self.person(signed.key, right, at).key)
 
     def exporter_key(self, key_id: str) -> PublicKey:
-        """Even if it has since ended: a line keeps running what was soundly installed."""
+        """Return a key that may sign packages, even if the key has ended.
+
+        A line must keep running a package that was correctly installed before the key ended.
+        """
         return self.person(key_id, "change", at=0).key
 
+    def check_signature(self, key_id: str, entry: int, what: str) -> None:
+        """Refuse a key that was not a trusted key of an engineer or admin at this entry."""
+        person = self.person(key_id, "change", at=entry)
+        if self.keys[key_id].in_doubt(entry):
+            raise KeyCompromised(what, person.name)
+
+    def falling_with(self, key_id: str, since: int) -> list[str]:
+        """Return a compromised key, and all keys enrolled through it from entry `since` on."""
+        found = [key_id]
+        for other, status in self.keys.items():
+            if status.enrolled_by == key_id and status.enrolled_at >= since:
+                found += self.falling_with(other, since)
+        return found
+
+    # Packages
+
+    @property
+    def approval_required(self) -> bool:
+        """Return whether packages need approval. A compromised key can turn this on, not off."""
+        for setting in reversed(self._approval_settings):
+            if setting.required or not self.keys[setting.signer].in_doubt(setting.entry):
+                return setting.required
+        return False
+
     def revocation(self, release: Release) -> str | None:
-        """The reason that this package, or one that decides exactly as it does, was revoked."""
+        """Return why this package, or a package that makes the same decisions, was revoked."""
         if update := self.revoked.get(release):
             return update.reason
         if found := self._revoked_behaviors.get(release.behavior):
-            twin, update = found
-            return f"{update.reason} (it decides exactly as {twin})"
+            revoked, update = found
+            return f"{update.reason} (it makes the same decisions as {revoked})"
         return None
 
     def check_release(self, release: Release, exporter: str, entry: int) -> None:
-        """Raise Refused unless a package that was exported at `entry` may be installed."""
+        """Refuse a package that may not be installed (rules 4 and 5). `entry` is its export."""
         if reason := self.revocation(release):
-            raise Refused(
-                f'{release} is revoked: "{reason}".',
-                "Change the model or a threshold, and export a new version.",
-            )
+            raise PackageRevoked(release, reason)
         self.check_signature(exporter, entry, str(release))
 
     def check_approval(self, release: Release, exporter: str, signed: Signed | None) -> None:
+        """Refuse an approval that is missing or is not valid for this package (rule 6)."""
         if signed is None:
-            raise Refused(
-                f"{release} has no valid approval, and this registry requires one.",
-                f"Someone other than {self.name(exporter)} gives it: inspkg approve {release}",
-            )
-        approval = signed.verified(Approval, self._standing(signed.key).person.key)
+            raise NotApproved(release, self.name(exporter))
+        approval = signed.verified(Approval, self._status_of(signed.key).person.key)
         self.check_signature(signed.key, approval.entry, "The approval")
         name = self.name(signed.key)
         if (approval.registry, approval.release, approval.name) != (self.registry, release, name):
-            raise Refused(f"The approval is not {name}'s for {release}.")
+            raise ApprovalMismatch(release, name)
         if name.casefold() == self.name(exporter).casefold():
-            raise Refused(f"{name} exported {release}, so someone else must approve it.")
+            raise SelfApproval(release, name)
 
-    def falling_with(self, key_id: str, since: int) -> list[str]:
-        """A compromised key, and those that came in through it since."""
-        enrolled = (
-            k for k, s in self.keys.items() if s.enrolled_by == key_id and s.enrolled_at >= since
-        )
-        return [key_id, *(key for inner in enrolled for key in self.falling_with(inner, since))]
+    # What each update changes
 
-    def check_signature(self, key_id: str, entry: int, what: str) -> None:
-        """Raise Refused unless an engineer or admin held that key at that entry."""
-        person = self.person(key_id, "change", at=entry)
-        if self.keys[key_id].in_doubt(entry):
-            raise Refused(f"{what} was signed with {person.name}'s key while it was compromised.")
-
-    def _change(self, update: Update, signer: str, entry: int) -> None:
-        match change := update.change:
+    def _apply(self, update: Update, signer: str, entry: int) -> None:
+        change = update.change
+        match change:
             case Enroll():
-                if (key := change.person.key.id) not in self.keys or self.keys[key].void:
-                    self.keys[key] = KeyStatus(change.person, signer, entry, change.replaces)
-                self._end(change.replaces, entry)
+                self._enroll(change, signer, entry)
             case Retire():
                 self._end(change.key, entry)
             case Compromise():
-                for key in filter(self.keys.get, self.falling_with(change.key, change.since)):
-                    self._end(key, entry)
-                    standing = self.keys[key]
-                    standing.in_doubt_since = min(change.since, standing.in_doubt_since or entry)
-                    standing.compromised_at = entry
+                self._distrust(change, entry)
                 self.revoked |= dict.fromkeys(change.releases, update)
             case RequireApproval():
-                self._approval_rules.append((signer, entry, change.required))
+                self._approval_settings.append(_ApprovalSetting(signer, entry, change.required))
             case Revoke():
                 self.revoked[change.release] = update
                 self._revoked_behaviors[change.release.behavior] = (change.release, update)
 
-    def _end(self, key_id: str | None, entry: int) -> None:
-        if standing := self.keys.get(key_id or ""):
-            standing.ended_at = standing.ended_at or entry
+    def _ignore(self, update: Update, update_hash: str) -> None:
+        """Keep an update whose key had ended, but give it no effect.
 
-    def _standing(self, key_id: str) -> KeyStatus:
-        if key_id not in self.keys:
-            raise Refused(
-                f"Key {key_id[:12]} is not enrolled in this registry.",
-                "If it should be, an admin can enroll it with: inspkg people add",
+        This is not an error, because a restored registry may not know that the key has ended.
+        """
+        self.passed_over.add(update_hash)
+        if isinstance(update.change, Enroll):
+            person = update.change.person
+            self.keys.setdefault(person.key.id, KeyStatus(person, ended_at=update.entry, void=True))
+
+    def _enroll(self, change: Enroll, signer: str, entry: int) -> None:
+        key_id = change.person.key.id
+        if key_id not in self.keys or self.keys[key_id].void:
+            self.keys[key_id] = KeyStatus(
+                change.person, enrolled_by=signer, enrolled_at=entry, replaces=change.replaces
             )
+        self._end(change.replaces, entry)
+
+    def _distrust(self, change: Compromise, entry: int) -> None:
+        for key_id in self.falling_with(change.key, change.since):
+            if status := self.keys.get(key_id):
+                self._end(key_id, entry)
+                status.in_doubt_since = min(change.since, status.in_doubt_since or entry)
+                status.compromised_at = entry
+
+    def _end(self, key_id: str | None, entry: int) -> None:
+        if status := self.keys.get(key_id or ""):
+            status.ended_at = status.ended_at or entry
+
+    def _status_of(self, key_id: str) -> KeyStatus:
+        if key_id not in self.keys:
+            raise KeyNotEnrolled(key_id)
         return self.keys[key_id]
 
 
 def _check_right(person: Person, right: Right) -> None:
     if right not in RIGHTS[person.role]:
-        raise Refused(f"{person.name} has the role {person.role}, and this takes {_TAKES[right]}.")
+        raise MissingRole(person.name, person.role, _ROLE_NEEDED[right])

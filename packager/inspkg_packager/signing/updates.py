@@ -1,4 +1,4 @@
-"""What a registry tells its stations about trust: people, approvals and revoked packages."""
+"""The signed documents about trust: people and their keys, approvals and revoked packages."""
 
 from typing import ClassVar, Literal
 
@@ -14,45 +14,60 @@ RIGHTS: dict[Role, tuple[Right, ...]] = {
     "operator": ("apply",),
     "engineer": ("apply", "change"),
     "admin": ("apply", "change", "administer", "manage keys"),
-    "recovery": ("manage keys",),  # no more, or its keeper could approve their own packages
+    "recovery": ("manage keys",),  # With more rights, its owner could approve their own packages.
 }
 
 
 class Person(Document, frozen=True):
+    """A person's name, role and public key."""
+
     name: str
     role: Role
     public_key: str
 
     @property
     def key(self) -> PublicKey:
+        """Return the public key, parsed from its PEM text."""
         return PublicKey.from_pem(self.public_key)
 
 
 class _Change(Document, frozen=True, tag_field="kind"):
+    """A change of trust. `RIGHT` is the right that its signer needs."""
+
     RIGHT: ClassVar[Right] = "manage keys"
 
 
 class Enroll(_Change, frozen=True, tag="enroll"):
+    """Adds a person's key."""
+
     person: Person
     replaces: Sha256 | None  # the key that this person had, which is retired
 
 
 class Retire(_Change, frozen=True, tag="retire"):
+    """Ends a key. What the key signed before is still valid."""
+
     key: Sha256
 
 
 class Compromise(_Change, frozen=True, tag="compromise"):
+    """Ends a key that was lost or stolen, and stops trusting its recent signatures."""
+
     key: Sha256
-    since: int  # the first ledger entry that is in doubt
-    releases: tuple[Release, ...]  # exported since, and revoked with it
+    since: int  # the first ledger entry that is not trusted
+    releases: tuple[Release, ...]  # exported from that entry on, and revoked by this update
 
 
 class RequireApproval(_Change, frozen=True, tag="require-approval"):
+    """Turns the requirement for a second person's approval on or off."""
+
     RIGHT: ClassVar[Right] = "administer"
     required: bool
 
 
 class Revoke(_Change, frozen=True, tag="revoke"):
+    """Blocks a package permanently."""
+
     RIGHT: ClassVar[Right] = "change"
     release: Release
 
@@ -61,6 +76,8 @@ TrustChange = Enroll | Retire | Compromise | RequireApproval | Revoke
 
 
 class Update(Signable, frozen=True):
+    """One change of trust, chained to the update before it."""
+
     KIND: ClassVar[str] = "update"
     registry: Sha256
     previous: Sha256  # the update before it, or the registry's id
@@ -70,6 +87,8 @@ class Update(Signable, frozen=True):
 
 
 class Approval(Signable, frozen=True):
+    """Says that a second person has approved one package."""
+
     KIND: ClassVar[str] = "approval"
     registry: Sha256
     release: Release
@@ -80,7 +99,7 @@ class Approval(Signable, frozen=True):
 
 
 class Confirmation(Signable, frozen=True):
-    """Says that a key which replaced another one really belongs to its named owner."""
+    """Says that a replacement key really belongs to the person that it names."""
 
     KIND: ClassVar[str] = "confirmation"
     registry: Sha256
