@@ -1,4 +1,4 @@
-"""Reads and writes NAME.toml, with errors in the words of the person who typed it."""
+"""Reads and writes a recipe file, NAME.toml, and explains the mistakes in it."""
 
 import json
 import re
@@ -15,48 +15,59 @@ from inspkg_packager.base import limits
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import inspection_name
 from inspkg_packager.base.text import listing, suggestion
+from inspkg_packager.recipe.errors import RecipeIsDraft, ThresholdInRecipe
 from inspkg_packager.recipe.schema import Recipe
 
-FILL_IN = "FILL IN"  # what `inspkg new` writes where the model does not tell
+FILL_IN = "FILL IN"  # marks a value in a draft that could not be read from the model
+
+_THRESHOLD_WORDS = ("reject", "review", "threshold", "thresholds")
+_PATH_ADVICE = "Write a Windows path with forward slashes, or between 'single quotes'."
 
 
 @dataclass(frozen=True)
 class RecipeFile:
+    """A recipe, and the file that it was read from."""
+
     path: Path
     recipe: Recipe
 
     @property
     def model_path(self) -> Path:
+        """Return the path of the model, which the recipe gives relative to its own folder."""
         return self.path.parent / self.recipe.model.replace("\\", "/")
 
 
 def read_recipe(path: Path) -> RecipeFile:
+    """Read and check a recipe file."""
     tables = _read_toml(path)
     if blanks := left_to_fill_in(tables):
-        raise BadInput(
+        raise RecipeIsDraft(
             f"{path} is still a draft.",
-            f"Replace {FILL_IN!r}, or remove the unused key, at: {listing(blanks, 20)}.",
+            f"These keys still have the value {FILL_IN!r}: {listing(blanks, 20)}. "
+            "Fill in each value, or remove the key if you do not need it.",
         )
     try:
         recipe = msgspec.convert(tables, Recipe)
     except msgspec.ValidationError as error:
         raise _explained(path, str(error)) from error
     inspection_name(recipe.name)
-    # As a package will hold it: a date or a NaN in [metadata] is text from here on.
+    # A package stores the recipe as JSON, so a date or a NaN in [metadata] becomes text here.
     metadata = json.loads(json.dumps(recipe.metadata, default=str), parse_constant=str)
     return RecipeFile(path, msgspec.structs.replace(recipe, metadata=metadata))
 
 
 def left_to_fill_in(tables: dict[str, Any]) -> list[str]:
+    """Return the dotted keys that still have the value FILL_IN."""
     return [key for key, value in leaves(tables) if value == FILL_IN]
 
 
 def recipe_text(recipe: Recipe) -> bytes:
+    """Return a recipe as the content of a TOML file."""
     return msgspec.toml.encode(_without_unset(msgspec.to_builtins(recipe)))
 
 
 def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
-    """Each plain value of nested tables, under its dotted key."""
+    """Yield each plain value in nested tables, with its dotted key."""
     if isinstance(value, dict):
         for name, inner in value.items():
             yield from leaves(inner, f"{key}.{name}" if key else name)
@@ -69,7 +80,9 @@ def leaves(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
 
 def _read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > limits.RECIPE_BYTES:
-        raise BadInput(f"{path} is too large for a recipe: over {limits.RECIPE_BYTES:,} bytes.")
+        raise BadInput(
+            f"{path} is too large for a recipe. The limit is {limits.RECIPE_BYTES:,} bytes."
+        )
     try:
         text = path.read_text(encoding="utf-8-sig")
         tables = tomllib.loads(text)
@@ -77,32 +90,36 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path} is not UTF-8 text.", "Save it again as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}.", _toml_advice(text)) from error
-    if not str(tables.get("model", "")).isprintable():  # "models\new.onnx" holds a line break
-        raise BadInput(f"{path}: `model` holds a backslash escape.", _toml_advice("\\"))
+    if not str(tables.get("model", "")).isprintable():  # "models\new.onnx" has a line break
+        raise BadInput(f"{path}: `model` contains a backslash escape, such as \\n.", _PATH_ADVICE)
     return tables
 
 
 def _toml_advice(text: str) -> str:
     if re.search("[\u2018\u2019\u201c\u201d]", text):
-        return 'It has curly quotes; TOML needs straight ones (").'
+        return 'The file contains curly quotes. Replace them with straight quotes (").'
     if re.search("[\u00a0\u3000\u200b]", text):
-        return "It has a no-break or wide space, as pasted text often does; type that line again."
+        return (
+            "The file contains a no-break space or a wide space, which often comes from pasted "
+            "text. Type that line again."
+        )
     if "\\" in text:
-        return "Write a Windows path with forward slashes, or between 'single quotes'."
-    return "Text needs quotes, and decimals a point."
+        return _PATH_ADVICE
+    return "Put text between quotes, and write decimal numbers with a point, as in 0.5."
 
 
 def _explained(path: Path, error: str) -> BadInput:
+    """Turn msgspec's message about a wrong key or value into an error with advice."""
     cause, _, place = error.partition(" - at `$.")
-    place, choices = place.rstrip("`"), _choices()
+    place = place.rstrip("`")
+    choices = _choices()
     next_step = ""
     if unknown := re.fullmatch("Object contains unknown field `(.*)`", cause, re.DOTALL):
-        cause = f"unknown key `{unknown[1]}`"
-        if unknown[1] in ("reject", "review", "threshold", "thresholds"):
-            next_step = "Thresholds are kept in the registry: inspkg threshold set NAME reject=0.5"
-        elif unknown[1] not in choices and (
-            close := get_close_matches(unknown[1].lower(), choices)
-        ):
+        key = unknown[1]
+        if key in _THRESHOLD_WORDS:
+            return ThresholdInRecipe(path, key, place)
+        cause = f"unknown key `{key}`"
+        if key not in choices and (close := get_close_matches(key.lower(), choices)):
             next_step = f"Did you mean {close[0]}?"
     elif missing := re.fullmatch("Object missing required field `(.*)`", cause):
         cause = f"the key `{missing[1]}` is missing"
@@ -115,7 +132,7 @@ def _explained(path: Path, error: str) -> BadInput:
 
 
 def _choices() -> dict[str, set[str]]:
-    """Every key of a recipe, with its values if there is a fixed set of them."""
+    """Return every key of a recipe, with its allowed values if there is a fixed list."""
     choices: dict[str, set[str]] = {}
     for table in msgspec.json.schema(Recipe)["$defs"].values():
         for key, kind in table["properties"].items():
@@ -124,7 +141,7 @@ def _choices() -> dict[str, set[str]]:
 
 
 def _values_at(place: str, choices: dict[str, set[str]]) -> set[str]:
-    """The values of one key. `color` has other values under [frames] than under [image]."""
+    """Return one key's allowed values. `color` has different values in [frames] and [image]."""
     table, _, key = place.rpartition(".")
     of_frames = choices["levels"]
     return of_frames if table == "frames" else choices[key] - of_frames

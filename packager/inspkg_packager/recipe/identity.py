@@ -1,8 +1,8 @@
-"""The hashes that say whether two packages, or two pipelines, decide alike.
+"""Computes the hashes that say whether two packages, or two pipelines, make the same decisions.
 
-Stations and registries store these hashes, so a package must give the same ones forever. They are
+Stations and registries store these hashes, so a package must always give the same hashes. They are
 computed from a recipe's stored JSON and from the lists below, never from the classes that read it.
-A name may be added to a list only together with the key that it names.
+A name may be added to a list only together with the new key that it names.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,30 +12,33 @@ from inspkg_packager.base.documents import fingerprint
 
 StoredRecipe = Mapping[str, Any]
 
-# Keys of [output] that move decisions as a threshold does, and are recorded like one.
+# Keys of [output] that change decisions like a threshold, and are recorded like a threshold.
 SCORE_KEYS = ("min_confidence", "nms_iou", "min_pixels")
 
-# Keys of [frames], under the names that they are recorded with. They act as thresholds too.
+# Keys of [frames], with the names under which they are recorded. They also act like thresholds.
 FRAME_KEYS = ("frames.size", "frames.color", "frames.levels")
 
 # Every other table counts, so a table that is added later is part of the pipeline.
 _OUTSIDE_THE_PIPELINE = ("name", "model", "gate", "metadata", "frames")
 
+# This text is part of stored hashes. It must never change.
+_FORMAT_2_RULE = "class thresholds by the rule of format 2"
+
 
 def pipeline_of(recipe: StoredRecipe) -> dict[str, Any]:
-    """All that leads from an image to a score, but for the model and the score keys."""
+    """Return all settings that turn an image into a score, except the model and SCORE_KEYS."""
     tables = {name: table for name, table in recipe.items() if name not in _OUTSIDE_THE_PIPELINE}
     output = {key: value for key, value in recipe["output"].items() if key not in SCORE_KEYS}
     return tables | {"output": output}
 
 
 def score_keys_of(recipe: StoredRecipe) -> dict[str, float]:
-    """Those of SCORE_KEYS that this recipe's task has."""
+    """Return the SCORE_KEYS that this recipe's task has, with their values."""
     return {key: recipe["output"][key] for key in SCORE_KEYS if key in recipe["output"]}
 
 
 def frame_keys_of(recipe: StoredRecipe) -> dict[str, float]:
-    """Those of FRAME_KEYS that are "any". The record holds numbers, so each has the value 1."""
+    """Return the FRAME_KEYS that are "any". The ledger stores numbers, so each value is 1."""
     table = recipe.get("frames", {})
     return {key: 1.0 for key in FRAME_KEYS if table.get(key.removeprefix("frames.")) == "any"}
 
@@ -46,19 +49,20 @@ def behavior_of(
     recipe: StoredRecipe,
     thresholds: Mapping[str, float],
 ) -> str:
-    """A hash that is equal for packages which decide alike, whatever their formats."""
+    """Return a hash that is equal for packages that make the same decisions, in any format."""
     if package_format > 1:
-        thresholds = _plainest(thresholds, _defect_classes(recipe["output"]))
+        thresholds = _simplest(thresholds, _defect_classes(recipe["output"]))
     parts: list[object] = [model_files, pipeline_of(recipe), score_keys_of(recipe), thresholds]
-    if package_format > 1 and any("." in name for name in thresholds) and _splits(recipe["output"]):
-        parts.append("class thresholds by the rule of format 2")
+    has_class_thresholds = any("." in name for name in thresholds)
+    if package_format > 1 and has_class_thresholds and _can_split_score(recipe["output"]):
+        parts.append(_FORMAT_2_RULE)
     if frame_keys := frame_keys_of(recipe):
         parts.append(frame_keys)
     return fingerprint(*parts)
 
 
-def _plainest(thresholds: Mapping[str, float], classes: Sequence[str]) -> dict[str, float]:
-    """The same limits, with no class threshold that only repeats another one."""
+def _simplest(thresholds: Mapping[str, float], classes: Sequence[str]) -> dict[str, float]:
+    """Return the same limits, without class thresholds that only repeat another threshold."""
     limits = {}
     for name in classes or [""]:
         reject = thresholds.get(f"reject.{name}", thresholds["reject"])
@@ -79,6 +83,9 @@ def _defect_classes(output: Mapping[str, Any]) -> list[str]:
     return [name for name in output.get("classes", ()) if name not in (output.get("good") or ())]
 
 
-def _splits(output: Mapping[str, Any]) -> bool:
-    """Whether a defect's score can be split between classes, which format 1's rule let pass."""
+def _can_split_score(output: Mapping[str, Any]) -> bool:
+    """Return whether a defect's score can be split between classes.
+
+    The rule of format 1 could pass such a defect, so the two formats then decide differently.
+    """
     return bool(output["task"] != "detection") and len(_defect_classes(output)) > 1

@@ -30,12 +30,15 @@ Method = Literal[
 
 
 class ImageSpec(Document, frozen=True):
+    """The [image] table: how an image file is decoded."""
+
     color: Literal["rgb", "bgr", "gray"]
     bits: Annotated[int, Meta(ge=8, le=16)] = always_stored(8)
     exif: Literal["refuse", "apply", "ignore"] = always_stored("refuse")
 
     @property
     def channels(self) -> int:
+        """Return the number of color channels."""
         return 1 if self.color == "gray" else 3
 
 
@@ -44,6 +47,8 @@ class _Step(Document, frozen=True, tag_field="op"):
 
 
 class Resize(_Step, frozen=True, tag="resize"):
+    """Resizes to a fixed size, or until the shorter side has a given length."""
+
     method: Method
     width: Length | None = None
     height: Length | None = None
@@ -53,11 +58,13 @@ class Resize(_Step, frozen=True, tag="resize"):
         given = (bool(self.width), bool(self.height), bool(self.shorter))
         require(
             given in ((True, True, False), (False, False, True)),
-            "resize takes either `width` and `height`, or `shorter`",
+            "resize needs either `width` and `height`, or `shorter`",
         )
 
 
 class Letterbox(_Step, frozen=True, tag="letterbox"):
+    """Resizes with the same aspect ratio, and fills the rest with one value."""
+
     width: Length
     height: Length
     method: Method
@@ -65,11 +72,15 @@ class Letterbox(_Step, frozen=True, tag="letterbox"):
 
 
 class CenterCrop(_Step, frozen=True, tag="center-crop"):
+    """Keeps a rectangle in the center of the image."""
+
     width: Length
     height: Length
 
 
 class Crop(_Step, frozen=True, tag="crop"):
+    """Keeps a rectangle at a fixed position."""
+
     x: Offset
     y: Offset
     width: Length
@@ -77,10 +88,14 @@ class Crop(_Step, frozen=True, tag="crop"):
 
 
 class Scale(_Step, frozen=True, tag="scale"):
+    """Divides every pixel value by a number."""
+
     divide: Positive
 
 
 class Normalize(_Step, frozen=True, tag="normalize"):
+    """Subtracts a mean from each channel, and divides by a standard deviation."""
+
     mean: tuple[Annotated[float, Meta(ge=-1e12, le=1e12)], ...]
     std: tuple[Positive, ...]
 
@@ -89,6 +104,8 @@ Step = Resize | Letterbox | CenterCrop | Crop | Scale | Normalize
 
 
 class InputSpec(Document, frozen=True):
+    """The [input] table: the model's input, and the steps that prepare an image for it."""
+
     name: str
     layout: Layout
     steps: tuple[Step, ...]
@@ -97,14 +114,15 @@ class InputSpec(Document, frozen=True):
         scaled = False
         for step in self.steps:
             require(scaled or not isinstance(step, Normalize), "`normalize` must follow `scale`")
-            require(not (scaled and isinstance(step, Scale)), "`scale` may stand only once")
+            require(not (scaled and isinstance(step, Scale)), "`scale` may appear only once")
             scaled = scaled or isinstance(step, Scale)
             if isinstance(step, Resize | Letterbox):
                 require(
                     (step.width or 0) * (step.height or 0) <= limits.IMAGE_PIXELS,
-                    f"a step may make at most {limits.IMAGE_PIXELS:,} pixels",
+                    f"the result of a step may have at most {limits.IMAGE_PIXELS:,} pixels",
                 )
 
     @property
     def scaled(self) -> bool:
+        """Return whether the steps include `scale`."""
         return any(isinstance(step, Scale) for step in self.steps)

@@ -15,14 +15,19 @@ class _Output(Document, frozen=True, tag_field="task"):
 
     @property
     def task(self) -> str:
+        """Return the name of the task, as the recipe spells it."""
         return str(self.__struct_config__.tag)
 
 
 class Anomaly(_Output, frozen=True, tag="anomaly"):
+    """The model gives one anomaly score, and optionally a heat map."""
+
     map: str | None = None
 
 
 class Classification(_Output, frozen=True, tag="classification"):
+    """The model gives one score for each class."""
+
     values: OutputValues
     classes: Annotated[tuple[str, ...], Meta(min_length=1)]
     good: tuple[str, ...] = always_stored(())
@@ -36,6 +41,8 @@ class Classification(_Output, frozen=True, tag="classification"):
 
 
 class Detection(_Output, frozen=True, tag="detection"):
+    """The model gives boxes, each with a class and a confidence."""
+
     format: Literal["yolov8", "yolov5", "boxes"]
     classes: Annotated[tuple[str, ...], Meta(min_length=1)]
     min_confidence: Annotated[float, Meta(gt=0, lt=1)] = always_stored(0.05)
@@ -46,6 +53,8 @@ class Detection(_Output, frozen=True, tag="detection"):
 
 
 class Segmentation(_Output, frozen=True, tag="segmentation"):
+    """The model gives a score for each class at each pixel."""
+
     values: OutputValues
     classes: Annotated[tuple[str, ...], Meta(min_length=1)] = always_stored(("defect",))
     good: tuple[str, ...] | None = always_stored(None)
@@ -57,7 +66,7 @@ class Segmentation(_Output, frozen=True, tag="segmentation"):
             len(self.classes) == 1 or self.good is not None,
             "with several `classes`, `good` must name the background (or be [] if there is none)",
         )
-        require(len(self.good or ()) < len(self.classes), "one class at least must be a defect")
+        require(len(self.good or ()) < len(self.classes), "at least one class must be a defect")
 
 
 Output = Anomaly | Classification | Detection | Segmentation
@@ -67,4 +76,4 @@ def _check_classes(classes: tuple[str, ...], good: tuple[str, ...]) -> None:
     require(len(set(classes)) == len(classes), "`classes` names a class twice")
     require(len(set(good)) == len(good), "`good` names a class twice")
     for name in good:
-        require(name in classes, f"`good` names {name!r}, which is not among the `classes`")
+        require(name in classes, f"`good` names {name!r}, which is not one of the `classes`")

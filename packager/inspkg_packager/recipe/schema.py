@@ -1,4 +1,4 @@
-"""A recipe: the model, and how an image becomes a score. docs/recipe.md describes each key."""
+"""Defines a recipe: the model, and how an image becomes a score."""
 
 import re
 from typing import Annotated, Any, Literal
@@ -14,6 +14,8 @@ from inspkg_packager.recipe.values import Positive, Share, require
 
 
 class GateLimits(Document, frozen=True):
+    """The [gate] table: the limits that a package must meet before it can be exported."""
+
     score_tolerance: Annotated[float, Meta(ge=0, lt=1)] = always_stored(0.01)
     max_escape_rate: Share | None = always_stored(None)
     max_false_reject_rate: Share | None = always_stored(None)
@@ -24,10 +26,13 @@ class GateLimits(Document, frozen=True):
     no_worse_than: Annotated[str, Meta(min_length=1)] | None = always_stored(None)  # a site
 
     def reproduces(self, reference: float, score: float) -> bool:
+        """Return whether a score is within the tolerance of its reference score."""
         return abs(score - reference) <= self.score_tolerance * max(1.0, abs(reference))
 
 
 class PartSpec(Document, frozen=True):
+    """The [part] table: how several images, called views, belong to one part."""
+
     views: tuple[str, ...] = always_stored(())
     pattern: str | None = always_stored(None)
 
@@ -45,7 +50,7 @@ class PartSpec(Document, frozen=True):
 
 
 class FrameSpec(Document, frozen=True):
-    """In which ways a frame must be like the golden frames."""
+    """The [frames] table: in which ways a frame must be like the golden frames."""
 
     size: Literal["golden", "any"] = "golden"
     color: Literal["golden", "any"] = "golden"
@@ -53,10 +58,14 @@ class FrameSpec(Document, frozen=True):
 
 
 class RuntimeSpec(Document, frozen=True):
+    """The [runtime] table: the settings for ONNX Runtime."""
+
     optimization: Literal["all", "extended", "basic", "none"] = always_stored("all")
 
 
 class Recipe(Document, frozen=True):
+    """All tables of one inspection's recipe."""
+
     name: str
     model: str
     image: ImageSpec
@@ -77,11 +86,14 @@ class Recipe(Document, frozen=True):
                     f"for color {self.image.color}",
                 )
             if isinstance(step, Letterbox):
-                require(step.fill < 2**self.image.bits, "`fill` is more than `bits` can hold")
+                require(
+                    step.fill < 2**self.image.bits,
+                    "`fill` is too large for an image with this number of `bits`",
+                )
 
     @property
     def defect_classes(self) -> tuple[str, ...]:
-        """The classes that can have a threshold of their own."""
+        """Return the classes that can have their own threshold."""
         match self.output:
             case Anomaly():
                 return ()
@@ -92,25 +104,30 @@ class Recipe(Document, frozen=True):
 
     @property
     def pipeline(self) -> dict[str, Any]:
-        """All that leads from an image to a score, but for the model and the score keys."""
+        """Return all settings that turn an image into a score, except model and score keys."""
         return identity.pipeline_of(msgspec.to_builtins(self))
 
     @property
     def score_keys(self) -> dict[str, float]:
+        """Return the [output] keys that change decisions like a threshold."""
         return identity.score_keys_of(msgspec.to_builtins(self))
 
     @property
     def quantity_keys(self) -> dict[str, float]:
-        """The score keys that change what the score is. Suppression never drops the best box."""
+        """Return the score keys that change the score itself.
+
+        `nms_iou` is not one of them, because suppression never removes the best box.
+        """
         return {key: value for key, value in self.score_keys.items() if key != "nms_iou"}
 
     @property
     def frame_keys(self) -> dict[str, float]:
-        """The [frames] keys that are "any", as they are recorded beside thresholds."""
+        """Return the [frames] keys that are "any", as they are recorded with the thresholds."""
         return identity.frame_keys_of({"frames": msgspec.to_builtins(self.frames)})
 
     @property
     def threshold_keys(self) -> dict[str, float]:
+        """Return all keys whose changes are recorded like changes of a threshold."""
         gate = msgspec.structs.asdict(self.gate)
         if site := gate.pop("no_worse_than"):
             gate[f"no_worse_than.{site}"] = 1
@@ -119,9 +136,10 @@ class Recipe(Document, frozen=True):
 
     @property
     def default_threshold_keys(self) -> dict[str, float]:
+        """Return the default values of the `threshold_keys` that have a default."""
         fields = (*msgspec.structs.fields(self.output), *msgspec.structs.fields(self.gate))
         keys = self.threshold_keys
-        defaults = {f.name: _default_of(f) for f in fields if f.name in keys}
+        defaults = {field.name: _default_of(field) for field in fields if field.name in keys}
         return {name: value for name, value in defaults.items() if value is not None}
 
 

@@ -1,4 +1,4 @@
-"""The kinds of number that a recipe holds, and how a wrong value is refused."""
+"""Defines the kinds of number in a recipe, and how a wrong value is refused."""
 
 from typing import Annotated
 
@@ -13,6 +13,7 @@ Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e12)]
 
 
-def require(holds: bool, otherwise: str) -> None:
-    if not holds:
-        raise ValueError(otherwise)
+def require(condition: bool, message: str) -> None:
+    """Raise ValueError unless the condition is true. msgspec adds the key to the message."""
+    if not condition:
+        raise ValueError(message)

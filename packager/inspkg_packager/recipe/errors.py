@@ -1,0 +1,64 @@
+"""The errors about recipes and thresholds."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import suggestion
+
+
+class RecipeIsDraft(BadInput):
+    """A recipe still has values that someone must fill in."""
+
+
+class ThresholdInRecipe(BadInput):
+    """A recipe file contains a threshold, which belongs in the registry."""
+
+    def __init__(self, path: Path, key: str, place: str) -> None:
+        where = f" at {place}" if place else ""
+        super().__init__(
+            f"{path}: unknown key `{key}`{where}.",
+            "Thresholds are stored in the registry, not in the recipe. Remove this key.",
+        )
+        self.path = path
+        self.key = key
+
+
+class UnknownThreshold(BadInput):
+    """A threshold has a name that the recipe does not allow."""
+
+    def __init__(self, inspection: str, name: str, known: Iterable[str]) -> None:
+        advice = suggestion(name, known)
+        if "." in name:  # The class may have been removed from the recipe.
+            advice += f" If this threshold is already set, remove it with {name}=none."
+        super().__init__(f"{inspection} has no threshold called {name}.", advice)
+        self.inspection = inspection
+        self.name = name
+
+
+class NoRejectThreshold(BadInput):
+    """An inspection does not have the one threshold that is required."""
+
+    def __init__(self, inspection: str) -> None:
+        super().__init__(
+            f"{inspection} has no reject threshold.", "Every inspection needs a reject threshold."
+        )
+        self.inspection = inspection
+
+
+class ThresholdOutOfRange(BadInput):
+    """A threshold has a value that cannot work with the recipe's scores."""
+
+
+class ReviewAboveReject(BadInput):
+    """A review threshold is higher than its reject threshold."""
+
+    def __init__(self, name: str, review: float, reject: float) -> None:
+        super().__init__(
+            f"{name}={review} is above the reject threshold, {reject}.",
+            "A score between the review threshold and the reject threshold gives REVIEW. "
+            f"Lower the review threshold, or remove it with {name}=none.",
+        )
+        self.name = name
+        self.review = review
+        self.reject = reject
