@@ -1,7 +1,8 @@
-"""One fixed ZIP layout: stored, sorted, always ZIP64, with no dates and no comments.
+"""Writes and reads one fixed ZIP layout: not compressed, sorted, ZIP64, no dates or comments.
 
-ZIP readers forgive too much to notice tampering. Here every byte that is not file content follows
-from the members' names, sizes and CRCs, and reading demands exactly those bytes.
+Ordinary ZIP readers accept many changes to a file, so they cannot detect tampering. In this layout,
+the members' names, sizes and CRCs determine every byte that is not file content. The reader
+requires exactly those bytes.
 """
 
 import hashlib
@@ -15,22 +16,37 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
-from zlib_ng import zlib_ng as zlib  # whose CRC is five times as fast
+from zlib_ng import zlib_ng as zlib  # Its CRC is five times as fast as zlib's.
 
 from inspkg_packager.base import disk, limits
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.names import is_member_name
 
+# The records of a ZIP file, and the magic bytes that start each of them.
 _LOCAL = struct.Struct("<4s5H3I2H")
-_LOCAL_ZIP64 = struct.Struct("<2H2Q")
 _LOCAL_MAGIC = b"PK\3\4"
+_LOCAL_ZIP64 = struct.Struct("<2H2Q")
+_ENTRY = struct.Struct("<4s6H3I5H2I")
+_ENTRY_MAGIC = b"PK\1\2"
+_ENTRY_ZIP64 = struct.Struct("<2H3Q")
+_END_ZIP64 = struct.Struct("<4sQ2H2I4Q")
+_END_ZIP64_MAGIC = b"PK\6\6"
+_LOCATOR = struct.Struct("<4sIQI")
+_LOCATOR_MAGIC = b"PK\6\7"
+_END = struct.Struct("<4s4H2IH")
+_END_MAGIC = b"PK\5\6"
+
 _VERSION = 45  # ZIP64
-_IN_ZIP64 = 0xFFFFFFFF
-_FIXED = (_VERSION, 0x0800, 0, 0, 0x21)  # UTF-8 names; stored; midnight, 1980-01-01
+_IN_ZIP64 = 0xFFFFFFFF  # means that the real value is in a ZIP64 field
+_FIXED = (_VERSION, 0x0800, 0, 0, 0x21)  # UTF-8 names; not compressed; midnight, 1980-01-01
+
+_QUEUED_PIECES = 8  # how far the hashing thread may be behind the reader
 
 
 @dataclass(frozen=True)
 class Member:
+    """One file in an archive. `offset` is the position of its header."""
+
     name: str
     size: int
     crc: int
@@ -38,6 +54,7 @@ class Member:
 
     @property
     def header(self) -> bytes:
+        """Return the bytes that come before the file's content."""
         name = self.name.encode()
         sizes = _LOCAL_ZIP64.pack(1, 16, self.size, self.size)
         fields = (self.crc, _IN_ZIP64, _IN_ZIP64, len(name), len(sizes))
@@ -45,50 +62,63 @@ class Member:
 
     @property
     def directory_entry(self) -> bytes:
+        """Return the file's entry in the directory at the end of the archive."""
         name = self.name.encode()
-        sizes = struct.pack("<2H3Q", 1, 24, self.size, self.size, self.offset)
+        sizes = _ENTRY_ZIP64.pack(1, 24, self.size, self.size, self.offset)
         fields = (self.crc, _IN_ZIP64, _IN_ZIP64, len(name), len(sizes), 0, 0, 0, 0, _IN_ZIP64)
-        return struct.pack("<4s6H3I5H2I", b"PK\1\2", _VERSION, *_FIXED, *fields) + name + sizes
+        return _ENTRY.pack(_ENTRY_MAGIC, _VERSION, *_FIXED, *fields) + name + sizes
 
     @property
     def start(self) -> int:
+        """Return the position of the first byte of content."""
         return self.offset + len(self.header)
 
     @property
     def end(self) -> int:
+        """Return the position after the last byte of content."""
         return self.start + self.size
 
 
 def write_archive(folder: Path, names: Sequence[str], path: Path) -> None:
-    members: list[Member] = []
+    """Pack the named files of a folder into a new archive."""
     with disk.create(path) as archive:
-        for name in sorted(names):
-            offset, size, crc = archive.tell(), 0, 0
-            archive.write(Member(name, size, crc, offset).header)
-            with (folder / name).open("rb") as file:
-                while chunk := file.read(disk.CHUNK):
-                    size, crc = size + archive.write(chunk), zlib.crc32(chunk, crc)
-            members.append(Member(name, size, crc, offset))
-            archive.seek(offset)
-            archive.write(members[-1].header)
-            archive.seek(0, os.SEEK_END)
+        members = [_write_member(archive, name, folder / name) for name in sorted(names)]
         archive.write(_directory(members))
 
 
-class _Hashing:
-    """Hashes large pieces on a thread of its own, while the reader's caller hashes them again."""
+def _write_member(archive: BinaryIO, name: str, source: Path) -> Member:
+    """Append one file. Its header is written twice, because size and CRC are known only later."""
+    offset = archive.tell()
+    archive.write(Member(name, size=0, crc=0, offset=offset).header)
+    size = 0
+    crc = 0
+    with source.open("rb") as file:
+        while chunk := file.read(disk.CHUNK):
+            size += archive.write(chunk)
+            crc = zlib.crc32(chunk, crc)
+    member = Member(name, size=size, crc=crc, offset=offset)
+    archive.seek(offset)
+    archive.write(member.header)
+    archive.seek(0, os.SEEK_END)
+    return member
+
+
+class _BackgroundHash:
+    """Hashes the whole archive on its own thread, while the caller hashes each member."""
 
     def __init__(self) -> None:
-        self._digest, self._waiting = hashlib.sha256(), deque[Future[None]]()
-        self._thread = ThreadPoolExecutor(1)  # which starts with its first piece, and ends with us
+        self._digest = hashlib.sha256()
+        self._waiting = deque[Future[None]]()
+        self._thread = ThreadPoolExecutor(1)  # It starts at the first piece, and ends with `self`.
 
     def update(self, piece: bytes) -> None:
-        if len(piece) < disk.CHUNK or not threading.main_thread().is_alive():  # Pools end with it.
+        # A thread pool accepts no work after the main thread has ended.
+        if len(piece) < disk.CHUNK or not threading.main_thread().is_alive():
             self._wait_until(0)
             self._digest.update(piece)
         else:
             self._waiting.append(self._thread.submit(self._digest.update, piece))
-            self._wait_until(8)
+            self._wait_until(_QUEUED_PIECES)
 
     def so_far(self) -> "hashlib._Hash":
         self._wait_until(0)
@@ -100,18 +130,20 @@ class _Hashing:
 
 
 class ArchiveReader:
-    """Checks the layout at once, then reads the members in order, hashing the file as it goes."""
+    """Checks the layout first. Then reads the members in order, and hashes the whole file."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._digest = _Hashing()
+        self._digest = _BackgroundHash()
         self.members = _read_layout(file)
 
     def peek(self, member: Member) -> bytes:
+        """Return a member's content without checking or hashing it."""
         self._file.seek(member.start)
         return self._file.read(member.size)
 
     def chunks(self, member: Member) -> Iterator[bytes]:
+        """Yield a member's content in pieces, and refuse it at the end if its CRC is wrong."""
         self._digest.update(member.header)
         self._file.seek(member.start)
         crc = 0
@@ -124,7 +156,7 @@ class ArchiveReader:
             raise Refused(f"{member.name} was changed or damaged.")
 
     def sha256(self) -> str:
-        """The hash of the whole file, once every member has been read."""
+        """Return the hash of the whole file. Every member must have been read, in order."""
         digest = self._digest.so_far()
         digest.update(_directory(self.members))
         return digest.hexdigest()
@@ -133,25 +165,25 @@ class ArchiveReader:
 def _read_layout(file: BinaryIO) -> list[Member]:
     length = file.seek(0, os.SEEK_END)
     if length > limits.PACKAGE_BYTES:
-        raise Refused(f"It has {length:,} bytes; the limit is {limits.PACKAGE_BYTES:,}.")
+        raise Refused(f"The file has {length:,} bytes; the limit is {limits.PACKAGE_BYTES:,}.")
     members: list[Member] = []
     offset = 0
     while member := _read_member(file, offset):
         members.append(member)
         offset = member.end
         if offset > length:
-            raise Refused(f"It ends in the middle of {member.name}.")
+            raise Refused(f"The file ends in the middle of {member.name}.")
         if len(members) > limits.PACKAGE_FILES:
-            raise Refused(f"It holds more than {limits.PACKAGE_FILES:,} files.")
+            raise Refused(f"The archive contains more than {limits.PACKAGE_FILES:,} files.")
     if not members:
-        raise Refused("It is not an inspkg package.")
+        raise Refused("The file is not an inspkg package.")
     names = [member.name for member in members]
     if names != sorted(names) or len({name.casefold() for name in names}) < len(names):
-        raise Refused("Its files are out of order, or one stands twice.")
+        raise Refused("The files in the archive are in the wrong order, or a name appears twice.")
     directory = _directory(members)
     file.seek(offset)
     if file.read(len(directory) + 1) != directory:
-        raise Refused("Its ZIP structure was changed or cut short.")
+        raise Refused("The ZIP structure was changed, or the file is incomplete.")
     return members
 
 
@@ -161,21 +193,23 @@ def _read_member(file: BinaryIO, offset: int) -> Member | None:
     if len(fixed) < _LOCAL.size or not fixed.startswith(_LOCAL_MAGIC):
         return None
     *_, crc, _, _, name_length, _ = _LOCAL.unpack(fixed)
-    name, sizes = file.read(name_length), file.read(_LOCAL_ZIP64.size)
+    name = file.read(name_length)
+    sizes = file.read(_LOCAL_ZIP64.size)
     size = int.from_bytes(sizes[-8:], "little")
-    member = Member(name.decode(errors="replace"), size, crc, offset)
+    member = Member(name.decode(errors="replace"), size=size, crc=crc, offset=offset)
     if not is_member_name(member.name) or fixed + name + sizes != member.header:
-        raise Refused("Its ZIP structure was changed, or another tool packed it again.")
+        raise Refused("The ZIP structure was changed, or another tool packed the files again.")
     return member
 
 
 def _directory(members: Sequence[Member]) -> bytes:
     entries = b"".join(member.directory_entry for member in members)
-    count, start = len(members), members[-1].end
+    count = len(members)
+    start = members[-1].end
     zip64_end = (44, _VERSION, _VERSION, 0, 0, count, count, len(entries), start)
     return (
         entries
-        + struct.pack("<4sQ2H2I4Q", b"PK\6\6", *zip64_end)
-        + struct.pack("<4sIQI", b"PK\6\7", 0, start + len(entries), 1)
-        + struct.pack("<4s4H2IH", b"PK\5\6", 0, 0, 0xFFFF, 0xFFFF, _IN_ZIP64, _IN_ZIP64, 0)
+        + _END_ZIP64.pack(_END_ZIP64_MAGIC, *zip64_end)
+        + _LOCATOR.pack(_LOCATOR_MAGIC, 0, start + len(entries), 1)
+        + _END.pack(_END_MAGIC, 0, 0, 0xFFFF, 0xFFFF, _IN_ZIP64, _IN_ZIP64, 0)
     )

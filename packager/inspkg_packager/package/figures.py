@@ -1,4 +1,4 @@
-"""How well an inspection decides, as a package's evidence and an evaluation both state it.
+"""The figures that say how well an inspection decides, in a gate run or in an evaluation.
 
 Defective is the positive class. None means that a figure cannot be calculated.
 """
@@ -13,6 +13,8 @@ Unit = Literal["image", "part"]
 
 
 class Rate(Document, frozen=True):
+    """A count out of a total, with its upper confidence limit."""
+
     count: int
     of: int
     rate: float | None
@@ -20,6 +22,8 @@ class Rate(Document, frozen=True):
 
 
 class GroupRates(Document, frozen=True):
+    """The rates for the items that have one value in one column, such as one lot."""
+
     column: str
     value: str
     escapes: Rate
@@ -28,26 +32,28 @@ class GroupRates(Document, frozen=True):
 
 
 class Figures(Document, frozen=True):
+    """All quality figures, counted either by image or by part."""
+
     unit: Unit
     confusion: dict[Label, dict[Decision, int]]
     escapes: Rate  # of the defective items
     false_rejects: Rate  # of the good items
     reviews: Rate  # of all items, as are the next two
     errors: Rate
-    automatic_yield: Rate  # decided OK or NG, and rightly
-    automatic_accuracy: Rate  # right, of those decided OK or NG
+    automatic_yield: Rate  # correct OK or NG decisions
+    automatic_accuracy: Rate  # correct decisions, of all OK and NG decisions
     accepted_defective: Rate  # defective, of those decided OK
-    precision: float | None  # these four take NG against all other decisions
+    precision: float | None  # these four compare NG with all other decisions
     recall: float | None
     f1: float | None
     kappa: float | None
     auroc: float | None
     groups: tuple[GroupRates, ...]  # worst first
-    ungrouped: tuple[str, ...]  # columns with too many values to be groupings
+    ungrouped: tuple[str, ...]  # columns with too many different values to form groups
 
 
 class Timing(Document, frozen=True):
-    """In milliseconds."""
+    """A summary of measured times, in milliseconds."""
 
     median: float
     p99: float
@@ -55,6 +61,8 @@ class Timing(Document, frozen=True):
 
 
 class Speed(Document, frozen=True):
+    """How fast the inspection ran, compared with the takt time."""
+
     images: int
     largest: tuple[int, int]  # width and height
     machine: str

@@ -1,11 +1,13 @@
-"""What a frame is like, and which frames a package accepts. docs/frames.md defines each number."""
+"""The measurements of a camera frame, and the ranges of them that a package accepts."""
 
 from typing import Literal
 
 from inspkg_packager.base.documents import Document
 
-NO_VIEW = ""  # stands for the golden images that name no view
+NO_VIEW = ""  # the key for the golden images that have no view
 
+_BLACK_BELOW = 10  # percent of white
+_WHITE_ABOVE = 90
 
 BandDirection = Literal["rows", "columns"]
 
@@ -19,7 +21,7 @@ class Band(Document, frozen=True, gc=False):
 
 
 class FrameMeasures(Document, frozen=True):
-    """One frame, as the camera gave it. Levels are in percent of white."""
+    """The measurements of one frame from the camera. Levels are in percent of white."""
 
     width: int
     height: int
@@ -40,6 +42,8 @@ class AcceptedRange(Document, frozen=True):
 
 
 class SizeProfile(Document, frozen=True):
+    """The accepted width and height, in pixels."""
+
     width: AcceptedRange
     height: AcceptedRange
 
@@ -53,6 +57,8 @@ class BandProfile(Document, frozen=True):
 
 
 class LevelsProfile(Document, frozen=True):
+    """The accepted brightness, contrast and blank bands."""
+
     brightness: AcceptedRange
     contrast: AcceptedRange
     bands: tuple[BandProfile, ...]
@@ -70,11 +76,11 @@ class FrameProfile(Document, frozen=True):
 
 
 Profiles = dict[str, FrameProfile]
-"""By view. With no entry there is no frame check."""
+"""The profile of each view. If there are no profiles, frames are not checked."""
 
 
 def shade(level: float) -> str:
-    """The word for a level in percent of white."""
-    if level < 10:
+    """Return "black", "gray" or "white" for a level in percent of white."""
+    if level < _BLACK_BELOW:
         return "black"
-    return "white" if level > 90 else "gray"
+    return "white" if level > _WHITE_ABOVE else "gray"

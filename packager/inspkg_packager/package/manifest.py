@@ -1,4 +1,4 @@
-"""manifest.json: what a package holds, and who made it and why."""
+"""Defines manifest.json: what a package contains, who made it, and why."""
 
 from typing import Annotated
 
@@ -11,26 +11,27 @@ from inspkg_packager.package.frames import Profiles
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import Decision
 
-FORMAT = 2  # what export writes; every earlier one is read too
+FORMAT = 2  # Export writes this format. Every earlier format can be read too.
 
+# The files that every package contains.
 MANIFEST = "manifest.json"
-
 THRESHOLDS = "thresholds.json"
-
 EVIDENCE = "evidence.json"
-
 SIGNATURE = "model.sig"
-
 MODEL = "model/model.onnx"
 
 
 class Runtime(Document, frozen=True):
+    """The ONNX Runtime version and settings that the gate used."""
+
     onnxruntime: str
     provider: str
     session_options: dict[str, str]
 
 
 class SelfTestImage(Document, frozen=True):
+    """One image in the package, with the result that a line PC must get for it."""
+
     file: str
     image: str
     label: Label
@@ -40,6 +41,8 @@ class SelfTestImage(Document, frozen=True):
 
 
 class Manifest(Extensible, frozen=True):
+    """The content of manifest.json."""
+
     format: int
     inspection: str
     version: int
@@ -48,7 +51,7 @@ class Manifest(Extensible, frozen=True):
     time: Time
     who: str
     reason: str
-    new_model: bool  # the thresholds were carried over from a version with another model
+    new_model: bool  # the thresholds were kept from a version with another model
     recipe: Recipe
     runtime: Runtime
     self_test: Annotated[tuple[SelfTestImage, ...], Meta(min_length=2)]

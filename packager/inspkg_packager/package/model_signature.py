@@ -1,4 +1,4 @@
-"""model.sig in the OpenSSF Model Signing format: a signed list of files and their SHA-256."""
+"""Writes and reads model.sig, a signed list of file hashes in OpenSSF Model Signing format."""
 
 from collections.abc import Callable, Mapping
 
@@ -13,31 +13,37 @@ from inspkg_packager.signing.signed import dsse_message
 _PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
 Trust = Callable[[str], PublicKey | None]
-"""Gives the public key for a key id, or raises Refused if that key may not sign packages.
+"""Returns the public key for a key id, or raises Refused if that key may not sign packages.
 
-It gives None only where the caller checks the bundle's own hash against a signed record.
+It may return None only if the caller compares the bundle's own hash with a signed record.
 """
 
 
 def only(key: PublicKey) -> Trust:
+    """Return a `Trust` that accepts only this key."""
+
     def trust(key_id: str) -> PublicKey:
         if key_id != key.id:
-            raise Refused(f"It was signed by key {key_id[:12]}, not by yours, {key.id[:12]}.")
+            raise Refused(
+                f"The package was signed by key {key_id[:12]}, not by your key, {key.id[:12]}."
+            )
         return key
 
     return trust
 
 
 def sign_files(digests: Mapping[str, str], key: PrivateKey) -> bytes:
+    """Return the content of model.sig for these file names and hashes."""
     statement = _statement(digests)
     return _bundle(key.public.id, statement, key.sign(dsse_message(_PAYLOAD_TYPE, statement)))
 
 
 def signed_files(bundle: bytes, trust: Trust) -> tuple[dict[str, str], str]:
-    """The digests that a trusted key signed, and that key's id."""
+    """Verify model.sig, and return the signed file hashes and the id of the signing key."""
     parsed = decode(bundle, _Bundle, SIGNATURE)
     key_id = parsed.verification_material.public_key.hint
-    statement, (signature,) = parsed.dsse_envelope.payload, parsed.dsse_envelope.signatures
+    statement = parsed.dsse_envelope.payload
+    (signature,) = parsed.dsse_envelope.signatures
     if bundle != _bundle(key_id, statement, signature.sig):
         raise Refused(f"{SIGNATURE} was changed.")
     key = trust(key_id)

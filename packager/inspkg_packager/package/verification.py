@@ -1,6 +1,6 @@
-"""Seals a staged folder into a package, and verifies one, packed or unpacked.
+"""Signs and packs a prepared folder as a package, and verifies a packed or unpacked package.
 
-The steps carry the numbers of "Verifying" in docs/package-format.md.
+The numbers of the steps are those under "Verifying" in the description of the package format.
 """
 
 import hashlib
@@ -19,6 +19,7 @@ from inspkg_packager.base.errors import BadInput, NeedsNewerInspkg, Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
 from inspkg_packager.package.archive import ArchiveReader, write_archive
+from inspkg_packager.package.errors import VerificationFailed
 from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.manifest import (
     EVIDENCE,
@@ -36,16 +37,14 @@ from inspkg_packager.recipe.thresholds import check_thresholds, threshold_names
 from inspkg_packager.signing.keys import PrivateKey
 
 _DOCUMENTS = (MANIFEST, THRESHOLDS, EVIDENCE)
-_LITTER = (
-    "Thumbs.db",
-    "desktop.ini",
-    ".DS_Store",
-)  # Looking at a folder must not block a rollback.
+
+# File browsers create these files. Looking at a folder must not block a rollback.
+_IGNORED_FILES = ("Thumbs.db", "desktop.ini", ".DS_Store")
 
 
 @dataclass(frozen=True)
 class Package:
-    """A package that passed verification. Only this module makes one."""
+    """A package that passed verification. Only this module creates one."""
 
     release: Release
     manifest: Manifest
@@ -56,27 +55,31 @@ class Package:
 
     @cached_property
     def evidence(self) -> Evidence:
+        """Return the gate's evidence. It can be large, so it is parsed only when needed."""
         return decode_intact(self._evidence, Evidence, f"The evidence of {self.release}")
 
     @cached_property
     def rule(self) -> Rule:
+        """Return the rule that turns this package's scores into decisions."""
         return Rule.of(self.manifest.recipe, self.thresholds, self.manifest.format)
 
     @property
     def model_files(self) -> dict[str, str]:
+        """Return the name and hash of each file of the model."""
         return _model_files(self.files)
 
 
 def seal(folder: Path, digests: Mapping[str, str], key: PrivateKey, path: Path) -> Package:
-    """Sign the digests and pack their files. A file that has changed since fails right here."""
+    """Sign the hashes, and pack their files. Refuse a file that changed after it was hashed."""
     disk.write(folder / SIGNATURE, sign_files(digests, key))
     write_archive(folder, [*digests, SIGNATURE], path)
     return verify_file(path, only(key.public))
 
 
 def verify_file(path: Path, trust: Trust, unpack_to: Path | None = None) -> Package:
-    """Verify a package in one pass. What it unpacks is sound only if this returns."""
-    with path.open("rb") as file, _naming(str(path), "Do not use it; get a fresh copy."):
+    """Verify a package in one pass. Trust the unpacked files only if this function returns."""
+    advice = "Do not use this file. Get a new copy of the package."
+    with path.open("rb") as file, _verifying(str(path), advice):
         archive = ArchiveReader(file)  # 1. The layout
         members = {member.name: member for member in archive.members}
         _check_sizes({name: member.size for name, member in members.items()})
@@ -90,17 +93,20 @@ def verify_file(path: Path, trust: Trust, unpack_to: Path | None = None) -> Pack
 
 
 def verify_folder(folder: Path, trust: Trust, release: Release) -> Package:
-    """Verify that a folder holds exactly the unpacked `release`."""
-    with _naming(f"{release} in {folder}", "Apply it again to repair it, or roll back."):
+    """Verify that a folder contains exactly the unpacked `release`."""
+    advice = "Apply the package again to repair its files, or roll back."
+    with _verifying(f"{release} in {folder}", advice):
         package = read_folder(folder, trust, release.sha256)
         if package.release != release:
-            raise Refused(f"The folder holds another package, {package.release}.")
+            raise Refused(f"The folder contains another package, {package.release}.")
         return package
 
 
 def read_folder(folder: Path, trust: Trust, file_hash: str) -> Package:
-    """Verify an unpacked package. The hash of the file that it came from is taken as given."""
-    files = (p for p in folder.rglob("*") if not p.is_dir() and p.name not in _LITTER)
+    """Verify an unpacked package. `file_hash`, the hash of the packed file, is not checked."""
+    files = (
+        path for path in folder.rglob("*") if not path.is_dir() and path.name not in _IGNORED_FILES
+    )
     paths = {path.relative_to(folder).as_posix(): path for path in files}
     _check_sizes({name: path.stat().st_size for name, path in paths.items()})
     digests, signer = _check_signature(paths[SIGNATURE].read_bytes(), trust, paths)
@@ -128,13 +134,14 @@ def _check_signature(
     if missing := sorted(digests.keys() - set(present)):  # 3. The list of files
         raise Refused(f"Signed files are missing: {listing(missing)}.")
     if extra := sorted(set(present) - digests.keys()):
-        raise Refused(f"It holds files that were not signed: {listing(extra)}.")
+        raise Refused(f"The package contains files that were not signed: {listing(extra)}.")
     return digests, signer
 
 
 def _check_content(name: str, chunks: Iterable[bytes], signed: str, folder: Path | None) -> bytes:
-    """4. Each file's hash. Returns a document's bytes, so that the hashed bytes get parsed."""
-    digest, kept = hashlib.sha256(), []
+    """4. Each file's hash. Return a document's bytes, so that the checked bytes are parsed."""
+    digest = hashlib.sha256()
+    kept = []
     with ExitStack() as stack:
         copy = stack.enter_context(disk.create(folder / name, disk.READ_ONLY)) if folder else None
         for chunk in chunks:
@@ -160,22 +167,34 @@ def _assemble(
     documents: Mapping[str, bytes], digests: dict[str, str], signer: str, file_hash: str
 ) -> Package:
     """5. The documents."""
-    if not 1 <= (version := decode(documents[MANIFEST], _Versioned, MANIFEST).format) <= FORMAT:
-        raise NeedsNewerInspkg(MANIFEST, f"format {version}")
+    package_format = decode(documents[MANIFEST], _Versioned, MANIFEST).format
+    if not 1 <= package_format <= FORMAT:
+        raise NeedsNewerInspkg(MANIFEST, f"format {package_format}")
     manifest = decode_intact(documents[MANIFEST], Manifest, MANIFEST)
     thresholds = decode(documents[THRESHOLDS], dict[str, float], THRESHOLDS)
     recipe = manifest.recipe
     if unknown := sorted(thresholds.keys() - threshold_names(recipe)):
         raise NeedsNewerInspkg(THRESHOLDS, f"the threshold `{unknown[0]}`")
     check_thresholds(thresholds, recipe)
-    if recipe.model != MODEL or {MODEL, *(t.file for t in manifest.self_test)} - digests.keys():
+    named_files = {MODEL, *(image.file for image in manifest.self_test)}
+    if recipe.model != MODEL or named_files - digests.keys():
         raise Refused(f"{MANIFEST} names a file that was not signed.")
     stored_recipe = decode(documents[MANIFEST], _StoredRecipe, MANIFEST).recipe
-    behavior = behavior_of(version, _model_files(digests), stored_recipe, thresholds)
     release = Release(
-        manifest.inspection, manifest.version, file_hash, digests[SIGNATURE], behavior
+        inspection=manifest.inspection,
+        version=manifest.version,
+        sha256=file_hash,
+        seal=digests[SIGNATURE],
+        behavior=behavior_of(package_format, _model_files(digests), stored_recipe, thresholds),
     )
-    return Package(release, manifest, thresholds, digests, signer, documents[EVIDENCE])
+    return Package(
+        release=release,
+        manifest=manifest,
+        thresholds=thresholds,
+        files=digests,
+        signer=signer,
+        _evidence=documents[EVIDENCE],
+    )
 
 
 def _model_files(digests: Mapping[str, str]) -> dict[str, str]:
@@ -183,11 +202,11 @@ def _model_files(digests: Mapping[str, str]) -> dict[str, str]:
 
 
 @contextmanager
-def _naming(what: str, next_step: str) -> Iterator[None]:
+def _verifying(what: str, next_step: str) -> Iterator[None]:
+    """Name the package in every error that is raised inside the block."""
     try:
         yield
     except NeedsNewerInspkg as error:
         raise NeedsNewerInspkg(what, error.unknown) from error
     except (Refused, BadInput) as error:
-        cause = f"{what} failed verification. {error.cause}"
-        raise Refused(cause, error.next_step or next_step) from error
+        raise VerificationFailed(what, error.cause, error.next_step or next_step) from error
