@@ -1,4 +1,4 @@
-"""What an agent and a server say to each other. Each side ignores keys that it does not know."""
+"""The messages between an agent and a server. Each side ignores keys that it does not know."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from datetime import datetime, timedelta
@@ -24,52 +24,65 @@ class Pass(Signable, frozen=True):
     registry: Sha256
     request: str  # such as "POST /v1/poll"
     body: Sha256
-    time: Time  # by the server's clock, since a station's may be lost
+    time: Time  # by the server's clock, because a station's clock may be wrong
 
 
 class Poll(Struct):
-    interval: Annotated[float, Meta(gt=0, le=86_400)]  # seconds until the next
+    """An agent's regular call, which reports problems and asks for work."""
+
+    interval: Annotated[float, Meta(gt=0, le=86_400)]  # seconds until the next poll
     trouble: Annotated[str, Meta(max_length=TROUBLE_CHARACTERS)] | None = None
     damaged: Annotated[tuple[int, ...], Meta(max_length=RECORDS_A_CALL)] = ()  # journal records
 
 
 class Briefing(Struct):
+    """The server's answer to a poll."""
+
     newest: int  # the last journal record that the registry has
     newest_hash: Sha256 | None
-    unbroken_until: int  # it wants all records after this one
-    updates: tuple[Signed, ...]  # that the station is not known to have
-    order: Signed | None  # the next to carry out
-    records: tuple[Signed, ...] = ()  # its copies of the damaged ones
+    unbroken_until: int  # the registry wants all records after this one
+    updates: tuple[Signed, ...]  # that the station may not have yet
+    order: Signed | None  # the next order to carry out
+    records: tuple[Signed, ...] = ()  # the registry's copies of the damaged records
 
 
 class Answer(Struct):
-    """To an invitation."""
+    """A new station's answer to an invitation."""
 
     code: Sha256
     first_record: Signed
 
 
 class Sent(Struct):
+    """Journal records that an agent sends as receipts."""
+
     records: Annotated[tuple[Signed, ...], Meta(min_length=1, max_length=1000)]
 
 
 class Taken(Struct):
+    """The server's answer to receipts: how many of them were new."""
+
     new: int
 
 
 class Failure(Struct):
+    """The server's answer to a request that failed."""
+
     error: str
     next_step: str = ""
 
 
 def authorization(key: PrivateKey, registry: str, request: str, body: bytes, time: datetime) -> str:
-    signed = Signed.by(key, Pass(registry, request, sha256(body), showable(time)))
+    """Return the Authorization header for one request, signed with the station's key."""
+    proof = Pass(registry=registry, request=request, body=sha256(body), time=showable(time))
+    signed = Signed.by(key, proof)
     return f"{SCHEME} {urlsafe_b64encode(encode(signed)).decode()}"
 
 
 def pass_in(header: str) -> Signed:
+    """Return the pass in an Authorization header. Its signature is not verified yet."""
     scheme, _, text = header.partition(" ")
     try:
         return decode(urlsafe_b64decode(text if scheme == SCHEME else ""), Signed, "The pass")
     except (ValueError, Refused) as error:
-        raise Refused("This takes a station's pass.") from error
+        raise Refused("This request needs a pass that is signed by a station.") from error

@@ -1,12 +1,14 @@
-"""Models and tokens cross a network in the clear only where someone has said that they may."""
+"""Refuses to send models and tokens without encryption, unless someone has allowed it."""
 
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from inspkg_packager.base.errors import BadInput
+from inspkg_packager.protocol.errors import ListeningWithoutTls, UnencryptedServerAddress
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether a host name or address always means this PC."""
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -14,25 +16,25 @@ def is_loopback(host: str) -> bool:
 
 
 def check_server_url(url: str, *, allow_http: bool) -> None:
+    """Refuse a server address that is not valid, or that uses http without permission."""
     try:
         parts = urlsplit(url)
-        host, _ = parts.hostname, parts.port
+        host = parts.hostname
+        _ = parts.port  # Reading the port checks it.
     except ValueError:
         host = None
     if "@" in url:
-        raise BadInput("The server's address takes no user or password: a station signs its calls.")
+        raise BadInput(
+            "The server's address must not contain a user name or a password.",
+            "Remove them. A station signs its calls with its own key.",
+        )
     if not host or parts.scheme not in ("http", "https"):
         raise BadInput(f"{url!r} is not a server's address.", "Write it like https://HOST:8443.")
     if parts.scheme == "http" and not is_loopback(host) and not allow_http:
-        raise BadInput(
-            f"Over {url}, anyone on the way could read the models.",
-            "Use https. On a network that is itself protected, add --allow-http.",
-        )
+        raise UnencryptedServerAddress(url)
 
 
 def check_listening(host: str, *, has_tls: bool, allow_http: bool) -> None:
+    """Refuse to listen on the network without TLS, unless that is allowed."""
     if not is_loopback(host) and not has_tls and not allow_http:
-        raise BadInput(
-            f"On {host} with no TLS, anyone on the way could read the tokens and the models.",
-            "Give --cert and --cert-key. Behind a proxy that does TLS, add --allow-http.",
-        )
+        raise ListeningWithoutTls(host)

@@ -1,4 +1,4 @@
-"""What a station is told to do."""
+"""The signed documents that tell a station what to run, and that prove who switched it."""
 
 from typing import ClassVar, Literal
 
@@ -10,33 +10,33 @@ Changeover = Literal["replace", "add"]
 
 
 class Recall(Document, frozen=True):
-    """Turns an order around: the station is to back its release out, or never to start it."""
+    """Makes an order a withdrawal: the station must roll its package back, or never start it."""
 
     to: int | None  # the version to go back to; None for one step
     by: str
 
 
 class Start(Document, frozen=True):
-    """Makes an order a changeover to its release, which the station must already hold."""
+    """Makes an order a changeover to its package, which the station must already have."""
 
     by: str
 
 
 class Order(Signable, frozen=True):
-    """A package's signature says who built it. An order says where it may run."""
+    """Allows one package to run at one station. The package's signature only says who built it."""
 
     KIND: ClassVar[str] = "order"
     registry: Sha256
     site: str
     station: Sha256  # the id of the station's key
-    counter: int
+    counter: int  # is higher in each later order, so that no order is used twice
     heard: int  # the newest journal record that the registry had
     ledger_head: Head
-    updates: Sha256  # the newest, so that none can be kept from the station
+    updates: Sha256  # the newest update, so that nobody can hide an update from the station
     release: Release
     approval: Signed | None
     changeover: Changeover | None
-    again: bool
+    again: bool  # allows a package that was rolled back at this site
     time: Time
     reason: str
     recall: Recall | None = always_stored(None)
@@ -45,7 +45,7 @@ class Order(Signable, frozen=True):
 
     @property
     def installs(self) -> bool:
-        """Whether its package travels with it."""
+        """Return whether the order installs a package, which is then sent with the order."""
         return not (self.recall or self.start)
 
     def __str__(self) -> str:
@@ -57,7 +57,7 @@ class Order(Signable, frozen=True):
 
 
 class Witness(Signable, frozen=True):
-    """Proves who rolled back or changed over, when that person had their key at hand."""
+    """Proves who rolled back or changed over, if that person's key was available."""
 
     KIND: ClassVar[str] = "witness"
     registry: Sha256

@@ -1,4 +1,4 @@
-"""A day of one package's results at one site: all that a registry keeps of a result log."""
+"""The daily summary of a result log. A registry stores nothing else from such a log."""
 
 from datetime import date
 from typing import Annotated
@@ -17,15 +17,17 @@ Count = Annotated[int, Meta(ge=0, lt=2**40)]
 
 
 class Scores(Document, frozen=True):
-    """Each point stands for an equal share of `count` image scores."""
+    """A distribution of `count` image scores. Each point represents an equal share of them."""
 
     points: tuple[float, ...]  # in rising order
     count: Count
-    # How many independent scores they are worth, where parts are known: views are alike.
+    # The equivalent number of independent scores, if parts are known. Views of a part are similar.
     worth: Annotated[float, Meta(gt=0)] | None = always_stored(None)
 
 
 class Summary(Document, frozen=True):
+    """The results of one package at one site, for one day or shift."""
+
     site: str | None
     package: Sha256 | None
     day: date | None
@@ -33,16 +35,25 @@ class Summary(Document, frozen=True):
     decisions: dict[Decision, Count]
     defects: dict[str, Count]  # of what was NG
     scores: Scores
-    shift: str | None = None  # when it begins
+    shift: str | None = None  # the time at which the shift begins
 
     def for_the_record(self) -> "Summary":
-        """Small, whatever the line's volume."""
-        points, kept = self.scores.points, min(_KEPT_SCORES, len(self.scores.points))
-        spread = (points[(2 * n + 1) * len(points) // (2 * kept)] for n in range(kept))
-        ranked = sorted(self.defects.items(), key=lambda item: -item[1])
-        defects = dict(ranked[:_KEPT_DEFECTS])
-        if rest := sum(count for _, count in ranked[_KEPT_DEFECTS:]):
-            defects["other"] = defects.get("other", 0) + rest
-        # Nine digits tell any two float32 apart.
-        scores = replace(self.scores, points=tuple(float(f"{point:.9g}") for point in spread))
-        return replace(self, scores=scores, defects=defects)
+        """Return a smaller summary, whose size does not grow with the number of results."""
+        scores = replace(self.scores, points=_fewer_points(self.scores.points))
+        return replace(self, scores=scores, defects=_most_frequent(self.defects))
+
+
+def _fewer_points(points: tuple[float, ...]) -> tuple[float, ...]:
+    """Divide the points into equal groups, and keep the middle point of each group."""
+    groups = min(_KEPT_SCORES, len(points))
+    middles = (points[(2 * group + 1) * len(points) // (2 * groups)] for group in range(groups))
+    return tuple(float(f"{point:.9g}") for point in middles)  # Nine digits identify a float32.
+
+
+def _most_frequent(defects: dict[str, int]) -> dict[str, int]:
+    """Keep the most frequent defects, and count all others under "other"."""
+    ranked = sorted(defects.items(), key=lambda item: -item[1])
+    kept = dict(ranked[:_KEPT_DEFECTS])
+    if rest := sum(count for _, count in ranked[_KEPT_DEFECTS:]):
+        kept["other"] = kept.get("other", 0) + rest
+    return kept
