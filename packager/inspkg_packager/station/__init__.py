@@ -1,1 +1,1 @@
-"""The folder on a line PC: its releases, its journal, and how it installs and rolls back."""
+"""The folder on a line PC: its packages, its journal, and how it installs and rolls back."""

@@ -1,15 +1,15 @@
-"""Changes a station: makes one, commits a record, and recovers from a crash."""
+"""Changes a station's folder: creates it, writes its records, and recovers it after a crash."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Self, TypeVar
 
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import encode, readable, showable
-from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.locks import LockHeld, locked, login
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol import records
@@ -18,8 +18,9 @@ from inspkg_packager.protocol.records import Act, Learned, Record
 from inspkg_packager.signing.keys import PrivateKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
+from inspkg_packager.station.errors import Overtaken, StationKeyDamaged
 from inspkg_packager.station.files import journal, reserve
-from inspkg_packager.station.files.journal import KEY_FILE, Overtaken
+from inspkg_packager.station.files.journal import KEY_FILE
 from inspkg_packager.station.files.pointer import POINTER_FILE, write_pointer
 from inspkg_packager.station.files.trust_copy import keep_trust_copy
 from inspkg_packager.station.snapshot import StationSnapshot, existing_station, is_station
@@ -27,28 +28,29 @@ from inspkg_packager.station.snapshot import StationSnapshot, existing_station, 
 T = TypeVar("T")
 
 _URGENT_SECONDS = 1.0
-_FURTHEST_ZONES = timedelta(hours=26)  # A folder whose time is further off has no real clock.
+_FURTHEST_ZONES = timedelta(hours=26)  # A PC whose time differs by more has no real clock.
 
 log = logging.getLogger("inspkg")
 
 
 class Station(StationSnapshot):
-    """A snapshot that can be changed, but only inside `Station.change`."""
+    """A snapshot that can also be changed, but only inside `Station.change`."""
 
-    finished: Record | None = None  # a switch that was cut short until `recover`
+    finished: Record | None = None  # an interrupted switch that `recover` has just finished
 
     @classmethod
     def create(cls, folder: Path, site: str, roster: Roster, invitation: str | None = None) -> Self:
+        """Create a station in a new or empty folder."""
         leftovers = {"keys", journal.FOLDER, reserve.FOLDER, POINTER_FILE}  # of an earlier attempt
         if is_station(folder) or {path.name for path in folder.glob("*")} - leftovers:
-            raise BadInput(f"{folder} is not empty.", "Give the station a folder of its own.")
+            raise BadInput(f"{folder} is not empty.", "Use a new or empty folder for the station.")
         return cls.begin(folder, site, roster, invitation, journal.FORMAT)
 
     @classmethod
     def begin(
         cls, folder: Path, site: str, roster: Roster, invitation: str | None, station_format: int
     ) -> Self:
-        """Make a key and the first record, in a folder that has no journal."""
+        """Write a new key and the first record, in a folder that has no journal."""
         key = PrivateKey.generate()
         key.write(folder / KEY_FILE, 0o640)  # Operators share the group, and must sign a rollback.
         disk.write(folder / POINTER_FILE, readable({}))
@@ -64,7 +66,12 @@ class Station(StationSnapshot):
             time=showable(now),
             account=account,
             host=host,
-            act=records.Enrolled(station_format, key.public.pem, roster.founders, invitation),
+            act=records.Enrolled(
+                format=station_format,
+                public_key=key.public.pem,
+                founders=roster.founders,
+                invitation=invitation,
+            ),
             before=(),
             active=(),
         )
@@ -75,36 +82,21 @@ class Station(StationSnapshot):
     def change(
         cls, place: Path | Self, purpose: str, work: Callable[[Self], T], *, urgent: bool = False
     ) -> T:
-        """Do `work` on the station as it is now, and again if another command commits first.
+        """Do `work` on the station as it is now. Repeat it if another command commits first.
 
-        `place` is its folder, or the station itself if the caller has already opened it.
-
-        The lock only saves such repeats: over a share it may exclude nobody. So urgent work does
-        not wait for it, except in format 1, whose older inspkg would overwrite the record.
+        `place` is the station's folder, or the station itself if the caller has already opened it.
+        `purpose` tells other commands why the station is locked. Urgent work, such as a rollback,
+        does not wait long for the lock.
         """
         folder = place if isinstance(place, Path) else place.folder
-        path = existing_station(folder) / ".lock"
-        with ExitStack() as held:
-            try:
-                held.enter_context(locked(path, purpose, _URGENT_SECONDS if urgent else None))
-            except LockHeld as error:
-                if not urgent:
-                    raise
-                if cls(folder).state.format < 2:
-                    log.warning("%s The %s waits for it.", error.cause, purpose)
-                    held.enter_context(locked(path, purpose))
-                else:
-                    log.warning("%s The %s goes ahead without the lock.", error.cause, purpose)
-            except OSError:  # Even the lock needs room on some disks.
-                if not urgent:
-                    raise
+        with _lock(existing_station(folder), purpose, urgent=urgent):
             station = cls(folder) if isinstance(place, Path) else place.refreshed()
             station.finished = None
             while True:
                 seen = station.journal.signed
                 try:
                     station.recover()
-                    done = work(station)
+                    result = work(station)
                     break
                 except Overtaken:
                     station = cls(folder)
@@ -113,39 +105,43 @@ class Station(StationSnapshot):
             with suppress(OSError):
                 reserve.fill(folder)
                 keep_trust_copy(folder, station.journal)
-            return done
+            return result
 
     @classmethod
     def recovered(cls, folder: Path) -> Self:
-        """Open a station, first finishing a switch that was cut short, and recording damage."""
+        """Open a station. First finish an interrupted switch, and record any new damage."""
         station = cls(folder)
         if station.pointer_is_current and not station.unrecorded_damage:
             return station
         try:
             return cls.change(station, "recovery", lambda station: station, urgent=True)
         except PermissionError:
-            if station.pointer_is_current:  # Someone who may only read can still see it.
+            if (
+                station.pointer_is_current
+            ):  # A user with read access only can still see the station.
                 return station
             raise
 
     def key(self) -> PrivateKey:
+        """Return the station's private key, or refuse a key file that is damaged or wrong."""
         path = self.folder / KEY_FILE
         with suppress(BadInput, FileNotFoundError):
-            if (key := PrivateKey.read(path)).public.id == self.state.station:
+            key = PrivateKey.read(path)
+            if key.public.id == self.state.station:
                 return key
-        raise Refused(
-            f"{path} is damaged or is not this station's key, so nothing can be recorded here.",
-            f"Put back a copy of it, or have an engineer run: inspkg site reset {self.state.site}",
-        )
+        raise StationKeyDamaged(path, self.state.site)
 
     def learn(self, updates: Iterable[Signed]) -> None:
-        """Take the updates that are new, if they chain from the founders that were pinned."""
+        """Verify and record the new trust updates. They must chain back to the founders."""
         if learned := self._take_into_roster(updates):
             self.commit(learned)
 
     def commit(self, act: Act, runs: Sequence[Release] | None = None) -> Record:
-        """Write the next record, after which `runs` run. active.json follows, now or later."""
-        record = self._draft(act, self.state.releases if runs is None else runs)
+        """Write the next record, and then update active.json.
+
+        `runs` is all packages that run after the record. By default, they do not change.
+        """
+        record = self._next_record(act, self.state.releases if runs is None else runs)
         signed = Signed.by(self.key(), record)
         reserve.spending(self.folder, lambda: self.journal.append(signed), keep=_reserve_kept(act))
         self.state = self.state.after(record)
@@ -154,23 +150,23 @@ class Station(StationSnapshot):
         return record
 
     def recover(self) -> None:
-        """Bring active.json in line with the journal, and put any damage on record."""
+        """Make active.json match the journal, and record any damage to the journal."""
         if not self.pointer_is_current:
             cut_short = self.switch_was_cut_short
             self.finished = self.unfinished_switch
             self._write_pointer()
             self.commit(records.Restored(cut_short))
-            log.warning("%s did not match the journal, and was put right.", self.pointer.path)
+            log.warning("%s did not match the journal, and was corrected.", self.pointer.path)
         if finding := self.unrecorded_damage:
-            log.warning("%s The station carries on. Tell an engineer.", self.journal_damage)
-            with suppress(OSError):  # The reserve of space is for the rollback itself.
+            log.warning("%s The station continues to work. Tell an engineer.", self.journal_damage)
+            with suppress(OSError):  # The reserved disk space is kept for a rollback.
                 self.commit(finding)
 
-    def _draft(self, act: Act, runs: Sequence[Release]) -> Record:
+    def _next_record(self, act: Act, runs: Sequence[Release]) -> Record:
         order = records.answered_by(act)
-        cause = order.unverified(Order) if order else self.journal.records[-1]
+        earlier = order.unverified(Order) if order else self.journal.records[-1]
         clock = datetime.now(UTC)
-        time = showable(max(clock, cause.time))
+        time = showable(max(clock, earlier.time))
         in_order = sorted(runs, key=lambda release: release.inspection)
         account, host = login()
         return Record(
@@ -189,28 +185,58 @@ class Station(StationSnapshot):
         )
 
     def _second_clock(self, clock: datetime) -> dict[str, str]:
-        """Over a share, this may be the only sign that one of the two PCs has a wrong clock."""
+        """Return the time on the PC that stores the folder, if it differs from this PC's time.
+
+        On a network share, this may be the only sign that one of the two clocks is wrong.
+        """
         with suppress(OSError):
             if self.state.format > 1:
-                theirs = disk.clock_of(self.folder)
-                if records.NEGLIGIBLE < abs(theirs - clock) <= _FURTHEST_ZONES:
-                    return {records.FOLDER_CLOCK: theirs.isoformat()}
+                folder_clock = disk.clock_of(self.folder)
+                if records.NEGLIGIBLE < abs(folder_clock - clock) <= _FURTHEST_ZONES:
+                    return {records.FOLDER_CLOCK: folder_clock.isoformat()}
         return {}
 
     def _write_pointer(self) -> None:
-        """Write it again if another command, with no lock, has switched in the meantime."""
+        """Write active.json, and again if a command without the lock has switched meanwhile."""
         newest = self
         while True:
             self.pointer = write_pointer(self.folder, newest.state.last_switch)
             if not newest.journal.has_grown():
                 return
-            newest, before = type(self)(self.folder), newest
+            before = newest
+            newest = type(self)(self.folder)
             if newest.journal.newest == before.journal.newest:
                 return
 
 
+@contextmanager
+def _lock(folder: Path, purpose: str, *, urgent: bool) -> Iterator[None]:
+    """Take the station's lock. Urgent work continues without the lock if it cannot get it.
+
+    The lock only avoids repeated work; the journal is safe without it, and on a network share it
+    may exclude nobody. But in format 1 even urgent work waits, because the older inspkg would
+    overwrite the new record.
+    """
+    path = folder / ".lock"
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(path, purpose, _URGENT_SECONDS if urgent else None))
+        except LockHeld as error:
+            if not urgent:
+                raise
+            if StationSnapshot(folder).state.format < 2:
+                log.warning("%s The %s waits for the lock.", error.cause, purpose)
+                held.enter_context(locked(path, purpose))
+            else:
+                log.warning("%s The %s continues without the lock.", error.cause, purpose)
+        except OSError:  # On some disks, even the lock needs free space.
+            if not urgent:
+                raise
+        yield
+
+
 def _reserve_kept(act: Act) -> int:
-    """How many pieces of the reserve a record must leave. Only going back may use them all."""
+    """Return how many pieces of the reserve a record must leave. A rollback may use them all."""
     if isinstance(act, records.RolledBack | records.Restored | records.Pruned):
         return 0
     if isinstance(act, records.ChangedOver | records.Withdrawn | Learned):

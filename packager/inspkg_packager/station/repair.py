@@ -1,4 +1,4 @@
-"""Brings a station's journal and the registry's copy of it together again, or starts anew."""
+"""Repairs a station's journal from the registry's copy, or starts a new journal."""
 
 import secrets
 from collections.abc import Iterable
@@ -17,8 +17,8 @@ from inspkg_packager.station.files.pointer import POINTER_FILE, Pointer
 from inspkg_packager.station.files.trust_copy import TRUST_FILE
 from inspkg_packager.station.folder import Station
 
+# Journals store these two texts, and they are compared with them. Do not change them.
 _PUT_BACK = "The registry put back damaged or missing journal records"
-
 _SHORTER = (
     "The journal is shorter than the registry's copy: the station was restored from an old copy, "
     "or is a clone."
@@ -26,38 +26,48 @@ _SHORTER = (
 
 
 def put_back(folder: Path, held: Iterable[Signed]) -> list[int]:
-    """Replace damaged records with the registry's copies. Returns their numbers.
-
-    Records past the journal's end stay out if one is a switch, because the line has then run
-    something else than the registry believes. They also stay out if one is such a repair, because
-    two clones would repair each other forever.
-    """
+    """Replace damaged or missing records with the registry's copies. Return their numbers."""
     pointer = Pointer(folder)
-    own = Journal(folder)
-    copies = {s.verified(Record, own.key).number: s for s in held}
-    lacking = {n: signed for n, signed in sorted(copies.items()) if n not in own.numbered}
-    end = max(own.newest, pointer.record)
-    if any(_is_switch_or_repair(signed) for number, signed in lacking.items() if number > end):
-        lacking = {number: signed for number, signed in lacking.items() if number <= end}
-    if not lacking or broken_links(own.numbered | lacking):
+    local = Journal(folder)
+    missing = _restorable(local, held, end=max(local.newest, pointer.record))
+    if not missing or broken_links(local.numbered | missing):
         return []
-    for number, signed in lacking.items():
-        path = record_path(folder, number)
-        data = encode(signed) + b"\n"
-        if path.exists() and path.read_bytes() != data:
-            disk.move(path, path.with_suffix(f".damaged-{secrets.token_hex(4)}"))
-        if not path.exists():
-            disk.write_new(path, data)
-    problem = f"{_PUT_BACK}: {listing(lacking)}. Check the disk, and run: inspkg station check"
-    Station.change(folder, "repair", lambda s: s.commit(Checked((problem,), ())), urgent=True)
-    return list(lacking)
+    for number, signed in missing.items():
+        _restore_file(record_path(folder, number), signed)
+    problem = f"{_PUT_BACK}: {listing(missing)}. Check the disk, and run: inspkg station check"
+    finding = Checked(problems=(problem,), failed=())
+    Station.change(folder, "repair", lambda station: station.commit(finding), urgent=True)
+    return list(missing)
+
+
+def _restorable(local: Journal, held: Iterable[Signed], end: int) -> dict[int, Signed]:
+    """Return the registry's records that the journal does not have, and that may be restored.
+
+    Records after the journal's end are left out if one of them is a switch, because the line has
+    then run another package than the registry believes. They are also left out if one of them
+    reports a repair, because two clones would otherwise repair each other forever.
+    """
+    copies = {signed.verified(Record, local.key).number: signed for signed in held}
+    missing = {number: copies[number] for number in sorted(copies) if number not in local.numbered}
+    if any(_is_switch_or_repair(signed) for number, signed in missing.items() if number > end):
+        return {number: signed for number, signed in missing.items() if number <= end}
+    return missing
+
+
+def _restore_file(path: Path, signed: Signed) -> None:
+    """Write one record. A damaged file in its place is kept under another name."""
+    data = encode(signed) + b"\n"
+    if path.exists() and path.read_bytes() != data:
+        disk.move(path, path.with_suffix(f".damaged-{secrets.token_hex(4)}"))
+    if not path.exists():
+        disk.write_new(path, data)
 
 
 def record_shortening(folder: Path, registry_has: int) -> Station:
-    """Sign that the journal ends too early. In the registry's hands, that record is the proof."""
+    """Record that the journal ends too early. For the registry, that record is the proof."""
 
     def record(station: Station) -> Station:
-        finding = Checked((_SHORTER,), ())
+        finding = Checked(problems=(_SHORTER,), failed=())
         is_new = all(each.act != finding for each in station.journal.records)
         if is_new and station.journal.newest < registry_has:
             station.commit(finding)

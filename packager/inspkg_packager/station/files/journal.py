@@ -1,7 +1,7 @@
-"""The station's truth: signed, numbered records, each chained to the one before.
+"""Reads and writes the journal: signed, numbered records, each chained to the one before.
 
-A record that is missing, empty or changed is damage. It is passed over, because every record says
-all that runs after it. No record is ever overwritten.
+The journal decides what a station runs. A record that is missing, empty or changed is damaged. It
+is skipped, because every record lists all that runs after it. No record is ever overwritten.
 """
 
 import errno
@@ -11,48 +11,36 @@ from pathlib import Path
 
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import decode, encode
-from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, NeedsNewerInspkg, Refused
+from inspkg_packager.base.errors import InspkgError, NeedsNewerInspkg, Refused
 from inspkg_packager.base.progress import sign_of_life
 from inspkg_packager.protocol.records import Enrolled, Record, Upgraded
 from inspkg_packager.signing.keys import PrivateKey, PublicKey
 from inspkg_packager.signing.signed import Signed
+from inspkg_packager.station.errors import JournalLost as JournalLost
+from inspkg_packager.station.errors import Overtaken
 
 FORMAT = 2
 FOLDER = "journal"
 KEY_FILE = "keys/station.pem"
 
 
-class Overtaken(EnvironmentFailure):
-    """Another command wrote the next record first."""
-
-
-class JournalLost(Refused):
-    """Too much is damaged to tell what the station runs."""
-
-    def __init__(self, station: Path, what: str) -> None:
-        super().__init__(
-            f"The journal in {station} is damaged, and {what}.",
-            "Run `inspkg status` where the registry can reach this folder, which puts back the "
-            "records that it holds. Otherwise an engineer runs: inspkg site reset SITE",
-        )
-
-
 def record_path(station: Path, number: int) -> Path:
+    """Return the path of the record with this number."""
     return station / FOLDER / f"{number:06}.json"
 
 
 def key_of_first(signed: Signed) -> PublicKey:
-    """The station's key, from the record that begins its journal."""
+    """Verify the first record of a journal, and return the station's key from it."""
     record = signed.unverified(Record)
     if not isinstance(record.act, Enrolled) or (record.number, record.previous) != (1, None):
-        raise Refused("That is not the first record of a journal.")
+        raise Refused("This record is not the first record of a journal.")
     key = PublicKey.from_pem(record.act.public_key)
     _check_format(signed.verified(Record, key), "The station")
     return key
 
 
 class Journal:
-    """The sound records as they were at one moment, and the numbers of the damaged ones."""
+    """The valid records at one moment, and the numbers of the damaged records."""
 
     def __init__(self, station: Path) -> None:
         self._station = station
@@ -64,39 +52,48 @@ class Journal:
         for number, signed in sorted(files.items()):
             if signed:
                 self._take(number, signed)
-        self.newest = max(self.numbered, default=0)  # Damaged records count too.
-        while self.newest + 1 in files:
+        self.newest = max(self.numbered, default=0)
+        while self.newest + 1 in files:  # Damaged records count too.
             self.newest += 1
-        self._unsound = {n: signed for n, signed in files.items() if n not in self.numbered}
+        self._damaged_files = {
+            number: signed for number, signed in files.items() if number not in self.numbered
+        }
 
     @property
     def signed(self) -> list[Signed]:
+        """Return the valid records with their signatures, oldest first."""
         return list(self.numbered.values())
 
     @property
     def damaged(self) -> list[int]:
+        """Return the numbers of the records that are damaged or missing."""
         return [number for number in range(1, self.newest + 1) if number not in self.numbered]
 
     @property
     def ends_in_damage(self) -> bool:
+        """Return whether the newest record is damaged or missing."""
         return self.newest not in self.numbered
 
     @property
     def enrolled(self) -> Enrolled | None:
+        """Return the event of the first record, or None if that record is damaged."""
         first = self.records[0].act
         return first if isinstance(first, Enrolled) else None
 
     def hash_of(self, number: int) -> str | None:
+        """Return the hash of a record, or None if the record is damaged or missing."""
         return self.numbered[number].hash if number in self.numbered else None
 
     def after(self, number: int) -> list[Signed]:
+        """Return the valid records that come after this number."""
         return [signed for each, signed in self.numbered.items() if each > number]
 
     def has_grown(self) -> bool:
+        """Return whether another command has written a record since the journal was read."""
         return record_path(self._station, self.newest + 1).exists()
 
     def is_unchanged(self) -> bool:
-        """Whether the folder still holds this very journal. Quick enough to ask for each part."""
+        """Return whether the folder still has this journal. This is fast enough for each part."""
         last = self.records[-1].number
         ending = encode(self.numbered[last].signature)
         try:
@@ -109,10 +106,11 @@ class Journal:
             return False
 
     def append(self, signed: Signed) -> None:
+        """Write the next record. Raise Overtaken if another command has written it first."""
         record = signed.verified(Record, self.key)
         path = record_path(self._station, record.number)
         last = record_path(self._station, self.newest)
-        if self.ends_in_damage and _read(last) != self._unsound.get(self.newest):
+        if self.ends_in_damage and _read(last) != self._damaged_files.get(self.newest):
             raise Overtaken(f"Another command was still writing {last}.", "Try again.")
         try:
             disk.write_new(path, encode(signed) + b"\n")
@@ -120,11 +118,11 @@ class Journal:
             raise Overtaken(f"Another command wrote {path} first.", "Try again.") from error
         self._take(record.number, signed)
         self.newest = record.number
-        with suppress(OSError):  # Then it only counts as changed, and is read again.
+        with suppress(OSError):  # If this fails, the journal is only read again later.
             self._listed_at = path.parent.stat().st_mtime_ns
 
     def _read_files(self) -> dict[int, Signed | None]:
-        """None for a file that holds no signed document."""
+        """Read every record file. The value is None for a file that is not a signed document."""
         files: dict[int, Signed | None] = {}
         for path in (self._station / FOLDER).glob("*.json"):
             if path.stem.isdecimal() and path == record_path(self._station, int(path.stem)):
@@ -133,6 +131,7 @@ class Journal:
         return files
 
     def _find_key(self, first: Signed | None) -> PublicKey:
+        """Return the station's key from the first record, or else from the key file."""
         with suppress(InspkgError):
             enrolled = first.unverified(Record).act if first else None
             if first and isinstance(enrolled, Enrolled):
@@ -145,12 +144,12 @@ class Journal:
             raise JournalLost(self._station, "the station's key is not known") from error
 
     def _take(self, number: int, signed: Signed) -> None:
+        """Add a record if it is valid, and skip it if it is damaged."""
         try:
             record = signed.verified(Record, self.key)
         except NeedsNewerInspkg as error:
-            raise NeedsNewerInspkg(
-                str(record_path(self._station, number)), error.unknown
-            ) from error
+            path = record_path(self._station, number)
+            raise NeedsNewerInspkg(str(path), error.unknown) from error
         except Refused:
             return
         finally:
@@ -159,7 +158,9 @@ class Journal:
             return
         _check_format(record, str(self._station))
         if number - 1 in self.numbered and record.previous not in (None, self.hash_of(number - 1)):
-            del self.numbered[number - 1], self.records[-1]  # It took another one's place.
+            # This record follows another record, so the file before it was replaced.
+            del self.numbered[number - 1]
+            del self.records[-1]
         self.numbered[number] = signed
         self.records.append(record)
 

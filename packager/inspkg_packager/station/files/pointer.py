@@ -1,4 +1,4 @@
-"""active.json: the journal's last switch, in a form that any line program can read."""
+"""Reads and writes active.json, which shows any line program the journal's last switch."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -8,9 +8,9 @@ import msgspec
 
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import Sha256, readable
-from inspkg_packager.base.errors import EnvironmentFailure
+from inspkg_packager.station.errors import ActiveFileNotWritten
 from inspkg_packager.station.files import reserve
-from inspkg_packager.station.rules.state import RunningSet
+from inspkg_packager.station.rules.journal_state import RunningSet
 
 POINTER_FILE = "active.json"
 
@@ -21,7 +21,7 @@ class _Entry(msgspec.Struct):
 
 
 class Pointer:
-    """The file as it was at one moment."""
+    """The content of active.json at one moment."""
 
     def __init__(self, station: Path) -> None:
         self.path = station / POINTER_FILE
@@ -29,30 +29,28 @@ class Pointer:
 
     @cached_property
     def entries(self) -> list[_Entry]:
+        """Return one entry for each running package, or none if the file cannot be parsed."""
         with suppress(ValueError, msgspec.DecodeError, RecursionError):
             return list(msgspec.json.decode(self.text, type=dict[str, _Entry]).values())
         return []
 
     @property
     def record(self) -> int:
-        """The journal record that it says it is from, or 0."""
+        """Return the number of the journal record that the file names, or 0."""
         return max((entry.record for entry in self.entries), default=0)
 
     def shows(self, switch: RunningSet | None) -> bool:
+        """Return whether the file has exactly the content that this switch writes."""
         return switch is not None and self.text == _text(switch)
 
 
 def write_pointer(station: Path, switch: RunningSet) -> Pointer:
+    """Replace active.json. If the disk is full, use the reserved space."""
     path = station / POINTER_FILE
     try:
         reserve.spending(station, lambda: disk.write(path, _text(switch)))
     except OSError as error:
-        raise EnvironmentFailure(
-            f"The change is in the journal, but {path} could not be replaced "
-            f"({error.strerror}), so a line that reads it is NOT switched.",
-            "Close the program that holds it, or free some disk space, and finish with: "
-            f'inspkg status --station "{station}"',
-        ) from error
+        raise ActiveFileNotWritten(path, error.strerror) from error
     return Pointer(station)
 
 

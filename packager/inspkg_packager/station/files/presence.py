@@ -1,7 +1,7 @@
-"""Which releases line programs have loaded right now, as opposed to which are active.
+"""Tracks which packages the line programs have loaded now. These can differ from active.json.
 
-A program leaves a note in running/ and holds a lock beside it. A note whose lock is free is stale.
-The note's name says which station format the program reads.
+A program writes a note in running/ and keeps a lock beside it. If the lock is free, the program has
+ended. The name of the note says which station format the program reads.
 """
 
 import os
@@ -19,41 +19,50 @@ from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.station.files.journal import FORMAT
 
+_LOCK_SECONDS = 5
+
 
 class Running(Document, frozen=True):
+    """One line program, and the package that it has loaded."""
+
     release: Release
     host: str
     pid: int
 
 
 class Presence:
+    """The note and the lock of this program."""
+
     def __init__(self, station: Path) -> None:
         self._note = station / "running" / f"{secrets.token_hex(8)}.format-{FORMAT}.json"
         self._lock = _lock_of(self._note)
 
     def announce(self, release: Release) -> None:
+        """Note that this program has loaded a package. The first call deletes outdated notes."""
         if not self._lock.is_locked:
-            self._lock.acquire(timeout=5)
+            self._lock.acquire(timeout=_LOCK_SECONDS)
             for note in self._note.parent.glob("*.json"):
                 with suppress(OSError):
                     if not _is_held(note):
-                        _tidy(note)
-        disk.write(self._note, readable(Running(release, socket.gethostname(), os.getpid())))
+                        _delete(note)
+        program = Running(release=release, host=socket.gethostname(), pid=os.getpid())
+        disk.write(self._note, readable(program))
 
     def withdraw(self) -> None:
+        """Delete this program's note, and release its lock."""
         if self._lock.is_locked:
             self._lock.release()
-            _tidy(self._note)
+            _delete(self._note)
 
 
 def running(station: Path, *, older_than: int | None = None) -> list[Running]:
-    """The line programs at work, or only those that cannot read a format."""
+    """Return the running line programs, or only those that cannot read format `older_than`."""
     found = []
     for note in sorted((station / "running").glob("*.json")):
         named = re.search(r"\.format-(\d+)$", note.stem)
         if older_than and named and int(named[1]) >= older_than:
             continue
-        # Notes come and go while we look, and they are advice: none may stop a status report.
+        # A note can disappear at any time. It is only information, so it must not cause an error.
         with suppress(OSError, Refused):
             if _is_held(note):
                 found.append(decode(note.read_bytes(), Running, str(note)))
@@ -61,7 +70,11 @@ def running(station: Path, *, older_than: int | None = None) -> list[Running]:
 
 
 def is_ready_for_upgrade(station: Path) -> bool:
-    """Once an older line program was seen, its stop proves nothing: a newer one must start."""
+    """Return whether the line programs allow an upgrade of the station's format.
+
+    An older program that has stopped may start again. So after an older program was seen, a newer
+    program must be running.
+    """
     older_was_seen = station / "running" / "older-program-seen"
     if running(station, older_than=FORMAT):
         older_was_seen.touch()
@@ -83,7 +96,7 @@ def _lock_of(note: Path) -> FileLock:
     return FileLock(note.with_suffix(".lock"), mode=0o666, thread_local=False)
 
 
-def _tidy(note: Path) -> None:
+def _delete(note: Path) -> None:
     for path in (note, note.with_suffix(".lock")):
         with suppress(OSError):
             path.unlink()

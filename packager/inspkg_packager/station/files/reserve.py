@@ -1,4 +1,4 @@
-"""Disk space that a station sets aside, so that a full disk does not stop a rollback."""
+"""Reserves disk space at a station, so that a full disk does not stop a rollback."""
 
 import os
 from collections.abc import Callable
@@ -12,17 +12,18 @@ _PIECE_BYTES = 128 * 2**10
 
 
 def fill(station: Path) -> None:
-    """Make the pieces that are missing. Raises OSError if there is no room for them."""
+    """Write the missing pieces of the reserve. Raise OSError if there is no space for them."""
     for piece in _pieces(station):
         if not piece.exists():
-            disk.write(piece, os.urandom(_PIECE_BYTES))  # Zeros could be compressed away.
+            disk.write(piece, os.urandom(_PIECE_BYTES))  # A disk could compress zeros.
 
 
 def spending(station: Path, write: Callable[[], None], *, keep: int = 0) -> None:
-    """Write, and give up one piece each time that the disk is full, until `keep` are left."""
+    """Call `write`. Each time the disk is full, delete one piece, until `keep` pieces are left."""
     while True:
         try:
-            return write()
+            write()
+            return
         except OSError as error:
             left = [piece for piece in _pieces(station) if piece.exists()]
             if not disk.is_full(error) or len(left) <= keep:

@@ -1,6 +1,6 @@
-"""A second copy of the records that say whom a station trusts, and what is revoked.
+"""Keeps a second copy of the records that say which keys are trusted and what is revoked.
 
-Without it, one damaged record could let a rollback go to a revoked package.
+Without this copy, one damaged record could let a rollback start a revoked package.
 """
 
 from contextlib import suppress
@@ -17,18 +17,20 @@ TRUST_FILE = "trust.json"
 
 
 def keep_trust_copy(station: Path, journal: Journal) -> None:
-    """Add the journal's records to the copy, and keep those that only the copy still has."""
+    """Add the journal's trust records to the copy. Records that only the copy has are kept."""
     copied = _read(station, journal)
-    kinds = (Enrolled, Learned)
-    own = {
-        r.number: journal.numbered[r.number] for r in journal.records if isinstance(r.act, kinds)
+    in_journal = {
+        record.number: journal.numbered[record.number]
+        for record in journal.records
+        if isinstance(record.act, Enrolled | Learned)
     }
-    if own.keys() - copied.keys():
-        disk.write(station / TRUST_FILE, encode([s for _, s in sorted((copied | own).items())]))
+    if in_journal.keys() - copied.keys():
+        merged = copied | in_journal
+        disk.write(station / TRUST_FILE, encode([merged[number] for number in sorted(merged)]))
 
 
 def lost_trust_records(station: Path, journal: Journal) -> list[Record]:
-    """The copies of records that are damaged in the journal."""
+    """Return the copies of the trust records that are damaged in the journal."""
     damaged = journal.damaged
     copied = _read(station, journal) if damaged else {}
     return [copied[number].unverified(Record) for number in damaged if number in copied]
