@@ -1,3 +1,5 @@
+"""A package's archive, signature and verification, and the commands that read a package."""
+
 import base64
 import hashlib
 import json
@@ -10,15 +12,15 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.asymmetric import utils
 
-from inspkg import Refused
 from inspkg.workspace.home import Home
 from inspkg_packager.base import limits
 from inspkg_packager.base.names import is_member_name
 from inspkg_packager.package.archive import write_archive
+from inspkg_packager.package.errors import VerificationFailed
 from inspkg_packager.package.model_signature import only, sign_files
 from inspkg_packager.package.verification import verify_file
 from inspkg_packager.signing.keys import CURVE_ORDER, PrivateKey, PublicKey
-from plant import append, ask, does, edit, inspkg, release, says
+from plant import append, ask, does, edit, failure, inspkg, release, says
 
 
 def unpack(package):
@@ -43,7 +45,8 @@ def repack(folder, signer=None):
 
 @pytest.mark.parametrize("harm", ["changed", "added", "removed"])
 def test_any_single_byte_fails_verification(exported, harm):
-    data, trust = exported.read_bytes(), only(PublicKey.read(Path("key.pem")))
+    data = exported.read_bytes()
+    trust = only(PublicKey.read(Path("key.pem")))
     assert verify_file(exported, trust).release.sha256 == hashlib.sha256(data).hexdigest()
     for at in range(len(data) + (harm == "added")):
         if harm == "added":
@@ -53,7 +56,7 @@ def test_any_single_byte_fails_verification(exported, harm):
             harmed = data[:at] + middle + data[at + 1 :]
         copy = Path(f"{at}.inspkg")
         copy.write_bytes(harmed)
-        with pytest.raises(Refused):
+        with pytest.raises(VerificationFailed):
             verify_file(copy, trust)
         copy.unlink()
 
@@ -71,10 +74,10 @@ def test_a_key_saved_by_powershell_works(exported):
 def test_a_strangers_key_fails(exported):
     stranger = PrivateKey.generate()
     Path("stranger.pem").write_text(stranger.public.pem)
-    assert "not by yours" in says(f"verify {exported} --key stranger.pem", code=1)
+    assert "not by your key" in says(f"verify {exported} --key stranger.pem", code=1)
     forged = repack(unpack(exported), stranger)
     assert "not enrolled" in says(f"verify {forged}", code=1)
-    assert "not by yours" in says(f"verify {forged} --key key.pem", code=1)
+    assert "not by your key" in says(f"verify {forged} --key key.pem", code=1)
 
 
 def test_a_package_signed_behind_the_gates_back_is_not_on_record(exported):
@@ -135,8 +138,9 @@ def test_another_tools_zip_of_the_same_files_is_refused(exported):
 def test_what_could_change_a_decision_needs_a_newer_inspkg(exported, file, old, new):
     folder = unpack(exported)
     edit(folder / file, old, new)
-    error = ask(f"verify {repack(folder, Home.find().key())} --key key.pem", code=1)["error"]
-    assert "needs a newer inspkg" in error
+    command = f"verify {repack(folder, Home.find().key())} --key key.pem"
+    assert failure(command) == "NeedsNewerInspkg"
+    error = ask(command, code=1)["error"]
     assert "changed" not in error and "failed" not in error
 
 

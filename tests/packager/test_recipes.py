@@ -1,3 +1,5 @@
+"""Reading a recipe file, explaining its mistakes, and drafting one from a model."""
+
 import tomllib
 from pathlib import Path
 
@@ -6,8 +8,10 @@ import onnx
 import pytest
 
 from inspkg import BadInput
+from inspkg.cli import hints
+from inspkg_packager.recipe.errors import ThresholdInRecipe
 from inspkg_packager.recipe.file import read_recipe
-from plant import RECIPE, ask, edit, make_model, prepare, says
+from plant import RECIPE, ask, edit, failure, make_model, prepare, says
 
 CLEAN = RECIPE.format(name="cap")
 NORMALIZE = '{ op = "normalize", mean = [0.5], std = [0.5] }'
@@ -29,7 +33,6 @@ BROKEN = {
     "backslash": (CLEAN.replace("model.onnx", r"C:\models\a.onnx"), "forward slashes"),
     "valid escape": (CLEAN.replace("model.onnx", r"v2\new.onnx"), "forward slashes"),
     "unknown key": (CLEAN.replace("bits", "bitz"), "unknown key `bitz` at image"),
-    "threshold": (f"reject = 0.5\n{CLEAN}", "inspkg threshold set"),
     "upper case": (CLEAN.replace("gray", "GRAY"), "Did you mean gray"),
     "no method": (CLEAN.replace(', method = "pillow-bilinear"', ""), "`method` is missing"),
     "no library": (CLEAN.replace("pillow-bilinear", "pilow-bilinear"), "mean pillow-bilinear"),
@@ -50,12 +53,18 @@ def test_a_broken_recipe_names_the_cause(content, message):
         read(content)
 
 
+def test_a_threshold_in_a_recipe_leads_to_the_command_that_sets_it():
+    with pytest.raises(ThresholdInRecipe) as caught:
+        read(f"reject = 0.5\n{CLEAN}")
+    assert "inspkg threshold set" in hints.next_step(caught.value)
+
+
 def test_a_draft_leaves_what_it_cannot_know_and_works_once_filled_in(registry):
     prepare()
     Path("cap.toml").unlink()
     blanks = ask("new cap --model model.onnx")["fill_in"]
     assert {"image.bits", "input.steps[0].method", "output.task"} <= set(blanks)
-    assert "still a draft" in says("gate cap", code=2)
+    assert failure("gate cap", code=2) == "RecipeIsDraft"
     assert "already exists" in says("new cap --model model.onnx", code=2)
     for key, value in {
         "bits": 8,

@@ -1,3 +1,5 @@
+"""How thresholds decide, which values are refused, and how their changes are recorded."""
+
 import json
 import math
 from pathlib import Path
@@ -8,7 +10,7 @@ import pytest
 from inspkg_packager.package.evidence import Score
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.thresholds import decide
-from plant import SITE, ask, does, enroll, release, says
+from plant import SITE, ask, does, enroll, failure, release, says
 
 VECTORS = Path(__file__).parents[2] / "fixtures/decision-vectors.json"
 ZONE = {"reject": 0.7, "review": 0.5}
@@ -48,14 +50,9 @@ def test_the_vectors_that_other_languages_are_given(vector):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ("review=0.6", "above the reject"),
-        ("reject=nan", "not a finite"),
-        ("reject=inf", "not a finite"),
         ("reject=0,5", "not a number"),
         ("reject=0_5", "not a number"),
         ("rejet=0.5", "Did you mean reject?"),
-        ("reject.crack=0.5", "no threshold called"),
-        ("reject=none", "no reject threshold"),
         ("review=none", "not set"),
         ("0.5", "KEY=VALUE"),
         ("reject=0.4 reject=0.6", "twice"),
@@ -63,6 +60,21 @@ def test_the_vectors_that_other_languages_are_given(vector):
 )
 def test_bad_thresholds_are_refused_and_not_recorded(prepared, settings, message):
     assert message in does(f"threshold set cap {settings}", code=2)
+    assert len(ask("threshold history")) == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "error"),
+    [
+        ("review=0.6", "ReviewAboveReject"),
+        ("reject=nan", "ThresholdOutOfRange"),
+        ("reject=inf", "ThresholdOutOfRange"),
+        ("reject.crack=0.5", "UnknownThreshold"),
+        ("reject=none", "NoRejectThreshold"),
+    ],
+)
+def test_thresholds_that_do_not_fit_the_recipe_are_not_recorded(prepared, settings, error):
+    assert failure(f"threshold set cap {settings}", why="for a test", code=2) == error
     assert len(ask("threshold history")) == 1
 
 
