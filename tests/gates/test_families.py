@@ -11,7 +11,7 @@ from onnxruntime import quantization
 
 from inspkg import BadInput
 from inspkg_gates.engine.pipeline import Pipeline
-from inspkg_gates.images.pixels import NoResult
+from inspkg_gates.errors import NoResult
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.schema import Recipe
 from plant import SITE, ask, does, edit, make_model, prepare, says

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
+from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import adopt_frame, decode_image
-from inspkg_gates.images.pixels import NoResult
 from inspkg_packager.recipe.inputs import ImageSpec
 
 RGB = ImageSpec("rgb")

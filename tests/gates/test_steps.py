@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from inspkg_gates.images.pixels import NoResult
+from inspkg_gates.errors import NoResult
 from inspkg_gates.images.steps import run_steps
 from inspkg_packager.recipe.inputs import (
     CenterCrop,

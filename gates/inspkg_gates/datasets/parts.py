@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from inspkg_gates.datasets.samples import Sample
-from inspkg_gates.images.pixels import NoResult
+from inspkg_gates.errors import NoResult
 from inspkg_packager.base.text import listing
 from inspkg_packager.recipe.schema import PartSpec
 from inspkg_packager.recipe.thresholds import Decision, worst

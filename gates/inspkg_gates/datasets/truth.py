@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image
 
 from inspkg_gates.datasets.samples import TrueBox
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.errors import NoResult
+from inspkg_gates.images.pixels import Array
 
 
 def find_true_boxes(image: Path, classes: tuple[str, ...]) -> tuple[TrueBox, ...] | None:

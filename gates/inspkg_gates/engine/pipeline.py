@@ -11,12 +11,13 @@ from msgspec.structs import replace
 
 from inspkg_gates.engine.fit import check_outputs, input_type
 from inspkg_gates.engine.runtime import RUNTIME, Session, open_session, plain_error
+from inspkg_gates.errors import NoResult
 from inspkg_gates.families import read_outputs
 from inspkg_gates.families.reading import Reading
 from inspkg_gates.families.shapes import fits, shape_text
 from inspkg_gates.frames.measure import measure_frame
 from inspkg_gates.images.decoding import decode_frame, decode_image, in_color
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.images.pixels import Array
 from inspkg_gates.images.steps import Geometry, run_steps
 from inspkg_packager.package.evidence import Score
 from inspkg_packager.package.manifest import Runtime

@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 
+from inspkg_gates.errors import NoResult
 from inspkg_gates.families.reading import Reading
 from inspkg_gates.families.shapes import shape_text
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.images.pixels import Array
 from inspkg_gates.images.steps import Geometry
 from inspkg_packager.recipe.outputs import Anomaly
 

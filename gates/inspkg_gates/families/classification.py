@@ -1,7 +1,8 @@
 """The score is 1 minus the probability of the good classes."""
 
+from inspkg_gates.errors import NoResult
 from inspkg_gates.families.reading import Reading, probabilities
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.images.pixels import Array
 from inspkg_gates.images.steps import Geometry
 from inspkg_packager.base.text import counted
 from inspkg_packager.recipe.outputs import Classification

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from inspkg_gates.errors import NoResult
 from inspkg_gates.families.reading import Box, Reading, require_probabilities, require_shape
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.images.pixels import Array
 from inspkg_gates.images.steps import Geometry
 from inspkg_packager.package.rule import GRADES, Rule
 from inspkg_packager.recipe.outputs import Detection

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 import msgspec
 import numpy as np
 
+from inspkg_gates.errors import NoResult
 from inspkg_gates.families.shapes import fits, shape_text
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.images.pixels import Array
 from inspkg_gates.images.steps import Geometry
 from inspkg_packager.package.evidence import Score
 from inspkg_packager.package.rule import Rule

@@ -4,9 +4,10 @@ from functools import reduce
 
 import numpy as np
 
+from inspkg_gates.errors import NoResult
 from inspkg_gates.families.detection import MOST_BOXES
 from inspkg_gates.families.reading import Box, Reading, probabilities, require_shape
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.images.pixels import Array
 from inspkg_gates.images.steps import Geometry
 from inspkg_packager.package.rule import GRADES, Rule
 from inspkg_packager.recipe.inputs import Layout

@@ -9,7 +9,8 @@ import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.errors import NoResult
+from inspkg_gates.images.pixels import Array
 from inspkg_packager.base import limits
 from inspkg_packager.recipe.inputs import ImageSpec
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.errors import NoResult
+from inspkg_gates.images.pixels import Array
 from inspkg_packager.base import limits
 from inspkg_packager.recipe.inputs import (
     CenterCrop,
