@@ -4,7 +4,7 @@ A threshold under that limit does nothing, because the weaker boxes never reach 
 
 The search goes backward from the output, along the steps that only move or select values. A
 comparison with a constant is a limit if it controls one of these steps, keeps the higher values,
-and tests the same values that the step hands on. A filter on box sizes tests other values, and
+and tests the same values that the step passes on. A filter on box sizes tests other values, and
 the binarizing of a mask controls no such step.
 """
 
@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
+from inspkg_gates.errors import ThresholdBelowModelLimit
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.models.dataflow import ANY_OF, Dataflow, GraphStep
 from inspkg_gates.models.graph import Graph
@@ -79,12 +80,7 @@ def check_limit_if_readable(thresholds: Thresholds, recipe: Recipe, model: Path)
 def _refuse_below(thresholds: Thresholds, limit: float) -> None:
     if low := {name: value for name, value in thresholds.items() if 0 < value < limit}:
         name = min(low, key=low.__getitem__)
-        raise BadInput(
-            f"{name}={low[name]} is below {limit}, the confidence limit in the model's graph. "
-            "The model drops weaker boxes itself, whatever min_confidence says.",
-            f"Use thresholds of {limit} or more, or export the model again with a lower limit "
-            f"(in ultralytics: nms=False, or conf={low[name]}) and set min_confidence to match.",
-        )
+        raise ThresholdBelowModelLimit(name, low[name], limit)
 
 
 class _Search:
@@ -121,7 +117,7 @@ class _Search:
         return found
 
     def _data_inputs(self, step: GraphStep) -> Sequence[str]:
-        """Return the inputs whose values a step may hand on as confidences."""
+        """Return the inputs whose values a step may pass on as confidences."""
         if step.op == "TopK" and step.position:
             return []
         if step.op in _PICK or step.op in _MOVE:
@@ -139,11 +135,11 @@ class _Search:
         return []
 
     def _joins_columns(self, step: GraphStep) -> bool:
-        """Whether a Concat makes rows from the corners, the confidence and the class."""
+        """Return whether a Concat makes rows from the corners, the confidence and the class."""
         return self._is_box_list and step.integer("axis", 0) != 0 and len(step.inputs) in (3, 6)
 
     def _takes_other_columns(self, step: GraphStep) -> bool:
-        """Whether a step takes fixed columns, such as a box's width, that are not the scores."""
+        """Return whether a step takes fixed columns, such as a box's width, that are not the scores."""
         if step.op == "Split":
             return step.integer("axis", 0) != 0 and not self._splits_off_scores(step)
         if step.op == "Gather" and len(step.inputs) > 1:
@@ -202,7 +198,8 @@ class _Search:
     def _lower_bound(self, step: GraphStep, true_keeps: bool) -> _Test | None:
         """Return a step's test, if it keeps the values that are above a constant."""
         if step.op == "NonMaxSuppression" and len(step.inputs) == 5:
-            tested, limit = step.inputs[1], step.inputs[4]
+            tested = step.inputs[1]
+            limit = step.inputs[4]
         elif step.op in _COMPARE and len(step.inputs) == 2:
             keeps_higher_first = step.op.startswith("Greater") == true_keeps
             tested, limit = step.inputs if keeps_higher_first else step.inputs[::-1]

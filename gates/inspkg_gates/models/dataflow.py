@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from itertools import count
 
 import numpy as np
+import onnx
 
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.models.graph import Graph
-from inspkg_gates.models.onnx_file import proto
 
-ANY_OF = "AnyOf"  # a step that hands on one of its inputs, as the branches of an If do
+ANY_OF = "AnyOf"  # a step that passes on one of its inputs, as the branches of an If do
 
 _KEEP_CONSTANT = {
     *("Identity", "Cast", "CastLike", "Reshape", "Squeeze", "Unsqueeze", "Expand"),
@@ -19,7 +19,7 @@ _KEEP_CONSTANT = {
 }
 
 _Scope = ChainMap[str, str]  # from a name in one graph to a name that is unique in the model
-_Attributes = Mapping[str, proto.AttributeProto]
+_Attributes = Mapping[str, onnx.AttributeProto]
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Dataflow:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._steps: dict[str, GraphStep] = {}
-        self._weights: dict[str, proto.TensorProto] = {}
+        self._weights: dict[str, onnx.TensorProto] = {}
         self._functions = {(f.domain, f.name): f for f in graph.model.functions}
         self._numbers = count()
         self._add_graph(graph.model.graph, ChainMap(), prefix="", given={})
@@ -76,7 +76,7 @@ class Dataflow:
         return int(values.flat[-1])
 
     def _add_graph(
-        self, graph: proto.GraphProto, outer: _Scope, prefix: str, given: _Attributes
+        self, graph: onnx.GraphProto, outer: _Scope, prefix: str, given: _Attributes
     ) -> list[str]:
         """Add a graph's steps, and return the names of its outputs."""
         scope = outer.new_child({value.name: prefix + value.name for value in graph.input})
@@ -87,7 +87,7 @@ class Dataflow:
         return [scope.get(value.name, "") for value in graph.output]
 
     def _add_nodes(
-        self, nodes: Sequence[proto.NodeProto], scope: _Scope, prefix: str, given: _Attributes
+        self, nodes: Sequence[onnx.NodeProto], scope: _Scope, prefix: str, given: _Attributes
     ) -> None:
         scope.update({name: prefix + name for node in nodes for name in node.output if name})
         for node in nodes:
@@ -107,7 +107,7 @@ class Dataflow:
 
     def _add_inner(
         self,
-        node: proto.NodeProto,
+        node: onnx.NodeProto,
         inputs: Sequence[str],
         attributes: _Attributes,
         scope: _Scope,
@@ -127,7 +127,7 @@ class Dataflow:
             outputs = self._add_graph(body, scope, prefix, given)
             for value, source in zip(body.input, inputs, strict=False):
                 self._steps[prefix + value.name] = GraphStep(op=ANY_OF, inputs=[source])
-            # The first output of a Loop's body only says whether to go on.
+            # The first output of a Loop's body only says whether to continue.
             found.append(outputs[1:] if node.op_type == "Loop" else outputs)
         return found
 

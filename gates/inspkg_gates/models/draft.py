@@ -1,4 +1,4 @@
-"""Drafts a recipe from a model. What the model does not tell is left as FILL IN, never guessed."""
+"""Drafts a recipe from a model. A value that the model does not give is left as FILL IN."""
 
 import ast
 import json
@@ -31,14 +31,14 @@ _OPTIONAL = """
 # views = ["top", "side"]
 # pattern = '(?P<part>.+)_(?P<view>[^_.]+)'
 
-# [metadata]                # free text, carried in the package
+# [metadata]                # free text, stored in the package
 # part_number = ""
 """
 
 
 @dataclass(frozen=True)
 class _Known:
-    """What one exporter's conventions tell us, as lines of TOML."""
+    """The lines of a recipe that follow from the conventions of one exporter."""
 
     source: str
     steps: list[str]
@@ -52,31 +52,45 @@ class _Model:
         inputs = session.get_inputs()
         if len(inputs) != 1 or len(inputs[0].shape) != 4:
             taken = listing(f"{i.name} ({shape_text(i.shape)})" for i in inputs)
-            raise BadInput(f"{path} takes {taken}; inspkg feeds one image, in four dimensions.")
+            raise BadInput(
+                f"{path} has these inputs: {taken}. inspkg needs a model with exactly one input, "
+                "an image with four dimensions."
+            )
         self.input = inputs[0]
         self.outputs = {o.name: o.shape for o in session.get_outputs() if o.type in FLOATS}
         _, *sizes = (size if isinstance(size, int) else None for size in self.input.shape)
-        first, last = sizes[0] in (1, 3), sizes[2] in (1, 3)
-        self.layout = None if first == last else "nchw" if first else "nhwc"
+        self.layout = _layout(sizes)
         by_axis = dict(zip(self.layout[1:], sizes, strict=True)) if self.layout else {}
-        self.channels, self.height, self.width = (by_axis.get(axis) for axis in "chw")
+        self.channels = by_axis.get("c")
+        self.height = by_axis.get("h")
+        self.width = by_axis.get("w")
 
-    def noted(self, key: str) -> Any:
-        """A metadata value that was written as a Python literal."""
+    def metadata_value(self, key: str) -> Any:
+        """Return a metadata value that was written as a Python literal."""
         try:
             return ast.literal_eval(self.graph.metadata.get(key, "None"))
         except (ValueError, SyntaxError):
             return None
 
 
+def _layout(sizes: list[int | None]) -> str | None:
+    """Return the layout, if only one end of an image's three sizes can be its channels."""
+    channels_first = sizes[0] in (1, 3)
+    channels_last = sizes[2] in (1, 3)
+    if channels_first == channels_last:
+        return None
+    return "nchw" if channels_first else "nhwc"
+
+
 def write_draft(path: Path, model: Path) -> list[str]:
     """Write a new recipe, and return the keys that are left to fill in."""
     name = inspection_name(path.stem)
     if path.exists():
-        raise BadInput(f"{path} already exists.", "Edit it, or delete it to start again.")
+        raise BadInput(f"{path} already exists.", "Edit this recipe, or delete it to start again.")
     if not model.is_file():
         raise BadInput(f"{model} does not exist.")
-    folder, place = path.parent.absolute(), model.absolute()
+    folder = path.parent.absolute()
+    place = model.absolute()
     written_as = place.relative_to(folder) if place.is_relative_to(folder) else place
     text = _draft(name, _Model(model), written_as.as_posix())
     disk.write(path, text.encode())
@@ -86,7 +100,9 @@ def write_draft(path: Path, model: Path) -> list[str]:
 def _draft(name: str, model: _Model, written_as: str) -> str:
     known = _ultralytics(model) or _anomalib(model)
     draft = known or _unknown(model)
-    color = "gray" if model.channels == 1 else "rgb" if known else None
+    color = "rgb" if known else None
+    if model.channels == 1:
+        color = "gray"
     bits = 8 if known or model.input.type == "tensor(uint8)" else None
     lines = [
         f"# Drafted from {draft.source}.",
@@ -115,10 +131,11 @@ def _anomalib(model: _Model) -> _Known | None:
         return None
     width, height = model.graph.built_in_resize() or (model.width, model.height)
     if model.width and model.height:
-        width, height = model.width, model.height
+        width = model.width
+        height = model.height
     steps = [
         _SCALE,
-        "# anomalib antialiases in training but not in its export, so the resize is done here.",
+        "# anomalib resizes with antialiasing in training but not in its export, so resize here.",
         f'{{ op = "resize", {_size(width, height)}, method = "pillow-bilinear" }},',
         "# The mean and deviation are applied inside the model.",
     ]
@@ -127,44 +144,67 @@ def _anomalib(model: _Model) -> _Known | None:
 
 
 def _ultralytics(model: _Model) -> _Known | None:
-    metadata, names = model.graph.metadata, model.noted("names")
+    metadata = model.graph.metadata
+    names = model.metadata_value("names")
     if metadata.get("author") != "Ultralytics" or not isinstance(names, dict):
         return None
     if (task := metadata.get("task")) not in ("detect", "classify"):
-        raise BadInput(f"This is an ultralytics {task} model; inspkg reads detect and classify.")
-    height, width = model.noted("imgsz") or (model.height, model.width)
+        raise BadInput(
+            f"This is an ultralytics {task} model. inspkg can draft a recipe only for the "
+            "ultralytics tasks detect and classify."
+        )
+    height, width = model.metadata_value("imgsz") or (model.height, model.width)
     output = [
         f"name = {_toml(next(iter(model.outputs)))}",
         f"classes = {_toml([str(names[index]) for index in sorted(names)])}",
     ]
     if task == "classify":
-        shorter = f"shorter = {width}" if width == height else _size(width, height)
-        steps = [
+        return _ultralytics_classifier(width, height, output)
+    return _ultralytics_detector(model, width, height, output)
+
+
+def _ultralytics_classifier(width: int | None, height: int | None, output: list[str]) -> _Known:
+    shorter = f"shorter = {width}" if width == height else _size(width, height)
+    return _Known(
+        source="an ultralytics export",
+        steps=[
             f'{{ op = "resize", {shorter}, method = "pillow-bilinear" }},',
             f'{{ op = "center-crop", {_size(width, height)} }},',
             _SCALE,
-        ]
-        output += ['values = "probabilities"', f"good = {_BLANK}  # a list of the good classes"]
-        return _Known("an ultralytics export", steps, ['task = "classification"', *output])
-    suppressed = model.noted("end2end") or (model.noted("args") or {}).get("nms")
+        ],
+        output=[
+            'task = "classification"',
+            *output,
+            'values = "probabilities"',
+            f"good = {_BLANK}  # a list of the good classes",
+        ],
+    )
+
+
+def _ultralytics_detector(
+    model: _Model, width: int | None, height: int | None, output: list[str]
+) -> _Known:
+    has_nms = model.metadata_value("end2end") or (model.metadata_value("args") or {}).get("nms")
     letterbox = f'{_size(width, height)}, method = "opencv-linear", fill = 114'
-    output += [
-        f'format = "{"boxes" if suppressed else "yolov8"}"',
-        _built_in_limit(model, next(iter(model.outputs)))
-        or f"min_confidence = {_MIN_CONFIDENCE}"
-        "  # weaker boxes are dropped; no threshold can be lower",
-        "nms_iou = 0.7",
-    ]
+    usual_limit = (
+        f"min_confidence = {_MIN_CONFIDENCE}  # weaker boxes are dropped; no threshold can be lower"
+    )
     return _Known(
-        "an ultralytics export, whose own default threshold is 0.25",
-        [f'{{ op = "letterbox", {letterbox} }},', _SCALE],
-        ['task = "detection"', *output],
+        source="an ultralytics export, whose own default threshold is 0.25",
+        steps=[f'{{ op = "letterbox", {letterbox} }},', _SCALE],
+        output=[
+            'task = "detection"',
+            *output,
+            f'format = "{"boxes" if has_nms else "yolov8"}"',
+            _built_in_limit(model, next(iter(model.outputs))) or usual_limit,
+            "nms_iou = 0.7",
+        ],
     )
 
 
 def _unknown(model: _Model) -> _Known:
     steps = [
-        "# The method is the training code's: pillow-bilinear for torchvision, opencv-linear for",
+        "# Use the same method as in training: pillow-bilinear for torchvision, opencv-linear for",
         "# cv2.resize. Other steps: center-crop, crop, letterbox, and resize with `shorter`.",
         f'{{ op = "resize", {_size(model.width, model.height)}, method = {_BLANK} }},',
     ]
@@ -174,15 +214,15 @@ def _unknown(model: _Model) -> _Known:
             f'{{ op = "normalize", mean = {_BLANK}, std = {_BLANK} }},  # or remove this step',
         ]
     only = next(iter(model.outputs)) if len(model.outputs) == 1 else None
-    squashed = only and model.graph.last_operator(only) in ("Softmax", "Sigmoid")
+    has_probabilities = only and model.graph.last_operator(only) in ("Softmax", "Sigmoid")
     shapes = listing(f"{name} ({shape_text(shape)})" for name, shape in model.outputs.items())
     output = [
         f"task = {_BLANK}  # anomaly, classification, detection or segmentation",
         f"name = {_toml(only)}  # the model has: {' '.join(shapes.split())}",
         "# Keep the keys of your task, and remove the others.",
-        f"values = {_toml('probabilities' if squashed else None)}"
+        f"values = {_toml('probabilities' if has_probabilities else None)}"
         "  # classification, segmentation: logits or probabilities",
-        f"classes = {_BLANK}  # all but anomaly: a list of names, in the model's order",
+        f"classes = {_BLANK}  # not for anomaly: a list of names, in the model's order",
         f"good = {_BLANK}  # classification, segmentation: a list of the good classes",
         f"format = {_BLANK}  # detection: yolov8, yolov5 or boxes",
     ]
@@ -205,5 +245,5 @@ def _size(width: int | None, height: int | None) -> str:
 
 
 def _toml(value: object) -> str:
-    """JSON spells text, numbers and lists as TOML does."""
+    """Write a value as TOML, which has the same syntax as JSON for text, numbers and lists."""
     return json.dumps(FILL_IN if value is None else value, ensure_ascii=False)

@@ -1,5 +1,6 @@
-"""Copies a model into a private folder, so that the bytes that are gated are the bytes packed."""
+"""Copies a model into a private folder, so that the gate tests the bytes that are packed."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from inspkg_packager.recipe.schema import Recipe
 
 @dataclass(frozen=True)
 class Candidate:
-    """A recipe and its model, laid out in `folder` as a package will hold them."""
+    """A recipe and its model, arranged in `folder` in the same way as in a package."""
 
     folder: Path
     recipe: Recipe
@@ -24,29 +25,44 @@ class Candidate:
     graph: Graph
 
 
-def stage(source: RecipeFile, folder: Path) -> Candidate:
+def stage(
+    source: RecipeFile, folder: Path, *, is_checked: Callable[[dict[str, str]], bool] | None = None
+) -> Candidate:
+    """Copy a recipe's model into `folder`, and check the copy.
+
+    `is_checked` receives the SHA-256 of each model file, by its name in the package. It returns
+    True if signed evidence already covers exactly these files. The slow checks of the graph are
+    then skipped. The checks that depend on the recipe always run.
+    """
     model = source.model_path
-    files = {MODEL: _copy(model, folder / MODEL, f"{source.path} names it as `model`.")}
+    files = {MODEL: _copy(model, folder / MODEL, f"{source.path} names this file as `model`.")}
     graph = Graph(folder / MODEL, shown_as=model)
     for location in graph.external_files:
         name = f"model/{location}"
         if not is_member_name(name) or name.casefold() in map(str.casefold, files):
             raise BadInput(
-                f"{model} keeps weights in {location!r}, which a package cannot hold.",
-                "Export it with its weights beside it, under a plain name such as model.onnx.data.",
+                f"{model} keeps weights in {location!r}, and a package cannot contain this path.",
+                "Export the model again with its weights in the same folder, under a simple name "
+                "such as model.onnx.data.",
             )
-        files[name] = _copy(model.parent / location, folder / name, f"{model} keeps weights in it.")
-    graph.check_repeatable()
-    graph.check_finite()
+        files[name] = _copy(
+            model.parent / location, folder / name, f"{model} keeps weights in this file."
+        )
+    if is_checked is None or not is_checked(files):
+        graph.check_repeatable()
+        graph.check_finite()
     _check_values(source.recipe, graph)
-    return Candidate(folder, replace(source.recipe, model=MODEL), files, graph)
+    recipe = replace(source.recipe, model=MODEL)
+    return Candidate(folder=folder, recipe=recipe, model_files=files, graph=graph)
 
 
 def _copy(source: Path, target: Path, why: str) -> str:
     if not source.is_file():
         raise BadInput(f"{source} does not exist.", why)
     if source.stat().st_size > limits.PACKAGE_BYTES:
-        raise BadInput(f"{source} is over the limit of a package, {limits.PACKAGE_BYTES:,} bytes.")
+        raise BadInput(
+            f"{source} is larger than the limit for a package, {limits.PACKAGE_BYTES:,} bytes."
+        )
     return disk.copy(source, target)
 
 
@@ -54,7 +70,7 @@ def _check_values(recipe: Recipe, graph: Graph) -> None:
     last = graph.last_operator(recipe.output.name)
     if getattr(recipe.output, "values", None) == "logits" and last in ("Softmax", "Sigmoid"):
         raise BadInput(
-            f"The recipe takes {recipe.output.name} for logits, but the model ends in {last}, "
-            "which would then be applied twice.",
-            'Set values = "probabilities".',
+            f"The recipe says that the output {recipe.output.name} contains logits, but the last "
+            f"step of the model is {last}. {last} would be applied twice.",
+            'Set values = "probabilities" in the recipe.',
         )
