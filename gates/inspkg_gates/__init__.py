@@ -1,6 +1,1 @@
-"""Whether a model decides rightly: images, runtime, tasks and the golden gate."""
-
-import os
-
-# onnxruntime reads this when it is first imported, and otherwise reports usage over the network.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+"""Tests whether a model decides correctly: images, the runtime, tasks and the golden gate."""

@@ -1,3 +1,5 @@
+"""Decoding images: exact pixels, damaged files and limits."""
+
 import io
 import struct
 import zlib
@@ -7,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
+from inspkg_gates.datasets.truth import decode_mask
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import adopt_frame, decode_image
 from inspkg_packager.recipe.inputs import ImageSpec
@@ -75,7 +78,7 @@ def test_the_exif_rule(orientation):
     exif[274] = orientation
     data = encoded(NOISE, "JPEG", exif=exif)
     stored = Image.open(io.BytesIO(data))
-    with pytest.raises(NoResult, match="stored turned"):
+    with pytest.raises(NoResult, match="EXIF orientation"):
         decode_image(data, RGB)
     assert np.array_equal(decode_image(data, ImageSpec("rgb", exif="ignore")), stored)
     upright = ImageOps.exif_transpose(stored)
@@ -138,6 +141,30 @@ def test_a_host_program_cannot_switch_the_damage_check_off(monkeypatch):
 def test_a_100_megapixel_line_scan_is_read():
     data = encoded(Image.new("L", (4_000, 25_000), 7), compress_level=1)
     assert decode_image(data, RGB).shape == (25_000, 4_000, 1)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("PNG", {}), ("JPEG", {}), ("BMP", {}), ("TIFF", {}), ("TIFF", {"compression": "tiff_lzw"})],
+)
+def test_the_pixel_limit_of_the_host_program_is_not_used_or_changed(monkeypatch, kind, options):
+    data = encoded(NOISE, kind, **options)
+    expected = np.asarray(Image.open(io.BytesIO(data)))
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert np.array_equal(decode_image(data, RGB), expected)
+    assert decode_mask(data, 56, 40).shape == (40, 56)
+    assert Image.MAX_IMAGE_PIXELS == 10
+
+
+@pytest.mark.parametrize("mode", ["L", "P", "RGB"])
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+def test_a_rotated_tiff_is_read_as_pillow_reads_it(mode, compression):
+    image = Image.fromarray(NOISE).convert(mode)
+    data = encoded(image, "TIFF", compression=compression, tiffinfo={274: 6})
+    expected = np.asarray(Image.open(io.BytesIO(data)).convert("RGB"))
+    assert expected.shape == (56, 40, 3)
+    assert (decode_image(data, RGB) == expected).all()
 
 
 def test_an_array_is_held_to_the_same_rules():

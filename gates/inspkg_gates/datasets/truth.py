@@ -1,18 +1,24 @@
-"""Where the defects really are: YOLO text files, and masks."""
+"""Reads where the defects really are, from YOLO text files and masks."""
 
 import io
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from inspkg_gates.datasets.samples import TrueBox
 from inspkg_gates.errors import NoResult
+from inspkg_gates.images.opening import open_image
 from inspkg_gates.images.pixels import Array
+
+_MIDDLE_GRAY = 127
 
 
 def find_true_boxes(image: Path, classes: tuple[str, ...]) -> tuple[TrueBox, ...] | None:
-    """From the text file in labels/ for an image in images/, or beside the image."""
+    """Read the YOLO text file of an image, or return None if there is none.
+
+    The file is beside the image, or in labels/ for an image in images/.
+    """
     parts = image.absolute().with_suffix(".txt").parts
     swapped = (
         Path(*parts[:at], "labels", *parts[at + 1 :])
@@ -27,6 +33,7 @@ def find_true_boxes(image: Path, classes: tuple[str, ...]) -> tuple[TrueBox, ...
 
 
 def yolo_text(boxes: tuple[TrueBox, ...], classes: tuple[str, ...]) -> str:
+    """Return boxes as the lines of a YOLO text file."""
     return "".join(
         f"{classes.index(name)} {(x1 + x2) / 2:g} {(y1 + y2) / 2:g} {x2 - x1:g} {y2 - y1:g}\n"
         for name, x1, y1, x2, y2 in boxes
@@ -38,27 +45,41 @@ def _box(line: str, classes: tuple[str, ...], place: str) -> TrueBox:
     try:
         index, x, y, width, height = map(float, line.replace(",", ".").split())
     except ValueError as error:
-        raise NoResult(f"{place} is not: class, center x, center y, width, height.") from error
+        raise NoResult(
+            f"{place} must have five numbers: class, center x, center y, width and height."
+        ) from error
     if index not in range(len(classes)):
-        raise NoResult(f"{place} has class {index:g}, but the recipe has 0 to {len(classes) - 1}.")
+        raise NoResult(
+            f"{place} has class {index:g}, but the recipe has the classes 0 to {len(classes) - 1}."
+        )
     if not all(0 <= value <= 1 for value in (x, y, width, height)):
-        raise NoResult(f"{place} must hold shares of the image's size, from 0 to 1, not pixels.")
+        raise NoResult(f"{place} must have fractions of the image size, from 0 to 1, not pixels.")
     return classes[int(index)], x - width / 2, y - height / 2, x + width / 2, y + height / 2
 
 
 def decode_mask(data: bytes, width: int, height: int) -> Array:
-    """True where there is a defect."""
+    """Return an array that is True where a mask shows a defect."""
     try:
-        image = Image.open(io.BytesIO(data))
+        image = _open_mask(data)
         if image.size != (width, height):
-            raise NoResult(f"Its mask is {image.width} x {image.height}, not {width} x {height}.")
+            raise NoResult(
+                f"The mask is {image.width} x {image.height} pixels, "
+                f"but the image is {width} x {height}."
+            )
         values = (
             np.asarray(image.convert("RGB")).max(2)
             if len(image.getbands()) > 1
             else np.asarray(image)
         )
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
-        raise NoResult("Its mask is not a readable image.") from error
+        raise NoResult("The mask is not a readable image.") from error
     # A palette or small values are class numbers. Black and white may have soft edges.
-    numbered = image.mode == "P" or values.max() <= 127
-    return np.asarray(values > (0 if numbered else 127))
+    numbered = image.mode == "P" or values.max() <= _MIDDLE_GRAY
+    return np.asarray(values > (0 if numbered else _MIDDLE_GRAY))
+
+
+def _open_mask(data: bytes) -> Image.Image:
+    try:
+        return open_image(data)
+    except UnidentifiedImageError:  # A mask may have any format that Pillow reads, such as GIF.
+        return Image.open(io.BytesIO(data))

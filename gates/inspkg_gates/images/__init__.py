@@ -1,1 +1,1 @@
-"""From an image file to the tensor that a model takes."""
+"""Turns an image file into the tensor that a model needs."""

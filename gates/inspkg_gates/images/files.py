@@ -1,22 +1,24 @@
-"""Finds the images in a folder, and passes over what Windows, macOS and editors leave there."""
+"""Finds the images in a folder, and skips the files that Windows, macOS and editors add."""
 
 import os
 from pathlib import Path
 
-# Formats that inspkg cannot read count too: they must end as ERROR, not be passed over.
+# Formats that inspkg cannot read count too: they must give ERROR, and not be skipped.
 _SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".dib", ".tif", ".tiff"),
     *(".gif", ".webp", ".heic", ".avif", ".jp2", ".jxl", ".pgm", ".ppm", ".raw", ".dng"),
     *(".pnm", ".pbm", ".exr", ".hdr", ".dcm", ".tga", ".heif"),
 )
-_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
+_SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 
 
 def is_litter(name: str) -> bool:
+    """Return whether a file or folder was added by an operating system or an editor."""
     return name.startswith((".", "~$")) or name in ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 
 def images_under(folder: Path) -> list[Path]:
+    """Return the image files in a folder and its subfolders, sorted by path."""
     found = []
     for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
         folders[:] = [name for name in folders if not is_litter(name)]
@@ -34,7 +36,7 @@ def _is_image(path: Path) -> bool:
     if path.suffix.lower() == ".db" or not path.is_file():  # Explorer keeps Thumbs.db locked.
         return False
     with path.open("rb") as file:
-        return file.read(4).startswith(_STARTS)
+        return file.read(4).startswith(_SIGNATURES)
 
 
 def _raise(error: OSError) -> None:

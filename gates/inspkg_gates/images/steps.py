@@ -25,50 +25,67 @@ class ImageAxis:
 
     full: int
     length: int
-    seen: tuple[float, float]  # the stretch of the original that is left
+    seen: tuple[float, float]  # the range of the original that is left
     scale: float = 1.0
     shift: float = 0.0
 
     def resized(self, length: int) -> "ImageAxis":
+        """Return the axis after a resize to `length` pixels."""
         factor = length / self.length
         return replace(self, length=length, scale=self.scale * factor, shift=self.shift * factor)
 
     def window(self, start: int, length: int) -> "ImageAxis":
-        """A crop, or padding if `start` is negative."""
+        """Return the axis after a crop, or after padding if `start` is negative."""
         moved = replace(self, length=length, shift=self.shift - start)
         return replace(moved, seen=(moved.original(0), moved.original(length)))
 
     def original(self, position: float) -> float:
+        """Convert a position to the original image, within the part that the model sees."""
         return min(max((float(position) - self.shift) / self.scale, self.seen[0]), self.seen[1])
 
 
 @dataclass(frozen=True)
 class Geometry:
+    """Relates positions in a processed image to positions in the original image."""
+
     x: ImageAxis
     y: ImageAxis
 
     @classmethod
     def of(cls, pixels: Array) -> "Geometry":
+        """Return the geometry of an image before any step."""
         height, width = pixels.shape[:2]
-        return cls(ImageAxis(width, width, (0.0, width)), ImageAxis(height, height, (0.0, height)))
+        return cls(
+            x=ImageAxis(full=width, length=width, seen=(0.0, width)),
+            y=ImageAxis(full=height, length=height, seen=(0.0, height)),
+        )
 
     def resized(self, width: int, height: int) -> "Geometry":
+        """Return the geometry after a resize."""
         return Geometry(self.x.resized(width), self.y.resized(height))
 
     def window(self, left: int, top: int, width: int, height: int) -> "Geometry":
+        """Return the geometry after a crop or after padding."""
         return Geometry(self.x.window(left, width), self.y.window(top, height))
 
     def original(self, x: float, y: float) -> tuple[float, float]:
+        """Convert a point to the pixels of the original image."""
         return self.x.original(x), self.y.original(y)
 
     @property
     def unseen(self) -> float:
-        (left, right), (top, bottom) = self.x.seen, self.y.seen
+        """Return the share of the original image that the model does not see."""
+        left, right = self.x.seen
+        top, bottom = self.y.seen
         return round(1 - (right - left) * (bottom - top) / (self.x.full * self.y.full), 4)
 
 
 def run_steps(pixels: Array, steps: tuple[Step, ...]) -> tuple[Array, Geometry]:
-    """Gray stays one channel until a step tells the channels apart: a third of the work."""
+    """Run the steps on an image, and return its new pixels and geometry.
+
+    A gray image keeps one channel until a step treats the channels differently. That saves two
+    thirds of the work.
+    """
     geometry = Geometry.of(pixels)
     for step in steps:
         pixels, geometry = _run(step, pixels, geometry)
@@ -88,13 +105,15 @@ def _run(step: Step, pixels: Array, geometry: Geometry) -> tuple[Array, Geometry
         case Letterbox():
             return _letterbox(step, pixels, geometry)
         case CenterCrop():  # torchvision rounds halves to even, as Python does
-            left, top = round((width - step.width) / 2), round((height - step.height) / 2)
+            left = round((width - step.width) / 2)
+            top = round((height - step.height) / 2)
         case Crop():
-            left, top = step.x, step.y
+            left = step.x
+            top = step.y
     if not (left >= 0 and top >= 0 and left + step.width <= width and top + step.height <= height):
         raise NoResult(
-            f"The {step.width} x {step.height} crop at ({left}, {top}) does not fit in "
-            f"{width} x {height} pixels."
+            f"The image is too small. The recipe's {step.width} x {step.height} crop at "
+            f"({left}, {top}) does not fit in {width} x {height} pixels."
         )
     cropped = pixels[top : top + step.height, left : left + step.width]
     return cropped, geometry.window(left, top, step.width, step.height)
@@ -106,15 +125,20 @@ def _resized_size(step: Resize, width: int, height: int) -> tuple[int, int]:
     assert step.shorter
     longer = int(step.shorter * max(width, height) / min(width, height))  # torchvision truncates
     if longer * step.shorter > limits.IMAGE_PIXELS:
-        raise NoResult(f"Resized, the image would have over {limits.IMAGE_PIXELS:,} pixels.")
+        raise NoResult(
+            "The image would be too large after the resize step. "
+            f"The limit is {limits.IMAGE_PIXELS:,} pixels."
+        )
     return (step.shorter, longer) if width <= height else (longer, step.shorter)
 
 
 def _letterbox(step: Letterbox, pixels: Array, geometry: Geometry) -> tuple[Array, Geometry]:
     height, width = pixels.shape[:2]
     ratio = min(step.width / width, step.height / height)
-    width, height = max(1, round(width * ratio)), max(1, round(height * ratio))
-    left, top = (step.width - width) // 2, (step.height - height) // 2
+    width = max(1, round(width * ratio))
+    height = max(1, round(height * ratio))
+    left = (step.width - width) // 2
+    top = (step.height - height) // 2
     canvas = np.full((step.height, step.width, pixels.shape[2]), step.fill, pixels.dtype)
     canvas[top : top + height, left : left + width] = _resize(pixels, width, height, step.method)
     return canvas, geometry.resized(width, height).window(-left, -top, step.width, step.height)
@@ -124,12 +148,12 @@ def _resize(pixels: Array, width: int, height: int, method: str) -> Array:
     library, name = method.split("-", 1)
     name = name.upper().replace("-", "_")
     if library == "opencv":
-        import cv2
+        import cv2  # noqa: PLC0415 (slow to load)
 
         flag = getattr(cv2, f"INTER_{name}")
         source = np.ascontiguousarray(pixels)
         return np.atleast_3d(cv2.resize(source, (width, height), interpolation=flag))
-    # Pillow has no deep color, so channels go one by one, and 16 bits go as floats.
+    # Pillow has no 16-bit color, so each channel is resized alone, and 16 bits as floats.
     deep = pixels.dtype == np.uint16
     planes = np.moveaxis(pixels.astype(np.float32) if deep else pixels, 2, 0)
     resample = Image.Resampling[name]
