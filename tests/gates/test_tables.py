@@ -6,7 +6,9 @@ import openpyxl
 import pytest
 
 from inspkg import BadInput
+from inspkg.cli import hints
 from inspkg_gates.datasets.sources import read_source
+from inspkg_gates.errors import ErrorInGuessedText
 from inspkg_gates.tables.vocabulary import Vocabulary
 from inspkg_packager.base import limits
 from plant import ask, does, save_gray, write_inspection
@@ -54,7 +56,7 @@ SAVED_AS = {
     "OK and NG": CLEAN.replace("good", "OK").replace("defective", "NG"),
     "pass and fail": CLEAN.replace("good,OK", "Pass,pass").replace("defective,NG", "Fail,FAIL"),
     "abnormal": CLEAN.replace("good", "normal").replace("defective", "abnormal"),
-    "Korean": CLEAN.replace("good", "양품").replace("defective", "불량").encode("cp949"),
+    "Korean": CLEAN.replace("good", "양품").replace("defective", "불량"),
     "Japanese": CLEAN.replace("good", "良品").replace("defective", "不良品").encode("cp932"),
 }
 
@@ -81,8 +83,9 @@ def test_one_word_in_a_code_page_is_read_rightly_or_refused(word, encoding, rows
     )
     try:
         assert samples("t.csv")[1].defect == word
-    except BadInput as error:
-        assert "--encoding" in str(error)
+    except ErrorInGuessedText as error:
+        assert error.encoding in str(error)
+        assert "--encoding" in hints.next_step(error)
     assert read_source(Path("t.csv"), Vocabulary(), encoding).items[1].sample.defect == word
 
 
@@ -106,7 +109,7 @@ def test_a_workbook_reads_as_the_clean_table():
 
 
 UNCLEAR = {
-    "bare digits": (CLEAN.replace("good", "0"), "row 2: the label '0' is ambiguous.*--good 0"),
+    "bare digits": (CLEAN.replace("good", "0"), "row 2: the label '0' is ambiguous"),
     "unknown word": (CLEAN.replace("good", "godo"), "'godo' is not a known word"),
     "blank label": (CLEAN.replace("good", ""), "label is blank"),
     "missing file": (CLEAN.replace("b.png", "c.png"), "row 3: the image 'in/c.png' does not exist"),
@@ -138,6 +141,14 @@ def test_digits_work_once_one_is_explained():
     assert [s.label for s in read(table, good=["1"])] == ["defective", "good"]
     with pytest.raises(BadInput, match="both"):
         read(table, good=["1"], defective=["1"])
+
+
+def test_the_command_line_names_the_flags_for_an_ambiguous_word(registry):
+    write_inspection()
+    Path("t.csv").write_text(CLEAN.replace("good", "0"))
+    refusal = ask("golden set cap t.csv", why="first", code=2)
+    assert refusal["type"] == "AmbiguousWord"
+    assert "--good 0" in refusal["next_step"]
 
 
 def test_too_many_rows_are_refused(monkeypatch):

@@ -1,1 +1,1 @@
-"""Labeled images: where they come from, what they are part of, and what sets share."""
+"""Reads labeled images, groups them into parts, and finds what two sets share."""

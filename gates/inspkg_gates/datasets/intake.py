@@ -1,4 +1,4 @@
-"""Takes listed images in: checks that each can be inspected, hashes it, and adds what is known."""
+"""Reads listed images: checks and hashes each one, and adds its boxes or mask."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -26,7 +26,7 @@ Keep = Callable[[Path, bytes], str]
 def take_in(
     source: Source, recipe: Recipe, keep: Keep, progress: Progress
 ) -> tuple[tuple[Sample, ...], bytes]:
-    """The samples, and their thumbnails joined."""
+    """Read the images of a source, and return their samples and their joined thumbnails."""
 
     def take(item: Listed) -> tuple[Sample, bytes] | str:
         try:
@@ -37,13 +37,14 @@ def take_in(
     taken = list(progress(on_all_cores(take, source.items), "Reading images", len(source.items)))
     if faults := [fault for fault in taken if isinstance(fault, str)]:
         raise BadInput(_lines(f"{counted(len(faults), 'image')} cannot be used:", faults))
-    sound = [pair for pair in taken if not isinstance(pair, str)]
-    samples = _without_duplicates([sample for sample, _ in sound], source.notes)
-    thumbnails = {sample.sha256: small for sample, small in sound}
+    usable = [pair for pair in taken if not isinstance(pair, str)]
+    samples = _without_duplicates([sample for sample, _ in usable], source.notes)
+    thumbnails = {sample.sha256: small for sample, small in usable}
     return samples, b"".join(thumbnails[sample.sha256] for sample in samples)
 
 
 def check_parts(samples: Sequence[Sample], spec: PartSpec) -> None:
+    """Refuse samples that do not form complete parts."""
     views: dict[str | None, list[str | None]] = {}
     for sample in samples:
         views.setdefault(sample.part, []).append(sample.view)
@@ -53,12 +54,14 @@ def check_parts(samples: Sequence[Sample], spec: PartSpec) -> None:
             f"{listing((s.image for s in samples if s.part is None), 3)}.",
             "Fill in the part and view columns, or give the recipe a [part] pattern.",
         )
-    if faults := [f"{part}: {f}" for part, seen in views.items() if (f := view_fault(spec, seen))]:
+    fault_by_part = {part: view_fault(spec, seen) for part, seen in views.items()}
+    if faults := [f"{part}: {fault}" for part, fault in fault_by_part.items() if fault]:
         raise BadInput(_lines(f"{counted(len(faults), 'part')} cannot be used:", faults))
 
 
 def _take(item: Listed, recipe: Recipe, keep: Keep) -> tuple[Sample, bytes]:
-    (sample,), data = with_parts([item.sample], recipe.part), read_image_file(item.path)
+    (sample,) = with_parts([item.sample], recipe.part)
+    data = read_image_file(item.path)
     pixels = decode_image(data, recipe.image)
     if item.mask:
         mask = read_image_file(item.mask)
@@ -72,19 +75,24 @@ def _take(item: Listed, recipe: Recipe, keep: Keep) -> tuple[Sample, bytes]:
 def _without_duplicates(samples: list[Sample], notes: list[str]) -> tuple[Sample, ...]:
     """Keep one of each image. Copies that disagree are an error; copies that agree are noted."""
     first: dict[str, Sample] = {}
-    conflicts, copies = [], []
+    conflicts = []
+    copies = []
     for sample in samples:
         if (kept := first.setdefault(sample.sha256, sample)) is sample:
             continue
-        pair, keys = f"{sample.image} and {kept.image}", ("label", "decision", "part", "view")
+        pair = f"{sample.image} and {kept.image}"
+        keys = ("label", "decision", "part", "view")
         if differ := [key for key in keys if getattr(sample, key) != getattr(kept, key)]:
             conflicts.append(f"{pair} (in {differ[0]})")
         else:
             copies.append(pair)
     if conflicts:
-        raise BadInput(f"These are the same image, but differ: {listing(conflicts)}.", "Keep one.")
+        raise BadInput(
+            f"These files are the same image, but are listed differently: {listing(conflicts)}.",
+            "Keep only one file of each pair.",
+        )
     if copies:
-        notes.append(f"The same image, counted once: {listing(copies)}.")
+        notes.append(f"These files are the same image, which is counted once: {listing(copies)}.")
     return tuple(first.values())
 
 

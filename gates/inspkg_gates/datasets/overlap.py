@@ -1,4 +1,4 @@
-"""What two sets share. A model that is tested on what it learned from looks better than it is."""
+"""Finds what two sets share. A model looks better than it is on images that it learned from."""
 
 from dataclasses import dataclass
 
@@ -13,11 +13,14 @@ _SIDE = 32
 _STEPS = 256  # a thumbnail keeps fractions of a gray level
 _MOST_APART = 8.0  # gray levels, as a root mean square
 _NEARER_BY = 0.5
+_ROWS_AT_ONCE = 256
 _LOT_COLUMNS = ("lot", "batch")
 
 
 @dataclass(frozen=True)
 class Overlap:
+    """The images, near-duplicates, parts and lots that two sets share."""
+
     images: list[tuple[str, str]]  # our name for it, and theirs
     near_duplicates: list[tuple[str, str]]
     parts: list[str]
@@ -32,6 +35,7 @@ class Overlap:
 
 
 def thumbnail(pixels: Array, bits: int) -> bytes:
+    """Return a small gray copy of an image, which is used to find near-duplicates."""
     shades = (
         np.asarray(Image.fromarray(plane).convert("F").resize((_SIDE, _SIDE), Image.Resampling.BOX))
         for plane in np.moveaxis(pixels, 2, 0)
@@ -41,6 +45,7 @@ def thumbnail(pixels: Array, bits: int) -> bytes:
 
 
 def thumbnails_in(joined: bytes) -> list[bytes]:
+    """Split joined thumbnails into one for each image."""
     size = 2 * _SIDE**2
     return [joined[start : start + size] for start in range(0, len(joined), size)]
 
@@ -48,6 +53,7 @@ def thumbnails_in(joined: bytes) -> list[bytes]:
 def overlap_of(
     ours: SampleSet, our_thumbs: bytes, theirs: SampleSet, their_thumbs: bytes
 ) -> Overlap:
+    """Return what two sets share."""
     by_hash = {sample.sha256: sample for sample in ours.samples}
     pairs = {*_look_alikes(our_thumbs, their_thumbs)}
     pairs |= {(a, b) for b, a in _look_alikes(their_thumbs, our_thumbs)}
@@ -61,16 +67,19 @@ def overlap_of(
 
 
 def _look_alikes(our_thumbs: bytes, their_thumbs: bytes) -> list[tuple[int, int]]:
-    """Good parts in a fixture all look alike, so no fixed distance tells a copy from a neighbor.
+    """Return the positions of our images and their images that seem to be copies.
 
-    A copy is much nearer to its original than our other images are. The nearest of those is
-    passed over, as it may be another copy.
+    Good parts in a fixture all look alike, so no fixed distance separates a copy from another part.
+    A copy is much nearer to its original than our other images are. The nearest of our other images
+    is skipped, because it may be another copy.
     """
-    ours, theirs = _rows(our_thumbs), _rows(their_thumbs)
+    ours = _rows(our_thumbs)
+    theirs = _rows(their_thumbs)
     pairs = []
-    for start in range(0, len(theirs), 256):
-        distances = _distances(theirs[start : start + 256], ours)
-        nearest, apart = distances.argmin(axis=1), distances.min(axis=1)
+    for start in range(0, len(theirs), _ROWS_AT_ONCE):
+        distances = _distances(theirs[start : start + _ROWS_AT_ONCE], ours)
+        nearest = distances.argmin(axis=1)
+        apart = distances.min(axis=1)
         close = np.flatnonzero(apart <= _MOST_APART)
         usual = np.sort(_distances(ours[nearest[close]], ours))[:, min(2, len(ours) - 1)]
         copies = close[apart[close] <= _NEARER_BY * usual]

@@ -1,4 +1,4 @@
-"""A part is seen in several views, and takes the worst decision among them."""
+"""Groups images into parts. A part gets the worst decision of its views."""
 
 import re
 from collections import Counter
@@ -14,14 +14,18 @@ from inspkg_packager.recipe.thresholds import Decision, worst
 
 
 def part_and_view(pattern: str, file_name: str) -> tuple[str, str]:
+    """Read the part and the view from a file name, with the recipe's pattern."""
     found = re.search(pattern, file_name)
     if not (found and found["part"] and found["view"]):
-        raise NoResult(f"The name {file_name} does not match the recipe's [part] pattern.")
+        raise NoResult(f"The file name {file_name} does not match the recipe's [part] pattern.")
     return found["part"], found["view"]
 
 
 def with_parts(samples: Sequence[Sample], spec: PartSpec) -> list[Sample]:
-    """By today's pattern, which may have changed since the set was made. A table's columns win."""
+    """Give each sample its part and view, by the current pattern of the recipe.
+
+    The pattern may have changed since the set was made. A part from a table's column is kept.
+    """
 
     def named(sample: Sample) -> Sample:
         if not spec.pattern or (sample.part and not sample.by_pattern):
@@ -33,18 +37,19 @@ def with_parts(samples: Sequence[Sample], spec: PartSpec) -> list[Sample]:
 
 
 def view_fault(spec: PartSpec, views: Sequence[str | None]) -> str | None:
-    """Why these views do not make one whole part, if they do not."""
+    """Return why these views do not form one complete part, or None if they do."""
     if not spec.views:
         return None
     if missing := [view for view in spec.views if view not in views]:
-        return f"The part lacks its view {listing(missing)}."
-    # Two of a view suggests two parts under one name, and either may be the incomplete one.
+        return f"The part has no image for the view {listing(missing)}."
+    # A repeated view suggests two parts with one name, and either of them may be incomplete.
     if repeated := [view for view, count in Counter(views).items() if count > 1]:
-        return f"The part has its view {listing(repeated)} more than once."
+        return f"The part has the view {listing(repeated)} more than once."
     return None
 
 
 def part_decision(spec: PartSpec, views: Sequence[tuple[str | None, Decision]]) -> Decision:
+    """Return the worst decision of a part's views, or ERROR if its views are wrong."""
     if view_fault(spec, [view for view, _ in views]):
         return Decision.ERROR
     return worst(decision for _, decision in views)

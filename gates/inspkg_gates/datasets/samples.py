@@ -9,6 +9,8 @@ TrueBox = tuple[str, float, float, float, float]
 
 
 class Sample(Document, frozen=True):
+    """A labeled image with its reference decision."""
+
     image: str
     sha256: str
     label: Label
@@ -25,18 +27,22 @@ class Sample(Document, frozen=True):
 
     @property
     def escape(self) -> bool:
+        """Return whether the reference passes this image although it is defective."""
         return self.label == "defective" and self.decision == Decision.OK
 
     @property
     def caught(self) -> bool:
+        """Return whether this image is defective and the reference does not pass it."""
         return self.label == "defective" and not self.escape
 
 
 class SampleSet(Document, frozen=True):
+    """A stored set of labeled images."""
+
     samples: tuple[Sample, ...]
     thumbnails: str  # the SHA-256 of a file with one for each sample, to find near-duplicates by
 
     @property
     def identity(self) -> str:
-        """The same for the same images, whatever their names, labels or order."""
+        """Return a fingerprint of the images that ignores their names, labels and order."""
         return fingerprint(sorted(sample.sha256 for sample in self.samples))

@@ -1,4 +1,4 @@
-"""Reads what people made of the line's images: operators' verdicts, and customers' complaints."""
+"""Reads people's verdicts on images from the line, from operators or customer complaints."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.datasets.sources import Listed, Source, check_spelling
 from inspkg_gates.tables.reader import read_table
-from inspkg_gates.tables.table import Row, Table, folded
+from inspkg_gates.tables.table import Row, Table, folded, naming_the_guess
 from inspkg_gates.tables.vocabulary import TableOptions, Vocabulary, implied_decision
 from inspkg_packager.base.disk import file_sha256
 from inspkg_packager.base.errors import BadInput
@@ -32,17 +32,27 @@ TO_FILL_IN = ("verdict", "defect", "by", "note")
 
 @dataclass(frozen=True)
 class Verdicts:
+    """The images that have a verdict, and the people who gave the verdicts."""
+
     source: Source
     judges: tuple[str, ...]
 
 
 def read_verdicts(path: Path, options: TableOptions) -> Verdicts:
-    """A verdict on one view holds for its part. Parts that nobody has judged are left out."""
+    """Read a feedback table.
+
+    A verdict on one view applies to the whole part. Parts without any verdict are left out.
+    """
     table = read_table(path, ("image", "verdict"), options.encoding)
-    table = replace(
-        table,
-        rows=[Row(r.place, {k: unguarded(v) for k, v in r.cells.items()}) for r in table.rows],
-    )
+    with naming_the_guess(table.guessed_encoding):
+        return _verdicts(replace(table, rows=[_unguarded(row) for row in table.rows]), options)
+
+
+def _unguarded(row: Row) -> Row:
+    return Row(row.place, {column: unguarded(cell) for column, cell in row.cells.items()})
+
+
+def _verdicts(table: Table, options: TableOptions) -> Verdicts:
     check_spelling(table, [c for c in table.columns if c not in SHOWN + TO_FILL_IN], ("part",))
     parts: dict[tuple[str, str], list[Row]] = {}
     for row in table.rows:
@@ -51,9 +61,11 @@ def read_verdicts(path: Path, options: TableOptions) -> Verdicts:
         parts.setdefault((row["site"], folded(row["part"]) or row.place), []).append(row)
     judged = [rows for rows in parts.values() if any(row["verdict"] for row in rows)]
     if not judged:
-        raise BadInput(f"{path} has no verdict yet.", "Write good or defective in that column.")
+        raise BadInput(
+            f"{table.path} has no verdict yet.", "Write good or defective in the verdict column."
+        )
     items = [item for rows in judged for item in _part(table, rows, options.words)]
-    notes = [f"Read as {table.encoding}; --encoding overrides that."] if table.encoding else []
+    notes = table.notes
     if left := len(table.rows) - len(items):
         notes.append(f"Left out {counted(left, 'image')} with no verdict.")
     judges = {row["by"] for rows in judged for row in rows if row["by"]}
@@ -61,33 +73,34 @@ def read_verdicts(path: Path, options: TableOptions) -> Verdicts:
 
 
 def file_hash(path: Path) -> str:
-    """Lines reuse file names. It begins with letters, or Excel might take it for a number."""
+    """Return a short hash that identifies a picture, because lines reuse file names.
+
+    The hash begins with letters, so that Excel does not read it as a number.
+    """
     return f"sha256-{file_sha256(path)[:16]}" if path.is_file() else ""
 
 
 def _part(table: Table, rows: list[Row], words: Vocabulary) -> list[Listed]:
-    said = [
+    """Return the images of one part. A view without a verdict gets the label of the part."""
+    verdicts = [
         words.label(row["verdict"], row.place, "verdict") if row["verdict"] else None
         for row in rows
     ]
-    of_part: Label = "defective" if "defective" in said else "good"
+    part_label: Label = "defective" if "defective" in verdicts else "good"
     items = []
-    for row, verdict in zip(rows, said, strict=True):
+    for row, verdict in zip(rows, verdicts, strict=True):
         if not row["image"]:
             raise BadInput(f"{row.place}: the image is blank.")
-        label, path = verdict or of_part, table.file(row, "image")
-        reference = implied_decision(label)
-        shown = words.decision(row["line_decision"] or "OK", row.place)
-        if label == "good" and (row["defect"] or (verdict is None and shown != Decision.OK)):
-            what = (
-                f"names the defect {row['defect']}" if row["defect"] else f"was {shown} at the line"
-            )
-            raise BadInput(f"{row.place} would count as good, but {what}.", "Check its verdict.")
+        path = table.file(row, "image")
+        label = verdict or part_label
+        line_decision = words.decision(row["line_decision"] or "OK", row.place)
+        if label == "good":
+            _check_good(row, line_decision)
         if row["file_hash"] not in ("", file_hash(path)):
             raise BadInput(f"{row.place}: {path} is no longer the picture that was listed.")
-        if verdict is None and of_part == "defective":  # The defect need not show in this view.
-            reference = Decision.OK if shown == Decision.ERROR else shown
-        note = ": ".join(filter(None, (row["by"], row["note"])))
+        reference = implied_decision(label)
+        if verdict is None and part_label == "defective":  # This view may not show the defect.
+            reference = Decision.OK if line_decision == Decision.ERROR else line_decision
         sample = Sample(
             image=path.name,
             sha256="",
@@ -97,7 +110,18 @@ def _part(table: Table, rows: list[Row], words: Vocabulary) -> list[Listed]:
             view=row["view"] or None,
             defect=row["defect"] or None,
             groups=dict([FROM_THE_LINE]),
-            note=note or None,
+            note=": ".join(filter(None, (row["by"], row["note"]))) or None,
         )
         items.append(Listed(sample, path))
     return items
+
+
+def _check_good(row: Row, line_decision: Decision) -> None:
+    """Refuse to count an image as good if its own row suggests a defect."""
+    if row["defect"]:
+        reason = f"names the defect {row['defect']}"
+    elif not row["verdict"] and line_decision != Decision.OK:
+        reason = f"was {line_decision} at the line"
+    else:
+        return
+    raise BadInput(f"{row.place} would count as good, but {reason}.", "Check this row's verdict.")

@@ -1,5 +1,6 @@
 """Reads result logs row by row: inspkg's own, and those of other line software."""
 
+import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -10,15 +11,19 @@ from pathlib import Path
 from typing import NamedTuple
 
 from inspkg_gates.datasets.sources import check_spelling
+from inspkg_gates.errors import PartRepeated, TooManyViews, UnreadableTime
 from inspkg_gates.images.files import is_litter
+from inspkg_gates.tables.header import ColumnNames
 from inspkg_gates.tables.reader import read_in_pieces
-from inspkg_gates.tables.table import Row, Table, column_name
+from inspkg_gates.tables.table import Row, Table, column_name, naming_the_guess
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions, Vocabulary
 from inspkg_packager.base.disk import file_sha256
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.sheets import unguarded
 from inspkg_packager.base.text import listing, suggestion
 from inspkg_packager.recipe.thresholds import Decision
+
+log = logging.getLogger(__name__)
 
 COLUMNS = (
     "time",
@@ -45,18 +50,27 @@ _SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.] ?(\d\d?)[-/.] ?(\d\d?)\.?")
 _DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})")
 _OPEN_PARTS = 10_000
-_ONE_PART = timedelta(minutes=10)
+_LONGEST_PAUSE = timedelta(minutes=10)
 _MOST_VIEWS = 1000
+_POSSIBLE_YEARS = range(1972, 2999)
+_LOST_TIME = datetime(1972, 1, 1, tzinfo=UTC)
+_COMPACT_LENGTH = len("20260314030500")
 
 
 @dataclass(frozen=True)
 class LogOptions:
+    """Says how to read the logs of other line software."""
+
     table: TableOptions = PLAIN
-    columns: Mapping[str, str] = field(default_factory=dict)  # ours: theirs, or "" for none
+    columns: Mapping[str, str] = field(
+        default_factory=dict
+    )  # our name: the log's name, or "" for none
     time_format: str | None = None
 
 
 class LogRow(NamedTuple):
+    """The result for one image in a log."""
+
     file: Path
     time: datetime | None  # as it was written, with or without an offset
     site: str | None
@@ -64,96 +78,121 @@ class LogRow(NamedTuple):
     image: str
     part: str
     view: str
-    item: int  # the same for the rows of one part, even if its name comes round again
+    item: int  # the same for the rows of one part, even if its name is used again
     score: float | None
     decision: Decision | None
     defect: str
 
 
 def log_files(paths: Iterable[str | Path]) -> list[Path]:
-    found: dict[Path, Path] = {}
-    for path in map(Path, paths):
-        inside = (p for p in path.rglob("*") if p.suffix.lower() in _SUFFIXES)
-        files = (
-            sorted(p for p in inside if not is_litter(p.name) and p.stem != "feedback")
-            if path.is_dir()
-            else [path]
-        )
-        if not files:
-            raise BadInput(f"{path} holds no log.")
-        found |= {file.resolve(): file for file in files}
+    """Return the given files and the logs in the given folders, without identical copies."""
+    found = {file.resolve(): file for path in paths for file in _logs_at(Path(path))}
     sizes = Counter(file.stat().st_size for file in found.values())
-    # Explorer's "a - Copy.csv" must not count twice.
-    distinct = {file_sha256(f) if sizes[f.stat().st_size] > 1 else f: f for f in found.values()}
+    # Explorer's "a - Copy.csv" must not count twice. Only files of equal size are hashed.
+    distinct = {
+        file_sha256(file) if sizes[file.stat().st_size] > 1 else file: file
+        for file in found.values()
+    }
     return list(distinct.values())
 
 
+def _logs_at(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    tables = (file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES)
+    files = sorted(file for file in tables if not is_litter(file.name) and file.stem != "feedback")
+    if not files:
+        raise BadInput(f"{path} contains no log.")
+    return files
+
+
 def read_logs(files: Sequence[Path], options: LogOptions, needs: str = "score") -> Iterator[LogRow]:
-    for name in options.columns.keys() - set(COLUMNS):
-        raise BadInput(f"A log has no column {name} to name.", suggestion(name, COLUMNS))
-    renamed = {column_name(theirs): ours for ours, theirs in options.columns.items() if theirs}
-    renamed = dict.fromkeys(options.columns, "") | renamed
-    synonyms = {theirs: ours for theirs, ours in _SYNONYMS.items() if ours not in options.columns}
-    words, items = options.table.words, _Items()
+    """Yield the rows of the logs. `needs` is the column that each log must have."""
+    column_names = _column_names(options)
+    words = options.table.words
+    items = _Items()
     for file in files:
-        for table in read_in_pieces(file, (needs,), options.table.encoding, renamed, synonyms):
-            if absent := [
-                t for ours, t in options.columns.items() if t and ours not in table.columns
-            ]:
-                raise BadInput(f"{file} has no column {listing(absent)}.")
-            others = [name for name in table.columns if name not in COLUMNS]
-            check_spelling(table, others, ("decision", "part", "package", "time"))
-            yield from _entries(table, options.time_format, words, items)
+        pieces = read_in_pieces(file, (needs,), options.table.encoding, column_names)
+        for number, table in enumerate(pieces):
+            with naming_the_guess(table.guessed_encoding):
+                _check_columns(table, options)
+                yield from _entries(table, options.time_format, words, items)
+            if number == 0:
+                for note in table.notes:
+                    log.warning("%s", note)
+
+
+def _column_names(options: LogOptions) -> ColumnNames:
+    for name in options.columns.keys() - set(COLUMNS):
+        raise BadInput(f"inspkg knows no log column called {name}.", suggestion(name, COLUMNS))
+    renamed = {column_name(theirs): ours for ours, theirs in options.columns.items() if theirs}
+    synonyms = {theirs: ours for theirs, ours in _SYNONYMS.items() if ours not in options.columns}
+    # If the user chose another column for one of our names, a column with that name is ignored.
+    ignored = dict.fromkeys(options.columns, "")
+    return ColumnNames(renamed=ignored | renamed, synonyms=synonyms)
+
+
+def _check_columns(table: Table, options: LogOptions) -> None:
+    chosen = options.columns.items()
+    if absent := [theirs for ours, theirs in chosen if theirs and ours not in table.columns]:
+        raise BadInput(f"{table.path} has no column {listing(absent)}.")
+    others = [name for name in table.columns if name not in COLUMNS]
+    check_spelling(table, others, ("decision", "part", "package", "time"))
 
 
 def _entries(
-    table: Table, form: str | None, words: Vocabulary, items: "_Items"
+    table: Table, time_format: str | None, words: Vocabulary, items: "_Items"
 ) -> Iterator[LogRow]:
     decisions: dict[str, Decision | None] = {}
-    is_timed, is_decided = (
-        not {"time", "date"}.isdisjoint(table.columns),
-        "decision" in table.columns,
-    )
-    for row in (row for row in table.rows if row["score"].casefold() in _NO_SCORE):
-        row.cells["score"] = ""
+    has_times = "time" in table.columns or "date" in table.columns
+    has_decisions = "decision" in table.columns
+    for row in table.rows:
+        if row["score"].casefold() in _NO_SCORE:
+            row.cells["score"] = ""
     for row, score in zip(table.rows, table.numbers("score"), strict=True):
-        cells = row.cells.get
-        if (word := cells("decision", "")) not in decisions:
-            decisions[word] = words.decision(word, row.place) if is_decided else None
-        time = _time(row, form) if is_timed else None
-        site, part, view = cells("site"), unguarded(cells("part", "")), unguarded(cells("view", ""))
-        place = (table.path, time, site or None, cells("package") or None)
-        names = (
-            unguarded(cells("image", "")),
-            part,
-            view,
-            items.number(row, site, part, view, time),
+        cell = row.cells.get
+        word = cell("decision", "")
+        if word not in decisions:
+            decisions[word] = words.decision(word, row.place) if has_decisions else None
+        time = _time(row, time_format) if has_times else None
+        site = cell("site")
+        part = unguarded(cell("part", ""))
+        view = unguarded(cell("view", ""))
+        yield LogRow(
+            file=table.path,
+            time=time,
+            site=site or None,
+            package=cell("package") or None,
+            image=unguarded(cell("image", "")),
+            part=part,
+            view=view,
+            item=items.number(row, site, part, view, time),
+            score=score,
+            decision=decisions[word],
+            defect=unguarded(cell("defect", "")),
         )
-        yield LogRow(*place, *names, score, decisions[word], unguarded(cells("defect", "")))
 
 
-def _time(row: Row, form: str | None) -> datetime:
-    day, text = row["date"], row["time"]
-    if day and (not text or re.match(r"\d\d?:", text)):  # Excel gives a date alone a midnight.
+def _time(row: Row, time_format: str | None) -> datetime:
+    day = row["date"]
+    text = row["time"]
+    if day and (not text or re.match(r"\d\d?:", text)):  # Excel adds midnight to a date.
         text = f"{day.removesuffix(' 00:00:00')} {text}".strip()
     try:
-        time = datetime.strptime(text, form) if form else _unambiguous(text)  # noqa: DTZ007
+        time = datetime.strptime(text, time_format) if time_format else _unambiguous(text)  # noqa: DTZ007
     except (ValueError, re.error) as error:
-        raise BadInput(
-            f"{row.place}: the time {text!r} "
-            + (f"is not like {form}." if form else "cannot be read in only one way."),
-            'Say how it is written, as in --time-format "%m/%d/%Y %I:%M:%S %p".',
-        ) from error
-    if not 1971 < time.year < 2999:  # A lost clock must not cost the rest of the log.
-        return datetime(1972, 1, 1, tzinfo=UTC)
-    return time.astimezone() if text.endswith("Z") else time  # A shift is in no line's UTC.
+        raise UnreadableTime(row.place, text, time_format) from error
+    if time.year not in _POSSIBLE_YEARS:  # The rest of the log is still useful after a clock reset.
+        return _LOST_TIME
+    return time.astimezone() if text.endswith("Z") else time  # Days and shifts are in local time.
 
 
 def _unambiguous(text: str) -> datetime:
+    """Parse a time whose day and month cannot be confused, or raise ValueError."""
     with suppress(ValueError):
         if text[4:5] == "-" or text[8:9] == "T":
             return datetime.fromisoformat(text)
-    if len(text) == 14 and text.isdecimal():
+    if len(text) == _COMPACT_LENGTH and text.isdecimal():
         return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
     if found := _YEAR_FIRST.match(text):
         year, month, day = found.groups()
@@ -166,7 +205,10 @@ def _unambiguous(text: str) -> datetime:
 
 
 class _Items:
-    """A part ends when one of its views comes again, or after a pause: trays reuse numbers."""
+    """Numbers the images or parts in a log.
+
+    Trays reuse part names, so a part ends when one of its views appears again, or after a pause.
+    """
 
     def __init__(self) -> None:
         self._count = 0
@@ -181,21 +223,15 @@ class _Items:
             return self._count
         time = time and time.replace(tzinfo=None)
         number, views, last = self._open.pop((site, part), (self._count, [], None))
-        if (view and view in views) or (time and last and abs(time - last) > _ONE_PART):
-            number, views = self._count, []
+        if (view and view in views) or (time and last and abs(time - last) > _LONGEST_PAUSE):
+            number = self._count
+            views = []
         if views and not view and self._last.get(site) != part:
-            raise BadInput(
-                f"{row.place}: the part {part} comes again after others. With no view, that may be "
-                "the same part or the next on its tray.",
-                "Name the camera's column with --column view=NAME, or count images: --column part=",
-            )
+            raise PartRepeated(row.place, part)
         self._last[site] = part
         views.append(view)
         if len(views) > _MOST_VIEWS:
-            raise BadInput(
-                f"{row.place}: over {_MOST_VIEWS:,} rows name {part}, so it is no one part.",
-                "To count images, leave that column out with --column part=",
-            )
+            raise TooManyViews(row.place, part, _MOST_VIEWS)
         if len(self._open) >= 2 * _OPEN_PARTS:
             self._open = dict(list(self._open.items())[-_OPEN_PARTS:])
         self._open[site, part] = (number, views, time)

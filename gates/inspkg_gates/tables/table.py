@@ -3,11 +3,19 @@
 import math
 import re
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from inspkg_gates.errors import ErrorInGuessedText
 from inspkg_packager.base.errors import BadInput
+
+Lines = Iterator[tuple[int, list[str]]]
+"""The number and the cells of each row in a file."""
+
+_LARGEST_NUMBER = 1e100
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
@@ -16,6 +24,8 @@ _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
 @dataclass(frozen=True)
 class Row:
+    """One row of a table. A column that the table does not have reads as blank."""
+
     place: str  # for messages: "golden.csv, row 7"
     cells: dict[str, str]
 
@@ -25,36 +35,50 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """Column names are in lower case, with underscores; cells are text, with no space around it."""
+    """The rows of a table.
+
+    Column names are in lower case, with underscores. Cells are text, with no space around it.
+    """
 
     path: Path
     columns: list[str]
     rows: list[Row]
-    encoding: str | None  # set where a code page had to be guessed
+    guessed_encoding: str | None
+
+    @property
+    def notes(self) -> list[str]:
+        """Return a note that names the encoding, if the encoding was guessed."""
+        if not self.guessed_encoding:
+            return []
+        return [
+            f"{self.path} is not UTF-8, so its encoding was guessed as {self.guessed_encoding}. "
+            "If any text looks wrong, give the correct encoding with --encoding."
+        ]
 
     def numbers(self, column: str) -> list[float | None]:
-        """A column of numbers with decimal points or decimal commas. Blank cells are None."""
+        """Read a column of numbers with decimal points or decimal commas. Blank cells give None."""
         texts = [unicodedata.normalize("NFKC", r[column]).replace("\u2212", "-") for r in self.rows]
-        sure = {m for t in texts if not _MAYBE_THOUSANDS.fullmatch(t) for m in ".," if m in t}
+        clear = (text for text in texts if not _MAYBE_THOUSANDS.fullmatch(text))
+        decimal_marks = {mark for text in clear for mark in ".," if mark in text} or {"."}
         numbers: list[float | None] = []
         for row, text in zip(self.rows, texts, strict=True):
             number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
-            if text and not abs(number) < 1e100:
+            if text and not abs(number) < _LARGEST_NUMBER:
                 raise BadInput(
                     f"{row.place}: the {column} {row[column]!r} is not a plain, finite number.",
-                    "Write it as 0.25 or 0,25, with no unit, percent sign or thousands separator.",
+                    "Write it like 0.25 or 0,25, without a unit, % or thousands separator.",
                 )
-            if _MAYBE_THOUSANDS.fullmatch(text) and (sure or {"."}) != set(text) & set(".,"):
+            if _MAYBE_THOUSANDS.fullmatch(text) and decimal_marks != set(text) & set(".,"):
                 raise BadInput(
-                    f"{row.place}: the {column} {text!r} could have a decimal mark or a thousands "
-                    "separator.",
-                    "Use one decimal mark throughout, and no thousands separator.",
+                    f"{row.place}: the {column} {text!r} is unclear. It could have a decimal "
+                    "mark or a thousands separator.",
+                    "Use the same decimal mark in all rows, and no thousands separator.",
                 )
             numbers.append(number if text else None)
         return numbers
 
     def file(self, row: Row, column: str) -> Path:
-        """The file that a cell names, found as the Windows PC that saved the table would."""
+        """Find the file that a cell names. As on Windows, letter case does not matter."""
         typed = self.path.parent / row[column].strip('"').replace("\\", "/")
         if "\0" not in str(typed) and (found := self._spelled_on_disk(typed)) and found.is_file():
             return found
@@ -82,9 +106,21 @@ class Table:
 
 
 def folded(text: str) -> str:
-    """Text with letter case, full-width forms and spacing evened out."""
+    """Return text in lower case, with normal-width characters and single spaces."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def column_name(cell: str) -> str:
+    """Return a header cell as a column name: in lower case, with underscores."""
     return re.sub("[ -]", "_", folded(cell))
+
+
+@contextmanager
+def naming_the_guess(guessed_encoding: str | None) -> Iterator[None]:
+    """Add the guessed encoding, if there is one, to any error about a table's content."""
+    try:
+        yield
+    except BadInput as error:
+        if guessed_encoding is None:
+            raise
+        raise ErrorInGuessedText(error, guessed_encoding) from error

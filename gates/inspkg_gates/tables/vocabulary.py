@@ -1,8 +1,9 @@
-"""The words that plants use for good and defective."""
+"""The words that factories use for good and defective."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from inspkg_gates.errors import AmbiguousWord, UnknownWord
 from inspkg_gates.tables.table import folded
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.package.figures import Label
@@ -26,47 +27,47 @@ _DEFECTIVE = (
     *("defective", "defect", "ng", "nok", "nio", "fail", "failed", "bad", "reject", "abnormal"),
     *("anomalous", "anomaly", "불량", "불합격", "不良", "不良品", "異常", "不合格"),
 )
-# Either word of a pair means good in some plants and defective in others.
+# Either word of a pair means good in some factories and defective in others.
 _PAIRS = (("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n", "y"))
 _OPPOSITE = {word: other for pair in _PAIRS for word, other in (pair, pair[::-1])}
 
 
 class Vocabulary:
+    """The usual words for good and defective, together with the user's own words."""
+
     def __init__(self, good: Iterable[str] = (), defective: Iterable[str] = ()) -> None:
         self._labels: dict[str, Label] = {}
-        own_good, own_defective = _with_opposites(good, defective), _with_opposites(defective, good)
+        own_good = _with_opposites(good, defective)
+        own_defective = _with_opposites(defective, good)
         if both := own_good & own_defective:
             raise BadInput(f"{min(both)!r} cannot mean both good and defective.")
-        for words, label in zip(
-            (_GOOD, _DEFECTIVE, own_good, own_defective), _LABELS * 2, strict=True
-        ):
-            self._labels |= dict.fromkeys(words, label)
+        self._add(_GOOD, "good")
+        self._add(_DEFECTIVE, "defective")
+        self._add(own_good, "good")  # The user's words replace the usual meaning.
+        self._add(own_defective, "defective")
+
+    def _add(self, words: Iterable[str], label: Label) -> None:
+        self._labels |= dict.fromkeys(words, label)
 
     def find(self, word: str) -> Label | None:
+        """Return the label that a word means, or None if the word is not known."""
         return self._labels.get(folded(word))
 
     def label(self, word: str, place: str, what: str = "label") -> Label:
+        """Return the label that a word means. `place` and `what` are used in the error."""
         if label := self.find(word):
             return label
         if not word:
             raise BadInput(f"{place}: the {what} is blank.")
         if folded(word) in _OPPOSITE:
-            raise BadInput(
-                f"{place}: the {what} {word!r} is ambiguous; plants use it both ways.",
-                f"Say which it is, with --defective {word} or --good {word}.",
-            )
-        raise BadInput(
-            f"{place}: the {what} {word!r} is not a known word for good or defective.",
-            "Correct it, or say which it is, with --defective WORD or --good WORD.",
-        )
+            raise AmbiguousWord(place, what, word)
+        raise UnknownWord(place, what, word)
 
     def decision(self, word: str, place: str) -> Decision:
+        """Return the decision that a word means."""
         if folded(word) in ("review", "error"):
             return Decision(folded(word).upper())
         return implied_decision(self.label(word, place, "decision"))
-
-
-_LABELS: tuple[Label, Label] = ("good", "defective")
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class TableOptions:
 
     @property
     def words(self) -> Vocabulary:
+        """Return the vocabulary, including the words in these options."""
         return Vocabulary(self.good, self.defective)
 
 
@@ -86,10 +88,11 @@ PLAIN = TableOptions()
 
 
 def implied_decision(label: Label) -> Decision:
+    """Return the correct decision for a label: OK for good, and NG for defective."""
     return Decision.OK if label == "good" else Decision.NG
 
 
 def _with_opposites(words: Iterable[str], others: Iterable[str]) -> set[str]:
-    """`--defective 1` also says that 0 is good."""
+    """Add the opposites of the other label's words: if 1 is defective, then 0 is good."""
     opposites = {_OPPOSITE[folded(word)] for word in others if folded(word) in _OPPOSITE}
     return {folded(word) for word in words} | opposites
