@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure, Refused
+from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import counted, listing
 
 _MOST_LISTED = 30  # images that someone must name or count
@@ -72,7 +73,7 @@ class ProviderNotUsed(EnvironmentFailure):
 class SelfTestFailed(Refused):
     """A package does not give the results of its gate on this machine."""
 
-    def __init__(self, release: str, problem: str, next_step: str = "") -> None:
+    def __init__(self, release: Release, problem: str, next_step: str = "") -> None:
         super().__init__(f"{release} failed its self-test on this machine. {problem}", next_step)
         self.release = release
 

@@ -9,9 +9,9 @@ import onnx.parser
 import pytest
 
 from inspkg import Workspace, evaluate
+from inspkg_gates.errors import ThresholdBelowModelLimit
 from inspkg_gates.models.confidence_limit import limit_in_graph
 from inspkg_gates.models.graph import Graph
-from inspkg_packager.base.errors import BadInput
 from plant import ask, does, edit, make_model, rows, says
 
 # `raw` has a row for each box: four corners, the confidence and the class.
@@ -147,7 +147,7 @@ def test_the_draft_has_the_limit_and_a_threshold_may_equal_it(drafted):
     assert "nms=False" in does("threshold set tile reject=0.1", code=2)
     does("threshold set tile reject=0.25")
     does("export tile")
-    with pytest.raises(BadInput, match="model's graph"):
+    with pytest.raises(ThresholdBelowModelLimit):
         evaluate(Workspace.open(), "tile@1", thresholds={"reject": 0.1})
 
 

@@ -9,9 +9,8 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
-from inspkg import BadInput
 from inspkg_gates.engine.pipeline import Pipeline
-from inspkg_gates.errors import NoResult
+from inspkg_gates.errors import ModelDoesNotFit, NoResult
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.schema import Recipe
 from plant import SITE, ask, does, edit, make_model, prepare, says
@@ -134,7 +133,7 @@ YOLO = {"task": "detection", "classes": ["a", "b"]}
 @pytest.mark.parametrize(
     ("values", "output", "message"),
     [
-        ([[3, -1]], TWO, "does not hold probabilities"),
+        ([[3, -1]], TWO, "are not probabilities"),
         ([[0.9, 0.9]], TWO, "do not add up"),
         ([[0.2, 0.3, 0.5]], TWO, "has 3 values"),
         ([[0.1, 0.9]], {"task": "anomaly"}, "neither one score nor one map"),
@@ -152,7 +151,7 @@ def test_an_output_that_is_not_what_the_recipe_says_is_an_error(values, output, 
 
 def test_a_built_in_verdict_is_not_a_score():
     graph = "(float[1, 1, h, w] image) => (bool[1, 1, h, w] out) { out = Greater(image, image) }"
-    with pytest.raises(BadInput, match="not a score"):
+    with pytest.raises(ModelDoesNotFit, match="not a score"):
         load(make_model(graph), {"task": "anomaly"})
 
 

@@ -10,7 +10,8 @@ from pytest import approx
 from scipy import stats
 from sklearn import metrics
 
-from inspkg import Box, Decision, Refused
+from inspkg import Box, Decision
+from inspkg_gates.errors import CannotTune, NoDefectiveItems
 from inspkg_gates.metrics import binomial, localization
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.figures import figures_of
@@ -94,7 +95,7 @@ def test_a_proposal_is_the_best_and_never_dominated(items, policy, allowed, cost
     best = min(loss(*option) for option in options)
     try:
         proposal = propose(items, policy, Targets(allowed, allowed, cost), -math.inf)
-    except Refused:
+    except CannotTune:
         assert any(loss(e, r) == best and (e == defective or r == good) for e, r in options)
         assume(False)
     escapes, rejects = chosen = outcome(proposal.threshold)
@@ -112,9 +113,9 @@ def scored(good, defective=()):
 def test_good_items_alone_support_only_the_cap():
     items = scored(range(40))
     assert propose(items, "cap", Targets(), -math.inf).threshold == 37.5
-    with pytest.raises(Refused, match="only --policy cap"):
+    with pytest.raises(NoDefectiveItems):
         propose(items, "f1", Targets(), -math.inf)
-    with pytest.raises(Refused, match="at least 20 good items"):
+    with pytest.raises(CannotTune, match="at least 20 good items"):
         propose(items[:19], "cap", Targets(), -math.inf)
 
 

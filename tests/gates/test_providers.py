@@ -4,7 +4,7 @@ import onnxruntime
 import pytest
 
 from inspkg import Inspector
-from plant import SITE, ask, does, release, says
+from plant import SITE, ask, does, failure, release, says
 
 AVAILABLE = onnxruntime.get_available_providers()
 
@@ -17,8 +17,9 @@ def test_one_that_is_not_installed_is_named(running):
 
 @pytest.mark.skipif("AzureExecutionProvider" not in AVAILABLE, reason="this build lacks it")
 def test_a_silent_fall_back_to_the_cpu_is_an_error(running):
-    assert "fell back to CPU" in does("export cap --provider azure", code=3)
-    assert "fell back to CPU" in does("station provider azure --station station", code=1)
+    assert "used CPU instead" in does("export cap --provider azure", code=3)
+    assert failure("export cap --provider azure", code=3, why="x1") == "ProviderNotUsed"
+    assert "used CPU instead" in does("station provider azure --station station", code=1)
     assert ask("history")[-1]["kind"] == "apply"
 
 

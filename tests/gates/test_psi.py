@@ -86,7 +86,7 @@ def test_the_direction(mean, spread, direction):
 
 
 def test_many_views_of_few_parts_are_too_little():
-    assert shortfall([scores_of(np.arange(29))]) == "29 scores, where it takes 30"
+    assert shortfall([scores_of(np.arange(29))]) == "29 scores, but 30 are needed"
     assert "few parts" in shortfall([scores_of(np.arange(600) // 100, np.arange(600) // 100)])
 
 

@@ -1,3 +1,5 @@
+"""The steps of a recipe, compared with the libraries that training uses."""
+
 from typing import get_args
 
 import cv2

@@ -15,15 +15,18 @@ from inspkg_gates.images.pixels import Array
 from inspkg_packager.protocol.summary import Scores
 
 FALSE_ALARMS = 0.01
-LEAST_LIMIT = 0.1  # Below the textbook's limit a shift may be certain, and still too small to mind.
+LEAST_LIMIT = 0.1  # Below this usual limit, a shift may be certain but is too small to matter.
 _ENOUGH_FOR_DECILES = 500  # Below that, ten bins find a shift less often than five.
-LEAST_SCORES, LEAST_WORTH = 30, 20
+LEAST_SCORES = 30
+LEAST_WORTH = 20  # independent scores. The views of one part are worth less than their number.
 
 ShiftDirection = Literal["up", "down", "wider", "narrower"]
 
 
 @dataclass(frozen=True)
 class Shift:
+    """Says how far the scores of a period have moved from the baseline."""
+
     psi: float
     limit: float
     drifted: bool
@@ -33,21 +36,27 @@ class Shift:
 
 
 def scores_of(values: Array, parts: Array | None = None) -> Scores:
+    """Return scores in sorted order. `parts` says which part each score belongs to."""
     values = np.asarray(values, np.float32)
     worth = _worth(values, parts) if parts is not None and len(values) else None
     return Scores(tuple(np.sort(values).tolist()), len(values), worth)
 
 
 def shortfall(samples: Sequence[Scores]) -> str | None:
-    """Why these are too few to judge, if they are."""
+    """Return why there are too few scores to judge, or None if there are enough."""
     if (count := sum(sample.count for sample in samples)) < LEAST_SCORES:
-        return f"{count} scores, where it takes {LEAST_SCORES}"
+        return f"{count} scores, but {LEAST_SCORES} are needed"
     if (worth := sum(sample.worth or sample.count for sample in samples)) < LEAST_WORTH:
-        return f"{count} scores of so few parts that they are worth {worth:.0f}, not {LEAST_WORTH}"
+        return (
+            f"{count} scores from so few parts that they count as {worth:.0f} independent scores, "
+            f"but {LEAST_WORTH} are needed"
+        )
     return None
 
 
 class Baseline:
+    """The scores that later periods are compared with."""
+
     def __init__(self, samples: Sequence[Scores]) -> None:
         self._points, self._weights = _pooled(samples)
         self._edges = _edges(self._points, self._weights)
@@ -55,21 +64,32 @@ class Baseline:
         self._worth = sum(sample.worth or sample.count for sample in samples)
 
     def compare(self, samples: Sequence[Scores]) -> Shift:
+        """Return the PSI of a period's scores, with its limit and direction."""
         points, weights = _pooled(samples)
         counts = _binned(points, weights, self._edges)
         used = (self._counts + counts) > 0
-        # Half a score in each bin keeps an empty one finite.
-        before, now = ((c[used] + 0.5) / (c[used] + 0.5).sum() for c in (self._counts, counts))
+        before = _shares(self._counts[used])
+        now = _shares(counts[used])
         psi = float(((now - before) * np.log(now / before)).sum())
-        # A log that names no parts has them all the same, if the baseline has.
+        # If the baseline has parts, the line has parts too, even if its log does not name them.
         share = self._worth / self._weights.sum()
         worth = sum(sample.worth or sample.count * share for sample in samples)
         chance = _chi_squared(max(1, int(used.sum()) - 1)) * (1 / self._worth + 1 / worth)
         limit = max(LEAST_LIMIT, float(chance))
-        medians = (_median(points, weights), _median(self._points, self._weights))
+        drifted = psi > limit
         return Shift(
-            psi, limit, psi > limit, _direction(before, now) if psi > limit else None, *medians
+            psi=psi,
+            limit=limit,
+            drifted=drifted,
+            direction=_direction(before, now) if drifted else None,
+            median=_median(points, weights),
+            baseline_median=_median(self._points, self._weights),
         )
+
+
+def _shares(counts: Array) -> Array:
+    padded = counts + 0.5  # Half a score in each bin keeps the logarithm of an empty bin finite.
+    return np.asarray(padded / padded.sum())
 
 
 def _pooled(samples: Sequence[Scores]) -> tuple[Array, Array]:
@@ -93,7 +113,7 @@ def _median(points: Array, weights: Array) -> float:
 
 
 def _edges(points: Array, weights: Array) -> Array:
-    """A value that fills a whole bin, such as a detector's 0, gets one to itself."""
+    """Return the edges of the bins. A very frequent value, such as 0, gets its own bin."""
     bins = 10 if weights.sum() >= _ENOUGH_FOR_DECILES else 5
     cuts = _at_shares(points, weights, np.arange(1, bins) / bins)
     tied = np.array([weights[points == value].sum() > weights.sum() / bins for value in cuts])
@@ -105,9 +125,13 @@ def _binned(points: Array, weights: Array, edges: Array) -> Array:
 
 
 def _worth(values: Array, parts: Array) -> float:
-    """Rao and Scott's correction: bins vary more by whole parts than by single scores."""
+    """Return how many independent scores these scores are worth.
+
+    This is Rao and Scott's correction: bins vary more with whole parts than with single scores.
+    """
     _, part = np.unique(parts, return_inverse=True)
-    sizes, total = np.bincount(part), len(values)
+    sizes = np.bincount(part)
+    total = len(values)
     bins = np.searchsorted(_edges(np.sort(values), np.ones(total)), values)
     shares = np.bincount(bins) / total
     used = np.flatnonzero(shares)
@@ -120,14 +144,15 @@ def _worth(values: Array, parts: Array) -> float:
 
 
 def _chi_squared(freedom: int) -> float:
-    """The value that chance exceeds FALSE_ALARMS of the time, by Wilson and Hilferty's cube."""
+    """Return the value that chance exceeds FALSE_ALARMS of the time (Wilson and Hilferty)."""
     spread = 2 / (9 * freedom)
     return float(freedom * (1 - spread + NormalDist().inv_cdf(1 - FALSE_ALARMS) * spread**0.5) ** 3)
 
 
 def _direction(before: Array, now: Array) -> ShiftDirection:
     ranks = np.cumsum(before) - before / 2 - 0.5
-    moved, widened = (now - before) @ ranks, (now - before) @ np.abs(ranks)
+    moved = (now - before) @ ranks
+    widened = (now - before) @ np.abs(ranks)
     if abs(moved) >= abs(widened):
         return "up" if moved > 0 else "down"
     return "wider" if widened > 0 else "narrower"

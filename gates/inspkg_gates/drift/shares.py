@@ -44,7 +44,7 @@ def item_count(summary: Summary) -> int:
 
 
 def has_decisions(decisions: Mapping[Decision, int], items: int) -> bool:
-    """Whether the NG and REVIEW shares are known. A log of scores alone shows only its errors."""
+    """Return whether the NG and REVIEW shares are known. A log of only scores has neither."""
     only_errors = decisions.keys() <= {Decision.ERROR}
     return not only_errors or 0 < items == decisions.get(Decision.ERROR)
 

@@ -1,4 +1,4 @@
-"""Boils log entries down to a summary for each site, package and day or shift."""
+"""Summarizes log rows for each site, package and day or shift."""
 
 from array import array
 from bisect import bisect_right
@@ -15,20 +15,23 @@ from inspkg_packager.protocol.summary import Summary
 from inspkg_packager.recipe.thresholds import Decision
 
 UNNAMED = "not named"
+_LARGEST = 1e38  # fits in a float32
 _DECISIONS = list(Decision)
 _RANKS: dict[Decision | None, int] = {None: -1} | {d: n for n, d in enumerate(_DECISIONS)}
 
 
 class _Tally:
     def __init__(self) -> None:
-        self.items, self.scores, self.ranks = array("q"), array("f"), array("b")
+        self.items = array("q")
+        self.scores = array("f")
+        self.ranks = array("b")
         self.defects: dict[str, array[int]] = {}  # the items that had each
         self.has_parts = False
 
     def add(self, entry: LogRow) -> None:
         valid = entry.score is not None and entry.decision != Decision.ERROR
         self.items.append(entry.item)
-        self.scores.append(min(max(entry.score or 0, -1e38), 1e38) if valid else np.nan)
+        self.scores.append(min(max(entry.score or 0, -_LARGEST), _LARGEST) if valid else np.nan)
         self.ranks.append(_RANKS[entry.decision])
         self.has_parts = self.has_parts or bool(entry.part)
         if entry.decision == Decision.NG:
@@ -37,11 +40,13 @@ class _Tally:
     def summary(
         self, site: str | None, package: str | None, day: date | None, shift: str | None
     ) -> Summary:
-        items, values = np.asarray(self.items), np.asarray(self.scores)
+        items = np.asarray(self.items)
+        values = np.asarray(self.scores)
         distinct, places = np.unique(items, return_inverse=True)
         worst = np.full(len(distinct), -1, np.int8)
         np.maximum.at(worst, places, np.asarray(self.ranks))
-        counts, valid = Counter(worst.tolist()), ~np.isnan(values)
+        counts = Counter(worst.tolist())
+        valid = ~np.isnan(values)
         unit: Unit = "part" if self.has_parts else "image"
         decisions = {d: counts[rank] for rank, d in enumerate(_DECISIONS) if counts[rank]}
         if not decisions and not valid.all():
@@ -50,18 +55,19 @@ class _Tally:
             unit = "image"
             decisions = {Decision.ERROR: int((~valid).sum())}
         return Summary(
-            site,
-            package,
-            day,
-            unit,
-            decisions,
-            {name: len(np.unique(had)) for name, had in self.defects.items()},
-            scores_of(values[valid], items[valid] if self.has_parts else None),
-            shift,
+            site=site,
+            package=package,
+            day=day,
+            unit=unit,
+            decisions=decisions,
+            defects={name: len(np.unique(had)) for name, had in self.defects.items()},
+            scores=scores_of(values[valid], items[valid] if self.has_parts else None),
+            shift=shift,
         )
 
 
 def summarize(entries: Iterable[LogRow], shifts: Sequence[time] = ()) -> list[Summary]:
+    """Return a summary for each site, package and day, or for each shift if `shifts` are given."""
     tallies: dict[tuple[str | None, str | None, date | None, str | None], _Tally] = {}
     starts = sorted(shifts)
     for entry in entries:
@@ -73,8 +79,11 @@ def summarize(entries: Iterable[LogRow], shifts: Sequence[time] = ()) -> list[Su
 
 
 def _period(moment: datetime | None, starts: Sequence[time]) -> tuple[date | None, str | None]:
-    """By the line's own clock. A night shift belongs to the day on which it began."""
+    """Return the day and shift by the line's clock. A night shift belongs to the day it began."""
     if moment is None or not starts:
         return moment.date() if moment else None, None
     shift = bisect_right(starts, moment.time()) - 1
-    return moment.date() - timedelta(days=shift < 0), starts[shift].isoformat("minutes")
+    day = moment.date()
+    if shift < 0:
+        day -= timedelta(days=1)
+    return day, starts[shift].isoformat("minutes")

@@ -1,4 +1,4 @@
-"""From an image to a score. The gate, the self-test and the line all go through here."""
+"""Turns an image into a score. The gate, the self-test and the line all use this code."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -29,10 +29,14 @@ R = TypeVar("R")
 
 
 class Pipeline:
-    """Safe to share between threads. Images go one at a time, so none affects another's score."""
+    """A loaded model with its recipe. Several threads can share it.
+
+    The model gets one image at a time, so no image affects the score of another.
+    """
 
     def __init__(self, session: Session, recipe: Recipe) -> None:
-        self.session, self.recipe = session, recipe
+        self.session = session
+        self.recipe = recipe
         self._input_type = input_type(session, recipe)
         check_outputs(session, recipe)
         self._input_shape = session.get_inputs()[0].shape
@@ -42,7 +46,11 @@ class Pipeline:
     def load(
         cls, folder: Path, recipe: Recipe, runtime: Runtime = RUNTIME, *, for_batches: bool = False
     ) -> Self:
-        """For batches, one thread an image and one image a core is faster, with equal scores."""
+        """Load the model in `folder`.
+
+        With `for_batches`, each image uses one thread. For many images on all cores, that is faster
+        and gives the same scores.
+        """
         threads = 1 if for_batches else 0
         return cls(open_session(folder / recipe.model, recipe.runtime, runtime, threads), recipe)
 
@@ -57,13 +65,16 @@ class Pipeline:
         return replace(score, frame=measure_frame(frame, spec.bits))
 
     def read(self, pixels: Array) -> Reading:
+        """Run the model on decoded pixels, and interpret its outputs."""
         tensor, geometry = self.prepare(pixels)
         return read_outputs(self.recipe, self.infer(tensor), geometry)
 
     def decode(self, data: bytes) -> Array:
+        """Decode an image file into the recipe's color."""
         return decode_image(data, self.recipe.image)
 
     def prepare(self, pixels: Array) -> tuple[Array, Geometry]:
+        """Run the recipe's steps, and return the model's input and its geometry."""
         with np.errstate(all="ignore"):  # An overflow is caught below.
             pixels, geometry = run_steps(pixels, self.recipe.input.steps)
             pixels = np.broadcast_to(pixels, (*pixels.shape[:2], self.recipe.image.channels))
@@ -71,14 +82,15 @@ class Pipeline:
             tensor = np.ascontiguousarray(ordered[None], self._input_type)
         if self._input_shape and not fits(self._input_shape, tensor.shape):
             raise NoResult(
-                f"The model takes {shape_text(self._input_shape)}, but the steps made "
-                f"{shape_text(tensor.shape)} of this image.",
-                "Is a resize step missing?",
+                f"The image does not fit the model. The model needs {shape_text(self._input_shape)}"
+                f", but the recipe's steps made {shape_text(tensor.shape)} from this image.",
+                "Check the image size. The recipe may need a resize step.",
             )
         _require_finite(tensor, "The model's input")
         return tensor, geometry
 
     def infer(self, tensor: Array) -> dict[str, Array]:
+        """Run the model, and return its outputs by name."""
         try:
             values = self.session.run(None, {self.recipe.input.name: tensor})
         except Exception as error:  # onnxruntime's errors share no base class.
@@ -91,6 +103,7 @@ class Pipeline:
 
 
 def on_all_cores(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
+    """Run `work` on each item in parallel, and yield the results in the order of the items."""
     pool = ThreadPoolExecutor(os.cpu_count())
     try:
         yield from pool.map(work, items)
@@ -100,4 +113,4 @@ def on_all_cores(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
 
 def _require_finite(values: Array, what: str) -> None:
     if values.dtype.kind == "f" and not np.isfinite(values).all():
-        raise NoResult(f"{what} holds NaN or infinity.")
+        raise NoResult(f"{what} contains invalid numbers (NaN or infinity).")

@@ -1,4 +1,4 @@
-"""The one place that loads a model into onnxruntime, and says what it runs on."""
+"""Loads a model into onnxruntime, and describes the software and processor that run it."""
 
 import platform
 import re
@@ -24,7 +24,7 @@ Session: TypeAlias = onnxruntime.InferenceSession
 RUNTIME = Runtime(
     onnxruntime=onnxruntime.__version__,
     provider=CPU,
-    # Without this, int8 models overflow on x64 processors that lack VNNI. Others are unaffected.
+    # Without this, int8 models overflow on x64 processors without VNNI. Others are unaffected.
     session_options={"session.x64quantprecision": "1"},
 )
 
@@ -37,7 +37,11 @@ _LEVELS = {
 
 
 def open_session(model: Path, spec: RuntimeSpec, runtime: Runtime, threads: int) -> Session:
-    """By path: a model loaded from bytes takes its weights from the working directory."""
+    """Load a model into onnxruntime.
+
+    The model is given by path. A model loaded from bytes would look for its weights in the working
+    directory.
+    """
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = _LEVELS[spec.optimization]
     options.intra_op_num_threads = threads
@@ -52,29 +56,33 @@ def open_session(model: Path, spec: RuntimeSpec, runtime: Runtime, threads: int)
         session = Session(str(model), options, providers=[provider], enable_fallback=False)
     except Exception as error:  # onnxruntime's errors share no base class.
         detail = plain_error(error).replace(f"Load model from {model} failed:", "")
-        advice = (
-            "Export it with an older opset or standard operators, or upgrade onnxruntime."
-            if runtime.onnxruntime == RUNTIME.onnxruntime
-            else f"It was gated with onnxruntime {runtime.onnxruntime}; install that version."
-        )
         cause = f"onnxruntime {RUNTIME.onnxruntime} cannot load the model: {detail}"
-        raise BadInput(cause, advice) from error
+        raise BadInput(cause, _advice_for_loading(runtime)) from error
     session.disable_fallback()  # or a failed call would be tried again on the CPU
     if provider != CPU:
         check_in_use(session, provider)
     return session
 
 
+def _advice_for_loading(runtime: Runtime) -> str:
+    if runtime.onnxruntime == RUNTIME.onnxruntime:
+        return "Export the model with an older opset or standard operators, or upgrade onnxruntime."
+    return f"The model was gated with onnxruntime {runtime.onnxruntime}. Install that version."
+
+
 def plain_error(error: Exception) -> str:
+    """Return the text of an onnxruntime error as one sentence, without its codes."""
     text = re.sub(r"^\[ONNXRuntimeError\] : \d+ : \w+ : ", "", " ".join(str(error).split()))
     return text.rstrip(".") + "."
 
 
 def on_provider(runtime: Runtime, provider: str | None) -> Runtime:
+    """Return the runtime with another provider, or unchanged if none is given."""
     return replace(runtime, provider=provider_named(provider)) if provider else runtime
 
 
 def environment(recipe: Recipe, runtime: Runtime) -> Environment:
+    """Return the library versions, the provider and the processor that produce the scores."""
     libraries = {
         "inspkg": version("inspkg"),
         "numpy": np.__version__,
@@ -84,7 +92,7 @@ def environment(recipe: Recipe, runtime: Runtime) -> Environment:
     }
     methods = (getattr(step, "method", "") for step in recipe.input.steps)
     if recipe.image.bits > 8 or any(method.startswith("opencv") for method in methods):
-        import cv2  # Only where it has a hand in the score, since it is slow to load.
+        import cv2  # noqa: PLC0415 (slow to load, so only if it affects the score)
 
         libraries["opencv"] = cv2.__version__
     return Environment(libraries, runtime.provider, processor())
@@ -92,9 +100,10 @@ def environment(recipe: Recipe, runtime: Runtime) -> Environment:
 
 @cache
 def processor() -> str:
+    """Return the name of this machine's processor, with its system and vector unit."""
     cpuinfo = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.+)", cpuinfo.read_text()) if cpuinfo.exists() else None
-    # Virtual machines share a model name across generations; their vector units tell them apart.
+    # Virtual machines of several generations have the same name, but different vector units.
     vector_units = np.show_config(mode="dicts")["SIMD Extensions"].get("found", [])
     details = " ".join([platform.system(), platform.machine(), *vector_units[-1:]])
     return f"{named[1] if named else platform.processor()} ({details})"

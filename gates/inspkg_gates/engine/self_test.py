@@ -1,4 +1,4 @@
-"""A few golden images travel in the package, to show that another machine decides alike."""
+"""Runs the golden images in a package, to show that this machine decides as the gate did."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,9 +6,10 @@ from pathlib import Path
 from inspkg_gates.engine.pipeline import Pipeline, on_all_cores
 from inspkg_gates.engine.providers import short
 from inspkg_gates.engine.runtime import RUNTIME, on_provider, processor
+from inspkg_gates.errors import SelfTestFailed
 from inspkg_gates.frames.check import with_frame_check
 from inspkg_gates.images.decoding import read_image_file
-from inspkg_packager.base.errors import BadInput, EnvironmentFailure, Refused
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure
 from inspkg_packager.package.evidence import Outcome, Score
 from inspkg_packager.package.manifest import SelfTestImage
 from inspkg_packager.package.rule import GRADES, Rule
@@ -17,7 +18,11 @@ from inspkg_packager.recipe.thresholds import levels
 
 
 def choose_images(outcomes: Sequence[Outcome], rule: Rule) -> list[Outcome]:
-    """Of each label: the two nearest a threshold, which flip first, and the clearest case."""
+    """Choose the self-test images.
+
+    For each label, these are the clearest image and the two images nearest to a threshold, whose
+    decisions would change first.
+    """
 
     def margin(outcome: Outcome) -> float:
         if rule.uses_shares:
@@ -37,17 +42,16 @@ def choose_images(outcomes: Sequence[Outcome], rule: Rule) -> list[Outcome]:
 def load_tested(
     package: Package, folder: Path, provider: str | None = None, *, for_batches: bool = False
 ) -> Pipeline:
-    """The pipeline of an unpacked package, once it has passed its self-test here.
+    """Load an unpacked package, run its self-test, and return its pipeline.
 
-    With no `provider`, it runs on the one that it was gated with.
+    Without a `provider`, the package uses the provider that it was gated with.
     """
     manifest = package.manifest
-    failed = f"{package.release} failed its self-test on this machine."
     try:
         runtime = on_provider(manifest.runtime, provider)
         pipeline = Pipeline.load(folder, manifest.recipe, runtime, for_batches=for_batches)
     except (BadInput, EnvironmentFailure) as error:
-        raise Refused(f"{failed} {error.cause}", error.next_step) from error
+        raise SelfTestFailed(package.release, error.cause, error.next_step) from error
     tests = manifest.self_test
 
     def scored(test: SelfTestImage) -> Score:
@@ -56,26 +60,31 @@ def load_tested(
 
     scores = on_all_cores(scored, tests) if for_batches else map(scored, tests)
     for test, score in zip(tests, scores, strict=True):
-        decision = package.rule.decide(score)
-        if score.value is None or (score.error and decision != test.decision):
-            raise Refused(f"{failed} {test.image}: {score.error}")
-        if decision != test.decision or not manifest.recipe.gate.reproduces(
-            test.score, score.value
-        ):
-            gated = package.evidence.environment
-            raise Refused(
-                f"{failed} {test.image} gave {decision} ({score.value:.6g}), where the gate had "
-                f"{test.decision} ({test.score:.6g}).",
-                f"The gate ran onnxruntime {manifest.runtime.onnxruntime} "
-                f"({short(gated.provider)}) on {gated.processor}; "
-                f"this is {_running_on(runtime.provider)}. "
-                "Match the versions, or export on a machine like this.",
-            )
+        _check_result(package, test, score, runtime.provider)
     return pipeline
 
 
+def _check_result(package: Package, test: SelfTestImage, score: Score, provider: str) -> None:
+    """Refuse a decision or a score that differs from the gate's."""
+    manifest = package.manifest
+    decision = package.rule.decide(score)
+    if score.value is None or (score.error and decision != test.decision):
+        raise SelfTestFailed(package.release, f"{test.image}: {score.error}")
+    if decision == test.decision and manifest.recipe.gate.reproduces(test.score, score.value):
+        return
+    gated = package.evidence.environment
+    raise SelfTestFailed(
+        package.release,
+        f"{test.image} gave {decision} ({score.value:.6g}) here, but {test.decision} "
+        f"({test.score:.6g}) in the gate.",
+        f"The gate ran onnxruntime {manifest.runtime.onnxruntime} ({short(gated.provider)}) on "
+        f"{gated.processor}. This machine runs {_running_on(provider)}. "
+        "Install the same versions here, or export the package on a machine like this one.",
+    )
+
+
 def self_test(package: Package, folder: Path, provider: str | None = None) -> str:
-    """Returns what it ran on."""
+    """Run the self-test of a package, and return a description of what it ran on."""
     return _running_on(load_tested(package, folder, provider).session.get_providers()[0])
 
 

@@ -25,15 +25,19 @@ STAGES = ("decode", "preprocess", "inference", "decision")
 
 
 class Stopwatch:
+    """Inspects images and records how long each stage needs."""
+
     def __init__(self, pipeline: Pipeline, rule: Rule) -> None:
-        self._pipeline, self._rule = pipeline, rule
+        self._pipeline = pipeline
+        self._rule = rule
         self._stages: list[list[float]] = []
         self._parts: dict[str, float] = defaultdict(float)
         self._sizes: list[tuple[int, int]] = []
 
     def read(self, data: bytes, part: str | None) -> tuple[Reading, Score]:
         """Inspect one image file. Measuring its frame counts as a part of decoding."""
-        pipeline, marks = self._pipeline, [perf_counter()]
+        pipeline = self._pipeline
+        marks = [perf_counter()]
         spec = pipeline.recipe.image
         frame = decode_frame(data, spec)
         measures = measure_frame(frame, spec.bits)
@@ -55,6 +59,7 @@ class Stopwatch:
         return reading, replace(score, frame=measures)
 
     def speed(self, limits: GateLimits) -> Speed | None:
+        """Return the times so far and compare them with the takt time. Without images, None."""
         if not self._stages:
             return None
         per_image = _timing([sum(stages) for stages in self._stages])
@@ -78,4 +83,4 @@ class Stopwatch:
 
 
 def _timing(times: Sequence[float]) -> Timing:
-    return Timing(median(times), percentile(times, 99), max(times))
+    return Timing(median=median(times), p99=percentile(times, 99), slowest=max(times))

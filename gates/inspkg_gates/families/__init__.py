@@ -1,4 +1,4 @@
-"""Each task turns a model's output into a score, higher being worse."""
+"""Turns a model's outputs into a score, with one module for each task. Higher is worse."""
 
 from collections.abc import Mapping
 
@@ -11,6 +11,7 @@ from inspkg_packager.recipe.schema import Recipe
 
 
 def read_outputs(recipe: Recipe, outputs: Mapping[str, Array], geometry: Geometry) -> Reading:
+    """Interpret a model's outputs according to the recipe's task."""
     match spec := recipe.output:
         case Anomaly():
             return anomaly.read(spec, outputs, geometry)

@@ -11,12 +11,13 @@ from inspkg_packager.recipe.outputs import Anomaly
 
 
 def read(spec: Anomaly, outputs: Mapping[str, Array], geometry: Geometry) -> Reading:
+    """Read the score and the heat map of an anomaly model."""
     output = outputs[spec.name].squeeze()
     if output.ndim not in (0, 2) or not output.size:
         raise NoResult(
-            f"The output {spec.name} is {shape_text(outputs[spec.name].shape)}: "
-            "neither one score nor one map.",
-            "If it has a value for each class, the task is classification.",
+            f"The model's output {spec.name} has the shape {shape_text(outputs[spec.name].shape)}, "
+            "which is neither one score nor one map.",
+            "If the output has a value for each class, set the recipe's task to classification.",
         )
     heat = outputs[spec.map].squeeze() if spec.map else output
     return Reading(float(output.max()), geometry, heat=heat if heat.ndim == 2 else None)

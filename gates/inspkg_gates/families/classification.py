@@ -9,13 +9,15 @@ from inspkg_packager.recipe.outputs import Classification
 
 
 def read(spec: Classification, output: Array, geometry: Geometry) -> Reading:
+    """Read the score and the probability of each defect class."""
     if output.size != len(spec.classes):
         raise NoResult(
-            f"The output {spec.name} has {counted(output.size, 'value')}, "
-            f"but `classes` names {len(spec.classes)}."
+            f"The model's output {spec.name} has {counted(output.size, 'value')}, "
+            f"but `classes` in the recipe lists {len(spec.classes)}."
         )
     chances = probabilities(output.ravel(), spec.name, spec.values, exclusive=output.size > 1)
     by_class = dict(zip(spec.classes, chances.tolist(), strict=True))
     defects = {name: chance for name, chance in by_class.items() if name not in spec.good}
     good = sum(by_class[name] for name in spec.good)
-    return Reading(max(0.0, 1 - good) if spec.good else max(defects.values()), geometry, defects)
+    score = max(0.0, 1 - good) if spec.good else max(defects.values())
+    return Reading(score, geometry, classes=defects)

@@ -3,7 +3,13 @@
 import numpy as np
 
 from inspkg_gates.errors import NoResult
-from inspkg_gates.families.reading import Box, Reading, require_probabilities, require_shape
+from inspkg_gates.families.reading import (
+    Box,
+    Reading,
+    placed_box,
+    require_probabilities,
+    require_shape,
+)
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.images.steps import Geometry
 from inspkg_packager.package.rule import GRADES, Rule
@@ -13,6 +19,7 @@ MOST_BOXES = 300  # as ultralytics. Scores come from all candidates, so the cap 
 
 
 def read(spec: Detection, output: Array, geometry: Geometry) -> Reading:
+    """Read the score, the highest confidence of each class, and the boxes of a detector."""
     corners, chances = _candidates(spec, output.astype(np.float32, copy=False))
     kept = chances.max(axis=1).astype(np.float64) >= spec.min_confidence
     corners = corners[kept]
@@ -29,32 +36,29 @@ def read(spec: Detection, output: Array, geometry: Geometry) -> Reading:
     }
 
     def boxes(rule: Rule) -> list[Box]:
-        classes = _gravest_classes(chances, rule) if rule.uses_shares else best
+        classes = _worst_classes(chances, rule) if rule.uses_shares else best
         confidences = chances[np.arange(len(classes)), classes]
         order = np.argsort(-confidences, kind="stable")
         if spec.format != "boxes":
             order = _suppress(order, corners, classes, spec.nms_iou)
         return [
-            Box(
-                spec.classes[classes[i]],
-                float(confidences[i]),
-                *geometry.original(*corners[i, :2]),
-                *geometry.original(*corners[i, 2:]),
-            )
+            placed_box(spec.classes[classes[i]], float(confidences[i]), corners[i], geometry)
             for i in order[:MOST_BOXES]
         ]
 
-    return Reading(max(scores.values()), geometry, scores, boxes=boxes, runners_up=runners_up)
+    return Reading(
+        max(scores.values()), geometry, classes=scores, boxes=boxes, runners_up=runners_up
+    )
 
 
-def _gravest_classes(chances: Array, rule: Rule) -> Array:
-    """For each candidate, the class with the worst decision, and among those the likeliest."""
+def _worst_classes(chances: Array, rule: Rule) -> Array:
+    """Return each candidate's class with the worst decision. In a tie, the likeliest wins."""
     reached = sum(chances >= list(rule.limits(grade).values()) for grade in GRADES)
     return np.asarray((reached + chances / 2).argmax(axis=1))
 
 
 def _candidates(spec: Detection, output: Array) -> tuple[Array, Array]:
-    """The corners of each candidate box, and its confidence for each class."""
+    """Return the corners of each candidate box, and its confidence for each class."""
     count = len(spec.classes)
     because = f"format {spec.format} with {count} classes"
     if spec.format == "boxes":
@@ -63,7 +67,10 @@ def _candidates(spec: Detection, output: Array) -> tuple[Array, Array]:
         require_probabilities(rows[:, 4], spec.name)
         rows = rows[rows[:, 4] > 0]  # Fixed-size outputs are padded with empty rows.
         if not np.isin(rows[:, 5], range(count)).all():
-            raise NoResult(f"The output {spec.name} has a class that `classes` does not name.")
+            raise NoResult(
+                f"The model's output {spec.name} has a class that `classes` in the recipe "
+                "does not name."
+            )
         return rows[:, :4], np.where(rows[:, 5:] == np.arange(count), rows[:, 4:5], 0)
     if spec.format == "yolov8":
         require_shape(output, spec.name, (1, 4 + count, None), because)
@@ -74,16 +81,18 @@ def _candidates(spec: Detection, output: Array) -> tuple[Array, Array]:
         rows = output[0]
         chances = rows[:, 5:] * rows[:, 4:5]  # times the objectness
     require_probabilities(rows[:, 4:], spec.name)
-    centers, halves = rows[:, :2], rows[:, 2:4] / 2
+    centers = rows[:, :2]
+    halves = rows[:, 2:4] / 2
     return np.hstack([centers - halves, centers + halves]), chances
 
 
 def _suppress(order: Array, corners: Array, classes: Array, iou: float) -> Array:
-    """Greedy non-maximum suppression within each class."""
+    """Apply greedy non-maximum suppression within each class."""
     areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1)
     kept: list[int] = []
     while order.size and len(kept) < MOST_BOXES:
-        best, order = order[0], order[1:]
+        best = order[0]
+        order = order[1:]
         kept.append(best)
         low = np.maximum(corners[order, :2], corners[best, :2])
         high = np.minimum(corners[order, 2:], corners[best, 2:])

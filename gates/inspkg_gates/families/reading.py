@@ -29,8 +29,19 @@ class Box(msgspec.Struct, frozen=True):
     y2: float
 
 
+def placed_box(
+    defect: str, confidence: float, corners: Sequence[float] | Array, geometry: Geometry
+) -> Box:
+    """Return a box in the original image, from its corners in the model's input or output."""
+    x1, y1 = geometry.original(corners[0], corners[1])
+    x2, y2 = geometry.original(corners[2], corners[3])
+    return Box(defect=defect, confidence=confidence, x1=x1, y1=y1, x2=x2, y2=y2)
+
+
 @dataclass(frozen=True)
 class Reading:
+    """The score of one image, with the details that the model's task provides."""
+
     score: float
     geometry: Geometry
     classes: dict[str, float] = field(default_factory=dict)
@@ -40,14 +51,14 @@ class Reading:
     pixel_shares: Callable[[Rule], dict[Decision, float]] = lambda _: {}
 
     def flagged_boxes(self, rule: Rule) -> list[Box]:
-        """Those that reach a threshold, and so had a part in the decision."""
+        """Return the boxes that reach a threshold, and so affected the decision."""
         boxes = self.boxes(rule)
-        if rule.is_mask:  # It has boxes only where it reaches one.
+        if rule.is_mask:  # A mask has boxes only where it reaches a threshold.
             return boxes
         return [box for box in boxes if box.confidence >= levels(rule.thresholds, box.defect)[0]]
 
     def as_score(self, rule: Rule | None = None) -> Score:
-        """What the rule needs for its decision."""
+        """Return the values that the rule needs for its decision."""
         return Score(
             value=self.score,
             classes=self.classes,
@@ -58,7 +69,7 @@ class Reading:
 
     @property
     def peak(self) -> tuple[float, float] | None:
-        """The center of the hottest spot, in the original image's pixels."""
+        """Return the center of the heat map's highest point, in the original image's pixels."""
         if self.heat is None:
             return None
         rows, columns = self.heat.shape
@@ -66,12 +77,13 @@ class Reading:
         return self.geometry.resized(columns, rows).original(column + 0.5, row + 0.5)
 
     def heat_on_image(self, zoom: float = 1.0) -> Array:
-        """The heat map laid over the original image, with -inf where the model does not look."""
-        import cv2
+        """Lay the heat map over the original image, with -inf where the model does not look."""
+        import cv2  # noqa: PLC0415 (slow to load)
 
         assert self.heat is not None
         placed = self.geometry.resized(self.heat.shape[1], self.heat.shape[0])
-        x, y = placed.x, placed.y
+        x = placed.x
+        y = placed.y
         size = (max(1, round(x.full * zoom)), max(1, round(y.full * zoom)))
         # From the center of each output pixel to a position in the map.
         columns, rows = (
@@ -87,32 +99,37 @@ class Reading:
 
 
 def require_shape(output: Array, name: str, wanted: Sequence[int | None], because: str) -> None:
+    """Refuse an output of another shape. `because` names the setting that needs this shape."""
     if not fits(output.shape, wanted):
         raise NoResult(
-            f"The output {name} is {shape_text(output.shape)}, but {because} "
-            f"means {shape_text(wanted)}."
+            f"The model's output {name} has the shape {shape_text(output.shape)}, "
+            f"but the recipe's {because} means {shape_text(wanted)}."
         )
 
 
 def require_probabilities(values: Array, name: str) -> None:
+    """Refuse values that are outside 0 to 1 by more than a rounding error."""
     if values.size and (values.min() < -_ROUNDING or values.max() > 1 + _ROUNDING):
         raise NoResult(
-            f"The output {name} runs from {values.min():.3g} to {values.max():.3g}, "
-            "so it does not hold probabilities.",
+            f"The model's output {name} has values from {values.min():.3g} to {values.max():.3g}, "
+            "so they are not probabilities.",
             "Check `values` or `format` in the recipe.",
         )
 
 
 def probabilities(output: Array, name: str, values: OutputValues, *, exclusive: bool) -> Array:
-    """Probabilities for the classes along the first axis, which sum to 1 if `exclusive`."""
+    """Return the probability of each class on the first axis. With `exclusive`, they sum to 1."""
     output = output.astype(np.float64)
     if values == "logits" and exclusive:
         odds = np.exp(output - output.max(axis=0))
         return np.asarray(odds / odds.sum(axis=0))
     if values == "logits":
-        with np.errstate(over="ignore"):  # which rightly gives 0
+        with np.errstate(over="ignore"):  # An overflow gives 0, which is correct.
             return np.asarray(1 / (1 + np.exp(-output)))
     require_probabilities(output, name)
     if exclusive and np.abs(output.sum(axis=0) - 1).max() > _ROUNDING:
-        raise NoResult(f"The probabilities in {name} do not add up to 1.", "Are they logits?")
+        raise NoResult(
+            f"The probabilities in the model's output {name} do not add up to 1.",
+            'If they are logits, set values = "logits" in the recipe.',
+        )
     return output.clip(0, 1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from inspkg_gates.errors import NoResult
 from inspkg_gates.families.detection import MOST_BOXES
-from inspkg_gates.families.reading import Box, Reading, probabilities, require_shape
+from inspkg_gates.families.reading import Box, Reading, placed_box, probabilities, require_shape
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.images.steps import Geometry
 from inspkg_packager.package.rule import GRADES, Rule
@@ -16,16 +16,20 @@ from inspkg_packager.recipe.thresholds import Decision, levels, per_class
 
 
 def read(spec: Segmentation, output: Array, layout: Layout, geometry: Geometry) -> Reading:
+    """Read the score, the heat map and the defect regions of a segmentation model."""
     planes = _planes(spec, output, layout)
     if planes[0].size < spec.min_pixels:
-        raise NoResult(f"The mask has {planes[0].size} pixels, fewer than `min_pixels`.")
+        raise NoResult(
+            f"The model's mask has only {planes[0].size} pixels, which is fewer than `min_pixels` "
+            "in the recipe."
+        )
     chances = probabilities(planes, spec.name, spec.values, exclusive=bool(spec.good))
     is_good = np.isin(spec.classes, spec.good or ())
     heat = (1 - chances[is_good].sum(axis=0)).clip(0) if spec.good else chances.max(axis=0)
     defects = {name: chances[i] for i, name in enumerate(spec.classes) if not is_good[i]}
 
     def shares(rule: Rule, grade: Decision) -> tuple[Array, dict[str, Array]]:
-        """Each pixel's share of the way to REVIEW or NG, and each class's part in that."""
+        """Return how near each pixel is to REVIEW or NG, in total and for each class."""
         limits = rule.limits(grade)
         by_class = {name: plane / limits[name] for name, plane in defects.items()}
         together = reduce(np.add if rule.adds_up else np.maximum, by_class.values())
@@ -50,13 +54,20 @@ def read(spec: Segmentation, output: Array, layout: Layout, geometry: Geometry) 
 
     scores = {name: _highest(plane, spec.min_pixels) for name, plane in defects.items()}
     score = _highest(heat, spec.min_pixels)
-    return Reading(score, geometry, scores, heat, boxes, pixel_shares=pixel_shares)
+    return Reading(
+        score=score,
+        geometry=geometry,
+        classes=scores,
+        heat=heat,
+        boxes=boxes,
+        pixel_shares=pixel_shares,
+    )
 
 
 def _planes(spec: Segmentation, output: Array, layout: Layout) -> Array:
-    """Classes x rows x columns."""
+    """Return the output as classes x rows x columns."""
     count = len(spec.classes)
-    because = f"{count} `classes` in layout {layout}"
+    because = f"layout {layout} with {count} `classes`"
     if count == 1 and output.ndim == 3:
         require_shape(output, spec.name, (1, None, None), because)
         return output
@@ -72,10 +83,10 @@ def _highest(plane: Array, rank: int) -> float:
 
 
 def _regions(flagged: Array, heat: Array, named: dict[str, Array], on_mask: Geometry) -> list[Box]:
-    """A box around each patch of flagged pixels, named after the class at its peak."""
+    """Return a box around each patch of flagged pixels, named after the class at its peak."""
     if not flagged.any():
         return []
-    import cv2
+    import cv2  # noqa: PLC0415 (slow to load)
 
     _, labels, stats, _ = cv2.connectedComponentsWithStats(flagged.astype(np.uint8))
     boxes = []
@@ -83,6 +94,7 @@ def _regions(flagged: Array, heat: Array, named: dict[str, Array], on_mask: Geom
         window = np.s_[y : y + height, x : x + width]
         inside = np.where(labels[window] == label, heat[window], 0)
         at_peak = {name: plane[window].flat[inside.argmax()] for name, plane in named.items()}
-        corners = (*on_mask.original(x, y), *on_mask.original(x + width, y + height))
-        boxes.append(Box(max(at_peak, key=at_peak.__getitem__), float(inside.max()), *corners))
+        defect = max(at_peak, key=at_peak.__getitem__)
+        corners = (x, y, x + width, y + height)
+        boxes.append(placed_box(defect, float(inside.max()), corners, on_mask))
     return boxes

@@ -18,16 +18,18 @@ from inspkg_packager.package.frames import (
 )
 
 _LEAST_SHIFT = 2  # bits, as for 14 in 16
-_LEAST_DATA_BITS = 6  # Fewer are a drawing with a few values, whose bits tell nothing.
+_LEAST_DATA_BITS = 6  # Fewer are a drawing with a few values, whose bits show nothing.
 
 
 class Fault(NamedTuple):
+    """The reason why a frame is refused, and how many checks it passed before that."""
+
     checks_passed: int
     cause: str
 
 
 def frame_fault(profiles: Profiles, frame: FrameMeasures, view: str | None) -> str | None:
-    """Why the frame is refused, if it is. Without a known view, it must fit one of the views."""
+    """Return why a frame is refused, or None. Without a known view, any view may fit."""
     faults = {}
     for name in [view] if view and view in profiles else profiles:
         if (fault := fault_against(profiles[name], frame)) is None:
@@ -40,18 +42,18 @@ def frame_fault(profiles: Profiles, frame: FrameMeasures, view: str | None) -> s
     if nearest == NO_VIEW:
         return cause
     if nearest == view or len(profiles) == 1:
-        return f"{cause} It was compared with the view {nearest}."
-    return f"{cause} It fits no view; these figures are for the view {nearest}."
+        return f"{cause} The frame was compared with the view {nearest}."
+    return f"{cause} The frame fits no view. These numbers are for the view {nearest}."
 
 
 def with_frame_check(score: Score, profiles: Profiles, view: str | None) -> Score:
-    """The score, with an error if the line would refuse its frame."""
+    """Return the score, with an error if the line would refuse its frame."""
     cause = frame_fault(profiles, score.frame, view) if score.frame else None
     return replace(score, error=cause) if cause else score
 
 
 def fault_against(profile: FrameProfile, frame: FrameMeasures) -> Fault | None:
-    """The first check of one view that the frame fails."""
+    """Return the first check of one view that the frame fails, or None."""
     if profile.size and (cause := _size_fault(profile.size, frame)):
         return Fault(0, cause)
     if profile.color and (cause := _color_fault(profile.color, frame)):
@@ -82,9 +84,9 @@ def _color_fault(wanted: str, frame: FrameMeasures) -> str | None:
         found = "is gray (its three channels are equal)"
     else:
         return None
-    reason = "It may come from a mono camera, or be a raw Bayer mosaic that was not converted."
+    reason = "The camera may be a mono camera, or its raw Bayer mosaic was not converted to color."
     if frame.contrast == 0:
-        reason = "It is also flat, so the lamp or the camera may have failed."
+        reason = "The frame also has no contrast, so the lamp or the camera may have failed."
     return f"The frame {found}, but the golden frames are color images. {reason}"
 
 
@@ -97,7 +99,7 @@ def _levels_fault(levels: LevelsProfile, frame: FrameMeasures) -> str | None:
         return _brightness_cause(levels.brightness, frame)
     if not levels.contrast.min <= frame.contrast <= levels.contrast.max:
         return (
-            f"The frame is almost flat: its contrast is {frame.contrast:.3g} %, but the golden "
+            f"The frame is almost blank: its contrast is {frame.contrast:.3g} %, but the golden "
             f"frames have {_golden(levels.contrast)} %. The lamp may be off, the lens may be "
             "covered, or the camera may have sent an empty frame."
         )
@@ -105,7 +107,7 @@ def _levels_fault(levels: LevelsProfile, frame: FrameMeasures) -> str | None:
 
 
 def _alignment_fault(golden: int, used: int) -> str | None:
-    """Both ends of the used bits moved the same way, which no change of light can cause."""
+    """Find used bits whose two ends moved the same way. No change of light can cause that."""
     if min(golden.bit_count(), used.bit_count()) < _LEAST_DATA_BITS:
         return None
     low_shift = _lowest_bit(used) - _lowest_bit(golden)
@@ -114,8 +116,8 @@ def _alignment_fault(golden: int, used: int) -> str | None:
         return None
     return (
         f"The frame's values use the bits {_bit_range(used)}, but the golden frames use the bits "
-        f"{_bit_range(golden)}. The bit alignment is probably wrong, such as 12 bits at the other "
-        "end of 16. Check the camera's pixel format."
+        f"{_bit_range(golden)}. The bit alignment is probably wrong. For example, 12 bits may be "
+        "at the wrong end of a 16-bit value. Check the pixel format of the camera."
     )
 
 
@@ -150,7 +152,7 @@ def _brightness_cause(span: AcceptedRange, frame: FrameMeasures) -> str:
         found = "bright"
         reason = "There may be glare, or the exposure may be too long."
     if frame.used_bits:
-        reason += " Or the bit alignment is wrong, such as 12 bits at the other end of 16."
+        reason += " The bit alignment may also be wrong. Check the pixel format of the camera."
     return (
         f"The frame is too {found}: its brightness is {frame.brightness:.3g} %, but the golden "
         f"frames have {_golden(span)} %. {reason}"

@@ -1,7 +1,7 @@
 """Measures a frame from a sample of its pixels. docs/frames.md defines each number.
 
-Packages hold limits for these very numbers, so their definitions must not change. Between two runs
-of a model the processor's caches are cold, so the cost is in the number of NumPy calls.
+Packages contain limits for these numbers, so their definitions must not change. Between two runs
+of a model the processor's caches are cold, so the time depends on the number of NumPy calls.
 """
 
 from functools import lru_cache
@@ -53,13 +53,13 @@ def _sample(pixels: Array) -> Array:
 
 @lru_cache(maxsize=1024)
 def _positions(length: int) -> Array:
-    """One position in each 32nd of the length. They are uneven, so no pattern repeats with them."""
+    """Return one position in each 32nd of the length, unevenly, so no pattern matches them."""
     places = (_GRID * i + i * (i + 1) // 2 % _GRID for i in range(_GRID))
     return np.array([place * length // _GRID**2 for place in places])
 
 
 def _levels(gray: Array, white: int) -> tuple[float, float]:
-    """Brightness and contrast, in percent of white."""
+    """Return the brightness and the contrast, in percent of white."""
     points = gray.astype(np.float64)
     sums = np.bincount(_BLOCK_OF_POINT, weights=points).tolist()
     mean = sum(sums) / _GRID**2
@@ -80,7 +80,7 @@ def _color_share(sample: Array) -> float:
 
 
 def _bands(pixels: Array, gray: Array, white: int) -> tuple[Band, ...]:
-    """The frame's blank bands. Only a blank line in the sample starts the search for them."""
+    """Return the frame's blank bands. The search starts only if the sample has a blank line."""
     bands = []
     same_beside = gray[1:] == gray[:-1]
     if _has_blank_line(same_beside.tobytes(), stride=_GRID):
@@ -92,14 +92,14 @@ def _bands(pixels: Array, gray: Array, white: int) -> tuple[Band, ...]:
 
 
 def _has_blank_line(same: bytes, stride: int) -> bool:
-    """`same` says line by line, for each point of the sample, whether the next point equals it."""
-    if _ONE_LINE not in same:  # This quick test settles nearly every frame.
+    """Find a blank line. `same` says for each point, line by line, if the next one equals it."""
+    if _ONE_LINE not in same:  # This quick test is enough for nearly every frame.
         return False
     return any(same.startswith(_ONE_LINE, start) for start in range(0, len(same), stride))
 
 
 def _row_bands(pixels: Array, direction: BandDirection, white: int) -> list[Band]:
-    """For each value, the widest band of rows that have only that value."""
+    """Return, for each value, the widest band of rows that have only that value."""
     height, width = pixels.shape[:2]
     rows = (2 * np.arange(_BAND_LINES) + 1) * height // (2 * _BAND_LINES)
     lines = pixels[rows, :: -(-width // _BAND_POINTS)]

@@ -1,7 +1,7 @@
 """Learns from the golden frames which frames a package accepts. No disk access.
 
-1. A good golden image counts, unless it is blank beside the other good ones.
-2. A defective golden image counts too, unless it is a broken frame beside the good ones.
+1. A good golden image counts, unless it is blank compared with the other good ones.
+2. A defective golden image counts too, unless it is a broken frame compared with the good ones.
    Without these two exceptions, one black frame in the golden set would turn the check off.
 3. Margins are wide, and wider for few images. They are stored, so a line computes none.
 """
@@ -35,13 +35,13 @@ from inspkg_packager.recipe.schema import FrameSpec
 Frames = Sequence[FrameMeasures]
 
 _PROVES_ONE_SIZE = 5  # images of a view, in a set where other sizes vary
-_PROVES_A_RANGE = 12  # images of a view; fewer borrow the sizes of the other views
+_PROVES_A_RANGE = 12  # images of a view; a view with fewer uses the sizes of the other views
 _LEAST_COLOR = 2.0  # percent of the pixels
 _BLANK_BELOW = 0.1  # of the median contrast of a view's good images
 _NEARLY_BLACK = 3.0
 _NEARLY_WHITE = 97.0
 _WIDEST_NEW_BAND = 6.0  # percent of the rows or columns
-_BAND_PLAY = 5.0
+_BAND_TOLERANCE = 5.0
 _BAND_DIMMING = 1.75  # the factor by which the light may change a normal band's level
 _DIRECTIONS: tuple[BandDirection, ...] = ("rows", "columns")
 
@@ -49,13 +49,13 @@ _DIRECTIONS: tuple[BandDirection, ...] = ("rows", "columns")
 def profiles_of(
     samples: Sequence[Sample], measures: Mapping[str, FrameMeasures], spec: FrameSpec
 ) -> Profiles:
-    """The profile of each view. `measures` are by SHA-256, and may lack an unreadable image."""
+    """Return the profile of each view. `measures` is by SHA-256, without unreadable images."""
     views = _usable_frames([s for s in samples if s.sha256 in measures], measures, spec)
     sizes = _sizes_by_view(views)
     profiles = {view: _profile(views[view], sizes[view], spec) for view in sorted(views)}
     frames = [frame for found in views.values() for frame in found]
     if spec.levels == "golden" and frames and not any(frame.contrast for frame in frames):
-        # Flat images are drawn, not taken, so their views do not stand for different lamps.
+        # Flat images are synthetic, so their views do not represent different lamps.
         shared = _levels(frames)
         return {view: replace(profile, levels=shared) for view, profile in profiles.items()}
     return profiles
@@ -73,7 +73,7 @@ def _profile(frames: Frames, size: SizeProfile, spec: FrameSpec) -> FrameProfile
 def _usable_frames(
     samples: Sequence[Sample], measures: Mapping[str, FrameMeasures], spec: FrameSpec
 ) -> dict[str, list[FrameMeasures]]:
-    """By view, the good frames that are not blank, and the defective ones that are not broken."""
+    """Return by view the good frames that are not blank, and the defective ones not broken."""
     views: dict[str, list[FrameMeasures]] = defaultdict(list)
     for sample in samples:
         if sample.label == "good":
@@ -96,7 +96,7 @@ def _without_blanks(good: Frames) -> list[FrameMeasures]:
 
 
 def _screen(good: Frames, spec: FrameSpec) -> FrameProfile:
-    """Tells a broken frame from a defective part, which may be much darker or brighter."""
+    """Return a wide profile that refuses a broken frame, but not a dark or bright defect."""
     profile = _profile(good, _size_range(good, margin=4), spec)
     if (levels := profile.levels) is None:
         return profile
@@ -120,7 +120,12 @@ def _sizes_by_view(views: Mapping[str, Frames]) -> dict[str, SizeProfile]:
     sizes = {view: {(f.width, f.height) for f in frames} for view, frames in views.items()}
     set_has_one_size = len(set().union(*sizes.values())) == 1
     no_view_varies = all(len(found) == 1 for found in sizes.values())
-    enough = 1 if set_has_one_size else 2 if no_view_varies else _PROVES_ONE_SIZE
+    if set_has_one_size:
+        enough = 1
+    elif no_view_varies:
+        enough = 2
+    else:
+        enough = _PROVES_ONE_SIZE
     fixed = {view for view in views if len(sizes[view]) == 1 and len(views[view]) >= enough}
     varying = [frame for view in views.keys() - fixed for frame in views[view]]
     profiles = {}
@@ -134,7 +139,7 @@ def _sizes_by_view(views: Mapping[str, Frames]) -> dict[str, SizeProfile]:
 
 
 def _size_margin(frames: Frames) -> float:
-    """Many frames whose sizes differ only a little need less than the full margin."""
+    """Return the margin for sizes. It is smaller for many frames of almost the same size."""
     full = 2 * _caution(frames)
     if len(frames) < _PROVES_A_RANGE:
         return full
@@ -189,7 +194,7 @@ def _levels(frames: Frames) -> LevelsProfile:
 
 
 def _bands(frames: Frames) -> list[BandProfile]:
-    """A band that varies among the golden frames gets a wide margin, and a steady one does not."""
+    """Return the normal bands. A band gets a wide margin only if it varies among the frames."""
     levels: dict[str, list[float]] = defaultdict(list)
     for band in (band for frame in frames for band in frame.bands):
         levels[shade(band.level)].append(band.level)
@@ -197,8 +202,8 @@ def _bands(frames: Frames) -> list[BandProfile]:
     for name, found in sorted(levels.items()):
         level = _span(found, least=min(found) / _BAND_DIMMING, most=max(found) * _BAND_DIMMING + 4)
         shares = {d: [_widest_band(frame, d, name) for frame in frames] for d in _DIRECTIONS}
-        variation = max(0, *(max(s) - max(min(s), _BAND_PLAY) for s in shares.values()))
-        margin = _BAND_PLAY + (2 + 40 / len(frames)) * variation
+        variation = max(0, *(max(s) - max(min(s), _BAND_TOLERANCE) for s in shares.values()))
+        margin = _BAND_TOLERANCE + (2 + 40 / len(frames)) * variation
         for direction, golden in shares.items():
             most = max(golden) + min(margin, 0.6 * (100 - max(golden)))
             if most > _WIDEST_NEW_BAND:
@@ -213,7 +218,7 @@ def _widest_band(frame: FrameMeasures, direction: BandDirection, name: str) -> f
 
 
 def _caution(frames: Frames) -> float:
-    """The factor by which a margin grows, because few images show little of the true range."""
+    """Return the factor by which a margin grows, because few images show little of the range."""
     return 1 + 3 / max(len(frames), 3)
 
 

@@ -1,4 +1,4 @@
-"""When scores miss the training tool's, tries the usual mistakes to find what would match them."""
+"""Looks for the mistake in a recipe when its scores differ from those of the training tool."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -25,17 +25,21 @@ from inspkg_packager.recipe.inputs import (
 from inspkg_packager.recipe.outputs import Classification, Segmentation
 from inspkg_packager.recipe.schema import Recipe
 
-IMAGES = 8
+_SAMPLE_SIZE = 8
 _USUAL_METHODS: tuple[Method, ...] = (
     *("pillow-bilinear", "opencv-linear", "pillow-bicubic", "opencv-area", "opencv-cubic"),
 )
 _IMAGENET = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+
+_USUAL_CROP_SHARE = 0.875  # in torchvision's usual recipes
 
 RecipeChange = tuple[str, Recipe]
 
 
 @dataclass(frozen=True)
 class Remedy:
+    """A change to the recipe that reproduces the training tool's scores on a sample."""
+
     change: str
     images: int
     largest_difference: float
@@ -44,29 +48,34 @@ class Remedy:
 def find_remedy(
     candidate: Candidate, outcomes: Sequence[Outcome], read: Callable[[str], bytes]
 ) -> Remedy | None:
-    """The change that best reproduces the scores, from the furthest off to the nearest."""
+    """Try the usual corrections, and return the one that best reproduces the scores.
+
+    The sample ranges from the image with the largest difference to the image with the smallest.
+    """
     recipe = candidate.recipe
     session = Pipeline.load(candidate.folder, recipe, for_batches=True).session
     checked = (o for o in outcomes if o.reference_score is not None and not o.score.error)
     ranked = sorted(checked, key=lambda o: -o.score_gap)
-    ranks = sorted({n * (len(ranked) - 1) // (IMAGES - 1) for n in range(IMAGES)})
+    ranks = sorted({n * (len(ranked) - 1) // (_SAMPLE_SIZE - 1) for n in range(_SAMPLE_SIZE)})
     tests = [(read(ranked[n].sha256), ranked[n].reference_score or 0.0) for n in ranks]
 
     def attempt(change: RecipeChange) -> Remedy:
-        largest = 0.0
+        text, changed = change
+        no_match = Remedy(change=text, images=0, largest_difference=inf)
         try:
-            pipeline = Pipeline(session, change[1])
+            pipeline = Pipeline(session, changed)
         except BadInput:
-            return Remedy(change[0], 0, inf)
+            return no_match
+        largest = 0.0
         for data, reference in tests:
             score = pipeline.score(data).value
             if score is None or not recipe.gate.reproduces(reference, score):
-                return Remedy(change[0], 0, inf)
+                return no_match
             largest = max(largest, abs(score - reference))
-        return Remedy(change[0], len(tests), largest)
+        return Remedy(change=text, images=len(tests), largest_difference=largest)
 
     single = list(_changes(recipe, candidate.graph.built_in_resize()))
-    # A wrong resize method is the commonest mistake, so it may well come with a second one.
+    # A wrong resize method is the most common mistake, so it often comes with a second one.
     double = [
         (f"{first}, and {second}", both)
         for first, changed in _other_changes(recipe)
@@ -104,7 +113,9 @@ def _method_changes(recipe: Recipe, methods: Sequence[Method]) -> Iterator[Recip
 
 
 def _other_changes(recipe: Recipe) -> Iterator[RecipeChange]:
-    steps, image, output = recipe.input.steps, recipe.image, recipe.output
+    steps = recipe.input.steps
+    image = recipe.image
+    output = recipe.output
     if image.color != "gray":
         other = "bgr" if image.color == "rgb" else "rgb"
         yield f'set color = "{other}"', replace(recipe, image=replace(image, color=other))
@@ -129,7 +140,8 @@ def _step_changes(
     yield "put `scale` before the resize", (*values[:1], *sizes, *values[1:])
     yield "put `scale` after the resize", (*sizes, *values)
     for index, step in enumerate(steps):
-        before, after = steps[:index], steps[index + 1 :]
+        before = steps[:index]
+        after = steps[index + 1 :]
         if isinstance(step, Normalize | CenterCrop):
             yield f"remove the `{step.__struct_config__.tag}` step", (*before, *after)
         if isinstance(step, Scale):
@@ -137,7 +149,7 @@ def _step_changes(
                 yield f"set divide = {divide}", (*before, Scale(divide), *after)
         if isinstance(step, Resize) and step.width and step.width == step.height:
             crop = CenterCrop(step.width, step.width)
-            for shorter in (int(step.width / 0.875), step.width):  # as torchvision's usual recipes
+            for shorter in (int(step.width / _USUAL_CROP_SHARE), step.width):
                 text = f"resize with shorter = {shorter}, then center-crop to {step.width}"
                 yield text, (*before, Resize(step.method, shorter=shorter), crop, *after)
         if isinstance(step, Letterbox):

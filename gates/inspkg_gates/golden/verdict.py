@@ -1,8 +1,8 @@
 """The gate's verdict, from scores that are already known. No disk access.
 
-It refuses a set with one label only, any ERROR, any score that is off its reference, any changed
-decision and any missed [gate] limit. The one ERROR that it allows is a defective image that the
-frame check stops, such as a black frame.
+The gate refuses a set with only one label, any ERROR, any score that differs from its reference,
+any changed decision, and any [gate] limit that is not met. The only ERROR that it allows is a
+defective image that the frame check stops, such as a black frame.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -51,9 +51,18 @@ def outcomes_of(
 
 
 def items_of(outcomes: Sequence[Outcome]) -> list[Item]:
+    """Return the outcomes as items that the metrics can count."""
     return [
-        Item(o.image, o.label, o.decision, _valid_score(o), o.part, o.view, o.groups)
-        for o in outcomes
+        Item(
+            name=outcome.image,
+            label=outcome.label,
+            decision=outcome.decision,
+            score=_valid_score(outcome),
+            part=outcome.part,
+            view=outcome.view,
+            groups=outcome.groups,
+        )
+        for outcome in outcomes
     ]
 
 
@@ -62,7 +71,7 @@ def _valid_score(outcome: Outcome) -> float | None:
 
 
 def errors_to_fix(outcomes: Sequence[Outcome], figures: Figures) -> int:
-    """How many items gave ERROR, apart from the defective ones that only the frame check stops."""
+    """Count the items that gave ERROR, except defective ones that only the frame check stops."""
 
     def item(outcome: Outcome) -> str:
         return (outcome.part if figures.unit == "part" else None) or outcome.sha256
@@ -73,28 +82,33 @@ def errors_to_fix(outcomes: Sequence[Outcome], figures: Figures) -> int:
 
 
 def score_mismatches(outcomes: Sequence[Outcome], limits: GateLimits) -> list[Outcome]:
+    """Return the outcomes whose score differs too much from the training tool's score."""
     return [
-        o
-        for o in outcomes
-        if o.reference_score is not None
-        and o.score.value is not None
-        and not limits.reproduces(o.reference_score, o.score.value)
+        outcome
+        for outcome in outcomes
+        if outcome.reference_score is not None
+        and outcome.score.value is not None
+        and not limits.reproduces(outcome.reference_score, outcome.score.value)
     ]
 
 
 def refusals(
     outcomes: Sequence[Outcome], figures: Figures, limits: GateLimits, speed: Speed | None
 ) -> Iterator[str]:
+    """Yield each reason why the gate refuses. If there is none, the gate passes."""
     for label, decisions in figures.confusion.items():
         if not any(decisions.values()):
-            yield f"The golden set has no {label} {figures.unit}, so it proves too little."
+            yield (
+                f"The golden set has no {label} {figures.unit}. "
+                f"The gate needs both good and defective {figures.unit}s."
+            )
     if errors := sum(o.failed for o in outcomes):
         yield f"{counted(errors, 'image')} gave ERROR."
     elif broken := errors_to_fix(outcomes, figures):
-        yield f"{counted(broken, 'part')} gave ERROR: their views are not the recipe's."
+        yield f"{counted(broken, 'part')} gave ERROR, because the views do not match the recipe."
     if off := score_mismatches(outcomes, limits):
         yield (
-            f"{counted(len(off), 'score')} missed the training tool's by more than "
+            f"{counted(len(off), 'score')} differed from the training tool's by more than "
             f"{limits.score_tolerance}."
         )
     if changed := [o for o in outcomes if o.changed and o.decision != Decision.ERROR]:

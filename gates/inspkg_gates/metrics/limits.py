@@ -1,4 +1,4 @@
-"""Holds figures against a recipe's [gate] limits."""
+"""Compares figures with the [gate] limits of a recipe."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,8 @@ from inspkg_packager.recipe.schema import GateLimits
 
 @dataclass(frozen=True)
 class LimitCheck:
+    """One [gate] limit, the value that was found, and whether the limit is met."""
+
     key: str
     limit: float
     found: str
@@ -20,7 +22,9 @@ class LimitCheck:
 
 
 def check_limits(figures: Figures, limits: GateLimits, speed: Speed | None) -> list[LimitCheck]:
-    checks, unit = [], figures.unit
+    """Return a check for each limit that the recipe sets."""
+    checks = []
+    unit = figures.unit
     for key, found in (
         ("max_escape_rate", figures.escapes),
         ("max_false_reject_rate", figures.false_rejects),
@@ -29,14 +33,16 @@ def check_limits(figures: Figures, limits: GateLimits, speed: Speed | None) -> l
         if (limit := getattr(limits, key)) is None:
             continue
         if found.rate is None or found.upper is None:
-            checks.append(LimitCheck(key, limit, "the rate cannot be calculated", False))
+            checks.append(LimitCheck(key, limit, found="the rate cannot be calculated", met=False))
         else:
             text = f"the rate is {found.rate:.4f} ({found.count} of {counted(found.of, unit)})"
-            checks.append(LimitCheck(key, limit, text, found.rate <= limit, found.upper <= limit))
+            met = found.rate <= limit
+            confident = found.upper <= limit
+            checks.append(LimitCheck(key, limit, found=text, met=met, confident=confident))
     if least := limits.min_defects:
         text = f"the set has {counted(figures.escapes.of, f'defective {unit}')}"
-        checks.append(LimitCheck("min_defects", least, text, figures.escapes.of >= least))
+        checks.append(LimitCheck("min_defects", least, found=text, met=figures.escapes.of >= least))
     if speed and speed.takt_ms:
-        text = f"the slowest {unit} takes {speed.cycle_ms:.1f} ms with its allowance"
-        checks.append(LimitCheck("takt_ms", speed.takt_ms, text, bool(speed.within_takt)))
+        text = f"the slowest {unit} takes {speed.cycle_ms:.1f} ms, including the allowance"
+        checks.append(LimitCheck("takt_ms", speed.takt_ms, found=text, met=bool(speed.within_takt)))
     return checks

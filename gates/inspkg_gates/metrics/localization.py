@@ -1,4 +1,4 @@
-"""Whether defects are found where they are. A right decision can rest on the wrong spot."""
+"""Checks that defects are found in the correct place. A correct decision may not prove that."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,13 +11,15 @@ from inspkg_gates.families.reading import Box
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.spread import Spread, spread_of
 
-BOX_RULE = "a box of the same class, at a threshold or above, with an IoU above 0.5"
-MASK_RULE = "a patch of the map, at a threshold or above, that touches the true patch"
+_LEAST_IOU = 0.5
+
+BOX_RULE = f"a box of the same class that reaches a threshold and has an IoU above {_LEAST_IOU}"
+MASK_RULE = "a patch of the map that reaches a threshold and touches the true patch"
 
 
 @dataclass
 class Matches:
-    """Of one image."""
+    """The found, missed and extra defects in one image."""
 
     missed: int = 0
     extra: int = 0
@@ -27,6 +29,8 @@ class Matches:
 
 @dataclass(frozen=True)
 class Localization:
+    """The found, missed and extra defects in a set of images."""
+
     rule: str  # what counts as found
     images: int
     found: int
@@ -37,11 +41,12 @@ class Localization:
 
 
 def localization_of(matches: Sequence[Matches], rule: str) -> Localization | None:
+    """Add up the matches of all images, or return None if there are no images."""
     if not matches:
         return None
     overlaps = [overlap for image in matches for overlap in image.overlaps]
     return Localization(
-        rule,
+        rule=rule,
         images=len(matches),
         found=len(overlaps),
         missed=sum(image.missed for image in matches),
@@ -52,12 +57,13 @@ def localization_of(matches: Sequence[Matches], rule: str) -> Localization | Non
 
 
 def match_boxes(true: Sequence[Box], predicted: Sequence[Box]) -> Matches:
-    """The most confident box chooses first, and each true box is taken once."""
-    matches, waiting = Matches(), list(true)
+    """Match predicted boxes to true boxes, the most confident first. Each is matched once."""
+    matches = Matches()
+    waiting = list(true)
     for box in sorted(predicted, key=lambda box: -box.confidence):
         same_class = ((_iou(box, other), other) for other in waiting if other.defect == box.defect)
         overlap, best = max(same_class, key=lambda pair: pair[0], default=(0.0, box))
-        if overlap > 0.5:
+        if overlap > _LEAST_IOU:
             waiting.remove(best)
             matches.overlaps.append(overlap)
             matches.center_errors.append(dist(_center(box), _center(best)))
@@ -68,14 +74,17 @@ def match_boxes(true: Sequence[Box], predicted: Sequence[Box]) -> Matches:
 
 
 def match_masks(true: Array, predicted: Array) -> Matches:
-    import cv2
+    """Match each patch of the true mask to the predicted patches that touch it."""
+    import cv2  # noqa: PLC0415 (slow to load)
 
     true_count, true_patches, _, true_centers = cv2.connectedComponentsWithStats(true.astype("u1"))
     count, patches, stats, centers = cv2.connectedComponentsWithStats(predicted.astype("u1"))
-    matches, areas = Matches(), stats[:, cv2.CC_STAT_AREA]
+    matches = Matches()
+    areas = stats[:, cv2.CC_STAT_AREA]
     for patch in range(1, true_count):
         under = patches[true_patches == patch]
-        touching, shared = np.unique(under[under > 0]), np.count_nonzero(under)
+        touching = np.unique(under[under > 0])
+        shared = np.count_nonzero(under)
         if not shared:
             matches.missed += 1
             continue
@@ -87,14 +96,18 @@ def match_masks(true: Array, predicted: Array) -> Matches:
 
 
 def angle_error(true: float, measured: float, period: float) -> float:
-    """The short way round: 359 and 1 are 2 apart."""
+    """Return the smallest difference between two angles: 359 and 1 are 2 apart."""
     return abs((measured - true + period / 2) % period - period / 2)
 
 
 def _iou(a: Box, b: Box) -> float:
-    width, height = min(a.x2, b.x2) - max(a.x1, b.x1), min(a.y2, b.y2) - max(a.y1, b.y1)
+    width = min(a.x2, b.x2) - max(a.x1, b.x1)
+    height = min(a.y2, b.y2) - max(a.y1, b.y1)
     shared = max(width, 0) * max(height, 0)
-    return shared and shared / (sum((c.x2 - c.x1) * (c.y2 - c.y1) for c in (a, b)) - shared)
+    if not shared:
+        return 0.0
+    areas = sum((box.x2 - box.x1) * (box.y2 - box.y1) for box in (a, b))
+    return shared / (areas - shared)
 
 
 def _center(box: Box) -> tuple[float, float]:

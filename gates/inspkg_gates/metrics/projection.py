@@ -1,14 +1,14 @@
-"""From a test's rates to a day on the line."""
+"""Estimates a day on the line from the rates of a test."""
 
 from dataclasses import dataclass
 
-from inspkg_packager.package.figures import Figures, Rate
+from inspkg_packager.package.figures import Figures, Label, Rate
 from inspkg_packager.recipe.thresholds import Decision
 
 
 @dataclass(frozen=True)
 class Projection:
-    """Items a day. None where the test set lacks the label that the figure depends on."""
+    """Items per day. A figure is None if the test set has no item with the label it needs."""
 
     volume: int
     defect_rate: float
@@ -19,39 +19,46 @@ class Projection:
     false_rejects_upper: float | None
     reviews: float | None
     errors: float | None
-    precision: float | None  # a test set is rich in defects, so its own does not carry over
+    precision: float | None  # differs from that of the test set, which has more defects
 
 
 def project(figures: Figures, volume: int, defect_rate: float) -> Projection:
+    """Estimate the daily counts for a line with this volume and defect rate."""
     defects = volume * defect_rate
-
-    def daily(decision: Decision, *, good: float = 0, defective: float = 0) -> float | None:
-        total = 0.0
-        for counts, items in zip(
-            (figures.confusion["good"], figures.confusion["defective"]),
-            (good, defective),
-            strict=True,
-        ):
-            if items and not any(counts.values()):
-                return None
-            total += items and items * counts[decision] / sum(counts.values())
-        return total
-
-    rejected = daily(Decision.NG, good=volume - defects, defective=defects)
-    caught = daily(Decision.NG, defective=defects)
+    good = volume - defects
+    rejected = _daily(figures, Decision.NG, good=good, defective=defects)
+    caught = _daily(figures, Decision.NG, defective=defects)
     return Projection(
-        volume,
-        defect_rate,
-        escapes=daily(Decision.OK, defective=defects),
+        volume=volume,
+        defect_rate=defect_rate,
+        escapes=_daily(figures, Decision.OK, defective=defects),
         escapes_upper=_at_most(figures.escapes, defects),
         reinspections=rejected,
-        false_rejects=daily(Decision.NG, good=volume - defects),
-        reviews=daily(Decision.REVIEW, good=volume - defects, defective=defects),
-        errors=daily(Decision.ERROR, good=volume - defects, defective=defects),
-        false_rejects_upper=_at_most(figures.false_rejects, volume - defects),
+        false_rejects=_daily(figures, Decision.NG, good=good),
+        false_rejects_upper=_at_most(figures.false_rejects, good),
+        reviews=_daily(figures, Decision.REVIEW, good=good, defective=defects),
+        errors=_daily(figures, Decision.ERROR, good=good, defective=defects),
         precision=caught / rejected if rejected and caught is not None else None,
     )
 
 
+def _daily(
+    figures: Figures, decision: Decision, *, good: float = 0, defective: float = 0
+) -> float | None:
+    """Return how many of these good and defective items would get the decision."""
+    items_by_label: dict[Label, float] = {"good": good, "defective": defective}
+    total = 0.0
+    for label, items in items_by_label.items():
+        if not items:
+            continue
+        counts = figures.confusion[label]
+        if not any(counts.values()):
+            return None
+        total += items * counts[decision] / sum(counts.values())
+    return total
+
+
 def _at_most(rate: Rate, items: float) -> float | None:
-    return items and (None if rate.upper is None else items * rate.upper)
+    if not items:
+        return items
+    return None if rate.upper is None else items * rate.upper

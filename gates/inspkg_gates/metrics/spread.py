@@ -1,4 +1,4 @@
-"""A measurement with its tail, since an average hides the case that stops a line."""
+"""Describes measurements with their worst cases, which an average would hide."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,6 +8,8 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Spread:
+    """The median, the 95th percentile and the worst of some measurements."""
+
     count: int
     median: float
     p95: float
@@ -15,11 +17,17 @@ class Spread:
 
 
 def percentile(values: Sequence[float], percent: float) -> float:
-    """By nearest rank, so that it is a value which really occurred."""
+    """Return a percentile by nearest rank, so that it is a value that really occurred."""
     return float(np.percentile(values, percent, method="inverted_cdf"))
 
 
 def spread_of(values: Sequence[float]) -> Spread | None:
+    """Return the spread of the values, or None if there are none."""
     if not values:
         return None
-    return Spread(len(values), float(np.median(values)), percentile(values, 95), max(values))
+    return Spread(
+        count=len(values),
+        median=float(np.median(values)),
+        p95=percentile(values, 95),
+        worst=max(values),
+    )

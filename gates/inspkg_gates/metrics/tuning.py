@@ -7,11 +7,11 @@ from typing import Literal
 
 import numpy as np
 
+from inspkg_gates.errors import CannotTune, NoDefectiveItems, NoGoodItemPasses
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.binomial import rate
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
-from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.package.figures import Rate
 
@@ -20,24 +20,29 @@ Policy = Literal["f1", "no-escapes", "cap", "cost", "zone"]
 
 @dataclass(frozen=True)
 class Targets:
+    """The escape rate, the cap on false rejects and the cost of an escape that policies use."""
+
     escape_rate: float = 0.0
     cap: float = 0.05
     cost: float = 10.0
 
     def goal(self, policy: Policy) -> str:
+        """Describe in words what a policy tries to reach."""
         escapes = f"at most {100 * self.escape_rate:g} %" if self.escape_rate else "no"
         capped = f"at most {100 * self.cap:g} % false rejects"
         return {
             "f1": "best F1",
             "no-escapes": f"{escapes} escapes",
             "cap": capped,
-            "cost": f"least cost, an escape costing {self.cost:g} false rejects",
+            "cost": f"lowest cost, if an escape costs as much as {self.cost:g} false rejects",
             "zone": f"a gray zone for {escapes} escapes and {capped}",
         }[policy]
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """The thresholds that a policy proposes, and their results on the data."""
+
     policy: Policy
     goal: str
     threshold: float  # reject
@@ -50,20 +55,20 @@ class Proposal:
 
 
 def propose(items: Sequence[Item], policy: Policy, targets: Targets, lowest: float) -> Proposal:
-    """`lowest` is the lowest threshold that the recipe allows."""
-    sweep = _sound_sweep(items, policy)
+    """Propose thresholds by a policy. `lowest` is the lowest threshold that the recipe allows."""
+    sweep = _checked_sweep(items, policy)
     reject = _point(sweep, "cap" if policy == "zone" else policy, targets)
     review = reject
     if policy == "zone":
         review = _point(sweep, "no-escapes", targets)
         # One threshold that meets both targets needs no zone.
-        review, reject = max(review, reject), reject
+        review = max(review, reject)
     threshold = _threshold(sweep, reject, lowest)
     rejected = sweep.caught + sweep.false_rejects
     return Proposal(
-        policy,
-        targets.goal(policy),
-        threshold,
+        policy=policy,
+        goal=targets.goal(policy),
+        threshold=threshold,
         review=_threshold(sweep, review, lowest) if review != reject else None,
         escapes=rate(int(sweep.escapes[review]), sweep.defective),
         false_rejects=rate(int(sweep.false_rejects[reject]), sweep.good),
@@ -73,22 +78,23 @@ def propose(items: Sequence[Item], policy: Policy, targets: Targets, lowest: flo
     )
 
 
-def _sound_sweep(items: Sequence[Item], policy: Policy) -> Sweep:
+def _checked_sweep(items: Sequence[Item], policy: Policy) -> Sweep:
     if unscored := [item.name for item in items if item.score is None]:
-        raise Refused(
-            f"These have no valid score, so they cannot be tuned on: {listing(unscored)}."
+        raise CannotTune(
+            f"Tuning needs valid scores, and these items have none: {listing(unscored)}."
         )
     sweep = Sweep.of(items)
     if not sweep.good:
-        raise Refused("There are no good items, so nothing speaks against rejecting everything.")
+        raise CannotTune("There are no good items, so false rejects cannot be measured.")
     if not sweep.defective and policy != "cap":
-        raise Refused("There are no defective items.", "Good ones alone support only --policy cap.")
+        raise NoDefectiveItems()
     return sweep
 
 
 def _point(sweep: Sweep, policy: Policy, targets: Targets) -> int:
-    """The policy's best point. Ties go to fewer escapes, then fewer false rejects."""
-    escapes, false_rejects = sweep.escapes, sweep.false_rejects
+    """Return the policy's best point. In a tie, fewer escapes win, then fewer false rejects."""
+    escapes = sweep.escapes
+    false_rejects = sweep.false_rejects
     loss: Array
     if policy == "f1":
         loss = -sweep.f1
@@ -102,19 +108,21 @@ def _point(sweep: Sweep, policy: Policy, targets: Targets) -> int:
         loss = np.where(false_rejects / sweep.good <= targets.cap, missed, np.inf)
     point = int(np.lexsort((false_rejects, escapes, loss))[0])
     if false_rejects[point] == sweep.good:
-        advice = "Allow some escapes with --escape-rate." * (policy == "no-escapes")
-        raise Refused("On these scores, no good item would pass.", advice)
+        raise NoGoodItemPasses(policy)
     if point == 0 and not sweep.defective and 0 < targets.cap < 1 / sweep.good:
         needed = counted(ceil(1 / targets.cap), "good item")
-        raise Refused(f"That cap takes at least {needed}, and there are {sweep.good}.")
+        raise CannotTune(f"This cap needs at least {needed}, but the data has only {sweep.good}.")
     if point == 0:
-        raise Refused("On these scores, that means rejecting nothing.")
+        raise CannotTune(
+            "With these scores, the best threshold for this policy would reject nothing."
+        )
     return point
 
 
 def _threshold(sweep: Sweep, point: int, lowest: float) -> float:
-    """Midway between two scores, so that the last digits of neither can flip a decision."""
-    above, below = float(sweep.scores[point - 1]), float(sweep.scores[point])
+    """Return a value midway between two scores, so that rounding cannot change a decision."""
+    above = float(sweep.scores[point - 1])
+    below = float(sweep.scores[point])
     floor = max(below, min(lowest, above))
     middle = floor / 2 + above / 2
     short = (float(f"{middle:.{digits}g}") for digits in range(6, 18))

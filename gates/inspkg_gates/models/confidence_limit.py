@@ -139,7 +139,7 @@ class _Search:
         return self._is_box_list and step.integer("axis", 0) != 0 and len(step.inputs) in (3, 6)
 
     def _takes_other_columns(self, step: GraphStep) -> bool:
-        """Return whether a step takes fixed columns, such as a box's width, that are not the scores."""
+        """Return whether a step takes fixed columns other than the scores, such as a width."""
         if step.op == "Split":
             return step.integer("axis", 0) != 0 and not self._splits_off_scores(step)
         if step.op == "Gather" and len(step.inputs) > 1:
