@@ -1,29 +1,28 @@
-"""Checks a long ledger's signatures on all cores, ahead of the audit that asks for them in order.
+"""Checks the signatures of a long ledger on all cores, ahead of the audit that reads it in order.
 
-A worker only finds that a key signed some bytes. Whether that key counts is still for the rules.
+A worker only proves that a key signed some bytes. The rules still decide whether that key counts,
+and the audit itself checks every signature that no worker has proven.
 """
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import suppress
-from functools import cache
+from dataclasses import dataclass
 from itertools import islice
 from multiprocessing import get_context
-
-from msgspec import Raw
 
 from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Record
-from inspkg_packager.signing import keys
-from inspkg_packager.signing.keys import Claim, PublicKey
+from inspkg_packager.signing.keys import Proofs, PublicKey
 from inspkg_packager.signing.signed import Signable, Signed
 from inspkg_packager.signing.updates import Enroll
 from inspkg_registry.ledger import rules
 from inspkg_registry.ledger.entries import (
     Entry,
+    Event,
     Founded,
     Ordered,
     SiteAdded,
@@ -31,83 +30,111 @@ from inspkg_registry.ledger.entries import (
     StoredEntry,
     Updated,
 )
-from inspkg_registry.ledger.index import index_of
-from inspkg_registry.ledger.reading import IndexRow, Ledger
+from inspkg_registry.ledger.index import IndexValues, index_of
+from inspkg_registry.ledger.reading import IndexedEntry, Ledger
 
-_WORTH_WORKERS = 20_000
+ALL_CORES = min(os.cpu_count() or 1, 8)  # The audit cannot keep more workers busy.
+
+_LEAST_ENTRIES_FOR_WORKERS = 20_000  # A shorter ledger is done before the workers have started.
 _BATCH = 1000
-ALL_CORES = min(os.cpu_count() or 1, 8)  # More could not be kept busy.
-
-Rows = list[tuple[StoredEntry, IndexRow | None]]
-
-_pems: dict[str, str] = {}  # in a worker
+_BATCHES_AHEAD = 2  # for each worker
 
 
-def proven_walk(ledger: Ledger, total: int, cores: int) -> Iterator[tuple[StoredEntry, bool]]:
-    """Every entry, and whether the index is right about it."""
-    rows = ledger.walk()
-    if total < _WORTH_WORKERS or cores < 2:
-        yield from ((stored, _check(stored, index)[0]) for stored, index in rows)
+@dataclass(frozen=True)
+class PrecheckedEntry:
+    """An entry, with what was found out about it before the audit."""
+
+    stored: StoredEntry
+    index_is_right: bool = True
+    proofs: Proofs | None = None
+
+
+@dataclass(frozen=True)
+class _BatchResult:
+    index_is_right: list[bool]  # for each entry
+    proofs: Proofs
+
+
+def prechecked_entries(ledger: Ledger, total: int, cores: int) -> Iterator[PrecheckedEntry]:
+    """Yield every entry in order. `total` is about how many there are."""
+    if total >= _LEAST_ENTRIES_FOR_WORKERS and cores > 1:
+        yield from _checked_by_workers(ledger, cores)
         return
-    ahead = deque[tuple[Rows, Future[tuple[list[bool], list[Claim]]]]]()
-    with ProcessPoolExecutor(
-        cores, get_context("spawn"), _learn, (dict(_keys_in(ledger)),)
-    ) as pool:
-        while (batch := list(islice(rows, _BATCH))) or ahead:
-            if batch:
-                ahead.append((batch, pool.submit(_prove, batch)))
-            if not batch or len(ahead) > 2 * cores:
-                batch, done = ahead.popleft()
-                indexed, claims = done.result()
-                keys.take_as_proven(claims)
-                yield from zip((stored for stored, _ in batch), indexed, strict=True)
+    for stored, index in ledger.walk():
+        _, index_is_right = _parse(stored, index)
+        yield PrecheckedEntry(stored, index_is_right)
 
 
-def _keys_in(ledger: Ledger) -> Iterator[tuple[str, str]]:
-    """Unchecked, which does no harm: a key's id is its hash."""
+def _checked_by_workers(ledger: Ledger, cores: int) -> Iterator[PrecheckedEntry]:
+    pems = _enrolled_pems(ledger)
+    rows = ledger.walk()
+    running = deque[tuple[list[IndexedEntry], Future[_BatchResult]]]()
+    with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
+        while batch := list(islice(rows, _BATCH)):
+            signers = {index["signer"] for _, index in batch if index}
+            needed = [pems[signer] for signer in signers if signer in pems]
+            running.append((batch, pool.submit(_check_batch, batch, needed)))
+            if len(running) > _BATCHES_AHEAD * cores:
+                yield from _results(*running.popleft())
+        while running:
+            yield from _results(*running.popleft())
+
+
+def _results(batch: list[IndexedEntry], work: Future[_BatchResult]) -> Iterator[PrecheckedEntry]:
+    result = work.result()
+    for (stored, _), index_is_right in zip(batch, result.index_is_right, strict=True):
+        yield PrecheckedEntry(stored, index_is_right, result.proofs)
+
+
+def _enrolled_pems(ledger: Ledger) -> dict[str, str]:
+    """Return all public keys by their ids. This needs no check, because an id is the key's hash."""
+    pems = {}
     for stored, _ in ledger.of_kinds((Founded, Updated, SiteAdded)):
         with suppress(InspkgError):
-            match event := rules.parse(stored).event:
-                case Founded():
-                    pems = [person.public_key for person in event.founders]
-                case Updated() if isinstance(change := event.update.change, Enroll):
-                    pems = [change.person.public_key]
-                case _:
-                    pems = [event.public_key] if isinstance(event, SiteAdded) else []
-            yield from ((PublicKey.from_pem(pem).id, pem) for pem in pems)
+            for pem in _pems_in(rules.parse(stored).event):
+                pems[PublicKey.from_pem(pem).id] = pem
+    return pems
 
 
-def _learn(pems: dict[str, str]) -> None:
-    _pems.update(pems)
+def _pems_in(event: Event) -> list[str]:
+    match event:
+        case Founded():
+            return [person.public_key for person in event.founders]
+        case Updated() if isinstance(event.update.change, Enroll):
+            return [event.update.change.person.public_key]
+        case SiteAdded():
+            return [event.public_key]
+    return []
 
 
-@cache
-def _key(key_id: str) -> PublicKey:
-    return PublicKey.from_pem(_pems[key_id])
+def _check_batch(batch: list[IndexedEntry], pems: list[str]) -> _BatchResult:
+    """Check the index rows of a batch, and the signatures of these keys. It runs in a worker."""
+    keys = {key.id: key for key in map(PublicKey.from_pem, pems)}
+    result = _BatchResult([], Proofs())
+    for stored, index in batch:
+        entry, index_is_right = _parse(stored, index)
+        result.index_is_right.append(index_is_right)
+        if entry is None:
+            continue
+        for signed, kind in _signatures(stored, entry):
+            if key := keys.get(signed.key):
+                key.signed(kind.message(bytes(signed.payload)), signed.signature, result.proofs)
+    return result
 
 
-def _check(stored: StoredEntry, index: IndexRow | None) -> tuple[bool, Entry | None]:
+def _parse(stored: StoredEntry, index: IndexValues | None) -> tuple[Entry | None, bool]:
+    """Return the entry if it can be read, and whether the index is right about it."""
     try:
         entry = rules.parse(stored)
-        return index == index_of(entry), entry
+        return entry, index == index_of(entry)
     except InspkgError:
-        return True, None  # The entry itself will be reported.
+        return None, True  # The audit reports the entry itself.
 
 
-def _prove(batch: Rows) -> tuple[list[bool], list[Claim]]:
-    checked, claims = [_check(*row) for row in batch], []
-    for (stored, _), (_, entry) in zip(batch, checked, strict=True):
-        for signed, kind in _signatures(stored, entry) if entry else ():
-            if signed.key in _pems:
-                key, message = _key(signed.key), kind.message(bytes(signed.payload))
-                claims += [key.claim(message, signed.signature)] * key.signed(
-                    message, signed.signature
-                )
-    return [indexed for indexed, _ in checked], claims
-
-
-def _signatures(stored: StoredEntry, entry: Entry) -> Iterable[tuple[Signed, type[Signable]]]:
+def _signatures(stored: StoredEntry, entry: Entry) -> Iterator[tuple[Signed, type[Signable]]]:
     if isinstance(entry.event, StationSigned):
-        return [(entry.event.signed, Record)]
-    inner = [(entry.event.signed, Order)] if isinstance(entry.event, Ordered) else []
-    return [(Signed(Raw(stored.payload), entry.signer, stored.signature), Entry), *inner]
+        yield entry.event.signed, Record
+    else:
+        yield stored.signed_by(entry.signer), Entry
+    if isinstance(entry.event, Ordered):
+        yield entry.event.signed, Order

@@ -1,1 +1,1 @@
-"""The append-only chain of signed entries, and the rules for believing one."""
+"""The append-only chain of signed entries, and the rules that decide whether an entry is valid."""

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from msgspec import Raw
+
 from inspkg_packager.base.documents import Document, Sha256, Time, always_stored
 from inspkg_packager.base.references import Head, Release
 from inspkg_packager.base.text import listing
@@ -24,74 +26,91 @@ class _Event(Document, frozen=True, tag_field="kind"):
 
     @property
     def right(self) -> Right:
-        """What its signer must be allowed."""
+        """Return the right that the signer of this event needs."""
         return self.RIGHT
 
     @classmethod
     def kind(cls) -> str:
+        """Return the name under which this kind of event is stored."""
         return str(cls.__struct_config__.tag)
 
 
 class Founded(_Event, frozen=True, tag="init"):
+    """The registry was created."""
+
     RIGHT: ClassVar[Right] = "administer"
     format: int
     founders: tuple[Person, Person]  # the first admin, and the recovery key
 
 
 class Updated(_Event, frozen=True, tag="trust"):
+    """A key, a revocation or the approval rule changed."""
+
     signed: Signed
-    recovered: bool  # from a station, after the entry that first held it was lost
+    recovered: bool  # copied from a station, because its first entry was lost in a restore
 
     @property
     def update(self) -> Update:
+        """Return the update, without checking its signature."""
         return self.signed.unverified(Update)
 
     @property
     def right(self) -> Right:
+        """Return the right that the signer of this event needs."""
         return "manage keys" if self.recovered else self.update.change.RIGHT
 
 
 class Approved(_Event, frozen=True, tag="approve"):
+    """A person approved a package."""
+
     signed: Signed
 
     @property
     def approval(self) -> Approval:
+        """Return the approval, without checking its signature."""
         return self.signed.unverified(Approval)
 
 
 class KeyConfirmed(_Event, frozen=True, tag="key-confirm"):
+    """A person confirmed that a replacement key belongs to its owner."""
+
     RIGHT: ClassVar[Right] = "apply"
     signed: Signed
 
     @property
     def confirmation(self) -> Confirmation:
+        """Return the confirmation, without checking its signature."""
         return self.signed.unverified(Confirmation)
 
 
 class Resumed(_Event, frozen=True, tag="resume"):
-    """Entries that once followed an earlier one are lost, and the registry carries on."""
+    """Work continues after a restore, in which the newest entries were lost."""
 
     RIGHT: ClassVar[Right] = "manage keys"
-    orders: tuple[Signed, ...]  # lost, but known from stations
-    releases: tuple[Release, ...]  # whose exports are lost
-    counter: int  # above that of any lost order, so that no station takes a new one for a replay
+    orders: tuple[Signed, ...]  # lost orders that stations still have
+    releases: tuple[Release, ...]  # packages whose export entries are lost
+    counter: int  # higher than in any lost order, so that no new order looks like a replay
     reason: str
 
 
 class GoldenStored(_Event, frozen=True, tag="golden-set"):
+    """The golden set of an inspection was set or replaced."""
+
     inspection: str
     golden_set: Sha256
     source: str
     good: int
     defective: int
     scores: int  # how many of its images have a training tool's score
-    given_up: tuple[str, ...]  # defects that the set before it caught
+    given_up: tuple[str, ...]  # defects that the earlier set caught, and this one does not
     reason: str
-    dropped: tuple[str, ...] = ()  # good images that the set before it passed
+    dropped: tuple[str, ...] = ()  # removed good images that the earlier set passed
     no_longer_passed: tuple[str, ...] = ()  # such images that stay, with a worse reference
 
 
 class Acceptance(Document, frozen=True):
+    """One changed decision that became the new reference decision."""
+
     image: str
     old: Decision
     new: Decision
@@ -99,6 +118,8 @@ class Acceptance(Document, frozen=True):
 
 
 class GoldenAccepted(_Event, frozen=True, tag="golden-accept"):
+    """A person accepted changed decisions on the golden set."""
+
     inspection: str
     golden_set: Sha256
     gate_entry: int
@@ -107,7 +128,7 @@ class GoldenAccepted(_Event, frozen=True, tag="golden-accept"):
 
 
 class Feedback(Document, frozen=True):
-    """What a sheet of verdicts added to a set."""
+    """The images that a sheet of verdicts added to a set."""
 
     sheet: str
     good: int
@@ -115,11 +136,13 @@ class Feedback(Document, frozen=True):
     judges: tuple[str, ...]  # as the sheet claims
 
     def __str__(self) -> str:
-        by = f", judged by {listing(self.judges)}" if self.judges else ""
-        return f"{self.good} good and {self.defective} defective images from {self.sheet}{by}"
+        judges = f", judged by {listing(self.judges)}" if self.judges else ""
+        return f"{self.good} good and {self.defective} defective images from {self.sheet}{judges}"
 
 
 class GoldenExtended(_Event, frozen=True, tag="golden-add"):
+    """Images from the line were added to the golden set."""
+
     inspection: str
     golden_set: Sha256
     feedback: Feedback
@@ -127,6 +150,8 @@ class GoldenExtended(_Event, frozen=True, tag="golden-add"):
 
 
 class DatasetAdded(_Event, frozen=True, tag="dataset-add"):
+    """A named data set was registered or extended."""
+
     inspection: str
     name: str
     role: DatasetRole
@@ -134,12 +159,12 @@ class DatasetAdded(_Event, frozen=True, tag="dataset-add"):
     good: int
     defective: int
     reason: str
-    # With feedback, the set also holds all that the earlier set of its name held.
+    # With feedback, the set also contains all images of the earlier set with this name.
     feedback: Feedback | None = always_stored(None)
 
 
 class DatasetUsed(_Event, frozen=True, tag="dataset-use"):
-    """Each look at a set wears it out a little, and tuning on it spoils it for testing."""
+    """A data set was used. Each use makes it a weaker test, and tuning makes it unfit as a test."""
 
     RIGHT: ClassVar[Right] = "apply"
     inspection: str
@@ -149,6 +174,8 @@ class DatasetUsed(_Event, frozen=True, tag="dataset-use"):
 
 
 class Tuning(Document, frozen=True):
+    """How thresholds were tuned."""
+
     policy: str
     goal: str
     unit: Unit
@@ -160,6 +187,8 @@ class Tuning(Document, frozen=True):
 
 
 class ThresholdsSet(_Event, frozen=True, tag="threshold-set"):
+    """The thresholds of an inspection changed."""
+
     inspection: str
     old: dict[str, float]
     new: dict[str, float]
@@ -168,18 +197,24 @@ class ThresholdsSet(_Event, frozen=True, tag="threshold-set"):
 
 
 class GateRun(Document, frozen=True):
+    """The hashes that identify one run of the gate."""
+
     evidence: Sha256
     scoring: Sha256
     samples: Sha256  # the images that it ran on
 
 
 class Gated(_Event, frozen=True, tag="gate"):
+    """The gate ran without an export."""
+
     inspection: str
     run: GateRun
     refusals: tuple[str, ...]
 
 
 class ExportRefused(_Event, frozen=True, tag="export-refused"):
+    """An export was refused."""
+
     inspection: str
     run: GateRun | None  # None if it was refused before the gate ran
     refusals: tuple[str, ...]
@@ -187,6 +222,8 @@ class ExportRefused(_Event, frozen=True, tag="export-refused"):
 
 
 class Exported(_Event, frozen=True, tag="export"):
+    """A package was exported."""
+
     inspection: str
     run: GateRun
     release: Release
@@ -202,29 +239,37 @@ class Exported(_Event, frozen=True, tag="export"):
 
 
 class SiteInvited(_Event, frozen=True, tag="site-invite"):
+    """A station with an agent, or with no network, was invited to enroll."""
+
     site: str
     code: Sha256
     reason: str
     agent: bool = always_stored(False)
-    replaces: Sha256 | None = None  # the key of a station that is to start anew
+    replaces: Sha256 | None = None  # the key of the station that gets a new journal
 
 
 class SiteAdded(_Event, frozen=True, tag="site-add"):
+    """A station was enrolled for a site."""
+
     site: str
-    folder: str | None  # None where it has an agent, or no network
+    folder: str | None  # None for a station with an agent, or with no network
     public_key: str
     reason: str
     agent: bool = always_stored(False)
-    replaces: Sha256 | None = None  # the key of the station that it took the place of
+    replaces: Sha256 | None = None  # the key of the station that this one replaces
 
 
 class SiteRemoved(_Event, frozen=True, tag="site-remove"):
+    """A site was removed, or its invitation was canceled."""
+
     site: str
-    heard: bool  # False if its station was out of reach, and may have had more to tell
+    heard: bool  # False if the station could not be reached, so records may be missing
     reason: str
 
 
 class ViewerAdded(_Event, frozen=True, tag="viewer-add"):
+    """Someone got a token for the console."""
+
     RIGHT: ClassVar[Right] = "administer"
     name: str
     token: Sha256  # its hash
@@ -232,6 +277,8 @@ class ViewerAdded(_Event, frozen=True, tag="viewer-add"):
 
 
 class ViewerRemoved(_Event, frozen=True, tag="viewer-remove"):
+    """A token for the console was canceled."""
+
     RIGHT: ClassVar[Right] = "administer"
     name: str
     token: Sha256
@@ -239,15 +286,20 @@ class ViewerRemoved(_Event, frozen=True, tag="viewer-remove"):
 
 
 class Ordered(_Event, frozen=True, tag="order"):
+    """A person signed an order for a station."""
+
     RIGHT: ClassVar[Right] = "apply"
     signed: Signed
 
     @property
     def order(self) -> Order:
+        """Return the order, without checking its signature."""
         return self.signed.unverified(Order)
 
 
 class SummariesImported(_Event, frozen=True, tag="summaries"):
+    """A person imported the daily summaries of a site."""
+
     RIGHT: ClassVar[Right] = "apply"
     inspection: str
     site: str
@@ -255,17 +307,18 @@ class SummariesImported(_Event, frozen=True, tag="summaries"):
 
 
 class StationSigned(_Event, frozen=True):
-    """A station's journal record. It bears the station's signature, so anyone may carry it in."""
+    """A station's journal record. It has the station's signature, so anyone may add it."""
 
     signed: Signed
 
     @property
     def record(self) -> Record:
+        """Return the record, without checking its signature."""
         return self.signed.unverified(Record)
 
 
 class Receipt(StationSigned, frozen=True, tag="receipt"):
-    """A record that fits all others of its station."""
+    """A record that agrees with all other records of its station."""
 
 
 class Forked(StationSigned, frozen=True, tag="fork"):
@@ -300,6 +353,8 @@ Event = (
 
 
 class Entry(Signable, frozen=True):
+    """One link of the chain: an event, with its position, time and signer."""
+
     KIND: ClassVar[str] = "entry"
     registry: Sha256 | None  # the first entry's hash, so None in that one
     number: int
@@ -311,7 +366,7 @@ class Entry(Signable, frozen=True):
 
 @dataclass(frozen=True)
 class StoredEntry:
-    """An entry as the database holds it."""
+    """An entry as it is stored in the database."""
 
     number: int
     hash: str
@@ -320,4 +375,9 @@ class StoredEntry:
 
     @property
     def head(self) -> Head:
+        """Return the number and hash that identify this entry."""
         return Head(self.number, self.hash)
+
+    def signed_by(self, key_id: str) -> Signed:
+        """Return the entry as a signed document that claims this signer."""
+        return Signed(Raw(self.payload), key_id, self.signature)

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Order
-from inspkg_packager.protocol.records import ChangedOver, RolledBack
+from inspkg_packager.protocol.records import ChangedOver, Record, RolledBack
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_registry.ledger.entries import (
     Approved,
@@ -16,10 +17,16 @@ from inspkg_registry.ledger.entries import (
 )
 from inspkg_registry.storage.tables import sortable
 
+IndexValues = dict[str, Any]
+"""The cells of one IndexRow, by column. A plain dict, because a walk compares a million of them."""
 
-def index_of(entry: Entry) -> dict[str, Any]:
+
+def index_of(entry: Entry) -> IndexValues:
+    """Return the index row that an entry must have."""
     event = entry.event
-    site, station, release = getattr(event, "site", None), None, None
+    site = getattr(event, "site", None)
+    station = None
+    release = None
     match event:
         case Exported():
             release = event.release
@@ -30,15 +37,13 @@ def index_of(entry: Entry) -> dict[str, Any]:
         case SiteAdded():
             station = PublicKey.from_pem(event.public_key).id
         case Ordered(order=order):
-            site, station, release = order.site, order.station, order.release
+            site = order.site
+            station = order.station
+            release = order.release
         case StationSigned(record=record):
-            site, station = record.site, entry.signer
-            if record.answers:
-                release = record.answers.unverified(Order).release
-            elif isinstance(act := record.act, RolledBack):
-                release = next((r for r in record.before if r.inspection == act.inspection), None)
-            elif isinstance(act, ChangedOver):
-                release = act.release
+            site = record.site
+            station = entry.signer
+            release = _package_of(record)
     return {
         "number": entry.number,
         "kind": event.kind(),
@@ -50,3 +55,15 @@ def index_of(entry: Entry) -> dict[str, Any]:
         "package": release and release.sha256,
         "version": release and release.version,
     }
+
+
+def _package_of(record: Record) -> Release | None:
+    """Return the package that a journal record is about."""
+    act = record.act
+    if record.answers:
+        return record.answers.unverified(Order).release
+    if isinstance(act, RolledBack):
+        return next((each for each in record.before if each.inspection == act.inspection), None)
+    if isinstance(act, ChangedOver):
+        return act.release
+    return None

@@ -1,4 +1,4 @@
-"""The ledger as text, one entry a line, whatever database it came from."""
+"""Writes and reads the ledger as text, with one entry on each line, for any database."""
 
 from collections.abc import Iterable, Iterator
 from itertools import count
@@ -16,14 +16,20 @@ class _Line(Document, frozen=True):
 
 
 def write_entries(entries: Iterable[StoredEntry], file: IO[bytes]) -> None:
+    """Write entries to a file."""
     for stored in entries:
-        file.write(encode(_Line(stored.number, stored.payload.decode(), stored.signature)) + b"\n")
+        line = _Line(stored.number, stored.payload.decode(), stored.signature)
+        file.write(encode(line) + b"\n")
 
 
 def read_entries(file: IO[bytes]) -> Iterator[StoredEntry]:
+    """Yield the entries of a file, unchecked."""
     for number in count(1):
-        if not (text := file.readline(limits.DOCUMENT_BYTES)):
+        text = file.readline(limits.DOCUMENT_BYTES)
+        if not text:
             return
         line = decode(text, _Line, f"Line {number} of the ledger")
         payload = line.payload.encode()
-        yield StoredEntry(line.number, sha256(payload), payload, line.signature)
+        yield StoredEntry(
+            number=line.number, hash=sha256(payload), payload=payload, signature=line.signature
+        )

@@ -1,53 +1,73 @@
-"""The ledger's SQL, built once: that takes longer than running it."""
+"""The ledger's SQL statements. Each is built once, because building takes longer than running.
+
+They select columns and not whole models. So a session never returns a row that it read earlier,
+a long walk keeps nothing in memory, and a cell of the wrong type reaches the checks unchanged.
+"""
 
 from functools import cache
-from typing import Any
 
-from sqlalchemy import bindparam, select
+from sqlmodel import bindparam, col, func, select
+from sqlmodel.sql.expression import Select
 
 from inspkg_registry.ledger.entries import Forked, Receipt
-from inspkg_registry.storage.tables import ENTRY, INDEX
+from inspkg_registry.storage.tables import EntryRow, IndexRow
 
-_JOINED = INDEX.c.number == ENTRY.c.number
+EntryQuery = Select[int, str, bytes, bytes]
+"""Selects the fields of a StoredEntry."""
+
+WALK_BATCH = 1000
+INDEX_COLUMNS = tuple(IndexRow.model_fields)
+
+_ENTRIES = select(EntryRow.number, EntryRow.hash, EntryRow.payload, EntryRow.signature)
+_WITH_INDEX = _ENTRIES.add_columns(*(col(getattr(IndexRow, name)) for name in INDEX_COLUMNS))
+_SAME_NUMBER = col(IndexRow.number) == EntryRow.number
 _BOUNDS = {
-    "since": INDEX.c.time >= bindparam("since"),
-    "until": INDEX.c.time <= bindparam("until"),
-    "before": INDEX.c.number < bindparam("before"),
+    "since": col(IndexRow.time) >= bindparam("since"),
+    "until": col(IndexRow.time) <= bindparam("until"),
+    "before": col(IndexRow.number) < bindparam("before"),
 }
 
-NEWEST = select(ENTRY).order_by(ENTRY.c.number.desc()).limit(1)
-NUMBERED = select(ENTRY).where(ENTRY.c.number == bindparam("number"))
+NEWEST = _ENTRIES.order_by(col(EntryRow.number).desc()).limit(1)
+NUMBERED = _ENTRIES.where(col(EntryRow.number) == bindparam("number"))
 WALK = (
-    select(ENTRY, INDEX)
-    .select_from(ENTRY.outerjoin(INDEX, _JOINED))
-    .where(ENTRY.c.number > bindparam("after"))
-    .order_by(ENTRY.c.number)
-    .limit(1000)
+    _WITH_INDEX.outerjoin(IndexRow, _SAME_NUMBER)
+    .where(col(EntryRow.number) > bindparam("after"))
+    .order_by(col(EntryRow.number))
+    .limit(WALK_BATCH)
 )
-OF_KINDS = (
-    select(ENTRY, INDEX)
-    .join(INDEX, _JOINED)
-    .where(INDEX.c.kind.in_(bindparam("kinds", expanding=True)))
+OF_KINDS = _WITH_INDEX.join(IndexRow, _SAME_NUMBER).where(
+    col(IndexRow.kind).in_(bindparam("kinds", expanding=True))
 )
 TIME_OF = (
-    select(INDEX.c.time)
-    .join(ENTRY, _JOINED)
-    .where(ENTRY.c.number == bindparam("number"), ENTRY.c.hash == bindparam("hash"))
+    select(IndexRow.time)
+    .join(EntryRow, _SAME_NUMBER)
+    .where(col(EntryRow.number) == bindparam("number"), col(EntryRow.hash) == bindparam("hash"))
 )
 SIGNED_AFTER = (
-    select(INDEX.c.time)
-    .where(
-        INDEX.c.number > bindparam("after"), INDEX.c.kind.not_in([Receipt.kind(), Forked.kind()])
-    )
-    .order_by(INDEX.c.number)
+    select(IndexRow.time)
+    .where(col(IndexRow.number) > bindparam("after"))
+    .where(col(IndexRow.kind).not_in([Receipt.kind(), Forked.kind()]))
+    .order_by(col(IndexRow.number))
     .limit(1)
+)
+STRAY_INDEX_ROWS = select(func.count(col(IndexRow.number))).where(
+    col(IndexRow.number).not_in(select(EntryRow.number))
 )
 
 
 @cache
-def matching(kinds: tuple[str, ...], names: tuple[str, ...], last: int | None) -> Any:
-    """Newest first. Each name is a bound, or a column of the index that must equal its value."""
-    conditions = [_BOUNDS[n] if n in _BOUNDS else INDEX.c[n] == bindparam(n) for n in names]
-    conditions += [INDEX.c.kind.in_(kinds)] if kinds else []
-    query = select(ENTRY).join(INDEX, _JOINED).where(*conditions)
-    return query.order_by(INDEX.c.number.desc()).limit(last)
+def matching(kinds: tuple[str, ...], names: tuple[str, ...], last: int | None) -> EntryQuery:
+    """Build a query for entries of these kinds, newest first.
+
+    Each name is a parameter of the query. It is either a bound (`since`, `until`, `before`), or
+    a column of the index that must equal the parameter's value.
+    """
+    query = _ENTRIES.join(IndexRow, _SAME_NUMBER)
+    for name in names:
+        if name in _BOUNDS:
+            query = query.where(_BOUNDS[name])
+        else:
+            query = query.where(col(getattr(IndexRow, name)) == bindparam(name))
+    if kinds:
+        query = query.where(col(IndexRow.kind).in_(kinds))
+    return query.order_by(col(IndexRow.number).desc()).limit(last)

@@ -23,38 +23,50 @@ _DRIVERS = {
 
 @dataclass(frozen=True)
 class Address:
-    name: str  # for messages, so with no password
+    """The place of a registry's database and of its file store."""
+
+    name: str  # for messages, so it has no password
     database: URL
     store: str | None  # a folder or an s3:// URL
-    folder: Path | None  # where one folder holds both
+    folder: Path | None  # set if one folder contains the database and the files
 
     @classmethod
     def of_folder(cls, folder: Path) -> Self:
+        """Return the address of a registry that is one folder, with SQLite."""
         database = URL.create("sqlite", database=str(folder / DATABASE_FILE))
-        return cls(str(folder), database, str(folder / "files"), folder)
+        return cls(name=str(folder), database=database, store=str(folder / "files"), folder=folder)
 
     @classmethod
     def of_url(cls, text: str) -> Self:
+        """Return the address for a database URL. INSPKG_STORE says where the files are."""
         try:
             url = make_url(text)
         except (ArgumentError, ValueError):
             url = URL.create("unreadable")
-        # A stray @ makes the password's tail part of the host, which errors would then print.
+        # After an @ in a password, the rest is read as the host, and errors would print it.
         if url.drivername not in _DRIVERS or not url.database or "@" in (url.host or ""):
             raise BadInput(
-                "The registry's URL is not one that inspkg can use.",
-                "Write postgresql://USER@HOST/DATABASE. In a password, write @ as %40, / as %2F.",
+                "inspkg cannot use the registry's URL.",
+                "Write postgresql://USER@HOST/DATABASE. "
+                "In a password, write @ as %40 and / as %2F.",
             )
         database = url.set(drivername=_DRIVERS[url.drivername])
-        return cls(without_password(text), database, os.environ.get("INSPKG_STORE"), None)
+        return cls(
+            name=without_password(text),
+            database=database,
+            store=os.environ.get("INSPKG_STORE"),
+            folder=None,
+        )
 
     def __str__(self) -> str:
         return self.name
 
 
 def is_url(location: str | Path) -> bool:
+    """Say whether a location is a URL and not a path."""
     return "://" in str(location)
 
 
 def without_password(url: str) -> str:
+    """Return a URL with stars in place of its password."""
     return re.sub(r"(://[^:/@]*:).*(?=@)|([?&]\w*password=)[^&]*", r"\1\2***", url)

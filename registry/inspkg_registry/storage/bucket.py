@@ -1,4 +1,4 @@
-"""The store in an S3-compatible bucket. Address and credentials come as they do for AWS's tools."""
+"""The store in an S3-compatible bucket. It reads the same settings as the tools of AWS."""
 
 import os
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ _CONFIG = Config(
     connect_timeout=10,
     retries={"mode": "standard"},
     max_pool_connections=50,
-    # Many compatible stores refuse AWS's newer checksums, and each file's name is one already.
+    # Many compatible stores refuse the newer checksums of AWS. Our file names are checksums.
     request_checksum_calculation="when_required",
     response_checksum_validation="when_required",
 )
@@ -28,41 +28,46 @@ _CONFIG = Config(
 
 @lru_cache(maxsize=4)
 def _client(_settings: object) -> Any:
-    """Shared while the settings stay the same, since making one takes a fifth of a second."""
+    """Return a client. It is shared while the settings stay the same, as making one takes 0.2 s."""
     return boto3.Session().client("s3", config=_CONFIG)
 
 
 class _Missing(Exception):
-    pass
+    """The bucket has no such file."""
 
 
 class Bucket(Store):
+    """A store at an s3:// URL."""
+
     def __init__(self, url: str) -> None:
         self._url = url.rstrip("/")
         self._bucket, _, self._prefix = self._url.removeprefix("s3://").partition("/")
-        with self._asking():
-            self._client = _client(
-                tuple(sorted(i for i in os.environ.items() if i[0].startswith("AWS_")))
-            )
+        settings = sorted(item for item in os.environ.items() if item[0].startswith("AWS_"))
+        with self._translating_errors():
+            self._client = _client(tuple(settings))
 
     def place(self, digest: str) -> str:
+        """Return the file's path or URL, for messages."""
         return f"s3://{self._bucket}/{self._key(digest)}"
 
     def size(self, digest: str) -> int:
-        with suppress(_Missing), self._asking():
+        """Return the file's size in bytes, or 0 if it is missing."""
+        with suppress(_Missing), self._translating_errors():
             found = self._client.head_object(Bucket=self._bucket, Key=self._key(digest))
             return int(found["ContentLength"])
         return 0
 
     def chunks(self, digest: str, start: int = 0) -> Iterator[bytes]:
+        """Yield the file's bytes from `start` on, unchecked. A missing file yields nothing."""
         part = {"Range": f"bytes={start}-"} if start else {}
-        with suppress(_Missing), self._asking():
+        with suppress(_Missing), self._translating_errors():
             found = self._client.get_object(Bucket=self._bucket, Key=self._key(digest), **part)
             with closing(found["Body"]) as body:
                 yield from body.iter_chunks(disk.CHUNK)
 
     @contextmanager
     def local(self, digest: str) -> Iterator[Path]:
+        """Give the file as a path on this machine, unchecked."""
         with disk.scratch() as folder:
             with (folder / digest).open("xb") as file:
                 file.writelines(self.chunks(digest))
@@ -73,14 +78,14 @@ class Bucket(Store):
     def _save(self, source: IO[bytes], digest: str) -> None:
         with disk.scratch() as folder:
             save_checked(source, folder / digest, digest)
-            with self._asking():
+            with self._translating_errors():
                 self._client.upload_file(str(folder / digest), self._bucket, self._key(digest))
 
     def _key(self, digest: str) -> str:
         return f"{self._prefix}/{digest[:2]}/{digest}".lstrip("/")
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _translating_errors(self) -> Iterator[None]:
         try:
             yield
         except (Boto3Error, BotoCoreError, ClientError, ValueError) as error:

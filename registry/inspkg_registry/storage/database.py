@@ -1,140 +1,147 @@
-"""Connections and transactions on SQLite or PostgreSQL, and keeping the schema current."""
+"""Opens SQLite or PostgreSQL, runs transactions, and migrates the tables when needed."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, text
+from sqlalchemy import URL, Connection, Engine, NullPool, event
 from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlmodel import Session, create_engine, inspect, text
 
-from inspkg_packager.base.errors import BadInput, EnvironmentFailure, needing_server_extra
+from inspkg_packager.base.errors import BadInput, needing_server_extra
+from inspkg_registry.errors import DatabaseFailed, NoRegistry, RegistryTooNew
 from inspkg_registry.storage.address import Address
 
 SCHEMA = "0002"
 
 _LOCK = int.from_bytes(b"inspkg")
-# To read, and to write. A writer takes no snapshot, which would date from before its wait.
-_BEGIN = {
-    "sqlite": ("BEGIN", "BEGIN IMMEDIATE"),
+_BEGIN_READING = {
+    "sqlite": "BEGIN",
+    "postgresql": "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
+}
+_BEGIN_WRITING = {
+    "sqlite": "BEGIN IMMEDIATE",
+    # Not REPEATABLE READ: the writer would see the database as it was before it got the lock.
     "postgresql": (
-        "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ",
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL lock_timeout = '60s'; "
-        "SET LOCAL idle_in_transaction_session_timeout = '2min'; "  # a laptop that went to sleep
-        f"SELECT pg_advisory_xact_lock({_LOCK})",
+        "SET LOCAL idle_in_transaction_session_timeout = '2min'; "  # A laptop may go to sleep.
+        f"SELECT pg_advisory_xact_lock({_LOCK})"
     ),
+}
+_POSTGRESQL_DEFAULTS = {
+    "connect_timeout": 10,  # seconds
+    "tcp_user_timeout": 30_000,  # milliseconds
+    "prepare_threshold": None,  # Prepared statements fail behind a pooler such as PgBouncer.
+}
+_SQLITE_SETTINGS = {
+    "timeout": 60,  # seconds to wait for another writer
+    "isolation_level": None,  # `transaction` sends BEGIN itself.
 }
 
 
 class Database:
-    """For use from one thread at a time."""
+    """The database of one registry. For use from one thread at a time."""
 
     def __init__(self, address: Address, *, create: bool = False) -> None:
+        self._name = address.name
         try:
-            self._name, self._engine = address.name, _engine(address.database)
+            self._engine = _engine(address.database)
         except (ArgumentError, ValueError) as error:
             raise BadInput(f"{address} has a setting that cannot be used.") from error
-        self._current: Connection | None = None
-        self._kept: Connection | None = None
-        on_disk = self._engine.name == "sqlite"
-        absent = on_disk and not Path(str(address.database.database)).is_file()
-        schema = None if absent else self._schema()
+        self._is_file = self._engine.name == "sqlite"
+        self._session: Session | None = None
+        self._open_connection: Connection | None = None
+        is_absent = self._is_file and not Path(str(address.database.database)).is_file()
+        schema = None if is_absent else self._schema()
         if schema is None and not create:
             raise no_registry(address)
         if schema != SCHEMA:
             self._migrate()
 
     @contextmanager
-    def transaction(self, *, write: bool = False) -> Iterator[Connection]:
-        """Writers queue up at the start, so what one reads inside stays true until it commits."""
-        if self._current is not None:
-            yield self._current
+    def transaction(self, *, write: bool = False) -> Iterator[Session]:
+        """Start a transaction, or join the one that is running.
+
+        A writer first waits for all other writers, so what it reads stays true until it commits.
+        Each transaction has a new session, so no row outlives the transaction that read it.
+        """
+        if self._session is not None:
+            yield self._session
             return
+        begin = _BEGIN_WRITING if write else _BEGIN_READING
         try:
-            with (
-                nullcontext(self._kept) if self._kept else self._engine.connect() as self._current,
-                self._current.begin(),
-            ):
-                self._current.exec_driver_sql(_BEGIN[self._engine.name][write])
-                yield self._current
+            with Session(self._open_connection or self._engine) as session, session.begin():
+                session.connection().exec_driver_sql(begin[self._engine.name])
+                self._session = session
+                yield session
         except DBAPIError as error:
-            cause = str(error.orig).partition("\n")[0].rstrip(".")
-            check = "its disk" if self._engine.name == "sqlite" else "the server, the password"
-            raise EnvironmentFailure(
-                f"The registry's database, {self._name}, failed: {cause}.",
-                f"Check {check} and permissions. A station can roll back without it: "
-                "inspkg rollback --station DIR",
-            ) from error
+            problem = str(error.orig).partition("\n")[0].rstrip(".")
+            raise DatabaseFailed(self._name, problem, is_file=self._is_file) from error
         finally:
-            self._current = None
+            self._session = None
 
     @contextmanager
     def kept_open(self) -> Iterator[None]:
-        """For one command: opening SQLite's file costs more than a query. It holds no lock."""
-        with (
-            self._engine.connect() if self._engine.name == "sqlite" else nullcontext() as self._kept
-        ):
+        """Keep SQLite's file open, without a lock. Opening it takes longer than a query."""
+        if not self._is_file:
+            yield
+            return
+        with self._engine.connect() as self._open_connection:
             try:
                 yield
             finally:
-                self._kept = None
+                self._open_connection = None
 
     @property
     def in_transaction(self) -> bool:
-        return self._current is not None
+        """Say whether a transaction is running."""
+        return self._session is not None
 
     def _schema(self) -> str | None:
-        with self.transaction() as connection:
-            if not (tables := inspect(connection).get_table_names()):
+        """Return the revision of the tables, or None for an empty database."""
+        with self.transaction() as session:
+            tables = set(inspect(session.connection()).get_table_names())
+            if not tables:
                 return None
-            if not {"alembic_version", "entry_index"} <= set(tables):
+            if not {"alembic_version", "entry_index"} <= tables:
                 raise BadInput(
-                    f"{self._name} holds another program's tables.",
+                    f"{self._name} contains another program's tables.",
                     "Give the registry a database of its own.",
                 )
-            return str(connection.scalar(text("SELECT version_num FROM alembic_version")))
+            return str(session.scalar(text("SELECT version_num FROM alembic_version")))
 
     def _migrate(self) -> None:
-        from alembic import command, config, util
+        from alembic import command, config, util  # noqa: PLC0415 (slow, and seldom needed)
 
         settings = config.Config()
         settings.set_main_option("script_location", "inspkg_registry.storage:migrations")
-        with self.transaction(write=True) as connection:
-            settings.attributes["connection"] = connection
+        with self.transaction(write=True) as session:
+            settings.attributes["connection"] = session.connection()
             try:
                 command.upgrade(settings, SCHEMA)
             except util.CommandError as error:
-                raise EnvironmentFailure(
-                    f"{self._name} was written by a newer inspkg.", "Upgrade inspkg."
-                ) from error
+                raise RegistryTooNew(self._name) from error
 
 
-def no_registry(address: Address) -> BadInput:
-    return BadInput(
-        f"There is no registry at {address}.",
-        "Make one with `inspkg init`, or move one there with `inspkg restore`.",
-    )
+def no_registry(address: Address) -> NoRegistry:
+    """Return the error for an address that has no registry."""
+    return NoRegistry(address.name)
 
 
 @lru_cache(maxsize=8)
 def _engine(url: URL) -> Engine:
-    """Shared, for its connections and the statements that it has compiled."""
+    """Return the engine for a URL. It is shared, for its connections and compiled statements."""
     if url.drivername != "sqlite":
-        # Prepared statements would not survive a pooler such as PgBouncer.
-        patient = {"connect_timeout": 10, "tcp_user_timeout": 30_000, "prepare_threshold": None}
+        defaults = {key: v for key, v in _POSTGRESQL_DEFAULTS.items() if key not in url.query}
         with needing_server_extra("PostgreSQL"):
-            defaults = {key: value for key, value in patient.items() if key not in url.query}
             return create_engine(url, pool_pre_ping=True, connect_args=defaults)
-    engine = create_engine(
-        url,
-        poolclass=NullPool,
-        connect_args={"timeout": 60, "isolation_level": None},  # We say BEGIN ourselves.
-    )
-    event.listen(engine, "connect", _configure)
+    engine = create_engine(url, poolclass=NullPool, connect_args=_SQLITE_SETTINGS)
+    event.listen(engine, "connect", _configure_sqlite)
     return engine
 
 
-def _configure(connection: Any, _: object) -> None:
-    # The default rollback journal stays: a write-ahead log corrupts on network shares.
+def _configure_sqlite(connection: Any, _: object) -> None:
+    # Keep the default rollback journal: a write-ahead log gets corrupted on a network share.
     connection.execute("PRAGMA synchronous = EXTRA")

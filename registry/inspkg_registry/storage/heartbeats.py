@@ -1,42 +1,52 @@
-"""When each agent last called. It is unsigned advice, and no part of the record."""
+"""When each agent last called. Heartbeats are not signed, and are not part of the ledger."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import delete, insert, select
+from sqlmodel import col, delete, select
 
 from inspkg_registry.storage.database import Database
-from inspkg_registry.storage.tables import SIGHTING, sortable
+from inspkg_registry.storage.tables import HeartbeatRow, sortable
 
-_LEAST_PATIENCE = timedelta(minutes=2)
+_SHORTEST_WAIT = timedelta(minutes=2)
 _MISSED_POLLS = 5
 
 
 @dataclass(frozen=True)
 class Heartbeat:
+    """The last call of one agent."""
+
     time: datetime
     interval: float  # seconds between its polls
-    trouble: str | None  # what keeps it from its work, in its own words
+    trouble: str | None  # the problem that the agent reported
 
     @property
     def is_silent(self) -> bool:
-        patience = max(_LEAST_PATIENCE, timedelta(seconds=_MISSED_POLLS * self.interval))
-        return datetime.now(UTC) - self.time > patience
+        """Say whether the agent has not called for so long that it counts as having no contact."""
+        allowed = max(_SHORTEST_WAIT, timedelta(seconds=_MISSED_POLLS * self.interval))
+        return datetime.now(UTC) - self.time > allowed
 
 
 def heartbeats(database: Database) -> dict[str, Heartbeat]:
-    """By the id of the station's key."""
-    with database.transaction() as connection:
+    """Return the last heartbeat of each agent, by the id of its station's key."""
+    with database.transaction() as session:
         return {
             row.station: Heartbeat(datetime.fromisoformat(row.time), row.interval, row.trouble)
-            for row in connection.execute(select(SIGHTING))
+            for row in session.exec(select(HeartbeatRow))
         }
 
 
 def save_heartbeats(database: Database, seen: Mapping[str, Heartbeat]) -> None:
-    rows = [{"station": key, **vars(s), "time": sortable(s.time)} for key, s in seen.items()]
-    if rows:
-        with database.transaction(write=True) as connection:
-            connection.execute(delete(SIGHTING).where(SIGHTING.c.station.in_(seen)))
-            connection.execute(insert(SIGHTING), rows)
+    """Replace the heartbeats of these stations."""
+    if not seen:
+        return
+    rows = [
+        HeartbeatRow(
+            station=station, time=sortable(beat.time), interval=beat.interval, trouble=beat.trouble
+        )
+        for station, beat in seen.items()
+    ]
+    with database.transaction(write=True) as session:
+        session.exec(delete(HeartbeatRow).where(col(HeartbeatRow.station).in_(seen)))
+        session.add_all(rows)

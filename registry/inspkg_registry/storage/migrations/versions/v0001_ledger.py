@@ -8,6 +8,7 @@ down_revision = None
 
 
 def upgrade() -> None:
+    """Create the tables, and the triggers that let nobody change or delete an entry."""
     op.create_table(
         "entry",
         sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
@@ -26,7 +27,7 @@ def upgrade() -> None:
     for column in ("inspection", "site", "station"):
         op.create_index(f"by_{column}", "entry_index", ["kind", column, "number"])
     op.create_index("by_package", "entry_index", ["kind", "package"])
-    # These guard against slips. The proof is in the signatures.
+    # The triggers prevent mistakes. Only the signatures protect against an attacker.
     if op.get_context().dialect.name == "postgresql":
         op.execute(
             "CREATE FUNCTION entry_refuse() RETURNS trigger LANGUAGE plpgsql AS "

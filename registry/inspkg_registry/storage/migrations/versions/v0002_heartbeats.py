@@ -1,4 +1,4 @@
-"""When each station's agent last called."""
+"""The tables for heartbeats and pending receipts."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -8,6 +8,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    """Create the tables that a server needs."""
     op.create_table(
         "sighting",
         sa.Column("station", sa.String, primary_key=True),
