@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.signing.signed import Signed
+from inspkg_registry.errors import JournalForked
 from inspkg_registry.ledger.entries import Forked, Receipt
 from inspkg_registry.ledger.writing import append_receipts
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.history import (
-    JournalForked,
     StationHistory,
     check_nothing_lost,
     simply_follow,
@@ -18,20 +18,21 @@ from inspkg_registry.views.stations.history import (
 
 
 def take_receipts(snapshot: LedgerSnapshot, site: Site, records: Sequence[Signed]) -> int:
-    """Returns how many were new."""
-    ledger, news = snapshot.ledger, records
+    """Add the records that the ledger does not have yet, and return how many there were."""
+    ledger = snapshot.ledger
+    new_records = records
     with ledger.database.transaction(write=True):
         if not simply_follow(snapshot.current(), site, records):
             history = StationHistory(snapshot, site)
-            news = history.news_in(records)
-            check_nothing_lost(history, news)
-        append_receipts(ledger, map(Receipt, news), snapshot.station_key)
-    return len(news)
+            new_records = history.news_in(records)
+            check_nothing_lost(history, new_records)
+        append_receipts(ledger, map(Receipt, new_records), snapshot.station_key)
+    return len(new_records)
 
 
 @contextmanager
 def recording_forks(snapshot: LedgerSnapshot) -> Iterator[None]:
-    """Put the proof of a fork in the ledger, after the block's own transaction is undone."""
+    """Record the proof of a fork in the ledger, after the block's transaction is rolled back."""
     try:
         yield
     except JournalForked as error:

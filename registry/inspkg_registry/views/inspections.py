@@ -1,4 +1,4 @@
-"""What is on record about an inspection: its thresholds, sets and gate runs."""
+"""What the ledger says about an inspection: its thresholds, sets and gate runs."""
 
 from collections.abc import Sequence
 from typing import get_args

@@ -1,8 +1,9 @@
-"""Which packages were exported, and what is on record about each."""
+"""Which packages were exported, and what the ledger says about each."""
 
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.signing.signed import Signed
+from inspkg_registry.errors import ExportNotRecorded
 from inspkg_registry.ledger.entries import Approved, Exported, Ordered, Resumed
 from inspkg_registry.ledger.reading import FoundEntry, Ledger
 from inspkg_registry.views.confirmations import Confirmations
@@ -35,12 +36,10 @@ class Packages:
         return self._ledger.latest(Exported, package=sha256)
 
     def export_of(self, release: Release) -> FoundEntry[Exported]:
-        """Return the export of a package, or refuse if it is not on record."""
+        """Return the export of a package, or refuse if it is not recorded."""
         if found := self.find_export(release.sha256):
             return found
-        raise Refused(
-            f"{release} is signed, but the ledger has no record of its export.", "Run: inspkg audit"
-        )
+        raise ExportNotRecorded(release)
 
     def releases(self, inspection: str | None = None) -> list[Release]:
         """List the exported packages, and those whose export was lost in a restore."""
@@ -49,7 +48,7 @@ class Packages:
         return exported + [each for each in lost if inspection in (None, each.inspection)]
 
     def revoked_with(self, release: Release) -> list[Release]:
-        """List the other packages that count as revoked because they decide as this one does."""
+        """List the other packages that count as revoked because they decide exactly as this one."""
         revocation = self._ledger.roster().revocation
         if not revocation(release):
             return []
@@ -67,7 +66,8 @@ class Packages:
     def approvals(self, release: Release) -> dict[Signed, Refused | None]:
         """Return each approval, with the reason that it does not count, or None if it does."""
         approved = self._ledger.find(Approved, package=release.sha256)
-        if not approved or (export := self.find_export(release.sha256)) is None:
+        export = self.find_export(release.sha256) if approved else None
+        if export is None:
             return {}
         roster = self._ledger.roster()
         confirmations = Confirmations.on_record(self._ledger)

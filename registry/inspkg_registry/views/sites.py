@@ -8,18 +8,20 @@ from pathlib import Path
 from typing import Literal, Self
 
 from inspkg_packager.base.documents import Document
-from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import suggestion
 from inspkg_packager.signing.keys import PublicKey
+from inspkg_registry.errors import UnknownSite
 from inspkg_registry.ledger.entries import SiteAdded, SiteRemoved
 from inspkg_registry.ledger.reading import Ledger
 
 Link = Literal["folder", "agent", "offline"]
 
-_parsed = lru_cache(maxsize=20_000)(PublicKey.from_pem)
+_parsed_key = lru_cache(maxsize=20_000)(PublicKey.from_pem)
 
 
 class Site(Document, frozen=True):
+    """A named place, with the station that was enrolled for it."""
+
     name: str
     link: Link
     directory: str | None
@@ -28,42 +30,61 @@ class Site(Document, frozen=True):
 
     @classmethod
     def added_by(cls, event: SiteAdded) -> Self:
-        link: Link = "folder" if event.folder else "agent" if event.agent else "offline"
-        return cls(event.site, link, event.folder, _parsed(event.public_key).id, event.public_key)
+        """Return the site that an event added."""
+        link: Link = "offline"
+        if event.folder:
+            link = "folder"
+        elif event.agent:
+            link = "agent"
+        return cls(
+            name=event.site,
+            link=link,
+            directory=event.folder,
+            station=_parsed_key(event.public_key).id,
+            public_key=event.public_key,
+        )
 
     @property
     def folder(self) -> Path | None:
+        """Return the station's folder, if the registry reaches the station that way."""
         return Path(self.directory) if self.directory else None
 
     @property
     def key(self) -> PublicKey:
-        return _parsed(self.public_key)
+        """Return the station's public key."""
+        return _parsed_key(self.public_key)
 
 
 def stations_at(ledger: Ledger, at: datetime) -> dict[str, bool]:
-    """The key of each station that had been enrolled by then, and whether it still was."""
+    """Return the public key of each station enrolled up to a time, and whether it still was."""
     kinds: tuple[type[SiteAdded | SiteRemoved], ...] = (SiteAdded, SiteRemoved)
-    ever, then = [], {}
+    ever_enrolled = []
+    key_by_site = {}
     for found in ledger.find(*kinds, until=at):
-        if isinstance(event := found.event, SiteAdded):
-            then[event.site] = event.public_key
-            ever.append(then[event.site])
+        event = found.event
+        if isinstance(event, SiteAdded):
+            key_by_site[event.site] = event.public_key
+            ever_enrolled.append(event.public_key)
         else:
-            then.pop(event.site, None)
-    return dict.fromkeys(ever, False) | dict.fromkeys(then.values(), True)
+            key_by_site.pop(event.site, None)
+    return dict.fromkeys(ever_enrolled, False) | dict.fromkeys(key_by_site.values(), True)
 
 
 def matches(name: str, pattern: str) -> bool:
-    """By whole levels, so that ulsan/line1 takes in ulsan/line1/cam1 and not ulsan/line10."""
+    """Say whether a site's name matches a pattern.
+
+    Only whole levels match: ulsan/line1 includes ulsan/line1/cam1, but not ulsan/line10.
+    """
     pattern = pattern.rstrip("/")
     return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*")
 
 
 def matching(names: Collection[str], patterns: Iterable[str]) -> list[str]:
-    """A pattern that matches nothing is a slip, which must not pass for a job well done."""
+    """List the names that match any pattern. A pattern that matches nothing is an error."""
     chosen: set[str] = set()
     for pattern in patterns:
-        if not (found := {name for name in names if matches(name, pattern)}):
-            raise BadInput(f"There is no site {pattern}.", suggestion(pattern, names))
+        found = {name for name in names if matches(name, pattern)}
+        if not found:
+            raise UnknownSite(pattern, suggestion(pattern, names))
         chosen |= found
     return sorted(chosen)

@@ -1,7 +1,7 @@
-"""How things stand: the ledger, checked entry by entry and folded into the present.
+"""The present state of all sites, computed by checking the ledger entry by entry.
 
-Each reader keeps their own beside their key, so they check each entry once. That makes opening a
-registry quick, and leaves an edit to the database no way to change what a site seems to run.
+Each person keeps a saved snapshot next to their key, so they check each entry only once. That makes
+a registry quick to open. And an edit to the database cannot change what a site seems to run.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from inspkg_packager.base.documents import Document, decode, encode, sha256
-from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.progress import Progress, silent
 from inspkg_packager.base.references import Head
 from inspkg_packager.base.text import suggestion
@@ -24,6 +24,7 @@ from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.station.rules.rolled_back import RollbackMarks, marks_after, marks_of
+from inspkg_registry.errors import EntryHidden, NoSitesYet, SiteNotEnrolled, UnknownSite
 from inspkg_registry.ledger import entries
 from inspkg_registry.ledger.entries import (
     Entry,
@@ -34,272 +35,322 @@ from inspkg_registry.ledger.entries import (
     StoredEntry,
     SummariesImported,
 )
-from inspkg_registry.ledger.reading import E, FoundEntry, IndexRow, Ledger, LedgerDamaged
+from inspkg_registry.ledger.index import IndexValues
+from inspkg_registry.ledger.reading import E, FoundEntry, Ledger
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.stations.view import JournalSummary, StationView
 
-# Nearly all of a large ledger. Every other entry is read again at each opening.
+# These kinds are nearly all of a large ledger. All other entries are read again at each opening.
 TRAFFIC: tuple[type[Ordered | Receipt | SummariesImported], ...] = (
     Ordered,
     Receipt,
     SummariesImported,
 )
 _TRAFFIC_KINDS = {kind.kind() for kind in TRAFFIC}
-_WORTH_SAVING, _WORTH_SHOWING = 20, 5000  # new entries
+_NEW_ENTRIES_TO_SAVE = 20
+_NEW_ENTRIES_TO_SHOW_PROGRESS = 5000
 
 
 class Viewer(Document, frozen=True):
+    """Someone who has a token for the console."""
+
     name: str
     issuer: str
     entry: int
 
 
-class _Folded(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg snapshot 3"):
+class _State(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg snapshot 3"):
+    """What the entries up to `head` add up to. This is what is saved."""
+
     head: Head | None = None
-    rest: str = ""  # a running hash of the entries that are not traffic, and their index rows
-    tally: dict[str, dict[str, int]] = {}  # traffic by site, then by kind and inspection
+    other_entries_hash: str = ""  # of all entries that are not TRAFFIC, and their index rows
+    traffic_counts: dict[str, dict[str, int]] = {}  # by site, then by "kind/inspection/"
     sites: dict[str, Site] = {}
     invitations: dict[str, SiteInvited] = {}
-    enrolled: dict[str, Site] = {}  # by station, removed ones too
+    enrolled: dict[str, Site] = {}  # by station, including removed ones
     stations: dict[str, StationView] = {}
-    marks: dict[str, RollbackMarks] = {}  # by site: they outlive its station
+    marks: dict[str, RollbackMarks] = {}  # by site, because they stay when a station is replaced
     updates: list[str] = []
     viewers: dict[str, Viewer] = {}  # by the SHA-256 of their token
     least_counter: int = 0
-    unsealed: dict[str, datetime] = {}  # each station's latest receipt since a person last signed
-    clocks_in_doubt: set[str] = set()
-    replaced: dict[str, datetime] = {}  # stations that were made anew, and when
-    late: set[str] = set()  # sites with receipts that came out of order
+    # The latest time in each station's receipts since the last entry that a person signed.
+    recent_receipt_times: dict[str, datetime] = {}
+    uncertain_clocks: set[str] = set()  # stations whose receipts were dated in the future
+    replaced: dict[str, datetime] = {}  # when each replaced station was replaced
+    out_of_order: set[str] = set()  # sites with receipts that did not arrive in their order
 
 
 class LedgerSnapshot:
-    def __init__(self, ledger: Ledger, memory: Path, progress: Progress = silent) -> None:
-        self.ledger, self._memory, self._progress = ledger, memory, progress
-        self._now = self._recall()
-        self._saved = self._now.head
+    """The sites, stations and viewers of a ledger. `saved_at` is the file of a saved snapshot."""
+
+    def __init__(self, ledger: Ledger, saved_at: Path, progress: Progress = silent) -> None:
+        self.ledger = ledger
+        self._path = saved_at
+        self._progress = progress
+        self._state = self._load()
+        self._saved_head = self._state.head
         self._roster: Roster | None = None
 
     def current(self) -> Self:
-        """Take in what has been added since."""
-        head = self.ledger.head
-        if head != self._now.head:
-            if self._now.head and not self.ledger.holds(self._now.head):
-                self._now = self._recall()  # A transaction was undone, or the registry restored.
-                self._saved = self._now.head
-            news = self.ledger.linked(self._now.head)
-            count = (head.number if head else 0) - (self._now.head.number if self._now.head else 0)
-            shown = self._progress if count > _WORTH_SHOWING else silent
-            for stored, index in shown(news, "Checking new entries", count):
-                self._take(self.ledger.authenticated(stored, self.station_key), stored, index)
-        while self._now.late:
-            self._refold(min(self._now.late))
+        """Read the entries that were added since the last call, and return this snapshot."""
+        newest = self.ledger.head
+        if newest != self.head:
+            if self.head and not self.ledger.holds(self.head):
+                # A transaction was rolled back, or the registry was restored.
+                self._state = self._load()
+                self._saved_head = self._state.head
+            count = _number_of(newest) - _number_of(self.head)
+            progress = self._progress if count > _NEW_ENTRIES_TO_SHOW_PROGRESS else silent
+            new_entries = self.ledger.linked(self.head)
+            for stored, index in progress(new_entries, "Checking new entries", count):
+                self._add(self.ledger.authenticated(stored, self.station_key), stored, index)
+        while self._state.out_of_order:
+            self._replay_receipts(min(self._state.out_of_order))
         return self
 
     def to_save(self) -> bytes | None:
-        """Return what the reader should keep for the next opening, if enough of it is new."""
-        head = self._now.head
-        saved = self._saved
-        is_due = head and (not saved or not 0 <= head.number - saved.number < _WORTH_SAVING)
-        if not is_due or self.ledger.database.in_transaction:
+        """Return what the person should keep for the next opening, if enough of it is new."""
+        head = self.head
+        saved = self._saved_head
+        if head is None or self.ledger.database.in_transaction:
             return None
-        self._saved = head
-        return encode(self._now)
+        if saved and 0 <= head.number - saved.number < _NEW_ENTRIES_TO_SAVE:
+            return None
+        self._saved_head = head
+        return encode(self._state)
 
     @property
     def head(self) -> Head | None:
-        return self._now.head
+        """Return the newest entry that this snapshot has read."""
+        return self._state.head
 
     @property
     def roster(self) -> Roster:
-        """The ledger's, with no query while no update has come."""
-        if self._roster is None or list(self._roster.updates) != self._now.updates:
+        """Return the ledger's roster. It needs no query until a new update arrives."""
+        if self._roster is None or list(self._roster.updates) != self._state.updates:
             self._roster = self.ledger.roster()
         return self._roster
 
     @property
     def sites(self) -> dict[str, Site]:
-        return dict(sorted(self._now.sites.items()))
+        """Return the enrolled sites by name, in alphabetical order."""
+        return dict(sorted(self._state.sites.items()))
 
     @property
     def invitations(self) -> dict[str, SiteInvited]:
-        """Sites that wait for their station to answer."""
-        return self._now.invitations
+        """Return the invitations that no station has answered yet, by site."""
+        return self._state.invitations
 
     @property
     def viewers(self) -> dict[str, Viewer]:
-        """By the SHA-256 of their token. None that a compromised key issued."""
+        """Return the viewers by the SHA-256 of their token, except those from a compromised key."""
         keys = self.roster.keys
-        return {t: v for t, v in self._now.viewers.items() if not keys[v.issuer].in_doubt(v.entry)}
+        return {
+            token: viewer
+            for token, viewer in self._state.viewers.items()
+            if not keys[viewer.issuer].in_doubt(viewer.entry)
+        }
 
     def site(self, name: str) -> Site:
-        if site := self._now.sites.get(name):
+        """Return the enrolled site with this name, or raise BadInput."""
+        if site := self._state.sites.get(name):
             return site
         if invited := self.invitations.get(name):
-            raise BadInput(
-                f"The station of {name} has yet to answer its invitation, or to be accepted.",
-                f"Start its agent, and then: inspkg site accept {name}"
-                if invited.agent
-                else "Run `inspkg station enroll` there, and bring its file to `inspkg receipts`.",
-            )
-        first = f"Add it with: inspkg site add {name} --dir DIR"
-        raise BadInput(f"There is no site {name}.", suggestion(name, self._now.sites) or first)
+            raise SiteNotEnrolled(name, has_agent=invited.agent)
+        if not self._state.sites:
+            raise NoSitesYet(name)
+        raise UnknownSite(name, suggestion(name, self._state.sites))
 
     def site_of(self, station: str) -> Site | None:
-        """Only while the site is on record with this very station."""
-        site = self._now.enrolled.get(station)
-        return site if site and self._now.sites.get(site.name) == site else None
+        """Return the site of a station, but only while this station is the one enrolled there."""
+        site = self._state.enrolled.get(station)
+        return site if site and self._state.sites.get(site.name) == site else None
 
     def all_stations(self, name: str | None = None) -> list[Site]:
-        """Those of removed sites too, oldest first."""
-        return [site for site in self._now.enrolled.values() if name in (None, site.name)]
+        """List every station that was ever enrolled, at one site or at all, oldest first."""
+        return [site for site in self._state.enrolled.values() if name in (None, site.name)]
 
     def view_of(self, site: Site) -> StationView:
-        return self._now.stations[site.station]
+        """Return the present state of a site's station."""
+        return self._state.stations[site.station]
 
     def is_plain(self, site: Site) -> bool:
-        """Whether its switches tell its whole past, with no doubt about any record or time."""
+        """Say whether a station's switches give its past, with no uncertain record or time."""
         view = self.view_of(site)
         journal = view.journal
-        ahead = journal.last and journal.last.clock_is_off
-        in_doubt = view.forks or site.station in self._now.clocks_in_doubt
-        return not (journal.gaps or journal.irregular or ahead or in_doubt)
+        clock_is_off = journal.last and journal.last.clock_is_off
+        is_uncertain = view.forks or site.station in self._state.uncertain_clocks
+        return not (journal.gaps or journal.irregular or clock_is_off or is_uncertain)
 
     def replaced_at(self, site: Site) -> datetime | None:
-        """When a new station took this one's place in its folder."""
-        return self._now.replaced.get(site.station)
+        """Return when a new station replaced this one, if that has happened."""
+        return self._state.replaced.get(site.station)
 
     def marks(self, site: str) -> RollbackMarks:
-        return self._now.marks.get(site, {})
+        """Return the packages that were rolled back at a site."""
+        return self._state.marks.get(site, {})
 
     def next_counter(self, site: Site) -> int:
-        return max(self.view_of(site).counter, self._now.least_counter) + 1
+        """Return the counter for the next order to a site."""
+        return max(self.view_of(site).counter, self._state.least_counter) + 1
 
     def traffic(
         self, kind: type[E], site: str | None = None, inspection: str | None = None
     ) -> list[FoundEntry[E]]:
-        """Entries of one kind of TRAFFIC, counted so that the index cannot hide one."""
-        until = self._now.head.number if self._now.head else 0
+        """List the entries of one kind of TRAFFIC. Refuse if the index hides one of them."""
+        until = _number_of(self.head)
         found = self.ledger.find(kind, site=site, inspection=inspection)
-        tallies = self._now.tally.values() if site is None else [self._now.tally.get(site, {})]
-        wanted = f"{kind.kind()}/" + (f"{inspection}/" if inspection else "")
-        count = sum(n for tally in tallies for key, n in tally.items() if key.startswith(wanted))
-        if len(found := [each for each in found if each.number <= until]) != count:
-            self.ledger.check_links()  # which names the entry
-            raise LedgerDamaged("The index has hidden an entry.", "Run: inspkg audit")
+        found = [each for each in found if each.number <= until]
+        if len(found) != self._count_traffic(kind.kind(), site, inspection):
+            self.ledger.check_links()  # Its error is better, because it names the entry.
+            raise EntryHidden
         return found
 
-    def _recall(self) -> _Folded:
-        """What was saved, if the database still agrees with it."""
-        with suppress(OSError, Refused):
-            saved, rest = decode(self._memory.read_bytes(), _Folded, "It"), ""
-            if saved.head and self.ledger.holds(saved.head):
-                rows = self.ledger.of_kinds(kind for kind in get_args(Event) if kind not in TRAFFIC)
-                rows = [row for row in rows if row[0].number <= saved.head.number]
-                for stored, index in rows:
-                    rest = _chained(rest, stored, index)
-                if rest == saved.rest:
-                    self.ledger.checked_before = {stored for stored, _ in rows}
-                    return saved
-        return _Folded()
-
     def station_key(self, name: str, station: str) -> PublicKey | None:
-        site = self._now.enrolled.get(station)
+        """Return a station's key, if the station was ever enrolled for the site with this name."""
+        site = self._state.enrolled.get(station)
         return site.key if site and site.name == name else None
 
-    def _take(self, entry: Entry, stored: StoredEntry, index: IndexRow) -> None:
-        now = self._now
-        if isinstance(entry.event, entries.StationSigned):
-            now.unsealed[entry.signer] = max(entry.time, now.unsealed.get(entry.signer, entry.time))
+    def _count_traffic(self, kind: str, site: str | None, inspection: str | None) -> int:
+        by_site = self._state.traffic_counts
+        chosen = by_site.values() if site is None else [by_site.get(site, {})]
+        prefix = f"{kind}/{inspection}/" if inspection else f"{kind}/"
+        return sum(
+            count for counts in chosen for key, count in counts.items() if key.startswith(prefix)
+        )
+
+    def _load(self) -> _State:
+        """Return the saved state if the database still agrees with it, or else an empty one."""
+        with suppress(OSError, Refused):
+            saved = decode(self._path.read_bytes(), _State, "The saved snapshot")
+            if saved.head and self.ledger.holds(saved.head):
+                rows = self.ledger.of_kinds(kind for kind in get_args(Event) if kind not in TRAFFIC)
+                rows = [
+                    (stored, index) for stored, index in rows if stored.number <= saved.head.number
+                ]
+                digest = ""
+                for stored, index in rows:
+                    digest = _chained(digest, stored, index)
+                if digest == saved.other_entries_hash:
+                    self.ledger.checked_before = {stored for stored, _ in rows}
+                    return saved
+        return _State()
+
+    def _add(self, entry: Entry, stored: StoredEntry, index: IndexValues) -> None:
+        state = self._state
+        self._compare_clocks(entry)
+        self._add_event(entry)
+        if index["kind"] in _TRAFFIC_KINDS:
+            counts = state.traffic_counts.setdefault(index["site"], {})
+            key = f"{index['kind']}/{index['inspection'] or ''}/"
+            counts[key] = counts.get(key, 0) + 1
         else:
-            late = entry.time + NEGLIGIBLE
-            now.clocks_in_doubt |= {
-                station for station, time in now.unsealed.items() if time > late
-            }
-            now.unsealed = {}
+            state.other_entries_hash = _chained(state.other_entries_hash, stored, index)
+        state.head = stored.head
+
+    def _compare_clocks(self, entry: Entry) -> None:
+        """Note each station whose receipt has a later time than the person's entry after it."""
+        times = self._state.recent_receipt_times
+        if isinstance(entry.event, entries.StationSigned):
+            times[entry.signer] = max(entry.time, times.get(entry.signer, entry.time))
+            return
+        limit = entry.time + NEGLIGIBLE
+        self._state.uncertain_clocks |= {station for station, time in times.items() if time > limit}
+        times.clear()
+
+    def _add_event(self, entry: Entry) -> None:
+        state = self._state
         match event := entry.event:
             case Receipt():
-                self._take_receipt(event)
+                self._add_receipt(event)
             case entries.Forked():
-                self._take_fork(entry.signer, event.record)
+                self._add_fork(entry.signer, event.record)
             case Ordered():
-                self._take_order(event.signed)
+                self._add_order(event.signed)
             case entries.Resumed():
-                now.least_counter = max(now.least_counter, event.counter)
+                state.least_counter = max(state.least_counter, event.counter)
                 for order in event.orders:
-                    self._take_order(order)
+                    self._add_order(order)
             case entries.Updated():
-                now.updates.append(event.signed.hash)
-                for station, view in now.stations.items():
-                    lacking = view.lacking | {event.signed.hash}
-                    now.stations[station] = replace(view, lacking=lacking)
+                self._add_update(event.signed.hash)
             case SiteInvited():
-                now.invitations[event.site] = event
+                state.invitations[event.site] = event
             case entries.SiteAdded():
-                site = now.sites[event.site] = Site.added_by(event)
-                now.enrolled[site.station] = site
-                if event.replaces:
-                    now.replaced[event.replaces] = entry.time
-                now.stations.setdefault(site.station, StationView(frozenset(now.updates)))
-                now.invitations.pop(event.site, None)
+                self._add_site(event, entry.time)
             case entries.SiteRemoved():
-                now.sites.pop(event.site, None)
-                now.invitations.pop(event.site, None)
+                state.sites.pop(event.site, None)
+                state.invitations.pop(event.site, None)
             case entries.ViewerAdded():
-                now.viewers[event.token] = Viewer(event.name, entry.signer, entry.number)
+                state.viewers[event.token] = Viewer(event.name, entry.signer, entry.number)
             case entries.ViewerRemoved():
-                now.viewers.pop(event.token, None)
-        if index["kind"] in _TRAFFIC_KINDS:
-            tally, key = (
-                now.tally.setdefault(index["site"], {}),
-                f"{index['kind']}/{index['inspection'] or ''}/",
-            )
-            tally[key] = tally.get(key, 0) + 1
-        else:
-            now.rest = _chained(now.rest, stored, index)
-        now.head = stored.head
+                state.viewers.pop(event.token, None)
 
-    def _take_order(self, signed: Signed) -> None:
-        stations, station = self._now.stations, signed.unverified(Order).station
+    def _add_update(self, digest: str) -> None:
+        stations = self._state.stations
+        self._state.updates.append(digest)
+        for station, view in stations.items():
+            stations[station] = replace(view, lacking=view.lacking | {digest})
+
+    def _add_site(self, event: entries.SiteAdded, time: datetime) -> None:
+        state = self._state
+        site = Site.added_by(event)
+        state.sites[site.name] = site
+        state.enrolled[site.station] = site
+        if event.replaces:
+            state.replaced[event.replaces] = time
+        state.stations.setdefault(site.station, StationView(lacking=frozenset(state.updates)))
+        state.invitations.pop(site.name, None)
+
+    def _add_order(self, signed: Signed) -> None:
+        stations = self._state.stations
+        station = signed.unverified(Order).station
         if station in stations:
-            stations[station] = stations[station].ordered(signed)
+            stations[station] = stations[station].after_order(signed)
 
-    def _take_receipt(self, receipt: Receipt) -> None:
-        now, record, station = self._now, receipt.record, receipt.signed.key
-        view = now.stations[station].heard(record)
-        is_current = (site := now.sites.get(record.site)) and site.station == station
-        if is_current and record.number > view.journal.newest:
+    def _add_receipt(self, receipt: Receipt) -> None:
+        state = self._state
+        record = receipt.record
+        station = receipt.signed.key
+        view = state.stations[station].after_receipt(record)
+        site = state.sites.get(record.site)
+        if site and site.station == station and record.number > view.journal.newest:
             view = replace(view, journal=view.journal.after(record, receipt.signed.hash))
-            now.marks[record.site] = marks_after(self.marks(record.site), record)
+            state.marks[record.site] = marks_after(self.marks(record.site), record)
         else:
-            now.late.add(record.site)
-        now.stations[station] = view
+            state.out_of_order.add(record.site)
+        state.stations[station] = view
 
-    def _take_fork(self, station: str, record: Record) -> None:
-        view = self._now.stations[station]
-        self._now.stations[station] = replace(view, forks=(*view.forks, record))
-        self._now.marks[record.site] = _with_marks_of(self.marks(record.site), [record])
+    def _add_fork(self, station: str, record: Record) -> None:
+        view = self._state.stations[station]
+        self._state.stations[station] = replace(view, forks=(*view.forks, record))
+        self._state.marks[record.site] = _with_marks_of(self.marks(record.site), [record])
 
-    def _refold(self, name: str) -> None:
-        receipts = sorted(
-            (found.event for found in self.traffic(Receipt, name)), key=lambda r: r.record.number
-        )
+    def _replay_receipts(self, name: str) -> None:
+        """Compute a site's journals and marks again, with its receipts in their own order."""
+        receipts = [found.event for found in self.traffic(Receipt, name)]
+        receipts.sort(key=lambda receipt: receipt.record.number)
         marks: RollbackMarks = {}
         for site in self.all_stations(name):
             journal = JournalSummary()
-            for receipt in (r for r in receipts if r.signed.key == site.station):
-                if (record := receipt.record).number > journal.newest:
+            for receipt in (each for each in receipts if each.signed.key == site.station):
+                record = receipt.record
+                if record.number > journal.newest:
                     journal = journal.after(record, receipt.signed.hash)
                     marks = marks_after(marks, record)
             marks = _with_marks_of(marks, self.view_of(site).forks)
-            self._now.stations[site.station] = replace(self.view_of(site), journal=journal)
-        self._now.marks[name] = marks
-        self._now.late.remove(name)
+            self._state.stations[site.station] = replace(self.view_of(site), journal=journal)
+        self._state.marks[name] = marks
+        self._state.out_of_order.remove(name)
 
 
 def _with_marks_of(marks: RollbackMarks, forks: Sequence[Record]) -> RollbackMarks:
-    """A rollback counts on either side of a fork."""
-    return {**marks, **{m.release.sha256: m for record in forks for m in marks_of(record)}}
+    """Add the rollbacks in forked records. A rollback counts on either side of a fork."""
+    return {**marks, **{mark.release.sha256: mark for record in forks for mark in marks_of(record)}}
 
 
-def _chained(before: str, stored: StoredEntry, index: IndexRow | None) -> str:
+def _number_of(head: Head | None) -> int:
+    return head.number if head else 0
+
+
+def _chained(before: str, stored: StoredEntry, index: IndexValues | None) -> str:
     return sha256(msgspec.msgpack.encode((before, stored, index)))

@@ -1,4 +1,4 @@
-"""The daily summaries on record, whether a station sent them or a person imported them."""
+"""The daily summaries in the ledger, whether a station sent them or a person imported them."""
 
 from datetime import date
 
@@ -9,13 +9,16 @@ from inspkg_registry.views.snapshot import LedgerSnapshot
 
 
 def summaries_of(snapshot: LedgerSnapshot, site: str) -> list[Summary]:
-    """Of two for one package and day, the later counts."""
-    given = [(f.number, f.event.summaries) for f in snapshot.traffic(SummariesImported, site)]
+    """List a site's summaries. If there are two for one package and day, the later one counts."""
+    imported = snapshot.traffic(SummariesImported, site)
+    given = [(found.number, found.event.summaries) for found in imported]
     for found in snapshot.traffic(Receipt, site):
-        if isinstance(act := found.event.record.act, Summarized):
+        act = found.event.record.act
+        if isinstance(act, Summarized):
             given.append((found.number, act.summaries))
     latest: dict[tuple[date | None, str | None], Summary] = {}
     for _, summaries in sorted(given, key=lambda pair: pair[0]):
-        # A station speaks for its own site alone.
-        latest |= {(s.day, s.package): s for s in summaries if s.site == site and s.day}
+        for summary in summaries:
+            if summary.site == site and summary.day:  # A station may report only its own site.
+                latest[summary.day, summary.package] = summary
     return list(latest.values())

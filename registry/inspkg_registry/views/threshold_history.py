@@ -1,4 +1,4 @@
-"""Every change to a threshold, and where each one went."""
+"""Every change to a threshold, and the sites that each change reached."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -9,6 +9,7 @@ from typing import Literal
 from inspkg_packager.base.documents import Document
 from inspkg_packager.recipe.thresholds import changed_names
 from inspkg_registry.ledger.entries import Exported, ThresholdsSet, Tuning
+from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.view import short
 
@@ -16,6 +17,8 @@ SiteEventKind = Literal["applied", "rolled back"]
 
 
 class SiteEvent(Document, frozen=True, gc=False):
+    """A version was applied or rolled back at a site."""
+
     time: datetime
     site: str
     version: int
@@ -24,6 +27,8 @@ class SiteEvent(Document, frozen=True, gc=False):
 
 @dataclass
 class ThresholdChange:
+    """One change to the thresholds of an inspection, and where it was used."""
+
     entry: int
     time: datetime
     inspection: str
@@ -32,50 +37,69 @@ class ThresholdChange:
     old: dict[str, float]
     new: dict[str, float]
     tuning: Tuning | None
-    versions: list[int] = field(default_factory=list)  # that carried a value which it set
-    sites: list[str] = field(default_factory=list)  # that those versions were applied to
+    versions: list[int] = field(default_factory=list)  # that contain a value from this change
+    sites: list[str] = field(default_factory=list)  # where those versions were applied
     rollouts: list[SiteEvent] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
+        """List the thresholds whose values changed."""
         return changed_names(self.old, self.new)
 
 
 def threshold_changes(
     snapshot: LedgerSnapshot, inspection: str | None, sites: Collection[str] | None
 ) -> list[ThresholdChange]:
-    """Oldest first. An export counts as a change if its recipe moved a key like `min_pixels`."""
-    ledger, rollouts = snapshot.ledger, _rollouts(snapshot, sites)
+    """List the changes, oldest first.
+
+    An export also counts as a change if its recipe changed a key such as `min_pixels`.
+    """
+    ledger = snapshot.ledger
     roster = ledger.roster()
+    rollouts = _rollouts(snapshot, sites)
     changes: list[ThresholdChange] = []
-    in_force: dict[str, dict[str, ThresholdChange]] = defaultdict(dict)
+    # For each inspection and threshold, the change that gave it its current value.
+    last_change: dict[str, dict[str, ThresholdChange]] = defaultdict(dict)
     kinds: tuple[type[ThresholdsSet | Exported], ...] = (ThresholdsSet, Exported)
     for found in ledger.find(*kinds, inspection=inspection):
-        event, name = found.event, found.event.inspection
-        if isinstance(event, ThresholdsSet):
-            values = (event.old, event.new, event.tuning)
-        else:
-            values = (event.old_recipe_keys, event.recipe_keys, None)
-        who = roster.name(found.signer)
-        change = ThresholdChange(found.number, found.time, name, who, event.reason, *values)
+        event = found.event
+        current = last_change[event.inspection]
+        change = _change_in(found, roster.name(found.signer))
         if change.names:
             changes.append(change)
-            in_force[name] |= dict.fromkeys(change.names, change)
+            current |= dict.fromkeys(change.names, change)
         if isinstance(event, Exported):
-            version, key = event.release.version, short(event.release)
-            reached = [SiteEvent(time, site, version, kind) for time, site, kind in rollouts[key]]
-            for carried in {c.entry: c for c in in_force[name].values()}.values():
-                carried.versions.append(version)
-                carried.rollouts += reached
+            version = event.release.version
+            reached = [
+                SiteEvent(time=time, site=site, version=version, kind=kind)
+                for time, site, kind in rollouts[short(event.release)]
+            ]
+            for included in {each.entry: each for each in current.values()}.values():
+                included.versions.append(version)
+                included.rollouts += reached
     for change in changes:
         change.sites = sorted({rollout.site for rollout in change.rollouts})
     return [change for change in changes if sites is None or change.sites]
 
 
+def _change_in(found: FoundEntry[ThresholdsSet | Exported], who: str) -> ThresholdChange:
+    event = found.event
+    return ThresholdChange(
+        entry=found.number,
+        time=found.time,
+        inspection=event.inspection,
+        who=who,
+        reason=event.reason,
+        old=event.old if isinstance(event, ThresholdsSet) else event.old_recipe_keys,
+        new=event.new if isinstance(event, ThresholdsSet) else event.recipe_keys,
+        tuning=event.tuning if isinstance(event, ThresholdsSet) else None,
+    )
+
+
 def _rollouts(
     snapshot: LedgerSnapshot, sites: Collection[str] | None
 ) -> dict[int, list[tuple[datetime, str, SiteEventKind]]]:
-    """By the short hash of the package."""
+    """List the applies and rollbacks of each package, by the package's short hash."""
     by_package: dict[int, list[tuple[datetime, str, SiteEventKind]]] = defaultdict(list)
     for site in (site for site in snapshot.all_stations() if sites is None or site.name in sites):
         for switch in snapshot.view_of(site).journal.switches:

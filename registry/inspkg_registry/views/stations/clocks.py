@@ -1,4 +1,4 @@
-"""When each journal record can have been written, by clocks that may disagree.
+"""Finds when each journal record can have been written, when the clocks may disagree.
 
 The order of events is proven: an order comes before its record, a record before the next one, and
 a record before the entry that a person signed after its receipt. Where clock readings contradict
@@ -13,7 +13,8 @@ from itertools import accumulate
 
 from inspkg_packager.protocol.records import CLOCK_SLACK, NEGLIGIBLE
 
-_LOST = timedelta(days=2)  # No time zone is this far off, so such a clock disputes no other.
+# No time zone explains an error this large. Such a reading is ignored.
+_LARGEST_ERROR = timedelta(days=2)
 
 
 @dataclass(frozen=True)
@@ -27,27 +28,32 @@ class Readings:
 
 @dataclass(frozen=True)
 class TimeSpan:
+    """The earliest and the latest time at which a record can have been written."""
+
     earliest: datetime
     latest: datetime
     is_certain: bool
 
     def including(self, reading: datetime | None) -> "TimeSpan":
-        """Widen it for a second clock that was read at the same moment."""
+        """Return the span, widened for a second clock that was read at the same moment."""
         if reading is None:
             return self
-        return TimeSpan(min(self.earliest, reading - NEGLIGIBLE), max(self.latest, reading), False)
+        earliest = min(self.earliest, reading - NEGLIGIBLE)
+        return TimeSpan(earliest, max(self.latest, reading), is_certain=False)
 
 
 def spans_of(journal: Sequence[Readings], founded: datetime, now: datetime) -> list[TimeSpan]:
-    """One for each record. `founded` is when the registry was made."""
+    """Return a span for each record. `founded` is when the registry was created."""
 
     def credible(*times: datetime) -> list[datetime]:
-        return [time for time in times if founded - _LOST <= time <= now + _LOST]
+        return [time for time in times if founded - _LARGEST_ERROR <= time <= now + _LARGEST_ERROR]
 
     earlier = [credible(*each.before, each.own) for each in journal]
     later = [credible(each.own, each.after) for each in journal]
     # For each record: the latest reading up to it, and the earliest reading from it on.
-    floors = list(accumulate((max(times, default=founded - _LOST) for times in earlier), max))
+    floors = list(
+        accumulate((max(times, default=founded - _LARGEST_ERROR) for times in earlier), max)
+    )
     ceilings = list(accumulate((min(times, default=now) for times in later[::-1]), min))[::-1]
     spans = []
     # Sorted, to find the nearest reading on each side that no other one contradicts.
@@ -61,7 +67,8 @@ def spans_of(journal: Sequence[Readings], founded: datetime, now: datetime) -> l
         margin = max(floor - ceiling, timedelta())
         if credible(each.own) and margin <= CLOCK_SLACK:
             earliest = min(each.own, ceiling) - margin
-            spans.append(TimeSpan(earliest, max(each.own, floor) + margin, margin <= NEGLIGIBLE))
+            latest = max(each.own, floor) + margin
+            spans.append(TimeSpan(earliest, latest, is_certain=margin <= NEGLIGIBLE))
         else:
             below = bisect_right(starts, ceiling)
             above = bisect_left(ends, floor)

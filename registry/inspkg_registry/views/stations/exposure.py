@@ -1,4 +1,4 @@
-"""Where and when a package ran, for containing lots. In doubt, a window errs on the wide side."""
+"""Finds when a package ran at a site, to contain lots. An uncertain window is made wider."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,6 +12,8 @@ from inspkg_registry.views.stations.history import StationHistory
 
 @dataclass
 class Window:
+    """A period in which a package ran, or may have run, at a site."""
+
     site: str
     start: datetime
     end: datetime | None = None  # None while it still runs, as far as is known
@@ -20,47 +22,58 @@ class Window:
     package: str = ""  # NAME@VERSION
 
     def doubt(self, why: str) -> "Window":
+        """Mark the window as uncertain, with a reason, and return it."""
         self.certain = False
-        self.notes = [*dict.fromkeys([*self.notes, why])]
+        self.notes = list(dict.fromkeys([*self.notes, why]))
         return self
 
     def covers(self, time: datetime) -> bool:
+        """Say whether a time is inside the window."""
         return self.start <= time and (self.end is None or time < self.end)
 
 
 def windows_of(history: StationHistory, release: Release, *, up_to_date: bool) -> list[Window]:
-    """`up_to_date` says that the station was heard just now."""
-    found = [*_heard(history, release), *_unanswered(history, release), *_forked(history, release)]
-    found += [] if up_to_date else _since_last_heard(history, release, found)
+    """List when a package ran at a station. `up_to_date` means that no newer record exists."""
+    found = [
+        *_from_records(history, release),
+        *_from_unanswered_orders(history, release),
+        *_from_forks(history, release),
+    ]
+    if not up_to_date:
+        found += _since_last_contact(history, release, found)
     if reset := history.replaced_at:
-        found = [_ended(window, reset) for window in found]
+        for window in found:
+            if window.end is None:
+                window.end = max(reset, window.start)
+                window.doubt("The window ends at the time when the site was reset.")
+    return _merged(found)
+
+
+def _merged(windows: list[Window]) -> list[Window]:
+    """Join windows that overlap."""
     merged: list[Window] = []
-    for window in sorted(found, key=lambda window: window.start):
+    for window in sorted(windows, key=lambda window: window.start):
         if not merged or not merged[-1].covers(window.start):
             merged.append(window)
             continue
-        merged[-1].end = merged[-1].end and window.end and max(merged[-1].end, window.end)
+        last = merged[-1]
+        last.end = max(last.end, window.end) if last.end and window.end else None
         for note in window.notes:
-            merged[-1].doubt(note)
+            last.doubt(note)
     return merged
 
 
-def _ended(window: Window, reset: datetime) -> Window:
-    if window.end is None:
-        window.end = max(reset, window.start)
-        window.doubt("It ends when the site was reset.")
-    return window
-
-
-def _heard(history: StationHistory, release: Release) -> list[Window]:
+def _from_records(history: StationHistory, release: Release) -> list[Window]:
+    """List the windows that the station's records show."""
     windows: list[Window] = []
     last: Record | None = None
-    ended_by_last_switch = was_installed = False
+    ended_by_last_switch = False
+    was_installed = False
     for record in history.records:
         span = history.spans[record.number]
         gap = last is not None and record.number > last.number + 1
         is_open = bool(windows) and windows[-1].end is None
-        # In a gap, a switch may have started anything that the station held.
+        # A missing record may have started any package that the station had.
         could_run = was_installed or bool(windows) or release in (*record.before, *record.releases)
         if gap and last and not is_open and could_run:
             windows.append(Window(record.site, history.spans[last.number].earliest))
@@ -73,19 +86,22 @@ def _heard(history: StationHistory, release: Release) -> list[Window]:
             if starts_or_ends and not span.is_certain:
                 windows[-1].doubt("The clocks of the PCs disagreed, so the window is widened.")
             if release not in record.releases:
-                windows[-1].end, ended_by_last_switch = span.latest, True
+                windows[-1].end = span.latest
+                ended_by_last_switch = True
         elif isinstance(record.act, Switching):
             ended_by_last_switch = False
         elif isinstance(record.act, Restored) and record.act.cut_short and ended_by_last_switch:
             windows[-1].end = span.latest
-            windows[-1].doubt("active.json still showed it after the switch, until this end.")
+            windows[-1].doubt(
+                "After the switch, active.json still showed the package until this end time."
+            )
         if isinstance(record.act, Installed):
             was_installed |= record.act.order.unverified(Order).release == release
         last = record
     return windows
 
 
-def _unanswered(history: StationHistory, release: Release) -> Iterator[Window]:
+def _from_unanswered_orders(history: StationHistory, release: Release) -> Iterator[Window]:
     """An order with no receipt may have been carried out: in a gap, or after the last record."""
     answered = {record.answers for record in history.records}
     for signed in history.orders:
@@ -94,30 +110,40 @@ def _unanswered(history: StationHistory, release: Release) -> Iterator[Window]:
             pending = history.is_open(signed)
             if pending or history.gaps:
                 end = None if pending else history.spans[history.records[-1].number].latest
-                why = "It was ordered then, and no receipt says whether it was installed."
+                why = (
+                    "The package was ordered at this time, and no receipt says if it was installed."
+                )
                 yield Window(order.site, history.ordered_from(order), end).doubt(why)
 
 
-def _forked(history: StationHistory, release: Release) -> Iterator[Window]:
-    """From the last record that both sides share, a copy may have run anything that it held."""
+def _from_forks(history: StationHistory, release: Release) -> Iterator[Window]:
+    """After the last record that both copies share, a copy may have run any package it had."""
     if forks := sorted(history.view.forks, key=lambda record: record.number):
         shared = [record for record in history.records if record.number < forks[0].number]
-        held = history.state_after(shared).within_reach(len(shared))
-        if release in held or any(release in (*r.before, *r.releases) for r in forks):
+        installed = history.state_after(shared).within_reach(len(shared))
+        ran_in_fork = any(release in (*record.before, *record.releases) for record in forks)
+        if release in installed or ran_in_fork:
             since = history.spans[shared[-1].number].earliest if shared else forks[0].time
-            why = "The station was restored from an old copy or cloned, so a copy may have run it."
+            why = (
+                "The station was restored from an old copy or cloned, so a copy may have run "
+                "the package."
+            )
             yield Window(history.site.name, since).doubt(why)
 
 
-def _since_last_heard(
+def _since_last_contact(
     history: StationHistory, release: Release, known: list[Window]
 ) -> list[Window]:
-    """Unheard, it may have stopped, or a rollback may have brought it back."""
-    last, state = history.last(), history.state
-    if last is None or not (release in state.within_reach(last.number) if state else known):
+    """After the last contact, the package may have stopped, or a rollback may have started it."""
+    last = history.last()
+    if last is None:
+        return []
+    state = history.state
+    could_run = release in state.within_reach(last.number) if state else bool(known)
+    if not could_run:
         return []
     since = history.spans[last.number].earliest
-    why = f"Nothing is known of the station after {since.astimezone():%Y-%m-%d %H:%M %z}"
+    why = f"Nothing is known about the station after {since.astimezone():%Y-%m-%d %H:%M %z}"
     if release not in last.releases:
-        why += ", and a rollback may have brought it back"
+        why += ", and a rollback may have started the package again"
     return [Window(last.site, since).doubt(f"{why}.")]
