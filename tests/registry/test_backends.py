@@ -7,7 +7,7 @@ import psycopg
 import pytest
 
 from inspkg_registry.storage.address import without_password
-from plant import SITE, ask, does, inspkg, prepare, process, release, says, sql
+from plant import SITE, ask, does, failure, inspkg, prepare, process, release, says, sql
 from services import PASSWORD, free_ports
 
 pytestmark = pytest.mark.backends("postgresql+s3", only=True)
@@ -22,7 +22,7 @@ def test_a_sqlite_registry_moves_with_its_ledger_unchanged(move_out):
     says("backup before.jsonl --ledger-only")
     history = ask("history")
     move_out()
-    assert "no registry" in says("status", code=2)
+    assert failure("status", code=2) == "NoRegistry"
     says("restore b.zip")
     says("backup after.jsonl --ledger-only")
     assert Path("after.jsonl").read_bytes() == Path("before.jsonl").read_bytes()
@@ -32,7 +32,7 @@ def test_a_sqlite_registry_moves_with_its_ledger_unchanged(move_out):
     assert not Path(".inspkg").exists()
 
 
-def test_init_and_what_a_slip_in_the_settings_gets(move_out, monkeypatch, postgres):
+def test_init_and_mistakes_in_the_settings(move_out, monkeypatch, postgres):
     move_out()
     url, store = os.environ["INSPKG_REGISTRY"], os.environ["INSPKG_STORE"]
     monkeypatch.delenv("INSPKG_STORE")
@@ -41,7 +41,7 @@ def test_init_and_what_a_slip_in_the_settings_gets(move_out, monkeypatch, postgr
     with monkeypatch.context() as patch:
         patch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
         assert "credentials" in says("init --name admin", code=3)
-    assert "no registry" in says("status", code=2)
+    assert failure("status", code=2) == "NoRegistry"
     shown = says("init --name admin --registry", url)
     assert "already a registry" in says("init --name admin", code=1)
     prepare()

@@ -1,29 +1,26 @@
-import sqlite3
+"""Reading and writing the ledger: rights, hidden entries, and many writers."""
+
 import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
 
-import psycopg
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
+from msgspec.structs import replace
+from sqlalchemy import event
 
 from inspkg import Workspace
-from inspkg.admin.audit import stored_files
-from inspkg_packager.base.progress import silent
-from inspkg_registry.audit import signature_checks
-from inspkg_registry.audit.replay import audit_ledger
-from inspkg_registry.storage.tables import METADATA
+from inspkg_packager.signing.signed import BadSignature
+from inspkg_registry.errors import EntryNotTrusted
+from inspkg_registry.ledger.entries import ThresholdsSet
+from inspkg_registry.views.stations.history import StationHistory
 from plant import (
     BACKENDS,
     SITE,
     active,
     ask,
-    delete,
     does,
     enroll,
-    overwrite_stored,
     says,
     sql,
 )
@@ -31,43 +28,11 @@ from plant import (
 pytestmark = pytest.mark.backends(*BACKENDS[:2])
 
 
-def test_a_cut_off_tail_shows_at_a_station_to_someone_who_never_saw_it(updated):
-    sql(delete("number > 8"))
-    assert "cut off" in says("audit", code=1, home=Path("../newcomer"))
-
-
-def test_the_index_can_be_rebuilt(updated):
-    before = ask("history")
-    sql("DELETE FROM entry_index WHERE number > 4; UPDATE entry_index SET inspection = 'x'")
-    assert "--rebuild-index" in says("audit", code=1)
-    says("audit --rebuild-index")
-    assert ask("history") == before
-
-
-@pytest.mark.parametrize("script", ["UPDATE entry SET hash = 'x'", "DELETE FROM entry"])
-def test_triggers_guard_against_slips(registry, script):
-    with pytest.raises((sqlite3.IntegrityError, psycopg.Error), match="append-only"):
-        sql(script, guarded=True)
-
-
-@pytest.mark.backends(*BACKENDS)
-def test_every_stored_file_is_audited(exported, backend):
-    workspace = Workspace.open()
-    files = stored_files(workspace.store, audit_ledger(workspace.ledger, silent))
-    assert ask("audit")["files"] == len(files) == 11
-    for digest in files if backend == "default" else [ask("show cap@1")["sha256"]]:
-        data = workspace.store.read(digest)
-        overwrite_stored(digest, data + b"x")
-        assert digest in says("audit", code=1)
-        workspace.store.put(data)
-    says("audit")
-
-
 def test_an_old_receipt_cannot_be_hidden(updated):
     does("rollback --station station")
     last = ask("history")[-1]["entry"]
     does("threshold set cap reject=0.51")
-    says("status")  # From here on, this person's overview has it.
+    says("status")  # From here on, this person's snapshot has it.
     sql(f"UPDATE entry_index SET site = 'x', inspection = 'x' WHERE number = {last}")
     for line in ("history", f"history --site {SITE}", "where cap@2", "audit"):
         assert f"entry {last}" in says(line, code=1)
@@ -77,7 +42,7 @@ def test_an_old_receipt_cannot_be_hidden(updated):
     assert "rolled ulsan/line2/cam1 back" in does(f"apply cap@2 --site {SITE}", code=1)
 
 
-def test_a_damaged_overview_is_made_anew(updated):
+def test_a_damaged_snapshot_is_computed_again(updated):
     before = ask("status")
     (saved,) = Path("../home/overviews").iterdir()
     saved.write_bytes(saved.read_bytes()[:-9])
@@ -136,30 +101,49 @@ def test_sixteen_writers_at_once_lose_nothing_and_leave_one_chain(prepared):
     assert ask("audit")["entries"] == 3 + 80
 
 
-def test_the_migrations_give_the_tables_that_the_code_uses(registry):
-    with Workspace.open().ledger.database.transaction() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), METADATA) == []
+def test_a_transaction_reads_the_head_and_the_roster_once(running):
+    ledger = Workspace.open().ledger
+    statements = []
+    with ledger.database.transaction() as session:
+        first = (ledger.head, ledger.roster())
+        event.listen(session.connection(), "before_cursor_execute", lambda *a: statements.append(a))
+        assert (ledger.head, ledger.roster()) == first
+    assert statements == []
 
 
-def test_a_newer_registry_asks_for_an_upgrade(registry):
-    sql("UPDATE alembic_version SET version_num = '9999'")
-    assert "Upgrade inspkg" in says("status", code=3)
+def test_the_head_follows_own_writes_a_rollback_and_other_writers(prepared):
+    workspace = Workspace.open()
+    before = workspace.head
+    change = ThresholdsSet("cap", {"reject": 0.5}, {"reject": 0.6}, "for a test", None)
+    with pytest.raises(KeyboardInterrupt), workspace.writing():
+        workspace.record(change)
+        assert workspace.head.number == before.number + 1
+        assert workspace.inspections.thresholds("cap") == {"reject": 0.6}
+        raise KeyboardInterrupt
+    assert workspace.head == before
+    does("threshold set cap reject=0.7")
+    assert workspace.inspections.thresholds("cap") == {"reject": 0.7}
 
 
 @pytest.mark.backends("default", only=True)
-def test_a_broken_database_is_an_environment_failure(registry):
-    Path(".inspkg/ledger.sqlite").write_bytes(b"not a database" * 100)
-    assert "rollback --station" in says("status", code=3)
+@pytest.mark.parametrize(
+    "cell", ["payload = 7", "signature = 'text'", "signature = 1.5", "hash = x'00'"]
+)
+def test_a_cell_of_the_wrong_type_fails_a_check(prepared, cell):
+    ledger = Workspace.open().ledger
+    ledger.checked_before.clear()
+    assert ledger.find(number=3)  # Now it has a proof of that entry's signature.
+    sql(f"UPDATE entry SET {cell} WHERE number = 3")
+    with pytest.raises(EntryNotTrusted) as refused:
+        ledger.find(number=3)
+    assert refused.value.number == 3
+    assert ask("audit", code=1)["problems"][0].startswith("Entry 3:")
 
 
-@pytest.mark.backends("default", only=True)
-def test_an_audit_on_all_cores_finds_the_same(updated, monkeypatch):
-    monkeypatch.setattr(signature_checks, "_WORTH_WORKERS", 0)
-    monkeypatch.setattr(signature_checks, "_BATCH", 2)
-    monkeypatch.setattr(signature_checks, "ALL_CORES", 2)
-    assert ask("audit")["passed"]
-    sql("UPDATE entry SET signature = '' WHERE number = 3")
-    sql("UPDATE entry_index SET site = 'x' WHERE number = 2", guarded=True)
-    problems = ask("audit", code=1)["problems"]
-    assert "Entry 3: The signature on the entry is not valid." in problems
-    assert "index is wrong about entry 2" in problems[-1]
+def test_a_known_record_with_another_signature_is_refused(running):
+    snapshot = Workspace.open().snapshot
+    history = StationHistory(snapshot, snapshot.site(SITE))
+    first, second = history.signed.values()
+    assert history.news_in([first, second]) == []
+    with pytest.raises(BadSignature):
+        history.news_in([replace(second, signature=first.signature)])
