@@ -50,7 +50,7 @@ def check_link(entry: Entry, previous: Head | None) -> None:
     expected_number = previous.number + 1 if previous else 1
     expected_hash = previous.hash if previous else None
     if entry.number != expected_number:
-        raise Refused(f"The entries before it are missing, from entry {expected_number} on.")
+        raise Refused(f"The entries before it are missing, from {expected_number} on.")
     if entry.previous != expected_hash:
         raise Refused("The entry does not follow the entry before it.")
 
