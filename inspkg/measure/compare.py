@@ -1,4 +1,4 @@
-"""Two versions, or a candidate and what a site runs, on the same images."""
+"""Compares two packages, or a candidate and a package, on the same images."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,7 +20,9 @@ from inspkg_packager.recipe.thresholds import Decision
 
 
 @dataclass(frozen=True)
-class Moved:
+class ChangedDecision:
+    """Names an item that the two models decide differently."""
+
     item: str
     label: Label
     a: Decision
@@ -29,13 +31,15 @@ class Moved:
 
 @dataclass(frozen=True)
 class Comparison:
+    """Has the figures of two models on one set, and says where the models differ."""
+
     a: str
     b: str
     dataset: str
     unit: Unit
     figures_a: Figures
     figures_b: Figures
-    changed: list[Moved]
+    changed: list[ChangedDecision]
     tests: dict[str, PairedTest]
     caveats: Sequence[str]
     earlier_uses: int
@@ -51,7 +55,10 @@ def compare(
     provider: str | None = None,
     options: TableOptions = PLAIN,
 ) -> Comparison:
-    """Each of `a` and `b` is a package, or an inspection's name for its candidate on disk."""
+    """Compare two models on one set.
+
+    Each of `a` and `b` is a package, or the name of an inspection for its candidate on disk.
+    """
     workspace.me("apply")
     with (
         open_model(workspace, a, provider) as first,
@@ -59,22 +66,21 @@ def compare(
     ):
         recipe = second.recipe
         data = datasets.open_dataset(workspace, recipe, dataset, options)
-        (unit, old), (_, new) = (
-            items_on(workspace, subject, data, recipe.part, unit) for subject in (first, second)
-        )
+        compared_unit, items_a = items_on(workspace, first, data, recipe.part, unit)
+        _, items_b = items_on(workspace, second, data, recipe.part, unit)
     comparison = Comparison(
-        first.title,
-        second.title,
-        data.name,
-        unit,
-        figures_of(old, unit),
-        figures_of(new, unit),
+        a=first.title,
+        b=second.title,
+        dataset=data.name,
+        unit=compared_unit,
+        figures_a=figures_of(items_a, compared_unit),
+        figures_b=figures_of(items_b, compared_unit),
         changed=[
-            Moved(x.name, x.label, x.decision, y.decision)
-            for x, y in zip(old, new, strict=True)
-            if x.decision != y.decision
+            ChangedDecision(item=old.name, label=old.label, a=old.decision, b=new.decision)
+            for old, new in zip(items_a, items_b, strict=True)
+            if old.decision != new.decision
         ],
-        tests=paired_tests(old, new),
+        tests=paired_tests(items_a, items_b),
         caveats=datasets.caveats(workspace, recipe.name, data),
         earlier_uses=datasets.uses_of(workspace, recipe.name, data),
     )
@@ -83,7 +89,7 @@ def compare(
 
 
 def running_at(workspace: Workspace, site: str, reference: str | Path) -> str:
-    """NAME@VERSION of what the site runs of the same inspection as `reference`."""
+    """Return the package, as NAME@VERSION, that a site runs for the inspection of `reference`."""
     if is_package_reference(reference):
         inspection = open_package(workspace, reference).release.inspection
     else:
@@ -91,5 +97,7 @@ def running_at(workspace: Workspace, site: str, reference: str | Path) -> str:
     rows = status(workspace, workspace.snapshot.site(site).name).rows
     running = {row.inspection: row.version for row in rows if row.site == site}
     if inspection not in running:
-        raise BadInput(f"{site} does not run {inspection}, but {listing(running) or 'nothing'}.")
+        raise BadInput(
+            f"{site} does not run {inspection}. It runs {listing(running) or 'nothing'}."
+        )
     return f"{inspection}@{running[inspection]}"

@@ -18,42 +18,58 @@ from inspkg_packager.base.text import suggestion
 from inspkg_packager.recipe.outputs import Detection
 
 _COLUMNS = ("image", "label", "part", "view", "defect", "mask")
+_LONGEST_FOLDER_NAME = 60
+_HASH_DIGITS = 16
 
 
 def export_dataset(workspace: Workspace, name: str | Path, set_name: str, folder: Path) -> Dataset:
-    """images/good and a folder for each defect, masks/ and YOLO labels/ alike, and set.csv."""
+    """Write a set into an empty folder.
+
+    images/ gets the folder good and one folder for each defect. masks/ and labels/ (YOLO boxes)
+    have the same layout, and set.csv lists every image.
+    """
     recipe = current_recipe(workspace, name)
     sets = {data.name: data for data in datasets.all_datasets(workspace, recipe.name)}
     if (data := sets.get(set_name)) is None:
         raise BadInput(f"{recipe.name} has no set {set_name}.", suggestion(set_name, sets))
     if folder.exists() and any(folder.iterdir()):
         raise BadInput(f"{folder} is not empty.", "Name a new folder.")
-    samples, rows, taken = data.content.samples, [], set[str]()
+    samples = data.content.samples
+    rows = []
+    used_names: set[str] = set()
     for sample in workspace.progress(samples, "Writing images", len(samples)):
-        place = _place(sample, taken)
-        disk.write(folder / "images" / place, data.read(sample.sha256))
-        mask = sample.mask and f"masks/{place.with_suffix('.png')}"
-        if mask and sample.mask:
+        path = _unused_path(sample, used_names)
+        disk.write(folder / "images" / path, data.read(sample.sha256))
+        mask = None
+        if sample.mask:
+            mask = f"masks/{path.with_suffix('.png')}"
             disk.write(folder / mask, data.read(sample.mask))
         if sample.boxes is not None and isinstance(recipe.output, Detection):
             text = yolo_text(sample.boxes, recipe.output.classes)
-            disk.write(folder / "labels" / place.with_suffix(".txt"), text.encode())
-        rows.append(
-            (f"images/{place}", sample.label, sample.part, sample.view, sample.defect, mask)
-        )
+            disk.write(folder / "labels" / path.with_suffix(".txt"), text.encode())
+        rows.append((f"images/{path}", sample.label, sample.part, sample.view, sample.defect, mask))
     disk.write(folder / "set.csv", csv_bytes(Sheet(set_name, _COLUMNS, rows)))
     return data
 
 
-def _place(sample: Sample, taken: set[str]) -> PurePosixPath:
-    """A name that is safe on Windows, and that no label would be read from by mistake."""
-    kind = re.sub(r"[^\w-]+", "_", sample.defect or "").strip("_")[:60]
-    if not is_member_name(kind) or any(map(PLAIN.words.find, re.findall(r"[^\W\d_]+", kind))):
-        kind = "defective"
-    folder, file = "good" if sample.label == "good" else kind, PurePosixPath(sample.image)
-    place = PurePosixPath(folder, file.name)
-    if not is_member_name(file.name) or str(place.with_suffix("")).casefold() in taken:
+def _unused_path(sample: Sample, used_names: set[str]) -> PurePosixPath:
+    """Choose a path that is valid on Windows, and add it to `used_names`."""
+    folder = _folder_for(sample)
+    file = PurePosixPath(sample.image)
+    path = PurePosixPath(folder, file.name)
+    if not is_member_name(file.name) or str(path.with_suffix("")).casefold() in used_names:
         suffix = file.suffix if is_member_name(f"a{file.suffix}") else ""
-        place = PurePosixPath(folder, sample.sha256[:16] + suffix)
-    taken.add(str(place.with_suffix("")).casefold())
-    return place
+        path = PurePosixPath(folder, sample.sha256[:_HASH_DIGITS] + suffix)
+    used_names.add(str(path.with_suffix("")).casefold())
+    return path
+
+
+def _folder_for(sample: Sample) -> str:
+    """Name the folder after the defect, unless a word in that name could be read as a label."""
+    if sample.label == "good":
+        return "good"
+    name = re.sub(r"[^\w-]+", "_", sample.defect or "").strip("_")[:_LONGEST_FOLDER_NAME]
+    words = re.findall(r"[^\W\d_]+", name)
+    if not is_member_name(name) or any(map(PLAIN.words.find, words)):
+        return "defective"
+    return name

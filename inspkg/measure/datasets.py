@@ -1,4 +1,4 @@
-"""Named sets of labeled images, how often each was used, and what they have in common."""
+"""Stores and opens sets of labeled images, counts their uses, and finds what they share."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -7,6 +7,7 @@ from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
+from inspkg.measure.errors import DatasetNameTaken
 from inspkg.workspace.packages import current_recipe
 from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.stored import read_golden, required_golden
@@ -25,27 +26,33 @@ from inspkg_packager.recipe.schema import Recipe
 from inspkg_registry.ledger.entries import DatasetAdded, DatasetRole, DatasetUsed
 
 GOLDEN = "golden"
-_VERBS = {"training": "trained on", "tuning": "tuned on"}
+_TEST_ROLES = ("golden", "evaluation")
+_USED_FOR = {"training": "trained on", "tuning": "tuned on"}
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """Gives access to a set of labeled images."""
+
     name: str
     role: DatasetRole | Literal["golden"]
     content: SampleSet
     thumbnails: bytes = field(repr=False)
-    read: Callable[[str], bytes]  # an image or mask, by its SHA-256
+    read: Callable[[str], bytes]  # returns an image or mask by its SHA-256
     notes: Sequence[str] = ()
 
     def shared_with(self, other: "Dataset") -> Overlap:
+        """Return the images, parts and lots that are in both sets."""
         return overlap_of(self.content, self.thumbnails, other.content, other.thumbnails)
 
 
 @dataclass(frozen=True)
 class Shared:
+    """Says what two sets have in common."""
+
     a: str
     b: str
-    spoils: bool  # a set for testing overlaps one that the model or a threshold was fitted to
+    spoils: bool  # whether a set for testing overlaps a set that was used for training or tuning
     overlap: Overlap
 
 
@@ -59,20 +66,27 @@ def add_dataset(
     reason: str,
     options: TableOptions = PLAIN,
 ) -> Dataset:
+    """Store the images of a table or folder in the registry, under a new name."""
     reason = checked_reason(reason)
     workspace.me("change")
     recipe = current_recipe(workspace, name)
-    # A name is never reused: replacing a training set would wash out what the model has seen.
+    # A name is never used twice. Replacing a training set would hide what the model has seen.
     if dataset_name(set_name) in (GOLDEN, *workspace.inspections.datasets(recipe.name)):
-        raise Refused(f"{recipe.name} already has a set called {set_name}.", "Choose a new name.")
+        raise DatasetNameTaken(recipe.name, set_name)
     data = import_source(workspace, recipe, Path(source), options, role)
-    samples = data.content.samples
-    good = sum(sample.label == "good" for sample in samples)
-    counts = (good, len(samples) - good)
+    labels = Counter(sample.label for sample in data.content.samples)
     workspace.record(
-        DatasetAdded(recipe.name, set_name, role, keep(workspace, data), *counts, reason)
+        DatasetAdded(
+            inspection=recipe.name,
+            name=set_name,
+            role=role,
+            samples=store_dataset(workspace, data),
+            good=labels["good"],
+            defective=labels["defective"],
+            reason=reason,
+        )
     )
-    return Dataset(set_name, role, data.content, data.thumbnails, data.read, data.notes)
+    return replace(data, name=set_name)
 
 
 def import_source(
@@ -82,18 +96,19 @@ def import_source(
     options: TableOptions,
     role: DatasetRole = "evaluation",
     *,
-    borrow: bool = False,
+    in_place: bool = False,
 ) -> Dataset:
-    """Read a table or folder. Its images are copied into the registry, unless they are borrowed."""
+    """Read a table or folder. Its images are copied into the registry, unless `in_place` is set."""
     paths: dict[str, Path] = {}
 
     def remember(path: Path, data: bytes) -> str:
-        digest = sha256(data) if borrow else workspace.store.put(data)
+        digest = sha256(data) if in_place else workspace.store.put(data)
         paths[digest] = path
         return digest
 
     def read_in_place(digest: str) -> bytes:
-        if sha256(data := read_image_file(paths[digest])) != digest:
+        data = read_image_file(paths[digest])
+        if sha256(data) != digest:
             raise Refused(f"{paths[digest]} changed while it was in use.")
         return data
 
@@ -102,12 +117,18 @@ def import_source(
     samples, thumbnails = take_in(listed, recipe, remember, workspace.progress)
     if role != "training":
         check_parts(samples, recipe.part)
-    content, read = SampleSet(samples, sha256(thumbnails)), workspace.store.read
-    name = source.resolve().name
-    return Dataset(name, role, content, thumbnails, read_in_place if borrow else read, listed.notes)
+    return Dataset(
+        name=source.resolve().name,
+        role=role,
+        content=SampleSet(samples, sha256(thumbnails)),
+        thumbnails=thumbnails,
+        read=read_in_place if in_place else workspace.store.read,
+        notes=listed.notes,
+    )
 
 
-def keep(workspace: Workspace, data: Dataset) -> str:
+def store_dataset(workspace: Workspace, data: Dataset) -> str:
+    """Store the list of a set's images with their thumbnails, and return the list's SHA-256."""
     workspace.store.put(data.thumbnails)
     return workspace.store.put(encode(SampleSet(data.content.samples, data.content.thumbnails)))
 
@@ -118,7 +139,7 @@ def open_dataset(
     reference: str | Path | None,
     options: TableOptions = PLAIN,
 ) -> Dataset:
-    """The golden set, a registered set by its name, or a table or folder."""
+    """Open the golden set, a stored set by its name, or a table or folder."""
     if reference in (None, GOLDEN):
         return stored_golden(workspace, required_golden(workspace, recipe.name)[1])
     added = workspace.inspections.datasets(recipe.name)
@@ -126,54 +147,59 @@ def open_dataset(
         return _stored(workspace, event.name, event.role, event.samples)
     if not Path(str(reference)).exists():
         raise BadInput(
-            f"{reference} is neither a set of {recipe.name} nor a table or folder.",
+            f"{reference} is not a set of {recipe.name}, and no table or folder has this name.",
             suggestion(str(reference), [GOLDEN, *added]),
         )
-    return import_source(workspace, recipe, Path(str(reference)), options, borrow=True)
+    return import_source(workspace, recipe, Path(str(reference)), options, in_place=True)
 
 
 def stored_golden(workspace: Workspace, golden: SampleSet) -> Dataset:
-    store = workspace.store
-    return Dataset(GOLDEN, "golden", golden, store.read(golden.thumbnails), store.read)
+    """Return a golden set as a Dataset."""
+    return _from_store(workspace, GOLDEN, "golden", golden)
 
 
 def all_datasets(workspace: Workspace, inspection: str) -> list[Dataset]:
-    digest = workspace.inspections.golden_id(inspection)
-    golden = [stored_golden(workspace, read_golden(workspace, digest))] if digest else []
-    added = workspace.inspections.datasets(inspection).values()
-    return golden + [_stored(workspace, e.name, e.role, e.samples) for e in added]
+    """List the golden set, if there is one, and then the named sets."""
+    sets = []
+    if golden_id := workspace.inspections.golden_id(inspection):
+        sets.append(stored_golden(workspace, read_golden(workspace, golden_id)))
+    for added in workspace.inspections.datasets(inspection).values():
+        sets.append(_stored(workspace, added.name, added.role, added.samples))
+    return sets
 
 
 def check_independence(workspace: Workspace, name: str | Path) -> list[Shared]:
-    inspection, for_testing = inspection_named(workspace, name), ("golden", "evaluation")
-    sets = sorted(
-        all_datasets(workspace, inspection), key=lambda data: data.role not in for_testing
-    )
-    declared = {data.content.identity for data in sets if data.role not in for_testing}
-    for data in _fitted(workspace, inspection):
+    """List each pair of an inspection's sets that have something in common."""
+    inspection = inspection_named(workspace, name)
+    stored = all_datasets(workspace, inspection)
+    for_testing = [data for data in stored if data.role in _TEST_ROLES]
+    for_learning = [data for data in stored if data.role not in _TEST_ROLES]
+    declared = {data.content.identity for data in for_learning}
+    for data in _trained_or_tuned_on(workspace, inspection):
         if data.content.identity not in declared:
-            sets.append(replace(data, name=f"{data.name} as it was tuned on"))
-    return [
-        Shared(a.name, b.name, a.role in for_testing and b.role not in for_testing, overlap)
-        for a, b in combinations(sets, 2)
-        if (overlap := a.shared_with(b))
-    ]
+            for_learning.append(replace(data, name=f"{data.name} as it was tuned on"))
+    shared = []
+    for first, second in combinations(for_testing + for_learning, 2):
+        if overlap := first.shared_with(second):
+            spoils = first.role in _TEST_ROLES and second.role not in _TEST_ROLES
+            shared.append(Shared(a=first.name, b=second.name, spoils=spoils, overlap=overlap))
+    return shared
 
 
 def caveats(workspace: Workspace, inspection: str, data: Dataset) -> tuple[str, ...]:
-    """Why figures from `data` may flatter: what it shares with sets that were learned from."""
+    """Say what a set shares with training or tuning sets, since this makes figures look better."""
     found = []
-    for other in _fitted(workspace, inspection):
-        verb = _VERBS[other.role]
+    for other in _trained_or_tuned_on(workspace, inspection):
+        used_for = _USED_FOR[other.role]
         if other.content.identity == data.content.identity:
-            found.append(f"These images were {verb}, so the figures flatter.")
+            found.append(f"These images were {used_for}, so the figures look better than they are.")
         elif overlap := data.shared_with(other):
-            found.append(f"This set shares {overlap} with {other.name}, which was {verb}.")
+            found.append(f"This set shares {overlap} with {other.name}, which was {used_for}.")
     return tuple(dict.fromkeys(found))
 
 
 def uses_of(workspace: Workspace, inspection: str, data: Dataset) -> int:
-    """Gate runs, evaluations, tunings and comparisons that had any of its images."""
+    """Count the gate runs, evaluations, tunings and comparisons that used any image of a set."""
     images = {sample.sha256 for sample in data.content.samples}
     runs = workspace.inspections.gate_runs(inspection)
     uses = workspace.inspections.dataset_uses(inspection)
@@ -191,23 +217,23 @@ def record_use(
     data: Dataset,
     purpose: Literal["evaluate", "compare", "tune"],
 ) -> str:
-    digest = keep(workspace, data)
-    workspace.record(DatasetUsed(inspection, purpose, data.name, digest))
+    """Record in the ledger that a set was used, and return the SHA-256 of the stored set."""
+    digest = store_dataset(workspace, data)
+    workspace.record(
+        DatasetUsed(inspection=inspection, purpose=purpose, name=data.name, samples=digest)
+    )
     return digest
 
 
-def _fitted(workspace: Workspace, inspection: str) -> list[Dataset]:
-    """The sets that a model or a threshold was fitted to."""
-    uses = workspace.inspections.dataset_uses(inspection)
-    tuned: dict[str, tuple[str, DatasetRole]] = {
-        u.samples: (u.name, "tuning") for u in uses if u.purpose == "tune"
-    }
-    added = (
-        event
-        for event in workspace.inspections.datasets(inspection).values()
-        if event.role != "evaluation"
-    )
-    sets = tuned | {event.samples: (event.name, event.role) for event in added}
+def _trained_or_tuned_on(workspace: Workspace, inspection: str) -> list[Dataset]:
+    """List the sets with a training or tuning role, and every other set that was tuned on."""
+    sets: dict[str, tuple[str, DatasetRole]] = {}
+    for use in workspace.inspections.dataset_uses(inspection):
+        if use.purpose == "tune":
+            sets[use.samples] = (use.name, "tuning")
+    for added in workspace.inspections.datasets(inspection).values():
+        if added.role != "evaluation":
+            sets[added.samples] = (added.name, added.role)
     return [_stored(workspace, name, role, digest) for digest, (name, role) in sets.items()]
 
 
@@ -216,5 +242,13 @@ def _content(workspace: Workspace, digest: str) -> SampleSet:
 
 
 def _stored(workspace: Workspace, name: str, role: DatasetRole, digest: str) -> Dataset:
-    content, read = _content(workspace, digest), workspace.store.read
-    return Dataset(name, role, content, read(content.thumbnails), read)
+    return _from_store(workspace, name, role, _content(workspace, digest))
+
+
+def _from_store(
+    workspace: Workspace, name: str, role: DatasetRole | Literal["golden"], content: SampleSet
+) -> Dataset:
+    read = workspace.store.read
+    return Dataset(
+        name=name, role=role, content=content, thumbnails=read(content.thumbnails), read=read
+    )

@@ -1,7 +1,9 @@
 """Measures an inspection on labeled images, one at a time as on the line."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
 from inspkg.measure import datasets
@@ -40,56 +42,62 @@ def evaluate(
     pictures: bool = False,
     options: TableOptions = PLAIN,
 ) -> Evaluation:
-    """`name` is an inspection or a package. `thresholds` are tried in place of its own."""
+    """Measure an inspection or a package on a set.
+
+    `thresholds` and `allowance_ms` are tried in place of the real values, and are not recorded.
+    """
     workspace.me("apply")
-    with open_model(workspace, name, provider) as found:
-        subject = found.trying(thresholds) if thresholds else found
-        recipe = subject.recipe
-        check_limit(subject.thresholds, recipe, subject.folder / recipe.model)
-        check_thresholds(subject.thresholds, recipe)
+    with open_model(workspace, name, provider) as original:
+        model = original.with_thresholds(thresholds) if thresholds else original
+        recipe = model.recipe
+        check_limit(model.thresholds, recipe, model.folder / recipe.model)
+        check_thresholds(model.thresholds, recipe)
         data = datasets.open_dataset(workspace, recipe, dataset, options)
-        scores, stopwatch, matches = _one_at_a_time(workspace, subject, data)
+        scores, stopwatch, matches = _inspect_one_at_a_time(workspace, model, data)
         outcomes = outcomes_of(
-            data.content.samples, scores, subject.rule, recipe.part, frames=subject.frames
+            data.content.samples, scores, model.rule, recipe.part, frames=model.frames
         )
-        limits = (
-            recipe.gate if allowance_ms is None else replace(recipe.gate, allowance_ms=allowance_ms)
-        )
-        by_boxes = isinstance(recipe.output, Detection)
-        rule = localization.BOX_RULE if by_boxes else localization.MASK_RULE
+        limits = recipe.gate
+        if allowance_ms is not None:
+            limits = replace(limits, allowance_ms=allowance_ms)
+        has_boxes = isinstance(recipe.output, Detection)
+        match_rule = localization.BOX_RULE if has_boxes else localization.MASK_RULE
+        # The pictures show wrong decisions. A change from the reference matters only at the gate.
         shown = [replace(outcome, reference=outcome.decision) for outcome in outcomes]
-        in_force = as_text(found.thresholds) or "none"
-        trial = [f"These thresholds are a trial; {found.title} has {in_force}."] * bool(thresholds)
-        if allowance_ms not in (None, recipe.gate.allowance_ms):
-            trial.append(
-                f"This allowance is a trial; the recipe's is {recipe.gate.allowance_ms or 0:g} ms."
-            )
         evaluation = Evaluation(
-            subject=subject.title,
+            subject=model.title,
             dataset=data.name,
             items=by_unit(items_of(outcomes), recipe.part, unit),
-            thresholds=subject.thresholds,
+            thresholds=model.thresholds,
             recipe=recipe,
-            fingerprints=[*model_facts(subject.model_files), ("Images", data.content.identity)],
+            fingerprints=[*model_facts(model.model_files), ("Images", data.content.identity)],
             outcomes=outcomes,
             speed=stopwatch.speed(limits),
-            localization=localization.localization_of(matches, rule),
-            caveats=[*trial, *datasets.caveats(workspace, recipe.name, data)],
-            frames=subject.frames,
+            localization=localization.localization_of(matches, match_rule),
+            caveats=[
+                *_trial_notes(original, thresholds, allowance_ms),
+                *datasets.caveats(workspace, recipe.name, data),
+            ],
+            frames=model.frames,
             earlier_uses=datasets.uses_of(workspace, recipe.name, data),
-            pictures=pictures_of(subject, shown, data.read, workspace.progress) if pictures else [],
+            pictures=pictures_of(model, shown, data.read, workspace.progress) if pictures else [],
         )
     datasets.record_use(workspace, recipe.name, data, "evaluate")
     return evaluation
 
 
-def _one_at_a_time(
-    workspace: Workspace, subject: ModelUnderTest, data: Dataset
+def _inspect_one_at_a_time(
+    workspace: Workspace, model: ModelUnderTest, data: Dataset
 ) -> tuple[dict[str, Score], Stopwatch, list[localization.Matches]]:
-    pipeline, samples = subject.pipeline(), with_parts(data.content.samples, subject.recipe.part)
-    pipeline.score(data.read(samples[0].sha256))  # A line is warm too, from its self-test.
-    stopwatch, scores, matches = Stopwatch(pipeline, subject.rule), {}, []
-    has_truth = any(sample.mask or sample.boxes for sample in samples)
+    """Return each image's score, the times, and how well the defects were located."""
+    pipeline = model.pipeline()
+    samples = with_parts(data.content.samples, model.recipe.part)
+    # The first run is slow, so it is not timed. On a line, the self-test is the first run.
+    pipeline.score(data.read(samples[0].sha256))
+    stopwatch = Stopwatch(pipeline, model.rule)
+    scores = {}
+    matches = []
+    has_locations = any(sample.mask or sample.boxes for sample in samples)
     for sample in workspace.progress(samples, "Inspecting one at a time", len(samples)):
         try:
             reading, score = stopwatch.read(data.read(sample.sha256), sample.part)
@@ -97,31 +105,47 @@ def _one_at_a_time(
             reading = None
             score = Score(error=str(error))
         scores[sample.sha256] = score
-        if reading is None or with_frame_check(score, subject.frames, sample.view).error:
+        if reading is None or with_frame_check(score, model.frames, sample.view).error:
             if sample.mask or sample.boxes:
                 matches.append(localization.Matches(missed=len(sample.boxes or ()) or 1))
-        elif has_truth and (found := _match(subject, sample, reading, data)):
+        elif has_locations and (found := _match_locations(model, sample, reading, data)):
             matches.append(found)
     return scores, stopwatch, matches
 
 
-def _match(
-    subject: ModelUnderTest, sample: Sample, reading: Reading, data: Dataset
+def _match_locations(
+    model: ModelUnderTest, sample: Sample, reading: Reading, data: Dataset
 ) -> localization.Matches | None:
-    """A good image has nothing to find. A defective one counts only if its truth is known."""
-    thresholds, good = subject.thresholds, sample.label == "good"
-    width, height = reading.geometry.x.full, reading.geometry.y.full
-    if isinstance(subject.recipe.output, Detection) and (sample.boxes or good):
-        true = [
-            Box(name, 1, x1 * width, y1 * height, x2 * width, y2 * height)
+    """Compare the places that the model marked with the true places of the defects.
+
+    A good image has no defect to find. A defective image counts only if it has boxes or a mask.
+    """
+    is_good = sample.label == "good"
+    width = reading.geometry.x.full
+    height = reading.geometry.y.full
+    if isinstance(model.recipe.output, Detection) and (sample.boxes or is_good):
+        true_boxes = [
+            Box(name, confidence=1, x1=x1 * width, y1=y1 * height, x2=x2 * width, y2=y2 * height)
             for name, x1, y1, x2, y2 in sample.boxes or ()
         ]
-        return localization.match_boxes(true, reading.flagged_boxes(subject.rule))
-    if reading.heat is not None and (sample.mask or good):
-        lowest = min(levels(thresholds, name)[0] for name in reading.classes or [""])
+        return localization.match_boxes(true_boxes, reading.flagged_boxes(model.rule))
+    if reading.heat is not None and (sample.mask or is_good):
+        lowest = min(levels(model.thresholds, name)[0] for name in reading.classes or [""])
         flagged = reading.heat_on_image() >= lowest
-        mask = (
-            decode_mask(data.read(sample.mask), width, height) if sample.mask else flagged & False
-        )
-        return localization.match_masks(mask, flagged)
+        if sample.mask:
+            true_mask = decode_mask(data.read(sample.mask), width, height)
+        else:
+            true_mask = np.zeros_like(flagged)
+        return localization.match_masks(true_mask, flagged)
     return None
+
+
+def _trial_notes(
+    original: ModelUnderTest, thresholds: Thresholds | None, allowance_ms: float | None
+) -> Iterator[str]:
+    if thresholds:
+        real = as_text(original.thresholds) or "none"
+        yield f"These thresholds are only a trial. {original.title} has {real}."
+    real_ms = original.recipe.gate.allowance_ms
+    if allowance_ms not in (None, real_ms):
+        yield f"This allowance is only a trial. The recipe has {real_ms or 0:g} ms."

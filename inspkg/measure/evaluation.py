@@ -1,4 +1,4 @@
-"""All that is known about how well something decides on one set, wherever it was measured."""
+"""The result of measuring on one set: from a gate run, an evaluation or a table of results."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -27,15 +27,16 @@ if TYPE_CHECKING:
     from inspkg.measure.pictures import Picture
 
 
-USUAL_TARGET = 0.01
+USUAL_TARGET = 0.01  # the escape rate to prove, if the recipe has no limit
+_HASH_DIGITS = 16
 
 
 @dataclass(frozen=True)
 class SampleSize:
-    """How many defective items it takes for the upper limit of escapes to reach a target."""
+    """Says how many defective items are needed to prove that the escape rate meets a target."""
 
     target: float
-    shown: bool
+    shown: bool  # whether this set is already enough
     decided: int  # defective items with a valid result
     with_no_escape: int | None
     with_these_escapes: int | None
@@ -43,12 +44,14 @@ class SampleSize:
 
 @dataclass(frozen=True)
 class Evaluation:
-    subject: str
+    """Has everything that is known about the decisions on one set."""
+
+    subject: str  # the name of what was measured
     dataset: str
-    items: Mapping[Unit, Sequence[Item]]  # the headline unit comes first
+    items: Mapping[Unit, Sequence[Item]]  # the main unit comes first
     thresholds: Thresholds
     recipe: Recipe | None = None
-    fingerprints: Sequence[tuple[str, str]] = ()  # so that a signature is for something definite
+    fingerprints: Sequence[tuple[str, str]] = ()  # identify exactly what a person signs for
     outcomes: Sequence[Outcome] = ()
     speed: Speed | None = None
     localization: Localization | None = None
@@ -62,15 +65,19 @@ class Evaluation:
     def of_evidence(
         cls, subject: str, recipe: Recipe, evidence: Evidence, pictures: Sequence["Picture"]
     ) -> Self:
+        """Build an evaluation from the evidence of a gate run."""
         return cls(
-            subject,
-            "golden",
-            by_unit(items_of(evidence.outcomes), recipe.part),
-            evidence.thresholds,
-            recipe,
-            [("Golden set", evidence.golden_set), ("Gated on", evidence.environment.processor)],
-            evidence.outcomes,
-            evidence.speed,
+            subject=subject,
+            dataset="golden",
+            items=by_unit(items_of(evidence.outcomes), recipe.part),
+            thresholds=evidence.thresholds,
+            recipe=recipe,
+            fingerprints=[
+                ("Golden set", evidence.golden_set),
+                ("Gated on", evidence.environment.processor),
+            ],
+            outcomes=evidence.outcomes,
+            speed=evidence.speed,
             caveats=evidence.caveats,
             earlier_uses=evidence.earlier_uses,
             pictures=pictures,
@@ -87,68 +94,87 @@ class Evaluation:
         thresholds: Thresholds | None = None,
         angle_period: float = 360,
     ) -> Self:
+        """Build an evaluation from a table of results. This needs no model and no registry."""
         results = read_results(table, options, thresholds)
+        caveats = []
+        if results.unmeasured:
+            rows = counted(results.unmeasured, "row")
+            caveats.append(f"The angle error leaves out {rows} with no measured angle.")
         return cls(
-            "The results",
-            table.name,
-            by_unit(results.items, PartSpec(), unit),
-            thresholds or {},
+            subject="The results",
+            dataset=table.name,
+            items=by_unit(results.items, PartSpec(), unit),
+            thresholds=thresholds or {},
             fingerprints=[("Table", f"SHA-256 {file_sha256(table)}")],
-            caveats=[
-                f"The angle error leaves out {counted(n, 'row')} with no measured angle."
-                for n in [results.unmeasured]
-                if n
-            ],
+            caveats=caveats,
             angle_error=spread_of([angle_error(*pair, angle_period) for pair in results.angles]),
         )
 
     @cached_property
     def figures(self) -> tuple[Figures, ...]:
+        """Return the figures for each unit, with the main unit first."""
         return figures_by_unit(self.items)
 
     @property
     def shipped(self) -> Figures:
-        """In the unit that ships, whichever is the headline."""
-        return next((f for f in self.figures if f.unit == "part"), self.figures[0])
+        """Return the figures per part if there are parts, because a customer receives parts."""
+        return next((each for each in self.figures if each.unit == "part"), self.figures[0])
 
     @property
     def limits(self) -> list[LimitCheck]:
-        """With any ERROR, as at the gate, no limit counts as kept."""
+        """Check the recipe's limits. As at the gate, any ERROR adds a check that fails."""
         checks = check_limits(self.shipped, self.recipe.gate, self.speed) if self.recipe else []
         if checks and (errors := errors_to_fix(self.outcomes, self.shipped)):
-            checks.append(LimitCheck("The limit on ERRORs", 0, f"there are {errors}", False))
+            checks.append(
+                LimitCheck(
+                    key="The limit on ERRORs", limit=0, found=f"there are {errors}", met=False
+                )
+            )
         return checks
 
     @property
     def warnings(self) -> list[str]:
-        shipped, found = self.shipped, list(self.caveats)
-        if shipped.errors.count:
+        """List the reasons why the figures may look better than they are."""
+        figures = self.shipped
+        found = list(self.caveats)
+        if figures.errors.count:
             found.append(
-                f"{counted(shipped.errors.count, shipped.unit)} had no valid result. They count as "
-                "neither escapes nor false rejects, and AUROC leaves them out, so those flatter."
+                f"{counted(figures.errors.count, figures.unit)} had no valid result. Such items "
+                "are not counted as escapes or false rejects, and AUROC leaves them out. "
+                "So these figures look better than they are."
             )
-        if self.figures[0] is not shipped:
+        if self.figures[0] is not figures:
             found.append(
-                "Images of one part are not independent, so limits per image are too narrow."
+                "Images of one part are not independent, so the confidence limits per image "
+                "are too narrow."
             )
         return found
 
     @property
     def wrong(self) -> list[Item]:
-        """Images, escapes first."""
-        return sorted((i for i in self.items["image"] if i.fault), key=lambda i: not i.escape)
+        """List the images with a wrong decision, with the escapes first."""
+        wrong = [item for item in self.items["image"] if item.fault]
+        return sorted(wrong, key=lambda item: not item.escape)
 
     def sample_size(self, target: float | None = None) -> SampleSize:
-        if target is None:  # No sample can show a rate of 0, so such a limit is no use here.
+        """Say how many defective items are needed to prove an escape rate of at most `target`."""
+        if target is None:  # No sample can prove a rate of 0, so a limit of 0 is not used here.
             target = (self.recipe and self.recipe.gate.max_escape_rate) or USUAL_TARGET
-        escapes, errors = self.shipped.escapes, self.shipped.confusion["defective"][Decision.ERROR]
+        escapes = self.shipped.escapes
+        errors = self.shipped.confusion["defective"][Decision.ERROR]
         decided = rate(escapes.count, escapes.of - errors)
-        shown = decided.upper is not None and decided.upper <= target
-        needed = (samples_needed(target), samples_needed(target, escapes.count))
-        return SampleSize(target, shown, decided.of, *needed)
+        return SampleSize(
+            target=target,
+            shown=decided.upper is not None and decided.upper <= target,
+            decided=decided.of,
+            with_no_escape=samples_needed(target),
+            with_these_escapes=samples_needed(target, escapes.count),
+        )
 
 
 def model_facts(files: Mapping[str, str]) -> list[tuple[str, str]]:
+    """Return a report row for each model file, with its name and the start of its hash."""
     return [
-        ("Model", f"{name.removeprefix('model/')} {digest[:16]}") for name, digest in files.items()
+        ("Model", f"{name.removeprefix('model/')} {digest[:_HASH_DIGITS]}")
+        for name, digest in files.items()
     ]

@@ -1,4 +1,4 @@
-"""What is being judged, a candidate on disk or a package, and its scores on a set."""
+"""Opens the model to measure (a candidate on disk, or a package), and scores images with it."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -41,6 +41,8 @@ from inspkg_packager.recipe.thresholds import Thresholds, check_thresholds
 
 @dataclass(frozen=True)
 class ModelUnderTest:
+    """Has a model with everything that affects its decisions."""
+
     title: str
     folder: Path
     recipe: Recipe
@@ -52,15 +54,26 @@ class ModelUnderTest:
 
     @classmethod
     def of_candidate(cls, workspace: Workspace, staged: Candidate, provider: str | None) -> Self:
-        """It keeps the last export's provider, or a threshold change could move a line off it."""
+        """Describe a staged model, with the registry's current thresholds.
+
+        The default provider is that of the last export. Otherwise a threshold change could move
+        a line to another provider.
+        """
         name = staged.recipe.name
         if not provider and (last := workspace.packages.last_export(name)):
             provider = last.provider
-        parts = (staged.folder, staged.recipe, on_provider(RUNTIME, provider), staged.model_files)
-        return cls(f"{name} (candidate)", *parts, workspace.inspections.thresholds(name))
+        return cls(
+            title=f"{name} (candidate)",
+            folder=staged.folder,
+            recipe=staged.recipe,
+            runtime=on_provider(RUNTIME, provider),
+            model_files=staged.model_files,
+            thresholds=workspace.inspections.thresholds(name),
+        )
 
     @classmethod
     def of_package(cls, package: Package, folder: Path) -> Self:
+        """Describe a package that was unpacked into `folder`."""
         manifest = package.manifest
         return cls(
             title=str(package.release),
@@ -75,29 +88,34 @@ class ModelUnderTest:
 
     @property
     def rule(self) -> Rule:
+        """Return the rule that turns a score into a decision."""
         return Rule.of(self.recipe, self.thresholds, self.package_format)
 
     @property
     def scoring(self) -> str:
-        """Equal only where every score is bound to be."""
+        """Return a fingerprint that is equal for two models only if all their scores must be."""
         settings = (self.recipe.pipeline, self.recipe.score_keys, self.runtime.session_options)
         measured = (self.package_format, self.thresholds if self.rule.judges_pixels else None)
         machine = environment(self.recipe, self.runtime)
         return fingerprint(self.model_files, settings, measured, machine)
 
     def on(self, provider: str | None) -> Self:
+        """Return a copy that runs on another provider."""
         return replace(self, runtime=on_provider(self.runtime, provider))
 
-    def trying(self, thresholds: Thresholds) -> Self:
-        """Other thresholds would go into a new package, so they get the newest format's rule."""
+    def with_thresholds(self, thresholds: Thresholds) -> Self:
+        """Return a copy with other thresholds, which decides as a new package with them would."""
         return replace(self, thresholds=dict(thresholds), package_format=FORMAT)
 
-    def accepting(self, golden: Sequence[Sample], measures: Mapping[str, FrameMeasures]) -> Self:
-        """The candidate, with the frame check that these golden images would give its package."""
+    def with_frame_check(
+        self, golden: Sequence[Sample], measures: Mapping[str, FrameMeasures]
+    ) -> Self:
+        """Return a copy with the frame check that a package would get from these golden images."""
         samples = with_parts(golden, self.recipe.part)
         return replace(self, frames=profiles_of(samples, measures, self.recipe.frames))
 
     def pipeline(self, *, for_batches: bool = False) -> Pipeline:
+        """Load the model, so that it can score images."""
         return Pipeline.load(self.folder, self.recipe, self.runtime, for_batches=for_batches)
 
 
@@ -105,21 +123,19 @@ class ModelUnderTest:
 def open_model(
     workspace: Workspace, reference: str | Path, provider: str | None = None
 ) -> Iterator[ModelUnderTest]:
-    """A package, or for NAME the recipe on disk with the registry's thresholds and golden set."""
+    """Open a package. For a name, open the recipe on disk with the registry's thresholds."""
     with disk.scratch() as folder:
         if is_package_reference(reference):
-            yield ModelUnderTest.of_package(open_package(workspace, reference, folder), folder).on(
-                provider
-            )
+            package = open_package(workspace, reference, folder)
+            yield ModelUnderTest.of_package(package, folder).on(provider)
         else:
             staged = stage(recipe_named(workspace, reference), folder)
-            yield _with_golden_frames(
-                workspace, ModelUnderTest.of_candidate(workspace, staged, provider)
-            )
+            candidate = ModelUnderTest.of_candidate(workspace, staged, provider)
+            yield _with_golden_frames(workspace, candidate)
 
 
 def _with_golden_frames(workspace: Workspace, candidate: ModelUnderTest) -> ModelUnderTest:
-    """Only the golden images that no earlier gate run has measured are read."""
+    """Add the golden set's frame check. This reads only images that no gate run has measured."""
     if (digest := workspace.inspections.golden_id(candidate.recipe.name)) is None:
         return candidate
     golden = read_golden(workspace, digest)
@@ -128,32 +144,32 @@ def _with_golden_frames(workspace: Workspace, candidate: ModelUnderTest) -> Mode
     measures = measures_in(_earlier_scores(workspace, candidate))
 
     def measure(sample: Sample) -> None:
-        with suppress(NoResult, Refused):  # The gate reports that image as ERROR.
+        with suppress(NoResult, Refused):  # The gate reports such an image as ERROR.
             frame = decode_frame(read(sample.sha256), spec)
             measures[sample.sha256] = measure_frame(frame, spec.bits)
 
     unmeasured = [sample for sample in golden.samples if sample.sha256 not in measures]
     list(on_all_cores(measure, unmeasured))
-    return candidate.accepting(golden.samples, measures)
+    return candidate.with_frame_check(golden.samples, measures)
 
 
 def measures_in(scores: Mapping[str, Score]) -> dict[str, FrameMeasures]:
-    """The measures of the frames that these scores are for."""
+    """Return the frame measures in these scores, by the SHA-256 of the image."""
     return {digest: score.frame for digest, score in scores.items() if score.frame}
 
 
 def scores_of(
     workspace: Workspace,
-    subject: ModelUnderTest,
+    model: ModelUnderTest,
     samples: Sequence[Sample],
     read: Callable[[str], bytes],
 ) -> tuple[dict[str, Score], int]:
-    """Each sample's score by its hash, and how many came from an earlier run's signed evidence."""
-    scores = _earlier_scores(workspace, subject)
+    """Return each image's score by its SHA-256, and how many were reused from an earlier run."""
+    scores = _earlier_scores(workspace, model)
     unscored = [sample.sha256 for sample in samples if sample.sha256 not in scores]
     if unscored:
-        pipeline = subject.pipeline(for_batches=True)
-        rule = subject.rule
+        pipeline = model.pipeline(for_batches=True)
+        rule = model.rule
 
         def score(digest: str) -> tuple[str, Score]:
             try:
@@ -167,30 +183,32 @@ def scores_of(
 
 def items_on(
     workspace: Workspace,
-    subject: ModelUnderTest,
+    model: ModelUnderTest,
     data: Dataset,
     spec: PartSpec,
     unit: Unit | None = None,
 ) -> tuple[Unit, Sequence[Item]]:
-    check_thresholds(subject.thresholds, subject.recipe)
-    scores, _ = scores_of(workspace, subject, data.content.samples, data.read)
-    outcomes = outcomes_of(data.content.samples, scores, subject.rule, spec, frames=subject.frames)
+    """Decide every image of a set. Return the main unit, and the items in that unit."""
+    check_thresholds(model.thresholds, model.recipe)
+    scores, _ = scores_of(workspace, model, data.content.samples, data.read)
+    outcomes = outcomes_of(data.content.samples, scores, model.rule, spec, frames=model.frames)
     return next(iter(by_unit(items_of(outcomes), spec, unit).items()))
 
 
-def _earlier_scores(workspace: Workspace, subject: ModelUnderTest) -> dict[str, Score]:
-    if subject.runtime.provider != CPU:  # Its device and driver are not on record.
+def _earlier_scores(workspace: Workspace, model: ModelUnderTest) -> dict[str, Score]:
+    """Return the scores in the signed evidence of a recent gate run that scored the same way."""
+    if model.runtime.provider != CPU:  # The evidence does not name the device or the driver.
         return {}
-    scoring = subject.scoring
+    scoring = model.scoring
     keys = workspace.roster.keys
-    for found, run in workspace.inspections.recent_gate_runs(subject.recipe.name):
-        if run.scoring == scoring and not keys[found.signer].in_doubt(found.number):
-            with suppress(Refused):  # Here it only saves time; `audit` reports a damaged file.
+    for entry, run in workspace.inspections.recent_gate_runs(model.recipe.name):
+        if run.scoring == scoring and not keys[entry.signer].in_doubt(entry.number):
+            with suppress(Refused):  # This only saves time. An audit reports a damaged file.
                 outcomes = read_evidence(workspace, run).outcomes
-                return {o.sha256: _unchecked(o.score) for o in outcomes if o.score.frame}
+                return {o.sha256: _without_frame_error(o.score) for o in outcomes if o.score.frame}
     return {}
 
 
-def _unchecked(score: Score) -> Score:
-    """Without the verdict of that run's frame check, which may have had other limits."""
+def _without_frame_error(score: Score) -> Score:
+    """Remove the result of the earlier run's frame check, which may have had other limits."""
     return msgspec.structs.replace(score, error=None) if score.error else score

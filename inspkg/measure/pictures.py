@@ -1,4 +1,4 @@
-"""A picture of each changed or wrong image, with what the model saw in it."""
+"""Draws each image with a changed or wrong decision, and marks what the model found in it."""
 
 import base64
 import io
@@ -24,13 +24,17 @@ if TYPE_CHECKING:
     from inspkg.measure.model_under_test import ModelUnderTest
 
 MOST_PICTURES = 2_000
-_LONGER_SIDE = 400
-_HOT = np.array([255, 64, 0])
-_KINDS = ("new escape", "changed", "escape", "error", "false reject")
+_LONGER_SIDE = 400  # pixels
+_JPEG_QUALITY = 80
+_HEAT_COLOR = np.array([255, 64, 0])
+_HEAT_OPACITY = 0.45
+_KINDS = ("new escape", "changed", "escape", "error", "false reject")  # most serious first
 
 
 @dataclass(frozen=True)
 class Picture:
+    """Shows one image in a report. `jpeg` is None if the image was not drawn."""
+
     outcome: Outcome
     kind: str
     jpeg: str | None = None  # in base64
@@ -40,26 +44,28 @@ class Picture:
 
 
 def notable(outcomes: Sequence[Outcome]) -> list[Picture]:
-    """The changed or wrong images, gravest first, as yet without their pictures."""
+    """List the changed or wrong images, most serious first. They are not drawn yet."""
     found = []
     for outcome, item in zip(outcomes, items_of(outcomes), strict=True):
-        changed = outcome.changed and item.fault != "error"
-        if kind := "new escape" if outcome.new_escape else "changed" if changed else item.fault:
-            found.append(Picture(outcome, kind))
+        if outcome.new_escape:
+            found.append(Picture(outcome, "new escape"))
+        elif outcome.changed and item.fault != "error":
+            found.append(Picture(outcome, "changed"))
+        elif item.fault:
+            found.append(Picture(outcome, item.fault))
     return sorted(found, key=lambda picture: _KINDS.index(picture.kind))
 
 
 def pictures_of(
-    subject: "ModelUnderTest",
+    model: "ModelUnderTest",
     outcomes: Sequence[Outcome],
     read: Callable[[str], bytes],
     progress: Progress,
 ) -> list[Picture]:
-    pipeline, spec, wanted = (
-        subject.pipeline(for_batches=True),
-        subject.recipe.image,
-        notable(outcomes),
-    )
+    """List the changed or wrong images, and draw the first MOST_PICTURES of them."""
+    pipeline = model.pipeline(for_batches=True)
+    spec = model.recipe.image
+    wanted = notable(outcomes)
     in_color = replace(spec, color="rgb")
 
     def draw(blank: Picture) -> Picture:
@@ -70,11 +76,11 @@ def pictures_of(
             return blank
         reading = None if blank.outcome.score.error else pipeline.read(pipeline.decode(data))
         return Picture(
-            blank.outcome,
-            blank.kind,
-            _jpeg(pixels, spec.bits, reading, subject.thresholds),
-            (pixels.shape[1], pixels.shape[0]),
-            reading.flagged_boxes(subject.rule) if reading else (),
+            outcome=blank.outcome,
+            kind=blank.kind,
+            jpeg=_jpeg(pixels, spec.bits, reading, model.thresholds),
+            size=(pixels.shape[1], pixels.shape[0]),
+            boxes=reading.flagged_boxes(model.rule) if reading else (),
             has_heat=reading is not None and reading.heat is not None,
         )
 
@@ -86,15 +92,16 @@ def _jpeg(pixels: Array, bits: int, reading: Reading | None, thresholds: Thresho
     height, width = pixels.shape[:2]
     zoom = _LONGER_SIDE / max(width, height)
     size = (max(1, round(width * zoom)), max(1, round(height * zoom)))
-    shallow = (pixels >> (bits - 8)).astype(np.uint8)
-    image = Image.fromarray(shallow[..., 0] if shallow.shape[2] == 1 else shallow)
+    eight_bit = (pixels >> (bits - 8)).astype(np.uint8)
+    image = Image.fromarray(eight_bit[..., 0] if eight_bit.shape[2] == 1 else eight_bit)
     shown = np.asarray(image.resize(size, Image.Resampling.BILINEAR).convert("RGB"), float)
     if reading and reading.heat is not None:
-        # One scale for every picture: clear at half the threshold, and fullest from there up.
+        # Every picture has the same scale: no color at half the threshold, and full color at
+        # the threshold and above.
         reject = levels(thresholds)[1]
-        warmth = (reading.heat_on_image(zoom) - reject) / (abs(reject) / 2 or 1) + 1
-        cover = 0.45 * warmth.clip(0, 1)[..., None] ** 2
-        shown = shown * (1 - cover) + _HOT * cover
+        heat = (reading.heat_on_image(zoom) - reject) / (abs(reject) / 2 or 1) + 1
+        opacity = _HEAT_OPACITY * heat.clip(0, 1)[..., None] ** 2
+        shown = shown * (1 - opacity) + _HEAT_COLOR * opacity
     buffer = io.BytesIO()
-    Image.fromarray(shown.astype(np.uint8)).save(buffer, "JPEG", quality=80)
+    Image.fromarray(shown.astype(np.uint8)).save(buffer, "JPEG", quality=_JPEG_QUALITY)
     return base64.b64encode(buffer.getvalue()).decode()

@@ -1,10 +1,11 @@
-"""Thresholds by policy, side by side."""
+"""Proposes a threshold for each tuning policy, from scored items."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 
+from inspkg.measure.errors import GoalNotSupported, ScoresReversed
 from inspkg_gates.datasets.results import read_results
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item, by_unit
@@ -14,15 +15,19 @@ from inspkg_packager.base.errors import Refused
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.recipe.schema import PartSpec
 
+_AUROC_OF_GUESSING = 0.5
+
 
 @dataclass(frozen=True)
 class Proposals:
+    """Lists the thresholds that the policies propose for one set."""
+
     dataset: str
     unit: Unit
     auroc: float | None
     proposals: list[Proposal]
-    unsupported: dict[Policy, str]  # and why
-    samples: str | None = None  # the set, as the registry keeps it
+    unsupported: dict[Policy, str]  # the reason, for each policy that has no proposal
+    samples: str | None = None  # the SHA-256 of the set in the registry
 
 
 def proposals_for(
@@ -32,23 +37,28 @@ def proposals_for(
     targets: Targets,
     lowest: float | None = None,
 ) -> Proposals:
-    """Raises Refused if the data supports none of the policies."""
-    unit, counted = next(iter(items.items()))
-    found = Proposals(dataset, unit, Sweep.of(counted).auroc, [], {})
-    if found.auroc is not None and found.auroc < 0.5:
-        raise Refused(
-            f"Good items score higher than defective ones here (AUROC {found.auroc:.3f}).",
-            "A higher score must mean worse. Are the labels or the classes swapped?",
-        )
+    """Propose thresholds in the main unit of `items`. Refuse if no policy gives one."""
+    unit, main_items = next(iter(items.items()))
+    auroc = Sweep.of(main_items).auroc
+    if auroc is not None and auroc < _AUROC_OF_GUESSING:
+        raise ScoresReversed(auroc)
+    proposals = []
+    unsupported = {}
     for policy in policies:
         try:
-            found.proposals.append(propose(counted, policy, targets, lowest or -inf))
+            proposals.append(propose(main_items, policy, targets, lowest or -inf))
         except Refused as error:
-            found.unsupported[policy] = str(error)
-    if not found.proposals:
-        why = found.unsupported[policies[0]]
-        raise Refused(f"{dataset} cannot support {targets.goal(policies[0])}. {why}")
-    return found
+            unsupported[policy] = error
+    if not proposals:
+        first = unsupported[policies[0]]
+        raise GoalNotSupported(dataset, targets.goal(policies[0]), str(first)) from first
+    return Proposals(
+        dataset=dataset,
+        unit=unit,
+        auroc=auroc,
+        proposals=proposals,
+        unsupported={policy: str(error) for policy, error in unsupported.items()},
+    )
 
 
 def proposals_from_results(
@@ -58,5 +68,6 @@ def proposals_from_results(
     policies: Sequence[Policy],
     targets: Targets,
 ) -> Proposals:
-    items = read_results(table, options, {"reject": 0.0}).items  # Only their scores count.
+    """Propose thresholds from a table of results. This needs no model and no registry."""
+    items = read_results(table, options, {"reject": 0.0}).items  # Only the scores are used.
     return proposals_for(table.name, by_unit(items, PartSpec(), unit), policies, targets)

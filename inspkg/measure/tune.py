@@ -1,10 +1,11 @@
-"""Proposes thresholds for an inspection from a labeled set, and can record the choice."""
+"""Proposes thresholds for an inspection from a labeled set."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from inspkg.measure import datasets
+from inspkg.measure.errors import ThresholdsPerClass
 from inspkg.measure.model_under_test import ModelUnderTest, open_model, scores_of
 from inspkg.measure.proposals import Proposals, proposals_for
 from inspkg.workspace.workspace import Workspace
@@ -14,7 +15,6 @@ from inspkg_gates.metrics.items import by_unit
 from inspkg_gates.metrics.tuning import Policy, Targets
 from inspkg_gates.models.confidence_limit import limit_of
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
-from inspkg_packager.base.errors import Refused
 from inspkg_packager.package.evidence import Outcome, Score
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.package.rule import Rule
@@ -32,19 +32,20 @@ def tune(
     provider: str | None = None,
     options: TableOptions = PLAIN,
 ) -> Proposals:
-    """The set counts as tuned on from here on, even if someone then types the value by hand."""
+    """Score a set, and propose a threshold for each policy.
+
+    The set is recorded as used for tuning even if no proposal is recorded, because someone may
+    enter a proposed value by hand.
+    """
     workspace.me("change")
-    with open_model(workspace, name, provider) as subject:
-        recipe = subject.recipe
-        limit = limit_of(recipe, subject.folder / recipe.model)
+    with open_model(workspace, name, provider) as model:
+        recipe = model.recipe
+        limit = limit_of(recipe, model.folder / recipe.model)
         data = datasets.open_dataset(workspace, recipe, dataset, options)
-        scores, _ = scores_of(workspace, subject, data.content.samples, data.read)
-    if per_class(subject.thresholds):
-        raise Refused(
-            f"{subject.title} has thresholds per class, and tuning moves only the general one.",
-            "Remove them first, with: inspkg threshold set NAME reject.CLASS=none",
-        )
-    outcomes = _for_tuning(subject, data.content.samples, scores)
+        scores, _ = scores_of(workspace, model, data.content.samples, data.read)
+    if per_class(model.thresholds):
+        raise ThresholdsPerClass(recipe.name, model.title)
+    outcomes = _outcomes_for_tuning(model, data.content.samples, scores)
     lowest = max(limit, recipe.score_keys.get("min_confidence", 0)) or None
     found = proposals_for(
         data.name, by_unit(items_of(outcomes), recipe.part, unit), policies, targets, lowest
@@ -52,13 +53,13 @@ def tune(
     return replace(found, samples=datasets.record_use(workspace, recipe.name, data, "tune"))
 
 
-def _for_tuning(
-    subject: ModelUnderTest, samples: Sequence[Sample], scores: Mapping[str, Score]
+def _outcomes_for_tuning(
+    model: ModelUnderTest, samples: Sequence[Sample], scores: Mapping[str, Score]
 ) -> list[Outcome]:
-    """Without the defects that the frame check stops, because no threshold needs to catch them."""
+    """Leave out the defects that the frame check stops, since no threshold must catch them."""
     rule = Rule({"reject": 0.0})
-    spec = subject.recipe.part
-    checked = outcomes_of(samples, scores, rule, spec, frames=subject.frames)
+    spec = model.recipe.part
+    checked = outcomes_of(samples, scores, rule, spec, frames=model.frames)
     stopped = {o.part or o.sha256 for o in checked if o.rightly_refused}
     outcomes = outcomes_of(samples, scores, rule, spec)
     return [o for o in outcomes if (o.part or o.sha256) not in stopped]

@@ -1,10 +1,14 @@
-"""Gates a model, then packs, signs and records it."""
+"""Exports a package: runs the gate, then packs, signs and records the model.
+
+`export` is the whole job. Its steps follow it, in the order in which they run.
+"""
 
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
 from inspkg.deploy.rolled_back import sites_needing_again
+from inspkg.release.errors import ChangedByCompromisedKey, ChangedDuringGate, NewModelNotConfirmed
 from inspkg.release.gate import GateRefused, GateResult, run_gate
 from inspkg.workspace.recipes import recipe_named
 from inspkg.workspace.workspace import Workspace
@@ -13,27 +17,27 @@ from inspkg_gates.engine.self_test import choose_images, self_test
 from inspkg_gates.models.staging import Candidate, stage
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import fingerprint, readable, sha256
-from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.names import checked_reason, is_member_name
 from inspkg_packager.package import manifest
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.package.verification import Package, seal
-from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_registry.ledger.entries import Exported, ExportRefused
 
 
 @dataclass(frozen=True)
 class Export:
+    """Describes a package that was just exported."""
+
     path: Path
     version: int
     sha256: str
     new_model: bool
-    recipe_changes: str  # to keys that act as thresholds, since the last export
+    recipe_changes: str  # changes since the last export to recipe keys that act as thresholds
     gate: GateResult
     package: Package = field(repr=False)
-    needs_again: dict[str, str]  # sites that backed out something in it, and what
-    revoked: str | None  # the reason, if it decides exactly as a revoked package
+    needs_again: dict[str, str]  # for each site that rolled back something in this package: what
+    revoked: str | None  # the reason, if this package decides exactly like a revoked package
 
 
 def export(
@@ -49,36 +53,32 @@ def export(
     """Write the next version of an inspection, or raise GateRefused."""
     reason = checked_reason(reason)
     workspace.me("change")
-    source = recipe_named(workspace, name)
-    inspection, keys = source.recipe.name, source.recipe.threshold_keys
+    recipe_file = recipe_named(workspace, name)
+    inspection = recipe_file.recipe.name
     last = workspace.packages.last_export(inspection)
     version = _next_version(workspace, inspection)
-    _check_not_in_doubt(workspace, inspection)
+    _refuse_untrusted_changes(workspace, inspection)
     path = disk.free_path(output, f"{inspection}-{version}.inspkg")
+
     with disk.scratch() as scratch:
-        candidate = stage(source, scratch / "staged")
-        is_new = _check_same_model(workspace, candidate, last, new_model, reason)
-        result = run_gate(workspace, candidate, provider, pictures)
-        if not result.passed:
-            workspace.record(
-                ExportRefused(inspection, result.run, result.evidence.refusals, reason)
-            )
-            raise GateRefused(result)
-        files = _stage_documents(workspace, candidate, result, version, is_new, reason)
-        # The file gets its name only once the ledger has it.
+        candidate = stage(recipe_file, scratch / "staged")
+        is_new_model = _check_for_new_model(workspace, candidate, last, new_model, reason)
+        result = _pass_gate(workspace, candidate, provider, pictures, reason)
+        files = _write_documents(workspace, candidate, result, version, is_new_model, reason)
+        # The file gets its final name only after the export is recorded in the ledger.
         with disk.draft_of(path) as draft:
             package = seal(candidate.folder, files, workspace.key, draft)
             self_test(package, candidate.folder)
             with draft.open("rb") as sealed:
                 workspace.store.put_stream(sealed, package.release.sha256)
-            _record(workspace, package, result, last)
-    changes = changes_as_text(_old_keys(source.recipe, last), keys)
+            exported = _record_export(workspace, package, result, last)
+
     return Export(
         path=path,
         version=version,
         sha256=package.release.sha256,
-        new_model=is_new,
-        recipe_changes=changes,
+        new_model=is_new_model,
+        recipe_changes=changes_as_text(exported.old_recipe_keys, exported.recipe_keys),
         gate=result,
         package=package,
         needs_again=sites_needing_again(workspace, package.release),
@@ -86,58 +86,72 @@ def export(
     )
 
 
-def _old_keys(recipe: Recipe, last: Exported | None) -> dict[str, float]:
-    return last.recipe_keys if last else recipe.default_threshold_keys
-
-
 def _next_version(workspace: Workspace, inspection: str) -> int:
-    return 1 + max((r.version for r in workspace.packages.releases(inspection)), default=0)
+    releases = workspace.packages.releases(inspection)
+    return 1 + max((release.version for release in releases), default=0)
 
 
-def _check_not_in_doubt(workspace: Workspace, name: str) -> None:
-    for in_doubt, what, remedy in (
-        (workspace.inspections.thresholds_in_doubt(name), "thresholds", "threshold set"),
-        (workspace.inspections.golden_in_doubt(name), "golden set", "golden set"),
-    ):
-        if in_doubt:
-            raise Refused(
-                f"A compromised key has changed the {what} of {name}.",
-                f"See how with `inspkg audit`, then say what is right with: inspkg {remedy} {name}",
-            )
+def _refuse_untrusted_changes(workspace: Workspace, inspection: str) -> None:
+    if workspace.inspections.thresholds_in_doubt(inspection):
+        raise ChangedByCompromisedKey(inspection, "thresholds")
+    if workspace.inspections.golden_in_doubt(inspection):
+        raise ChangedByCompromisedKey(inspection, "golden set")
 
 
-def _check_same_model(
+def _check_for_new_model(
     workspace: Workspace, candidate: Candidate, last: Exported | None, allowed: bool, reason: str
 ) -> bool:
-    """Whether the model or pipeline is new. A threshold change must not ship one unnoticed."""
+    """Say whether the model or pipeline is new. If so, refuse it unless it is `allowed`.
+
+    Someone who only wants to change a threshold must not export another model by accident.
+    """
     if last is None:
         return False
-    differing = [
-        what
-        for what, now, before in (
-            ("model's files", candidate.model_files, last.model),
-            ("recipe's steps or settings", candidate.recipe.pipeline, last.pipeline),
+    difference = _difference_from(workspace, last, candidate)
+    if difference and not allowed:
+        workspace.record(
+            ExportRefused(
+                inspection=last.inspection, run=None, refusals=(difference,), reason=reason
+            )
         )
-        if fingerprint(now) != before
-    ]
-    cause = f"The {' and the '.join(differing)} differ from those of {last.release}."
-    export = workspace.packages.export_of(last.release)
-    if workspace.roster.keys[export.signer].in_doubt(export.number):
-        differing, cause = (
-            ["model"],
-            f"A compromised key exported {last.release}, so its model is in doubt.",
-        )
-    if differing and not allowed:
-        workspace.record(ExportRefused(last.inspection, None, (cause,), reason))
-        raise Refused(
-            f"{last.inspection} was not exported. {cause}",
-            "If you mean to ship that, add --new-model. If not, get the released ones back: "
-            f"inspkg show {last.release} --extract DIR",
-        )
-    return bool(differing)
+        raise NewModelNotConfirmed(last.release, difference)
+    return difference is not None
 
 
-def _stage_documents(
+def _difference_from(workspace: Workspace, last: Exported, candidate: Candidate) -> str | None:
+    """Say why the candidate counts as a new model, or return None if it does not."""
+    entry = workspace.packages.export_of(last.release)
+    if workspace.roster.keys[entry.signer].in_doubt(entry.number):
+        return f"A compromised key exported {last.release}, so its model is not trusted."
+    changed = []
+    if fingerprint(candidate.model_files) != last.model:
+        changed.append("model's files")
+    if fingerprint(candidate.recipe.pipeline) != last.pipeline:
+        changed.append("recipe's steps or settings")
+    if not changed:
+        return None
+    return f"The {' and the '.join(changed)} differ from those of {last.release}."
+
+
+def _pass_gate(
+    workspace: Workspace, candidate: Candidate, provider: str | None, pictures: bool, reason: str
+) -> GateResult:
+    """Run the gate. If it refuses, record the refusal and raise GateRefused."""
+    result = run_gate(workspace, candidate, provider, pictures)
+    if not result.passed:
+        workspace.record(
+            ExportRefused(
+                inspection=result.inspection,
+                run=result.run,
+                refusals=result.evidence.refusals,
+                reason=reason,
+            )
+        )
+        raise GateRefused(result)
+    return result
+
+
+def _write_documents(
     workspace: Workspace,
     candidate: Candidate,
     result: GateResult,
@@ -145,16 +159,9 @@ def _stage_documents(
     new_model: bool,
     reason: str,
 ) -> dict[str, str]:
-    """Write the package's other files beside the model. Returns the hash of every file."""
-    evidence, files, tests = result.evidence, {}, []
-    rule = Rule.of(candidate.recipe, evidence.thresholds)
-    for number, chosen in enumerate(choose_images(evidence.outcomes, rule), 1):
-        name = f"self-test/{number}{PurePosixPath(chosen.image).suffix.lower()}"
-        name = name if is_member_name(name) else f"self-test/{number}"
-        files[name] = workspace.store.read(chosen.sha256)
-        assert chosen.score.value is not None
-        expected = (chosen.label, chosen.decision, chosen.score.value)
-        tests.append(manifest.SelfTestImage(name, chosen.image, *expected, view=chosen.view))
+    """Write the package's other files next to the model, and return the hash of every file."""
+    evidence = result.evidence
+    self_test_images, files = _self_test_images(workspace, result)
     files[manifest.THRESHOLDS] = readable(evidence.thresholds)
     files[manifest.EVIDENCE] = workspace.store.read(result.run.evidence)
     files[manifest.MANIFEST] = readable(
@@ -170,7 +177,7 @@ def _stage_documents(
             new_model=new_model,
             recipe=candidate.recipe,
             runtime=on_provider(RUNTIME, evidence.environment.provider),
-            self_test=tuple(tests),
+            self_test=tuple(self_test_images),
             frames=evidence.frames,
         )
     )
@@ -180,33 +187,58 @@ def _stage_documents(
     return candidate.model_files | {name: sha256(data) for name, data in files.items()}
 
 
-def _record(
-    workspace: Workspace, package: Package, result: GateResult, last: Exported | None
-) -> None:
-    name, recipe = result.inspection, package.manifest.recipe
-    with workspace.writing():
-        if (package.release.version, package.thresholds, result.evidence.golden_set) != (
-            _next_version(workspace, name),
-            workspace.inspections.thresholds(name),
-            workspace.inspections.golden_id(name),
-        ):
-            raise Refused(
-                f"Someone changed or exported {name} while the gate ran.",
-                f"See what with `inspkg history {name}`, then export again.",
-            )
-        workspace.record(
-            Exported(
-                inspection=name,
-                run=result.run,
-                release=package.release,
-                model=fingerprint(package.model_files),
-                pipeline=fingerprint(recipe.pipeline),
-                new_model=package.manifest.new_model,
-                thresholds=package.thresholds,
-                old_recipe_keys=_old_keys(recipe, last),
-                recipe_keys=recipe.threshold_keys,
-                reason=package.manifest.reason,
-                provider=package.manifest.runtime.provider,
-                format=package.manifest.format,
+def _self_test_images(
+    workspace: Workspace, result: GateResult
+) -> tuple[list[manifest.SelfTestImage], dict[str, bytes]]:
+    """Choose golden images for the self-test. Return their expected results, and their files."""
+    rule = Rule.of(result.recipe, result.evidence.thresholds)
+    expected = []
+    files = {}
+    for number, outcome in enumerate(choose_images(result.evidence.outcomes, rule), 1):
+        name = f"self-test/{number}{PurePosixPath(outcome.image).suffix.lower()}"
+        if not is_member_name(name):
+            name = f"self-test/{number}"
+        files[name] = workspace.store.read(outcome.sha256)
+        assert outcome.score.value is not None
+        expected.append(
+            manifest.SelfTestImage(
+                file=name,
+                image=outcome.image,
+                label=outcome.label,
+                decision=outcome.decision,
+                score=outcome.score.value,
+                view=outcome.view,
             )
         )
+    return expected, files
+
+
+def _record_export(
+    workspace: Workspace, package: Package, result: GateResult, last: Exported | None
+) -> Exported:
+    """Record the export in the ledger, unless the inspection changed while the gate ran."""
+    inspection = result.inspection
+    recipe = package.manifest.recipe
+    exported = Exported(
+        inspection=inspection,
+        run=result.run,
+        release=package.release,
+        model=fingerprint(package.model_files),
+        pipeline=fingerprint(recipe.pipeline),
+        new_model=package.manifest.new_model,
+        thresholds=package.thresholds,
+        old_recipe_keys=last.recipe_keys if last else recipe.default_threshold_keys,
+        recipe_keys=recipe.threshold_keys,
+        reason=package.manifest.reason,
+        provider=package.manifest.runtime.provider,
+        format=package.manifest.format,
+    )
+    with workspace.writing():
+        if (
+            package.release.version != _next_version(workspace, inspection)
+            or package.thresholds != workspace.inspections.thresholds(inspection)
+            or result.evidence.golden_set != workspace.inspections.golden_id(inspection)
+        ):
+            raise ChangedDuringGate(inspection)
+        workspace.record(exported)
+    return exported

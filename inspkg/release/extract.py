@@ -12,12 +12,14 @@ from inspkg_packager.recipe.file import recipe_text
 
 
 def extract_package(package: Package, unpacked: Path, folder: Path) -> Path:
-    """Write the recipe and model to `folder`, ready to export again. Returns the recipe's path."""
+    """Write the recipe and model to `folder`, and return the path of the recipe."""
     recipe = package.manifest.recipe
     path = folder / f"{recipe.name}.toml"
     targets = {name: folder / name.removeprefix("model/") for name in package.model_files}
-    if taken := [target for target in (path, *targets.values()) if target.exists()]:
-        raise BadInput(f"That would overwrite {listing(taken)}.", "Extract to a new folder.")
+    if existing := [target for target in (path, *targets.values()) if target.exists()]:
+        raise BadInput(
+            f"Extracting would overwrite {listing(existing)}.", "Extract to a new folder."
+        )
     for name, target in targets.items():
         disk.copy(unpacked / name, target)
     disk.write(path, recipe_text(replace(recipe, model=targets[recipe.model].name)))

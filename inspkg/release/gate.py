@@ -1,14 +1,16 @@
-"""Runs the gate: scores the golden set with a staged model, and records what it found."""
+"""Runs the gate: scores the golden set with a model, and records the result."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from inspkg.measure import datasets
+from inspkg.measure.datasets import Dataset
 from inspkg.measure.model_under_test import ModelUnderTest, measures_in, scores_of
 from inspkg.measure.pictures import Picture, pictures_of
-from inspkg.release.golden import weakenings
-from inspkg.release.no_worse import hold_to_running
+from inspkg.release.no_worse import compare_with_running
+from inspkg.release.weakenings import weakenings
 from inspkg.workspace.recipes import recipe_named
 from inspkg.workspace.stored import read_evidence, required_golden
 from inspkg.workspace.workspace import Workspace
@@ -16,7 +18,7 @@ from inspkg_gates.datasets.parts import with_parts
 from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.engine.runtime import environment
 from inspkg_gates.engine.stopwatch import Stopwatch
-from inspkg_gates.golden import verdict as verdict
+from inspkg_gates.golden import verdict
 from inspkg_gates.golden.diagnosis import Remedy, find_remedy
 from inspkg_gates.golden.golden_set import GoldenSet
 from inspkg_gates.images.pixels import NoResult
@@ -27,35 +29,39 @@ from inspkg_gates.models.staging import Candidate, stage
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import encode, fingerprint
 from inspkg_packager.base.errors import Refused
-from inspkg_packager.package.evidence import Evidence
+from inspkg_packager.package.evidence import Evidence, Score
 from inspkg_packager.package.figures import Speed
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import check_thresholds
 from inspkg_registry.ledger.entries import Gated, GateRun
 
-_TIMED_ITEMS = 5
+_TIMED_ITEMS = 5  # how many of the largest images or parts are timed
 
 
 @dataclass(frozen=True)
 class GateResult:
+    """Says what the gate found, whether it passed or not."""
+
     recipe: Recipe
     evidence: Evidence
-    reused: int  # scores that came from an earlier run's signed evidence
-    remedy: Remedy | None  # a recipe change that would reproduce mismatched scores
+    reused: int  # how many scores came from the signed evidence of an earlier run
+    remedy: Remedy | None  # a recipe change that would give the training tool's scores
     run: GateRun
     pictures: list[Picture]
 
     @property
     def inspection(self) -> str:
+        """Return the name of the inspection."""
         return self.recipe.name
 
     @property
     def passed(self) -> bool:
+        """Say whether the gate found no reason to refuse."""
         return self.evidence.passed
 
 
 class GateRefused(Refused):
-    """The gate stopped an export. `result` says which images, and how."""
+    """The gate stopped an export. `result` has the reasons and the images."""
 
     def __init__(self, result: GateResult) -> None:
         super().__init__(
@@ -67,7 +73,7 @@ class GateRefused(Refused):
 def gate(
     workspace: Workspace, name: str | Path, *, provider: str | None = None, pictures: bool = False
 ) -> GateResult:
-    """Run the gate alone. A refusal is a result here, not an exception."""
+    """Run the gate without exporting. A refusal is returned in the result, and is not raised."""
     workspace.me("change")
     with disk.scratch() as folder:
         candidate = stage(recipe_named(workspace, name), folder)
@@ -79,32 +85,60 @@ def gate(
 def run_gate(
     workspace: Workspace, candidate: Candidate, provider: str | None, pictures: bool
 ) -> GateResult:
-    subject, recipe = ModelUnderTest.of_candidate(workspace, candidate, provider), candidate.recipe
+    """Judge a staged model on the golden set, and store the evidence for the caller to record."""
+    recipe = candidate.recipe
+    model = ModelUnderTest.of_candidate(workspace, candidate, provider)
     golden_id, golden = required_golden(workspace, recipe.name)
-    check_limit(subject.thresholds, recipe, candidate.graph)
-    check_thresholds(subject.thresholds, recipe)
+    check_limit(model.thresholds, recipe, candidate.graph)
+    check_thresholds(model.thresholds, recipe)
+
     data = datasets.stored_golden(workspace, golden)
-    scores, reused = scores_of(workspace, subject, golden.samples, data.read)
-    subject = subject.accepting(golden.samples, measures_in(scores))
-    check_scores = _scores_belong(workspace, golden, candidate)
+    scores, reused = scores_of(workspace, model, golden.samples, data.read)
+    model = model.with_frame_check(golden.samples, measures_in(scores))
+    evidence = _judge(workspace, model, golden_id, golden, data, scores)
+
+    remedy = None
+    if evidence.score_mismatches:
+        remedy = find_remedy(candidate, evidence.outcomes, data.read)
+    run = GateRun(
+        evidence=workspace.store.put(encode(evidence)),
+        scoring=model.scoring,
+        samples=datasets.store_dataset(workspace, data),
+    )
+    drawn = pictures_of(model, evidence.outcomes, data.read, workspace.progress) if pictures else []
+    return GateResult(
+        recipe=recipe, evidence=evidence, reused=reused, remedy=remedy, run=run, pictures=drawn
+    )
+
+
+def _judge(
+    workspace: Workspace,
+    model: ModelUnderTest,
+    golden_id: str,
+    golden: GoldenSet,
+    data: Dataset,
+    scores: Mapping[str, Score],
+) -> Evidence:
+    """Decide each golden image from its score, and collect every reason to refuse the model."""
+    recipe = model.recipe
     outcomes = verdict.outcomes_of(
         golden.samples,
         scores,
-        subject.rule,
+        model.rule,
         recipe.part,
-        frames=subject.frames,
-        check_scores=check_scores,
+        frames=model.frames,
+        check_scores=_must_match_tool_scores(workspace, model, golden),
     )
     figures = figures_by_unit(by_unit(verdict.items_of(outcomes), recipe.part))
-    speed = _time_a_sample(workspace, subject, golden) if recipe.gate.takt_ms else None
+    speed = _time_largest_items(workspace, model, golden) if recipe.gate.takt_ms else None
     mismatches = verdict.score_mismatches(outcomes, recipe.gate)
-    held = hold_to_running(workspace, subject)
-    evidence = Evidence(
-        model_files=subject.model_files,
-        scoring=subject.scoring,
-        environment=environment(recipe, subject.runtime),
+    compared = compare_with_running(workspace, model)
+    return Evidence(
+        model_files=model.model_files,
+        scoring=model.scoring,
+        environment=environment(recipe, model.runtime),
         golden_set=golden_id,
-        thresholds=subject.thresholds,
+        thresholds=model.thresholds,
         figures=figures,
         speed=speed,
         caveats=(
@@ -113,51 +147,47 @@ def run_gate(
         ),
         earlier_uses=datasets.uses_of(workspace, recipe.name, data),
         score_mismatches=tuple(outcome.image for outcome in mismatches),
-        refusals=(*verdict.refusals(outcomes, figures[0], recipe.gate, speed), *held.refusals),
+        refusals=(*verdict.refusals(outcomes, figures[0], recipe.gate, speed), *compared.refusals),
         outcomes=outcomes,
-        compared=tuple(held.findings),
-        frames=subject.frames,
-    )
-    return GateResult(
-        recipe,
-        evidence,
-        reused,
-        remedy=find_remedy(candidate, outcomes, data.read) if mismatches else None,
-        run=GateRun(
-            workspace.store.put(encode(evidence)), subject.scoring, datasets.keep(workspace, data)
-        ),
-        pictures=pictures_of(subject, outcomes, data.read, workspace.progress) if pictures else [],
+        compared=tuple(compared.findings),
+        frames=model.frames,
     )
 
 
-def _scores_belong(workspace: Workspace, golden: GoldenSet, candidate: Candidate) -> bool:
-    """Whether the training tool's scores are scores of this model."""
-    recipe, model = candidate.recipe, fingerprint(candidate.model_files)
-    if golden.model != model or golden.score_keys == recipe.quantity_keys:
-        return golden.model == model
-    # A new min_pixels makes the score another quantity. That excuses only a pipeline which was
-    # exported after matching these very scores.
-    scores = {(s.sha256, s.score) for s in golden.samples if s.score is not None}
-    for found in workspace.packages.exports(recipe.name):
-        if (found.event.model, found.event.pipeline) == (model, fingerprint(recipe.pipeline)):
-            outcomes = read_evidence(workspace, found.event.run).outcomes
-            if scores <= {(o.sha256, o.reference_score) for o in outcomes}:
+def _must_match_tool_scores(workspace: Workspace, model: ModelUnderTest, golden: GoldenSet) -> bool:
+    """Say whether the training tool's scores in the golden set are scores of this model."""
+    recipe = model.recipe
+    model_id = fingerprint(model.model_files)
+    if golden.model != model_id:
+        return False
+    if golden.score_keys == recipe.quantity_keys:
+        return True
+    # With a new min_pixels, the score measures something else. The check is skipped only if the
+    # same model and pipeline were exported before, and matched exactly these scores then.
+    tool_scores = {(s.sha256, s.score) for s in golden.samples if s.score is not None}
+    for entry in workspace.packages.exports(recipe.name):
+        if entry.event.model == model_id and entry.event.pipeline == fingerprint(recipe.pipeline):
+            outcomes = read_evidence(workspace, entry.event.run).outcomes
+            if tool_scores <= {(outcome.sha256, outcome.reference_score) for outcome in outcomes}:
                 return False
     return True
 
 
-def _time_a_sample(
-    workspace: Workspace, subject: ModelUnderTest, golden: GoldenSet
+def _time_largest_items(
+    workspace: Workspace, model: ModelUnderTest, golden: GoldenSet
 ) -> Speed | None:
-    """The few largest images or parts."""
-    store, pipeline = workspace.store, subject.pipeline()
+    """Measure the speed on the largest golden images or parts."""
+    store = workspace.store
+    pipeline = model.pipeline()
     items: dict[str, list[Sample]] = {}
-    for sample in with_parts(golden.samples, subject.recipe.part):
+    for sample in with_parts(golden.samples, model.recipe.part):
         items.setdefault(sample.part or sample.sha256, []).append(sample)
     by_size = sorted(items.values(), key=lambda views: sum(store.size(s.sha256) for s in views))
-    stopwatch = Stopwatch(pipeline, subject.rule)
-    with suppress(NoResult, Refused):  # The gate reports that image as ERROR.
-        pipeline.score(store.read(by_size[-1][0].sha256))  # A line is warm too, from its self-test.
-        for sample in (sample for views in by_size[-_TIMED_ITEMS:] for sample in views):
-            stopwatch.read(store.read(sample.sha256), sample.part)
-    return stopwatch.speed(subject.recipe.gate)
+    stopwatch = Stopwatch(pipeline, model.rule)
+    with suppress(NoResult, Refused):  # The gate reports such an image as ERROR.
+        # The first run is slow, so it is not timed. On a line, the self-test is the first run.
+        pipeline.score(store.read(by_size[-1][0].sha256))
+        for views in by_size[-_TIMED_ITEMS:]:
+            for sample in views:
+                stopwatch.read(store.read(sample.sha256), sample.part)
+    return stopwatch.speed(model.recipe.gate)

@@ -1,9 +1,11 @@
-"""Freezes a golden set, and accepts wanted changes to its decisions."""
+"""Stores a golden set, and accepts intended changes to its reference decisions."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from inspkg.measure.datasets import Dataset, import_source
+from inspkg.release import errors
 from inspkg.workspace.recipes import inspection_named, recipe_named
 from inspkg.workspace.stored import read_evidence, read_golden, required_golden
 from inspkg.workspace.workspace import Workspace
@@ -15,38 +17,42 @@ from inspkg_gates.golden.golden_set import (
     require_names,
     resolve_names,
 )
+from inspkg_gates.models.staging import stage
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import encode, fingerprint
-from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.package.evidence import FROM_THE_LINE, Evidence, Outcome
 from inspkg_packager.recipe.file import RecipeFile
 from inspkg_registry.ledger.entries import (
     Acceptance,
-    Approved,
     GoldenAccepted,
     GoldenStored,
-    Ordered,
 )
+
+_NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class GoldenSummary:
+    """Describes a golden set that was just stored."""
+
     inspection: str
     images: int
     good: int
     defective: int
     parts: int
     scores: int
-    escapes: int  # defective images whose reference is OK
-    dropped: int  # good images that have left the set
+    escapes: int  # defective images whose reference decision is OK
+    dropped: int  # good images that were removed from the set
     notes: list[str]
 
 
 @dataclass(frozen=True)
 class Accepted:
+    """Lists the changed decisions that were accepted, and those that still differ."""
+
     accepted: list[Outcome]
     remaining: list[Outcome]
 
@@ -62,66 +68,95 @@ def set_golden(
     drop: int | None = None,
     options: TableOptions = PLAIN,
 ) -> GoldenSummary:
-    """Replace the golden set.
+    """Replace the golden set with the images of a table or folder.
 
-    Losing a caught defect takes `give_up` or `escapes`. Losing good images takes their number as
-    `drop`.
+    If the new set no longer catches some defects, name them in `give_up`, or give their number as
+    `escapes`. If good images are removed, give their number as `drop`.
     """
-    from inspkg.measure.datasets import import_source
-
     reason = checked_reason(reason)
     workspace.me("change")
     recipe_file = recipe_named(workspace, name)
-    recipe = recipe_file.recipe
-    data = import_source(workspace, recipe, Path(source), options)
-    samples, notes = data.content.samples, list(data.notes)
-    scores = sum(sample.score is not None for sample in samples)
-    model = _model_fingerprint(workspace, recipe_file) if scores else None
-    golden = GoldenSet(samples, workspace.store.put(data.thumbnails), model, recipe.quantity_keys)
-    good_count = sum(sample.label == "good" for sample in samples)
-    counts = (good_count, len(samples) - good_count)
-    digest = workspace.store.put(encode(golden))
+    inspection = recipe_file.recipe.name
+    data = import_source(workspace, recipe_file.recipe, Path(source), options)
+    new = _golden_set_of(workspace, recipe_file, data)
+    new_id = workspace.store.put(encode(new))
+
     with workspace.writing():
-        before = workspace.inspections.golden_id(recipe.name)
-        old = read_golden(workspace, before) if before else None
-        lost = old.lost_in(golden) if old else []
-        if redecided := old.redecided_in(golden) if old else []:
-            notes.append(
-                f"The reference of {counted(len(redecided), 'image')} differs from the set before, "
-                f"whose accepted changes do not carry over: {listing(redecided, 5)}."
-            )
-        if old and old.model and not scores:
-            notes.append("The set before had a training tool's scores. This one checks no score.")
-        named = resolve_names(give_up, lost, "this set gives up")
-        from_line = (
-            [s.image for s in old.samples if FROM_THE_LINE in s.groups.items()] if old else []
-        )
-        require_names([image for image in lost if image in from_line], named)
-        require_consent(lost, named, escapes, "would be dropped, relabeled or passed")
-        dropped = old.dropped_in(golden) if old else []
+        old_id = workspace.inspections.golden_id(inspection)
+        old = read_golden(workspace, old_id) if old_id else None
+        lost_defects = _confirm_lost_defects(old, new, give_up, escapes)
+        dropped = old.dropped_in(new) if old else []
         require_drop_count(dropped, drop)
-        workspace.record(
-            GoldenStored(
-                inspection=recipe.name,
-                golden_set=digest,
-                source=data.name,
-                good=good_count,
-                defective=len(samples) - good_count,
-                scores=scores,
-                given_up=tuple(lost),
-                reason=reason,
-                dropped=tuple(dropped),
-                no_longer_passed=tuple(old.no_longer_passed_in(golden)) if old else (),
-            )
+        stored = GoldenStored(
+            inspection=inspection,
+            golden_set=new_id,
+            source=data.name,
+            good=sum(sample.label == "good" for sample in new.samples),
+            defective=sum(sample.label != "good" for sample in new.samples),
+            scores=sum(sample.score is not None for sample in new.samples),
+            given_up=tuple(lost_defects),
+            reason=reason,
+            dropped=tuple(dropped),
+            no_longer_passed=tuple(old.no_longer_passed_in(new)) if old else (),
         )
+        workspace.record(stored)
+
+    return _summary(stored, new, notes=[*data.notes, *_notes_on_replacing(old, new)])
+
+
+def _golden_set_of(workspace: Workspace, recipe_file: RecipeFile, data: Dataset) -> GoldenSet:
+    """Make a golden set. If it has the training tool's scores, it names the model of the scores."""
+    model = None
+    if any(sample.score is not None for sample in data.content.samples):
+        with disk.scratch() as folder:
+            model = fingerprint(stage(recipe_file, folder).model_files)
+    return GoldenSet(
+        samples=data.content.samples,
+        thumbnails=workspace.store.put(data.thumbnails),
+        model=model,
+        score_keys=recipe_file.recipe.quantity_keys,
+    )
+
+
+def _confirm_lost_defects(
+    old: GoldenSet | None, new: GoldenSet, names: Sequence[str], count: int | None
+) -> list[str]:
+    """Return the defects that only the old set catches. Refuse unless the caller confirms them."""
+    lost = old.lost_in(new) if old else []
+    named = resolve_names(names, lost, "the new golden set no longer catches")
+    old_samples = old.samples if old else ()
+    from_line = {sample.image for sample in old_samples if FROM_THE_LINE in sample.groups.items()}
+    require_names([image for image in lost if image in from_line], named)
+    require_consent(lost, named, count, "would be dropped, relabeled or passed")
+    return lost
+
+
+def _notes_on_replacing(old: GoldenSet | None, new: GoldenSet) -> Iterator[str]:
+    if old is None:
+        return
+    if changed := old.redecided_in(new):
+        yield (
+            f"The reference decision of {counted(len(changed), 'image')} differs from the previous "
+            "golden set. Changes that were accepted for the previous set are not kept: "
+            f"{listing(changed, _NAMES_SHOWN)}."
+        )
+    if old.model and not new.model:
+        yield (
+            "The previous golden set had a training tool's scores. "
+            "The new set has none, so the gate checks no score."
+        )
+
+
+def _summary(stored: GoldenStored, golden: GoldenSet, notes: list[str]) -> GoldenSummary:
     return GoldenSummary(
-        recipe.name,
-        len(samples),
-        *counts,
-        parts=len({sample.part for sample in samples} - {None}),
-        scores=scores,
-        escapes=sum(sample.escape for sample in samples),
-        dropped=len(dropped),
+        inspection=stored.inspection,
+        images=len(golden.samples),
+        good=stored.good,
+        defective=stored.defective,
+        parts=len({sample.part for sample in golden.samples} - {None}),
+        scores=stored.scores,
+        escapes=sum(sample.escape for sample in golden.samples),
+        dropped=len(stored.dropped),
         notes=notes,
     )
 
@@ -135,85 +170,64 @@ def accept_golden(
     everything: bool = False,
     escapes: int | None = None,
 ) -> Accepted:
-    """Make decisions of your last gate run the new reference."""
+    """Make changed decisions of your last gate run the new reference decisions."""
     reason = checked_reason(reason)
     if not images and not everything:
-        raise BadInput("Nothing to accept was named.", "Name the images, or give --all.")
+        raise errors.NoImageNamed
     inspection = inspection_named(workspace, name)
     with workspace.writing():
         workspace.me("change")
-        entry, evidence = _last_run_shown(workspace, inspection)
-        golden = required_golden(workspace, inspection)[1]
+        gate_entry, evidence = _own_last_gate_run(workspace, inspection)
+        _, golden = required_golden(workspace, inspection)
         changes = golden.unaccepted(evidence)
         if not changes:
-            raise Refused(f"Your last gate run of {inspection} has no changed decision left.")
+            raise errors.NoChangeToAccept(inspection)
         chosen = choose_changes(changes, images, everything, escapes)
-        digest = workspace.store.put(encode(golden.accepting(chosen)))
-        accepted = tuple(Acceptance(c.image, c.reference, c.decision, c.new_escape) for c in chosen)
-        workspace.record(GoldenAccepted(inspection, digest, entry, accepted, reason))
-    taken = {change.sha256 for change in chosen}
-    return Accepted(chosen, [change for change in changes if change.sha256 not in taken])
+        workspace.record(
+            GoldenAccepted(
+                inspection=inspection,
+                golden_set=workspace.store.put(encode(golden.accepting(chosen))),
+                gate_entry=gate_entry,
+                accepted=tuple(map(_acceptance, chosen)),
+                reason=reason,
+            )
+        )
+    accepted = {change.sha256 for change in chosen}
+    return Accepted(chosen, [change for change in changes if change.sha256 not in accepted])
 
 
-def weakenings(workspace: Workspace, inspection: str) -> list[str]:
-    """How the golden set was weakened since the last package that someone answered for.
+def _own_last_gate_run(workspace: Workspace, inspection: str) -> tuple[int, Evidence]:
+    """Return the entry number and evidence of your last gate run, if it can be accepted.
 
-    That is one that was approved or, where no approval is required, ordered for a site. Any other
-    export does not count, or exporting twice would hide the change.
+    The run must be your own, so that nobody accepts changes that only another person has seen.
     """
-    ledger, since = workspace.ledger, 0
-    for export in reversed(workspace.packages.exports(inspection)):
-        package = export.event.release.sha256
-        order = ledger.latest(Ordered, package=package)
-        is_approved = ledger.latest(Approved, package=package) is not None
-        if is_approved or (order and not ledger.roster().approval_required):
-            since = export.number
-            break
-    said = []
-    for found in ledger.find(GoldenStored, inspection=inspection):
-        event, who = found.event, ledger.roster().name(found.signer)
-        for images, noun, act in (
-            (event.dropped, "good image", "took {} out of the golden set"),
-            (event.no_longer_passed, "good image", "changed the reference of {} from OK"),
-            (event.given_up, "caught defect", "gave up {} of the golden set"),
-        ):
-            if images and found.number > since:
-                what = act.format(counted(len(images), noun))
-                why = f'on {found.time:%Y-%m-%d} ("{event.reason}")'
-                said.append(f"{who} {what} {why}: {listing(images, 5)}.")
-    return said
-
-
-def _last_run_shown(workspace: Workspace, inspection: str) -> tuple[int, Evidence]:
-    """Your own last run: nobody accepts what only a colleague has seen."""
-    rerun = f"Run it yourself, as a colleague's run does not count: inspkg gate {inspection}"
     runs = workspace.inspections.recent_gate_runs(inspection, workspace.key.public.id)
     if not runs:
-        raise Refused(f"You have not run the gate of {inspection}.", rerun)
-    found, run = runs[0]
+        raise errors.GateNotRun(inspection)
+    entry, run = runs[0]
     evidence = read_evidence(workspace, run)
-    stored = workspace.ledger.latest(GoldenStored, inspection=inspection)
-    assert stored is not None
-    revisions = workspace.inspections.golden_entries(inspection)
-    if evidence.golden_set not in {
-        r.event.golden_set for r in revisions if r.number >= stored.number
-    }:
-        raise Refused("The golden set was replaced after your last gate run.", rerun)
+    if evidence.golden_set not in _revisions_of_current_set(workspace, inspection):
+        raise errors.GoldenSetReplacedAfterGate(inspection)
     if evidence.thresholds != workspace.inspections.thresholds(inspection):
-        raise Refused("The thresholds changed after your last gate run.", rerun)
+        raise errors.ThresholdsChangedAfterGate(inspection)
     if evidence.score_mismatches:
-        raise Refused(
-            "In your last gate run, scores missed the training tool's. That means a broken recipe, "
-            "and cannot be accepted.",
-            f"Mend the recipe, then: inspkg gate {inspection}",
-        )
+        raise errors.GateRunHasScoreMismatches(inspection)
     if any(outcome.failed for outcome in evidence.outcomes):
-        raise Refused("Your last gate run had ERRORs, which cannot be accepted.", rerun)
-    return found.number, evidence
+        raise errors.GateRunHasErrors(inspection)
+    return entry.number, evidence
 
 
-def _model_fingerprint(workspace: Workspace, source: RecipeFile) -> str:
-    from inspkg_gates.models.staging import stage
+def _revisions_of_current_set(workspace: Workspace, inspection: str) -> set[str]:
+    """Return every SHA-256 that the golden set has had since it was last replaced."""
+    revisions = set()
+    for entry in reversed(workspace.inspections.golden_entries(inspection)):
+        revisions.add(entry.event.golden_set)
+        if isinstance(entry.event, GoldenStored):
+            break
+    return revisions
 
-    with disk.scratch() as folder:
-        return fingerprint(stage(source, folder).model_files)
+
+def _acceptance(change: Outcome) -> Acceptance:
+    return Acceptance(
+        image=change.image, old=change.reference, new=change.decision, escape=change.new_escape
+    )

@@ -1,10 +1,11 @@
-"""Holds a retrained model to what a site runs, on the evaluation sets."""
+"""Checks on the evaluation sets that a new model is no worse than the model that a site runs."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from inspkg.fleet.sync import sync_stations
 from inspkg.measure import datasets
+from inspkg.measure.datasets import Dataset
 from inspkg.measure.model_under_test import ModelUnderTest, items_on, open_model
 from inspkg.queries.sites import sites_like
 from inspkg.workspace.workspace import Workspace
@@ -14,81 +15,129 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
 from inspkg_packager.recipe.thresholds import Decision
 
-# Each apart, since fewer false rejects must not buy more escapes.
-_FAULTS: dict[str, Callable[[Item], bool]] = {
+_NAMES_SHOWN = 5
+
+# Each kind is compared separately, because fewer false rejects must not excuse more escapes.
+_MISTAKES: dict[str, Callable[[Item], bool]] = {
     "escapes": lambda item: item.escape,
     "false rejects": lambda item: item.false_reject,
-    "good ones held up": lambda item: item.label == "good" and item.decision != Decision.OK,
+    "good items not passed": lambda item: item.label == "good" and item.decision != Decision.OK,
     "errors": lambda item: item.error,
 }
 
 
 @dataclass
-class Held:
+class NoWorseResult:
+    """Has the sentences that go into the gate's evidence."""
+
     findings: list[str] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
 
 
-def hold_to_running(workspace: Workspace, candidate: ModelUnderTest) -> Held:
-    recipe, held = candidate.recipe, Held()
-    site, last = recipe.gate.no_worse_than, workspace.packages.last_export(recipe.name)
+def compare_with_running(workspace: Workspace, candidate: ModelUnderTest) -> NoWorseResult:
+    """Compare a candidate with each other model that the site in `no_worse_than` runs."""
+    inspection = candidate.recipe.name
+    site = candidate.recipe.gate.no_worse_than
+    last = workspace.packages.last_export(inspection)
     if site is None or last is None:
-        return held
-    running = _running(workspace, site, recipe.name)
-    if not running and _differs(workspace, last.release, candidate):
-        return Held(
-            refusals=[f"It must be no worse than what {site} runs, and that is no {recipe.name}."]
+        return NoWorseResult()
+    running = _running_at(workspace, site, inspection)
+    if not running and _is_other_model(workspace, last.release, candidate):
+        refusal = (
+            f"The model must be no worse than the model that {site} runs, "
+            f"but {site} does not run {inspection}."
         )
-    if not (rivals := [release for release in running if _differs(workspace, release, candidate)]):
-        return Held([f"{site} runs no other model of {recipe.name} to hold this one to."])
-    sets = [d for d in datasets.all_datasets(workspace, recipe.name) if d.role == "evaluation"]
-    if len({sample.label for data in sets for sample in data.content.samples}) < 2:
-        lacking = "has no evaluation set with good and defective images"
-        return Held(refusals=[f"It must be no worse than {listing(rivals)}, but {lacking}."])
+        return NoWorseResult(refusals=[refusal])
+    others = [release for release in running if _is_other_model(workspace, release, candidate)]
+    if not others:
+        finding = f"{site} runs no other model of {inspection}, so there is nothing to compare."
+        return NoWorseResult(findings=[finding])
+    all_sets = datasets.all_datasets(workspace, inspection)
+    sets = [data for data in all_sets if data.role == "evaluation"]
+    if {sample.label for data in sets for sample in data.content.samples} != {"good", "defective"}:
+        refusal = (
+            f"The model must be no worse than {listing(others)}, but {inspection} has "
+            "no evaluation set with good and defective images."
+        )
+        return NoWorseResult(refusals=[refusal])
+    result = NoWorseResult()
     for data in sets:
-        if caveats := datasets.caveats(workspace, recipe.name, data):
-            held.refusals.append(f"{data.name} cannot show that it is no worse. {caveats[0]}")
-            continue
-        unit, ours = items_on(workspace, candidate, data, recipe.part)
-        for release in rivals:
-            with open_model(workspace, str(release), candidate.runtime.provider) as rival:
-                # One frame check for both, so that only the models are compared.
-                on_same_frames = replace(rival, frames=candidate.frames)
-                theirs = items_on(workspace, on_same_frames, data, recipe.part)[1]
-            worse = list(_worse(ours, theirs))
-            against = f"{release}, which {site} runs, on {data.name} per {unit}"
-            if worse:
-                held.refusals.append(f"It is worse than {against}: {'; '.join(worse)}.")
-            else:
-                held.findings.append(f"It is no worse than {against}: {_counts(ours, theirs)}.")
-        datasets.record_use(workspace, recipe.name, data, "compare")
-    return held
+        _compare_on(workspace, data, candidate, others, site, result)
+    return result
 
 
-def _running(workspace: Workspace, pattern: str, inspection: str) -> list[Release]:
-    sync_stations(workspace, names := sites_like(workspace, pattern))
+def _running_at(workspace: Workspace, pattern: str, inspection: str) -> list[Release]:
+    """Sync the matching sites, and list the packages of this inspection that they run."""
+    names = sites_like(workspace, pattern)
+    sync_stations(workspace, names)
     snapshot = workspace.snapshot
-    sites = (site for site in snapshot.sites.values() if site.name in names)
-    releases = {r for site in sites for r in snapshot.view_of(site).journal.releases}
-    return sorted((r for r in releases if r.inspection == inspection), key=lambda r: r.version)
+    running = {
+        release
+        for site in snapshot.sites.values()
+        if site.name in names
+        for release in snapshot.view_of(site).journal.releases
+        if release.inspection == inspection
+    }
+    return sorted(running, key=lambda release: release.version)
 
 
-def _differs(workspace: Workspace, release: Release, candidate: ModelUnderTest) -> bool:
-    """A threshold is meant to trade one fault for another, and answers to the golden set alone."""
+def _is_other_model(workspace: Workspace, release: Release, candidate: ModelUnderTest) -> bool:
+    """Say whether the model or pipeline differs.
+
+    Thresholds are not compared. The purpose of a threshold change is to trade one kind of mistake
+    for another, so only the golden set checks it.
+    """
     export = workspace.packages.export_of(release).event
-    ours = (fingerprint(candidate.model_files), fingerprint(candidate.recipe.pipeline))
-    return (export.model, export.pipeline) != ours
+    same_files = export.model == fingerprint(candidate.model_files)
+    same_pipeline = export.pipeline == fingerprint(candidate.recipe.pipeline)
+    return not (same_files and same_pipeline)
 
 
-def _worse(ours: Sequence[Item], theirs: Sequence[Item]) -> Iterator[str]:
-    for fault, has in _FAULTS.items():
-        if (now := sum(map(has, ours))) > (before := sum(map(has, theirs))):
-            new = (a.name for a, b in zip(ours, theirs, strict=True) if has(a) and not has(b))
-            yield f"{fault} {before} -> {now} ({listing(new, 5)})"
+def _compare_on(
+    workspace: Workspace,
+    data: Dataset,
+    candidate: ModelUnderTest,
+    others: Sequence[Release],
+    site: str,
+    result: NoWorseResult,
+) -> None:
+    """Compare the candidate with the other packages on one set, and add to `result`."""
+    recipe = candidate.recipe
+    if caveats := datasets.caveats(workspace, recipe.name, data):
+        result.refusals.append(
+            f"The set {data.name} cannot show that the model is no worse. {caveats[0]}"
+        )
+        return
+    unit, new = items_on(workspace, candidate, data, recipe.part)
+    for release in others:
+        with open_model(workspace, str(release), candidate.runtime.provider) as other:
+            # Both use the same frame check, so that only the models are compared.
+            with_same_frames = replace(other, frames=candidate.frames)
+            _, old = items_on(workspace, with_same_frames, data, recipe.part)
+        against = f"{release}, which {site} runs, on {data.name} per {unit}"
+        if increases := "; ".join(_increases(old, new)):
+            result.refusals.append(f"The model is worse than {against}: {increases}.")
+        else:
+            result.findings.append(f"The model is no worse than {against}: {_counts(old, new)}.")
+    datasets.record_use(workspace, recipe.name, data, "compare")
 
 
-def _counts(ours: Sequence[Item], theirs: Sequence[Item]) -> str:
+def _increases(old: Sequence[Item], new: Sequence[Item]) -> Iterator[str]:
+    """Describe each kind of mistake that the new model makes more often."""
+    for kind, is_mistake in _MISTAKES.items():
+        before = sum(map(is_mistake, old))
+        now = sum(map(is_mistake, new))
+        if now > before:
+            names = (
+                new_item.name
+                for old_item, new_item in zip(old, new, strict=True)
+                if is_mistake(new_item) and not is_mistake(old_item)
+            )
+            yield f"{kind} {before} -> {now} ({listing(names, _NAMES_SHOWN)})"
+
+
+def _counts(old: Sequence[Item], new: Sequence[Item]) -> str:
     return ", ".join(
-        f"{fault} {sum(map(has, theirs))} -> {sum(map(has, ours))}"
-        for fault, has in _FAULTS.items()
+        f"{kind} {sum(map(is_mistake, old))} -> {sum(map(is_mistake, new))}"
+        for kind, is_mistake in _MISTAKES.items()
     )

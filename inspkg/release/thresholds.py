@@ -24,6 +24,8 @@ from inspkg_registry.ledger.entries import Exported, ThresholdsSet, Tuning
 
 @dataclass(frozen=True)
 class ThresholdsChanged:
+    """Describes a threshold change, and its effect on the golden set."""
+
     inspection: str
     old: dict[str, float]
     new: dict[str, float]
@@ -42,9 +44,9 @@ def set_thresholds(
     package: str | Path | None = None,
     tuning: Tuning | None = None,
 ) -> ThresholdsChanged:
-    """Set the named thresholds and keep the others. None removes one.
+    """Set the named thresholds and keep the others. A value of None removes a threshold.
 
-    With a `package`, the others are taken from that package, and not kept.
+    If `package` is given, the other thresholds are taken from that package instead.
     """
     reason = checked_reason(reason)
     recipe = current_recipe(workspace, name)
@@ -52,17 +54,18 @@ def set_thresholds(
     with workspace.writing():
         workspace.me("change")
         old = workspace.inspections.thresholds(recipe.name)
-        start = earlier.thresholds if earlier else old
-        if absent := [key for key, value in values.items() if value is None and key not in start]:
-            raise BadInput(f"{absent[0]} is not set.", f"{recipe.name} has: {as_text(start)}")
-        new = {key: float(value) for key, value in {**start, **values}.items() if value is not None}
-        if source := find_recipe(workspace, name):
-            check_limit_if_readable(new, recipe, source.model_path)
+        new = _updated(earlier.thresholds if earlier else old, values, recipe.name)
+        if recipe_file := find_recipe(workspace, name):
+            check_limit_if_readable(new, recipe, recipe_file.model_path)
         check_thresholds(new, recipe)
         known = _known_outcomes(workspace, recipe.name, Rule.of(recipe, new))
         recorded = new != old or workspace.inspections.thresholds_in_doubt(recipe.name)
         if recorded:
-            workspace.record(ThresholdsSet(recipe.name, old, new, reason, tuning))
+            workspace.record(
+                ThresholdsSet(
+                    inspection=recipe.name, old=old, new=new, reason=reason, tuning=tuning
+                )
+            )
     return ThresholdsChanged(
         inspection=recipe.name,
         old=old,
@@ -81,45 +84,71 @@ def _export_of(workspace: Workspace, package: str | Path, inspection: str) -> Ex
     return workspace.packages.export_of(release).event
 
 
-def _other_differences(workspace: Workspace, earlier: Exported, recipe: Recipe) -> Iterator[str]:
-    """What going back to a package's thresholds does not bring back."""
-    last = workspace.packages.last_export(recipe.name) or earlier
-    if changes := changes_as_text(recipe.threshold_keys, earlier.recipe_keys):
-        yield f"To go back to the recipe of {earlier.release} too, change there: {changes}."
-    if (last.model, fingerprint(recipe.pipeline)) != (earlier.model, earlier.pipeline):
-        yield (
-            f"{earlier.release} has another model or pipeline. To get that back: "
-            f"inspkg show {earlier.release} --extract DIR"
-        )
+def _updated(
+    start: dict[str, float], values: Mapping[str, float | None], inspection: str
+) -> dict[str, float]:
+    for key, value in values.items():
+        if value is None and key not in start:
+            raise BadInput(
+                f"{key} is not set, so it cannot be removed.",
+                f"The thresholds of {inspection} are: {as_text(start) or 'none'}",
+            )
+    return {key: float(value) for key, value in {**start, **values}.items() if value is not None}
 
 
 def _known_outcomes(workspace: Workspace, inspection: str, rule: Rule) -> list[Outcome]:
-    """By the scores of the last sound gate run, else by the training tool's."""
-    if rule.judges_pixels:  # Only the gate, which sees the masks, can tell.
+    """Decide the golden images whose scores are known, without running the model."""
+    if rule.judges_pixels:  # This needs the masks, which only the gate has.
         return []
-    digest = workspace.inspections.golden_id(inspection)
-    samples = read_golden(workspace, digest).samples if digest else ()
-    scores = {s.sha256: Score(s.score) for s in samples if s.score is not None}
+    golden_id = workspace.inspections.golden_id(inspection)
+    samples = read_golden(workspace, golden_id).samples if golden_id else ()
+    tool_scores = {s.sha256: Score(s.score) for s in samples if s.score is not None}
+    scores = tool_scores | _scores_of_last_gate_run(workspace, inspection)
+    if rule.uses_shares:
+        classes = set(rule.classes)
+        scores = {key: score for key, score in scores.items() if score.classes.keys() == classes}
+    scored = [sample for sample in samples if sample.sha256 in scores]
+    return list(outcomes_of(scored, scores, rule, PartSpec()))
+
+
+def _scores_of_last_gate_run(workspace: Workspace, inspection: str) -> dict[str, Score]:
+    """Return the scores of the newest gate run that had no score mismatch."""
     for _, run in workspace.inspections.recent_gate_runs(inspection):
-        with suppress(Refused):  # This is only a preview; `audit` reports a damaged file.
+        with suppress(Refused):  # This is only a preview. An audit reports a damaged file.
             evidence = read_evidence(workspace, run)
             if not evidence.score_mismatches:
-                scores |= {o.sha256: o.score for o in evidence.outcomes if not o.score.error}
-                break
-    if rule.uses_shares:
-        scores = {key: s for key, s in scores.items() if s.classes.keys() == set(rule.classes)}
-    return list(outcomes_of([s for s in samples if s.sha256 in scores], scores, rule, PartSpec()))
+                return {o.sha256: o.score for o in evidence.outcomes if not o.score.error}
+    return {}
+
+
+def _other_differences(workspace: Workspace, earlier: Exported, recipe: Recipe) -> Iterator[str]:
+    """Say what still differs from an earlier package after its thresholds are restored."""
+    last = workspace.packages.last_export(recipe.name) or earlier
+    if changes := changes_as_text(recipe.threshold_keys, earlier.recipe_keys):
+        yield f"To restore the recipe of {earlier.release} too, change these keys: {changes}."
+    if last.model != earlier.model or fingerprint(recipe.pipeline) != earlier.pipeline:
+        yield (
+            f"{earlier.release} has another model or pipeline. To restore them, run: "
+            f"inspkg show {earlier.release} --extract DIR"
+        )
 
 
 def adopt_proposal(
     workspace: Workspace, name: str | Path, found: Proposals, *, reason: str
 ) -> ThresholdsChanged:
-    """Record the one proposal as a threshold change, with its policy and data set."""
+    """Record the only proposal in `found` as a threshold change, with its policy and data set."""
     (choice,) = found.proposals
     assert found.samples is not None
-    tuning = Tuning(choice.policy, choice.goal, found.unit, found.dataset, found.samples)
+    tuning = Tuning(
+        policy=choice.policy,
+        goal=choice.goal,
+        unit=found.unit,
+        dataset=found.dataset,
+        samples=found.samples,
+    )
     values: dict[str, float | None] = {"reject": choice.threshold}
-    in_force = workspace.inspections.thresholds(inspection_named(workspace, name))
-    if choice.review is not None or "review" in in_force:  # exactly what was shown, and no more
+    current = workspace.inspections.thresholds(inspection_named(workspace, name))
+    # The result must be exactly the proposal, so an old review threshold is removed.
+    if choice.review is not None or "review" in current:
         values["review"] = choice.review
     return set_thresholds(workspace, name, values, reason=reason, tuning=tuning)

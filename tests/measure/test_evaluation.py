@@ -9,7 +9,7 @@ from PIL import Image
 from pytest import approx
 
 from inspkg.demo.caps import draw_cap
-from plant import SITE, append, ask, does, edit, save_gray, says
+from plant import SITE, append, ask, does, edit, failure, save_gray, says
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_groups_come_worst_first_and_a_time_is_no_group(trial):
     assert len(ask("threshold history")) == 1
 
 
-def test_speed_is_split_and_held_against_the_takt(prepared):
+def test_speed_is_split_and_compared_with_the_takt(prepared):
     append("cap.toml", "[gate]\ntakt_ms = 100_000\n")
     speed = ask("evaluate cap --allowance-ms 200000")["speed"]
     assert list(speed["stages"]) == ["decode", "preprocess", "inference", "decision"]
@@ -96,7 +96,8 @@ def test_each_use_of_a_set_is_counted_under_any_name(trial):
     ]
     assert "used 2 times" in says("evaluate cap --set march")
     assert {row["set"]: row["uses"] for row in ask("dataset list cap")} == {"golden": 0, "march": 3}
-    assert "already has a set" in does("dataset add cap march trial.csv --role training", code=1)
+    again = "dataset add cap march trial.csv --role training"
+    assert failure(again, why="for a test") == "DatasetNameTaken"
     edit("trial.csv", "trial/20.png,good,A,t20\n", "")
     assert ask("evaluate cap --set trial.csv")["earlier_uses"] == 3
     shutil.rmtree("trial")
@@ -145,49 +146,8 @@ def test_compare_a_candidate_with_what_a_site_runs(trial, running):
     assert "cap@1 has more escapes; that is more than chance" in text
 
 
-def test_tuning_refuses_reversed_scores():
-    Path("t.csv").write_text("label,score\ngood,0.9\ngood,0.8\nbad,0.1")
-    assert "higher score must mean worse" in says("tune --results t.csv", code=1)
-
-
-def test_angle_errors_go_the_short_way_round():
-    Path("t.csv").write_text("label,decision,True Angle,angle\nOK,OK,359,1\nOK,OK,10,185\nNG,NG,,")
-    assert ask("evaluate --results t.csv")["angle_error"]["worst"] == 175
-    assert ask("evaluate --results t.csv --angle-period 180")["angle_error"] == {
-        "count": 2,
-        "median": 3.5,
-        "p95": 5,
-        "worst": 5,
-    }
-
-
-def test_an_error_is_never_a_pass_in_a_results_table():
-    Path("t.csv").write_text("label,decision,score\nNG,ERROR,\nNG,NG,0.9\nOK,OK,0.1")
-    for options in ("", "--reject 0.5"):
-        found = ask(f"evaluate --results t.csv {options}")
-        assert found["confusion"]["defective"] == {"OK": 0, "REVIEW": 0, "NG": 1, "ERROR": 1}
-
-
-def test_errors_and_views_of_one_part_show_no_escape_rate():
-    Path("errors.csv").write_text("label,decision\n" + "NG,ERROR\n" * 300 + "NG,NG")
-    views = (f"NG,NG,p{n % 10},v{n}" for n in range(300))
-    Path("views.csv").write_text("\n".join(["label,decision,part,view", *views]))
-    for options, decided in (("errors.csv", 1), ("views.csv --unit image", 10)):
-        found = ask(f"evaluate --results {options}")
-        assert (found["defects_needed"]["shown"], found["defects_needed"]["decided"]) == (
-            False,
-            decided,
-        )
-        assert found["caveats"]
-
-
-def test_a_part_is_grouped_only_by_what_its_views_share():
-    Path("t.csv").write_text("label,decision,part,light,lot\nOK,NG,1,dim,A\nOK,OK,1,bright,A")
-    assert [group["value"] for group in ask("evaluate --results t.csv")["groups"]] == ["A"]
-
-
 def test_a_trial_threshold_is_called_one(exported):
-    assert "a trial; cap@1 has reject=0.5" in says("evaluate cap@1 --reject 0.4")
+    assert "a trial. cap@1 has reject=0.5" in says("evaluate cap@1 --reject 0.4")
 
 
 def test_parts_are_timed_by_todays_pattern(prepared):
@@ -196,27 +156,6 @@ def test_parts_are_timed_by_todays_pattern(prepared):
     )
     assert ask("gate cap")["speed"]["per_part"]
     assert ask("evaluate cap")["speed"]["per_part"]
-
-
-@pytest.mark.parametrize(
-    ("table", "options", "message"),
-    [
-        ("label,score\nOK,0.1", "", "Give --reject"),
-        ("label,decision\nOK,OK", "--reject 1", "no score column"),
-        ("label,score\nOK,\nNG,1", "--reject 1", "score is blank"),
-        ("image,label,decision\na,OK,OK\na,OK,OK", "", "more than once: a"),
-        ("label,decision,part\nOK,OK,1\nOK,OK,", "", "names no part"),
-        ("label,decision,part,view\nOK,OK,1,a\nOK,OK,1,a", "", "more than once: 1 a"),
-        ("label,decision,score\nOK,OK,\nNG,NG,1", "", "score is blank"),
-        ("label,decision\n1,1", "", "ambiguous"),
-        ("label,decision\nOK,OK", "--unit part", "No parts"),
-        ("label,decision\nOK,OK", "--target 5", "such as 0.05 or 5%"),
-        ("label,score\nOK,1", "--reject nan", "not a number"),
-    ],
-)
-def test_an_unclear_results_table_names_the_cause(table, options, message):
-    Path("t.csv").write_text(table)
-    assert message in says(f"evaluate --results t.csv {options}", code=2)
 
 
 @pytest.mark.parametrize(

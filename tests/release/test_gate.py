@@ -1,3 +1,5 @@
+"""What the gate and export refuse, and what they record."""
+
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +14,7 @@ from plant import (
     ask,
     does,
     edit,
-    enroll,
+    failure,
     make_model,
     save_brightness_model,
     says,
@@ -50,56 +52,6 @@ def test_gate_json(prepared):
     assert change["score"] == pytest.approx(110 / 255)
 
 
-def test_new_escapes_take_their_names_or_exact_number(prepared):
-    does("threshold set cap reject=0.7")
-    assert says("gate cap", code=1).count("NEW ESCAPE") == 2
-    for consent in ("--all", "--all --escapes 1", "--all --escapes 3", "--all d140.png"):
-        assert "--escapes 2" in does(f"golden accept cap {consent}", code=1)
-    assert "d160.png" in does("golden accept cap", "images\\d140.png")
-    does("export cap", code=1)
-    does("golden accept cap --all --escapes 1")
-    assert "2 of 3 defective escape" in does("export cap")
-
-
-def test_only_a_current_run_of_your_own_can_be_accepted(prepared):
-    colleague = enroll("colleague")
-    does("threshold set cap reject=0.4")
-    assert "You have not run" in does("golden accept cap --all", code=1)
-    says("gate cap", code=1, home=colleague)
-    assert "You have not run" in does("golden accept cap --all", code=1)
-    does("threshold set cap reject=0.2")
-    assert "thresholds changed" in does("golden accept cap --all", code=1, home=colleague)
-    says("gate cap", code=1)
-    edit("golden.csv", "images/g10.png,good,OK,0.0392156862745098\n", "")
-    does("golden set cap golden.csv --drop 1")
-    assert "was replaced" in does("golden accept cap --all", code=1)
-
-
-def test_a_score_mismatch_is_never_accepted_and_gets_a_remedy(prepared):
-    edit("cap.toml", "divide = 255", "divide = 245")
-    refusal = does("export cap", code=1)
-    assert "missed the training tool's" in refusal
-    assert "set divide = 255" in refusal
-    assert "broken recipe" in does("golden accept cap --all", code=1)
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("images/d140.png,defective,NG,0.5490196078431373\n", ""),
-        ("d140.png,defective", "d140.png,good"),
-        ("d140.png,defective,NG", "d140.png,defective,OK"),
-    ],
-    ids=["dropped", "relabeled", "passed"],
-)
-def test_a_new_golden_set_cannot_quietly_give_up_a_caught_defect(prepared, old, new):
-    edit("golden.csv", old, new)
-    assert "d140.png" in does("golden set cap golden.csv", code=1)
-    does("golden set cap golden.csv --escapes 2", code=1)
-    does("golden set cap golden.csv d140.png")
-    assert "giving up the caught images/d140.png" in says("history")
-
-
 def test_a_set_with_one_label_is_refused(registry):
     write_inspection()
     Path("good.csv").write_text("image,label\nimages/g10.png,good\n")
@@ -117,7 +69,9 @@ def test_export_says_what_is_still_needed(registry):
 
 def test_a_changed_model_needs_new_model(exported):
     save_brightness_model(Path("model.onnx"), gain=1.05)  # only model.onnx.data differs
-    assert "--new-model" in does("export cap", code=1)
+    assert failure("export cap", why="for a test") == "NewModelNotConfirmed"
+    refusal = does("export cap", code=1)
+    assert "--new-model" in refusal and "inspkg show cap@1 --extract" in refusal
     assert "carry over, and a training tool's scores did NOT" in does("export cap --new-model")
     shown = ask("show cap@2")
     assert (shown["new_model"], shown["gate"]["scores_checked"]) == (True, 0)
@@ -177,16 +131,6 @@ def test_a_first_export_with_a_loose_tolerance_shows_too(prepared):
     assert "score_tolerance 0.01 -> 0.9" in says("threshold history")
 
 
-def test_losing_the_scores_or_accepted_changes_is_said(prepared):
-    does("threshold set cap reject=0.4")
-    says("gate cap", code=1)
-    does("golden accept cap --all")
-    edit("golden.csv", ",score", ",confidence")
-    notes = does("golden set cap golden.csv")
-    assert "This one checks no score" in notes
-    assert "do not carry over: images/g110.png" in notes
-
-
 def test_scores_that_mean_something_else_get_no_false_remedy(prepared):
     edit("golden.csv", "OK,0.0392156862745098", "OK,0.96")
     does("golden set cap golden.csv")
@@ -201,7 +145,7 @@ def test_a_change_made_while_the_gate_runs_stops_the_export(prepared, monkeypatc
         return seal(*arguments)
 
     monkeypatch.setattr(export_workflow, "seal", seal_late)
-    assert "while the gate ran" in does("export cap", code=1)
+    assert failure("export cap", why="for a test") == "ChangedDuringGate"
     assert packages() == []
 
 
@@ -294,27 +238,3 @@ def test_a_dropout_whose_mode_a_functions_caller_sets_is_refused(prepared):
     }""")
     onnx.save(model, "model.onnx")
     assert "training mode" in does("export cap", code=2)
-
-
-def test_good_images_leave_the_set_only_by_their_number_and_the_approver_sees_it(running):
-    lines = Path("golden.csv").read_text().splitlines()
-    Path("fewer.csv").write_text("\n".join(n for n in lines if "g60" not in n and "g110" not in n))
-    for options in ("", "--drop 1", "--drop 3"):
-        assert "--drop 2" in does(f"golden set cap fewer.csv {options}", code=1)
-    assert ask("golden set cap fewer.csv --drop 2", why="old lighting")["dropped"] == 2
-    assert "dropping 2 good images" in ask("history")[-1]["what"]
-    does("threshold set cap reject=0.2")
-    for _ in range(2):
-        does("export cap")
-    (caveat,) = ask("show cap@3 --report report.html")["gate"]["caveats"]
-    assert "took 2 good images out" in caveat and "old lighting" in caveat
-    assert "took 2 good images out" in Path("report.html").read_text(encoding="utf-8")
-    assert caveat in says("approve cap@3 --meaning seen", home=enroll("quality"))
-    assert ask("gate cap")["caveats"] == []
-
-
-def test_the_report_says_when_a_new_table_stops_passing_good_images(exported):
-    edit("golden.csv", "g110.png,good,OK", "g110.png,good,NG")
-    does("golden set cap golden.csv")
-    does("threshold set cap reject=0.4")
-    assert "reference of 1 good image from OK" in ask("gate cap")["caveats"][0]

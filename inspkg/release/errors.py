@@ -1,0 +1,120 @@
+"""Errors of golden sets, exports and approvals. Every command loads this file, so keep it light."""
+
+from typing import Literal
+
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.references import Release
+
+
+class ChangedByCompromisedKey(Refused):
+    """The thresholds or the golden set cannot be trusted until someone sets them again."""
+
+    def __init__(self, inspection: str, what: Literal["thresholds", "golden set"]) -> None:
+        super().__init__(
+            f"A compromised key has changed the {what} of {inspection}.",
+            f"Check the changes in an audit. Then set the correct {what} again.",
+        )
+        self.inspection = inspection
+        self.what = what
+
+
+class NewModelNotConfirmed(Refused):
+    """The model or pipeline counts as new, and the export was not marked as a new model."""
+
+    def __init__(self, last: Release, difference: str) -> None:
+        super().__init__(
+            f"{last.inspection} was not exported. {difference}",
+            "If you want to use this model and recipe, export them as a new model. "
+            f"If not, extract the model and recipe of {last} from that package.",
+        )
+        self.last = last
+
+
+class ChangedDuringGate(Refused):
+    """The thresholds, the golden set or the newest version changed during an export."""
+
+    def __init__(self, inspection: str) -> None:
+        super().__init__(
+            f"Someone changed or exported {inspection} while the gate ran.",
+            "Check the change in the history. Then export again.",
+        )
+        self.inspection = inspection
+
+
+class NoImageNamed(BadInput):
+    """The caller did not say which changed decisions to accept."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            "You did not say which changed decisions to accept.",
+            "Name the images, or accept every changed decision.",
+        )
+
+
+class NoChangeToAccept(Refused):
+    """Every decision of the last gate run is the same as its reference decision."""
+
+    def __init__(self, inspection: str) -> None:
+        super().__init__(
+            f"Your last gate run of {inspection} has no changed decision left to accept."
+        )
+        self.inspection = inspection
+
+
+class GateRunNeeded(Refused):
+    """Changed decisions can be accepted only after this person runs the gate (again)."""
+
+    def __init__(self, inspection: str, cause: str, first_step: str = "") -> None:
+        run = "Run the gate yourself. A gate run by another person does not count."
+        super().__init__(cause, f"{first_step} {run}".strip())
+        self.inspection = inspection
+
+
+class GateNotRun(GateRunNeeded):
+    """This person has not run the gate."""
+
+    def __init__(self, inspection: str) -> None:
+        super().__init__(inspection, f"You have not run the gate of {inspection}.")
+
+
+class GoldenSetReplacedAfterGate(GateRunNeeded):
+    """The last gate run used an earlier golden set."""
+
+    def __init__(self, inspection: str) -> None:
+        super().__init__(inspection, "The golden set was replaced after your last gate run.")
+
+
+class ThresholdsChangedAfterGate(GateRunNeeded):
+    """The last gate run used other thresholds."""
+
+    def __init__(self, inspection: str) -> None:
+        super().__init__(inspection, "The thresholds changed after your last gate run.")
+
+
+class GateRunHasScoreMismatches(GateRunNeeded):
+    """The scores of the last gate run differ from the training tool's scores."""
+
+    def __init__(self, inspection: str) -> None:
+        super().__init__(
+            inspection,
+            "In your last gate run, the scores did not match the training tool's scores. "
+            "This means that the recipe is wrong, so the decisions cannot be accepted.",
+            "Correct the recipe.",
+        )
+
+
+class GateRunHasErrors(GateRunNeeded):
+    """Some golden images gave ERROR in the last gate run."""
+
+    def __init__(self, inspection: str) -> None:
+        super().__init__(
+            inspection, "Your last gate run had ERROR results, and these cannot be accepted."
+        )
+
+
+class AlreadyRevoked(Refused):
+    """The package was revoked before."""
+
+    def __init__(self, release: Release) -> None:
+        super().__init__(f"{release} is already revoked.")
+        self.release = release
