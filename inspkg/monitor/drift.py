@@ -1,50 +1,38 @@
-"""Whether a line's scores or decisions have moved from a baseline, by site and day or shift."""
+"""Checks whether a line's scores or decisions have moved away from a baseline."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time, timedelta
-from itertools import pairwise
+from datetime import UTC, date, datetime, time
 from pathlib import Path
 from typing import Literal
 
 from inspkg.fleet.receipts import collect_receipts
+from inspkg.monitor.alarms import Doubt, SiteFindings, judge_site, not_judged
+from inspkg.monitor.baselines import Days, chosen_baselines
+from inspkg.monitor.errors import NoSummaries
 from inspkg.monitor.line_results import LineResults, Logs
-from inspkg.monitor.periods import Cause, Days, Period, chosen_baselines, judged
+from inspkg.monitor.periods import Cause, Period, judge_periods
 from inspkg.queries.sites import sites_like
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.drift.psi import LEAST_SCORES
-from inspkg_gates.drift.shares import (
-    count_of,
-)
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.protocol.summary import Summary
 from inspkg_registry.views.sites import matches
-
-_CLOCK_SLACK = timedelta(days=30)
-
-_OLD_AFTER = timedelta(days=3)  # Friday's results are still current on Monday.
 
 Verdict = Literal["drift", "not judged", "old results", "no drift"]
 
 
 @dataclass(frozen=True)
-class Doubt:
-    """A reason why nobody can say that a site is fine now."""
-
-    site: str | None
-    kind: Literal["not judged", "old results"]
-    message: str
-
-
-@dataclass(frozen=True)
 class Drift:
-    """The headline is the worst of each site's newest day, so that an alarm ends with its cause."""
+    """Says whether the results of an inspection have drifted.
+
+    The verdict is the worst among the newest days of the sites, so an alarm ends with its cause.
+    """
 
     inspection: str
     baseline: str
     psi: float | None
     drifted: bool
-    newest: list[Period]  # those that the headline is from
+    newest: list[Period]  # the periods that the verdict is based on
     alarms: list[Period]
     periods: list[Period]
     notes: list[str]
@@ -66,10 +54,14 @@ def drift(
 ) -> Drift:
     """Judge each site's results against a baseline.
 
-    `baseline` is a table, or days of each site's own results; else the good golden images.
+    `baseline` is a table, or the first and last day of each site's own results. The default is
+    the good golden images.
     """
-    if not logs.paths or isinstance(baseline, tuple):  # Then the daily summaries may be needed.
-        collect_receipts(workspace, sites_like(workspace, logs.site) if not logs.paths else None)
+    # The receipts have the daily summaries.
+    if not logs.paths:
+        collect_receipts(workspace, sites_like(workspace, logs.site))
+    elif isinstance(baseline, tuple):
+        collect_receipts(workspace)
     return drift_on_record(
         workspace, name, logs, baseline=baseline, shifts=shifts, since=since, until=until
     )
@@ -87,75 +79,124 @@ def drift_on_record(
 ) -> Drift:
     """Do the same as `drift`, for a caller that has already taken in the receipts."""
     results = LineResults(workspace, name)
-    everything = results.summaries(logs, shifts)
-    first, last = since or date.min, until or date.max
-    shown = [s for s in everything if s.day is None or first <= s.day <= last]
-    if not shown:
-        where = "The logs have" if logs.paths else "The registry has"
-        advice = results.notes or ["Give logs, or import some with `inspkg summarize`."] * (
-            not logs.paths
-        )
-        raise BadInput(f"{where} no result of {results.inspection} to judge.", " ".join(advice))
-    title, baselines = chosen_baselines(workspace, results, logs, everything, baseline)
-    periods = judged(results, shown, baselines)
+    summaries = results.summaries(logs, shifts)
+    last_day = until or date.max
+    selected = _select_days(results, logs, summaries, since or date.min, last_day)
+    title, baselines = chosen_baselines(workspace, results, logs, summaries, baseline)
+    periods = judge_periods(results, selected, baselines)
+
     today = datetime.now(UTC).astimezone().date()
-    as_of = min(today, last)
-    running: set[str] = set()
-    stopped: set[str] = set()
+    as_of = min(today, last_day)
+    sites = _SiteUse()
     if as_of == today:  # What the sites run now says nothing about earlier days.
-        running, stopped = _sites_by_use(workspace, results.inspection)
-    if all(period.site in stopped for period in periods):  # Then these are the ones asked about.
-        stopped = set()
-    newest: list[Period] = []
-    alarms: list[Period] = []
-    doubts: list[Doubt] = []
-    # Undated rows may be the newest ones, so they are judged apart from a site's dated rows.
-    for site, is_dated in dict.fromkeys((p.site, bool(p.day)) for p in periods):
-        own = [p for p in periods if p.site == site and bool(p.day) == is_dated]
-        ahead = _ahead_of(today, own)
-        own = [p for p in own if p not in ahead]
-        standing = _standing_alarms(own, [s for s in shown if s.site == site])
-        own_doubts = _doubts(own, as_of)
-        alarms += standing
-        if site in stopped and any(doubt.kind == "old results" for doubt in own_doubts):
-            newest += standing
-            continue
-        newest += [p for p in own if p in standing or (p.day == own[-1].day and p.psi is not None)]
-        doubts += own_doubts
-        if ahead:
-            doubts.append(_not_judged(site, f"its clock is far ahead, at {ahead[-1].day}"))
-    expected = {s.site for s in everything if s.day and s.day <= last}
-    if not logs.paths:
-        expected |= {site for site in running if not logs.site or matches(site, logs.site)}
-    for site in sorted(expected - stopped - {period.site for period in periods}, key=str):
-        message = f"{site or 'The log'} was NOT judged: it has no results in these days."
-        doubts.append(Doubt(site=site, kind="not judged", message=message))
-    doubts += _unknown_packages(results, periods, last)
-    scored = [period for period in newest if period.psi is not None]
-    highest = max(scored, key=lambda p: (p.psi or 0) / (p.limit or 1), default=None)
+        sites = _site_use(workspace, results.inspection, periods)
+    found = _judge_sites(periods, selected, today, as_of, sites.stopped)
+    doubts = [
+        *found.doubts,
+        *_sites_without_results(logs, summaries, periods, sites, last_day),
+        *_unknown_packages(results, periods, last_day),
+    ]
     return Drift(
         inspection=results.inspection,
         baseline=title,
-        psi=highest.psi if highest else None,
-        drifted=bool(alarms),
-        newest=newest,
-        alarms=alarms,
+        psi=_worst_psi(found.newest),
+        drifted=bool(found.alarms),
+        newest=found.newest,
+        alarms=found.alarms,
         periods=periods,
         notes=results.notes + [doubt.message for doubt in doubts],
-        summaries=shown,
-        verdict=_verdict(alarms, doubts),
-        causes=list(dict.fromkeys(cause for alarm in alarms for cause in alarm.causes)),
+        summaries=selected,
+        verdict=_verdict(found.alarms, doubts),
+        causes=list(dict.fromkeys(cause for alarm in found.alarms for cause in alarm.causes)),
         doubts=doubts,
     )
 
 
-def _ahead_of(today: date, periods: Sequence[Period]) -> list[Period]:
-    """One site's periods from a wrong clock, which must not hide its real newest day."""
-    days = sorted({period.day for period in periods if period.day})
-    far = today + _OLD_AFTER
-    jumps = (after for before, after in pairwise(days) if before <= today and after > far)
-    first = min(next(jumps, date.max), today + _CLOCK_SLACK + timedelta(1))
-    return [period for period in periods if period.day and period.day >= first]
+def _select_days(
+    results: LineResults, logs: Logs, summaries: Sequence[Summary], first: date, last: date
+) -> list[Summary]:
+    """Return the summaries of these days, and those with no date. Refuse if there are none."""
+    if selected := [each for each in summaries if each.day is None or first <= each.day <= last]:
+        return selected
+    if not logs.paths:
+        raise NoSummaries(results.inspection)
+    raise BadInput(
+        f"The logs have no result of {results.inspection} to judge.", " ".join(results.notes)
+    )
+
+
+@dataclass(frozen=True)
+class _SiteUse:
+    running: Collection[str] = ()  # sites that run the inspection now
+    stopped: Collection[str] = ()  # sites that were removed, or that run only other inspections
+
+
+def _site_use(workspace: Workspace, inspection: str, periods: Sequence[Period]) -> _SiteUse:
+    snapshot = workspace.snapshot
+    running = set()
+    stopped = {site for site in sites_like(workspace, None) if site not in snapshot.sites}
+    for name, site in snapshot.sites.items():
+        inspections = {release.inspection for release in snapshot.view_of(site).journal.releases}
+        if inspection in inspections:
+            running.add(name)
+        elif inspections:
+            stopped.add(name)
+    if all(period.site in stopped for period in periods):
+        return _SiteUse(running)  # The caller asks only about stopped sites, so judge them fully.
+    return _SiteUse(running, stopped)
+
+
+def _judge_sites(
+    periods: Sequence[Period],
+    summaries: Sequence[Summary],
+    today: date,
+    as_of: date,
+    stopped: Collection[str],
+) -> SiteFindings:
+    """Judge each site, and put the findings together."""
+    # Rows with no date may be the newest rows, so they are judged apart from the dated rows.
+    groups: dict[tuple[str | None, bool], list[Period]] = {}
+    for period in periods:
+        groups.setdefault((period.site, period.day is None), []).append(period)
+    total = SiteFindings(newest=[], alarms=[], doubts=[])
+    for (site, _), group in groups.items():
+        of_site = [summary for summary in summaries if summary.site == site]
+        found = judge_site(group, of_site, today=today, as_of=as_of, has_stopped=site in stopped)
+        total.newest.extend(found.newest)
+        total.alarms.extend(found.alarms)
+        total.doubts.extend(found.doubts)
+    return total
+
+
+def _sites_without_results(
+    logs: Logs, summaries: Sequence[Summary], periods: Sequence[Period], sites: _SiteUse, last: date
+) -> Iterator[Doubt]:
+    """Give a doubt for each site that should have results in the selected days, but has none."""
+    expected = {summary.site for summary in summaries if summary.day and summary.day <= last}
+    if not logs.paths:
+        expected |= {site for site in sites.running if not logs.site or matches(site, logs.site)}
+    missing = expected - set(sites.stopped) - {period.site for period in periods}
+    for site in sorted(missing, key=str):
+        message = f"{site or 'The log'} was NOT judged: it has no results in these days."
+        yield Doubt(site=site, kind="not judged", message=message)
+
+
+def _unknown_packages(
+    results: LineResults, periods: Sequence[Period], last: date
+) -> Iterator[Doubt]:
+    """Give a doubt for each site whose newest rows were left out for their unknown package."""
+    for site, day in results.unknown_until.items():
+        is_selected = day <= last or day == date.max  # date.max is for rows with no date.
+        is_newest = all(p.day is None or p.day <= day for p in periods if p.site == site)
+        if is_selected and is_newest:
+            yield not_judged(site, "they are from a package that is not recorded in the registry")
+
+
+def _worst_psi(periods: Sequence[Period]) -> float | None:
+    """Return the PSI that is highest in relation to its own limit."""
+    scored = [period for period in periods if period.psi is not None]
+    worst = max(scored, key=lambda period: (period.psi or 0) / (period.limit or 1), default=None)
+    return worst.psi if worst else None
 
 
 def _verdict(alarms: Sequence[Period], doubts: Sequence[Doubt]) -> Verdict:
@@ -164,82 +205,3 @@ def _verdict(alarms: Sequence[Period], doubts: Sequence[Doubt]) -> Verdict:
     if any(doubt.kind == "not judged" for doubt in doubts):
         return "not judged"
     return "old results" if doubts else "no drift"
-
-
-def _standing_alarms(periods: Sequence[Period], summaries: Sequence[Summary]) -> list[Period]:
-    """Return one site's newest alarms that no later day has ended.
-
-    A day with too few results ends no alarm. A change to another model ends all.
-    """
-    models = {period.model for period in periods if period.day == periods[-1].day}
-    standing: list[Period] = []
-    for period in reversed(periods):
-        if standing and period.day != standing[0].day:
-            break
-        if period.drifted and period.model in models and not _has_ended(period, periods, summaries):
-            standing.insert(0, period)
-    return standing
-
-
-def _has_ended(alarm: Period, periods: Sequence[Period], summaries: Sequence[Summary]) -> bool:
-    """Whether later days have enough results to show that every cause of the alarm is gone."""
-    later = [p for p in periods if p.day and alarm.day and p.day > alarm.day]
-    if any(period.psi is not None and period.model == alarm.model for period in later):
-        return True
-    if "scores" in alarm.causes:
-        return False
-    days = {period.day for period in later}
-    for share in alarm.high_shares:
-        count, of = count_of(share.kind, (s for s in summaries if s.day in days))
-        if of < min(share.of, LEAST_SCORES) or count > share.limit * of:
-            return False
-    return True
-
-
-def _doubts(periods: Sequence[Period], as_of: date) -> list[Doubt]:
-    """Check that a site's newest day is recent, and that all of it has a PSI."""
-    if not periods:
-        return []
-    site = periods[-1].site
-    day = periods[-1].day
-    doubts = []
-    if unjudged := [period for period in periods if period.day == day and period.unjudged]:
-        shift = f"in the {unjudged[-1].shift} shift, " if unjudged[-1].shift else ""
-        advice = ". Give a larger baseline" if "baseline" in str(unjudged[-1].unjudged) else ""
-        doubts.append(_not_judged(site, f"{shift}{unjudged[-1].unjudged}{advice}"))
-    if day and as_of - day > _OLD_AFTER:
-        message = (
-            f"The newest results of {site or 'the log'} are from {day}, which is "
-            f"{(as_of - day).days} days before {as_of}. Check that its results still arrive."
-        )
-        doubts.append(Doubt(site=site, kind="old results", message=message))
-    return doubts
-
-
-def _unknown_packages(results: LineResults, periods: Sequence[Period], last: date) -> list[Doubt]:
-    """Rows that were left out matter if they are a site's newest."""
-    return [
-        _not_judged(site, "they are from a package that is not on record")
-        for site, day in results.unknown_until.items()
-        if (day <= last or day == date.max)
-        and all(p.day is None or p.day <= day for p in periods if p.site == site)
-    ]
-
-
-def _not_judged(site: str | None, why: str) -> Doubt:
-    message = f"The scores in the newest results of {site or 'the log'} were NOT judged: {why}."
-    return Doubt(site=site, kind="not judged", message=message)
-
-
-def _sites_by_use(workspace: Workspace, inspection: str) -> tuple[set[str], set[str]]:
-    """Return the sites that run the inspection, and those that were removed or run only others."""
-    snapshot = workspace.snapshot
-    running: set[str] = set()
-    stopped = {site for site in sites_like(workspace, None) if site not in snapshot.current().sites}
-    for name, site in snapshot.current().sites.items():
-        inspections = {release.inspection for release in snapshot.view_of(site).journal.releases}
-        if inspection in inspections:
-            running.add(name)
-        elif inspections:
-            stopped.add(name)
-    return running, stopped

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from inspkg.measure import datasets
 from inspkg.measure.datasets import GOLDEN, Dataset
+from inspkg.monitor import errors
 from inspkg.workspace.packages import current_recipe
 from inspkg.workspace.stored import required_golden
 from inspkg.workspace.workspace import Workspace
@@ -18,21 +19,26 @@ from inspkg_gates.datasets.samples import Sample, SampleSet
 from inspkg_gates.datasets.verdicts import read_verdicts
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base.documents import encode
-from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, dataset_name
 from inspkg_packager.base.text import listing
 from inspkg_packager.package.evidence import FROM_THE_LINE
 from inspkg_packager.recipe.thresholds import Decision
 from inspkg_registry.ledger.entries import DatasetAdded, DatasetRole, Feedback, GoldenExtended
 
+_LEARNING_ROLES = ("training", "tuning")
+_IMAGE_HASH_DIGITS = 8
+_PART_HASH_DIGITS = 6
+
 
 @dataclass(frozen=True)
 class Added:
+    """Says what a feedback sheet added to a set."""
+
     set: str
     role: str
     good: int
     defective: int
-    known: int  # were in the set already
+    known: int  # images that were already in the set
     notes: list[str]
 
 
@@ -46,115 +52,181 @@ def add_feedback(
     role: DatasetRole | None = None,
     options: TableOptions = PLAIN,
 ) -> Added:
-    """`to` is "golden", or a named set. One that is new needs a `role`."""
-    reason, store = checked_reason(reason), workspace.store
+    """Add the judged images of a sheet to the set `to`, which is "golden" or a named set.
+
+    A new set needs a `role`.
+    """
+    reason = checked_reason(reason)
+    store = workspace.store
     workspace.me("change")
-    recipe, verdicts = current_recipe(workspace, name), read_verdicts(Path(sheet), options)
-    role = _role_of(workspace, recipe.name, dataset_name(to), role)
-    taken, small = take_in(
+    recipe = current_recipe(workspace, name)
+    verdicts = read_verdicts(Path(sheet), options)
+    role = _role_of(workspace, recipe.name, dataset_name(to), role)  # None for the golden set
+    judged, thumbnails = take_in(
         verdicts.source, recipe, lambda _, data: store.put(data), workspace.progress
     )
-    thumbnails = dict(zip((sample.sha256 for sample in taken), thumbnails_in(small), strict=True))
+
     with workspace.writing():
         sets = {data.name: data for data in datasets.all_datasets(workspace, recipe.name)}
         old = sets[to].content.samples if to in sets else ()
-        new = _named_apart(_not_yet_in(taken, old, to), old)
-        reopened = (
-            []
-            if role
-            else [s for s in taken if s.caught and s.sha256 in {o.sha256 for o in old if o.escape}]
-        )
-        old = tuple(_as_judged(sample, reopened) for sample in old)
+        new = _with_unique_names(_not_yet_in(judged, old, to), old)
+        reopened = [] if role else _accepted_escapes_among(judged, old)
+        samples = (*_expecting_ng(old, reopened), *new)
         if role != "training":
-            check_parts([*old, *new], recipe.part)
-        notes = [*verdicts.source.notes, *_kept_apart(taken, role, sets.values())]
-        small = (sets[to].thumbnails if to in sets else b"") + b"".join(
-            thumbnails[s.sha256] for s in new
+            check_parts(samples, recipe.part)
+        overlap_notes = _check_overlap(judged, role, sets.values())
+        old_thumbnails = sets[to].thumbnails if to in sets else b""
+        new_thumbnails = _thumbnails_of(new, judged, thumbnails)
+        content = SampleSet(samples, store.put(old_thumbnails + new_thumbnails))
+        labels = Counter(sample.label for sample in (*new, *reopened))
+        feedback = Feedback(
+            sheet=Path(sheet).name,
+            good=labels["good"],
+            defective=labels["defective"],
+            judges=verdicts.judges,
         )
-        content, labels = (
-            SampleSet((*old, *new), store.put(small)),
-            Counter(s.label for s in (*new, *reopened)),
-        )
-        feedback = Feedback(Path(sheet).name, labels["good"], labels["defective"], verdicts.judges)
         if new and role:
-            total = Counter(sample.label for sample in content.samples)
-            counts = (store.put(encode(content)), total["good"], total["defective"])
-            workspace.record(DatasetAdded(recipe.name, to, role, *counts, reason, feedback))
+            _record_named_set(workspace, recipe.name, to, role, content, feedback, reason)
         elif new or reopened:
-            golden = required_golden(workspace, recipe.name)[1]
-            golden = replace(golden, samples=content.samples, thumbnails=content.thumbnails)
-            workspace.record(
-                GoldenExtended(recipe.name, store.put(encode(golden)), feedback, reason)
-            )
-    counts_added = (labels["good"], labels["defective"], len(taken) - labels.total())
-    return Added(to, role or GOLDEN, *counts_added, notes)
+            _record_golden_set(workspace, recipe.name, content, feedback, reason)
+
+    return Added(
+        set=to,
+        role=role or GOLDEN,
+        good=labels["good"],
+        defective=labels["defective"],
+        known=len(judged) - labels.total(),
+        notes=[*verdicts.source.notes, *overlap_notes],
+    )
 
 
 def _role_of(
     workspace: Workspace, inspection: str, to: str, given: DatasetRole | None
 ) -> DatasetRole | None:
-    """None for the golden set."""
+    """Return the role of the set that gets the images, or None for the golden set."""
     roles = {data.name: data.role for data in datasets.all_datasets(workspace, inspection)}
     if to == GOLDEN:
         required_golden(workspace, inspection)
     if to not in roles and given is None:
-        raise BadInput(f"{inspection} has no set {to}.", "To begin one, give its --role.")
+        raise errors.RoleNeeded(inspection, to)
     if given and roles.get(to, given) != given:
-        raise BadInput(f"The set {to} is for {roles[to]}, not {given}.", "Leave out --role.")
+        raise errors.RoleDiffers(to, roles[to], given)
     role = roles.get(to, given)
     return None if role == "golden" else role
 
 
-def _not_yet_in(taken: Sequence[Sample], old: Sequence[Sample], name: str) -> list[Sample]:
+def _not_yet_in(judged: Sequence[Sample], old: Sequence[Sample], set_name: str) -> list[Sample]:
+    """Return the images that are new to the set. Refuse another label, or half of a part."""
     known = {sample.sha256: sample for sample in old}
-    if differing := [s.image for s in taken if known.get(s.sha256, s).label != s.label]:
-        raise Refused(
-            f"The set {name} has these with the other label: {listing(differing)}.",
-            "Settle which is right. Feedback never relabels an image.",
-        )
-    new = [sample for sample in taken if sample.sha256 not in known]
-    if split := {s.part for s in new if s.part} & {s.part for s in taken if s.sha256 in known}:
-        raise Refused(
-            f"The set {name} has some views of {listing(sorted(split))}, and not others.",
-            "A part goes in whole. Take it out of the sheet.",
-        )
+    new = [sample for sample in judged if sample.sha256 not in known]
+    repeated = [sample for sample in judged if sample.sha256 in known]
+    if relabeled := [each.image for each in repeated if each.label != known[each.sha256].label]:
+        raise errors.LabelConflict(set_name, relabeled)
+    if split_parts := _parts_of(new) & _parts_of(repeated):
+        raise errors.PartPartlyInSet(set_name, sorted(split_parts))
     return new
 
 
-def _as_judged(sample: Sample, reopened: Sequence[Sample]) -> Sample:
-    """An escape that was once accepted has come back as a complaint, so it counts again."""
-    if all(sample.sha256 != other.sha256 for other in reopened):
-        return sample
-    return replace(sample, decision=Decision.NG, groups=sample.groups | dict([FROM_THE_LINE]))
-
-
-def _named_apart(new: Sequence[Sample], old: Sequence[Sample]) -> list[Sample]:
-    """Lines reuse names, and a set must not take two parts or images for one."""
-    names, named = Counter(sample.image for sample in (*old, *new)), []
-    in_use = {sample.part for sample in old}
-    suffixes = {sample.part: sample.sha256[:6] for sample in new}
+def _with_unique_names(new: Sequence[Sample], old: Sequence[Sample]) -> list[Sample]:
+    """Rename images and parts whose names are taken, because a line uses names again."""
+    image_names = Counter(sample.image for sample in (*old, *new))
+    old_parts = _parts_of(old)
+    suffixes = {sample.part: sample.sha256[:_PART_HASH_DIGITS] for sample in new}
+    renamed = []
     for sample in new:
-        if names[sample.image] > 1:
-            sample = replace(sample, image=f"{sample.sha256[:8]}/{sample.image}")
-        if sample.part and sample.part in in_use:
-            sample = replace(
-                sample, part=f"{sample.part} {suffixes[sample.part]}", by_pattern=False
-            )
-        named.append(sample)
-    return named
+        if image_names[sample.image] > 1:
+            sample = replace(sample, image=f"{sample.sha256[:_IMAGE_HASH_DIGITS]}/{sample.image}")
+        if sample.part in old_parts:
+            part = f"{sample.part} {suffixes[sample.part]}"
+            sample = replace(sample, part=part, by_pattern=False)
+        renamed.append(sample)
+    return renamed
 
 
-def _kept_apart(
-    taken: Sequence[Sample], role: str | None, sets: Collection[Dataset]
-) -> Iterator[str]:
-    """What a model has learned from cannot test it. A part's name may be reused, so that warns."""
-    fitted, images = ("training", "tuning"), {sample.sha256: sample.image for sample in taken}
-    for other in (data for data in sets if (data.role in fitted) != (role in fitted)):
+def _accepted_escapes_among(judged: Sequence[Sample], golden: Sequence[Sample]) -> list[Sample]:
+    """List the reported defects that the golden set has as accepted escapes."""
+    escapes = {sample.sha256 for sample in golden if sample.escape}
+    return [sample for sample in judged if sample.caught and sample.sha256 in escapes]
+
+
+def _expecting_ng(old: Sequence[Sample], reopened: Sequence[Sample]) -> Iterator[Sample]:
+    """Make NG the reference decision again for accepted escapes that came back as complaints."""
+    digests = {sample.sha256 for sample in reopened}
+    for sample in old:
+        if sample.sha256 in digests:
+            groups = sample.groups | dict([FROM_THE_LINE])
+            yield replace(sample, decision=Decision.NG, groups=groups)
+        else:
+            yield sample
+
+
+def _check_overlap(
+    judged: Sequence[Sample], role: str | None, sets: Collection[Dataset]
+) -> list[str]:
+    """Refuse an image that would be used both for learning and for testing.
+
+    A shared part name only gives a note, because a line may use a name again.
+    """
+    images = {sample.sha256: sample.image for sample in judged}
+    notes = []
+    for other in sets:
+        if (other.role in _LEARNING_ROLES) == (role in _LEARNING_ROLES):
+            continue
         if shared := [images[s.sha256] for s in other.content.samples if s.sha256 in images]:
-            raise Refused(
-                f"These are in {other.name}, a set for {other.role}: {listing(shared)}.",
-                "A part is either learned from or tested on. Take its verdict out of the sheet.",
+            raise errors.TrainingAndTestOverlap(other.name, other.role, shared)
+        if parts := _parts_of(judged) & _parts_of(other.content.samples):
+            notes.append(
+                f"The set {other.name} also has parts called {listing(sorted(parts))}. "
+                "If they are the same parts, the figures look better than they are."
             )
-        if parts := {s.part for s in taken if s.part} & {s.part for s in other.content.samples}:
-            named = listing(sorted(parts))
-            yield f"{other.name} has parts called {named} too. If the same, figures flatter."
+    return notes
+
+
+def _thumbnails_of(wanted: Sequence[Sample], samples: Sequence[Sample], thumbnails: bytes) -> bytes:
+    """Pick the thumbnails of `wanted` from the thumbnails of all `samples`."""
+    digests = (sample.sha256 for sample in samples)
+    by_digest = dict(zip(digests, thumbnails_in(thumbnails), strict=True))
+    return b"".join(by_digest[sample.sha256] for sample in wanted)
+
+
+def _record_named_set(
+    workspace: Workspace,
+    inspection: str,
+    set_name: str,
+    role: DatasetRole,
+    content: SampleSet,
+    feedback: Feedback,
+    reason: str,
+) -> None:
+    labels = Counter(sample.label for sample in content.samples)
+    workspace.record(
+        DatasetAdded(
+            inspection=inspection,
+            name=set_name,
+            role=role,
+            samples=workspace.store.put(encode(content)),
+            good=labels["good"],
+            defective=labels["defective"],
+            reason=reason,
+            feedback=feedback,
+        )
+    )
+
+
+def _record_golden_set(
+    workspace: Workspace, inspection: str, content: SampleSet, feedback: Feedback, reason: str
+) -> None:
+    _, golden = required_golden(workspace, inspection)
+    extended = replace(golden, samples=content.samples, thumbnails=content.thumbnails)
+    workspace.record(
+        GoldenExtended(
+            inspection=inspection,
+            golden_set=workspace.store.put(encode(extended)),
+            feedback=feedback,
+            reason=reason,
+        )
+    )
+
+
+def _parts_of(samples: Sequence[Sample]) -> set[str]:
+    return {sample.part for sample in samples if sample.part}

@@ -1,9 +1,10 @@
-"""Lists the line's doubtful images, for people to judge."""
+"""Makes a sheet of the line's NG and REVIEW images, for people to judge."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from pathlib import Path, PureWindowsPath
 
+from inspkg.monitor.errors import TooManyItemsToJudge
 from inspkg.monitor.line_results import LineResults, Logs
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.verdicts import SHOWN, TO_FILL_IN, file_hash
@@ -24,51 +25,57 @@ def feedback_sheet(
     until: date | None = None,
     parts: Collection[str] = (),
 ) -> tuple[Sheet, list[str]]:
-    """Every view of each part that was NG or REVIEW, or else of the named `parts`. And notes."""
-    results, first, last = LineResults(workspace, name), since or date.min, until or date.max
+    """Return a sheet with every view of each NG or REVIEW part, and notes.
 
-    def is_wanted(entry: LogRow) -> bool:
-        if entry.time and not first <= entry.time.date() <= last:
+    If `parts` is given, the sheet has those parts or images instead.
+    """
+    results = LineResults(workspace, name)
+    first_day = since or date.min
+    last_day = until or date.max
+
+    def is_wanted(row: LogRow) -> bool:
+        if row.time and not first_day <= row.time.date() <= last_day:
             return False
         if parts:
-            return not _names(entry).isdisjoint(parts)
-        return entry.decision in (Decision.NG, Decision.REVIEW)
+            return not _names(row).isdisjoint(parts)
+        return row.decision in (Decision.NG, Decision.REVIEW)
 
-    wanted = {entry.item for entry in results.entries(logs, "decision") if is_wanted(entry)}
+    wanted = {row.item for row in results.rows(logs, "decision") if is_wanted(row)}
     if len(wanted) > limits.SHEET_ITEMS:
-        raise BadInput(
-            f"That is {len(wanted):,} items to judge; the limit is {limits.SHEET_ITEMS:,}.",
-            "Narrow it with --since, --until or --site.",
-        )
-    notes = results.notes
-    entries = [entry for entry in results.entries(logs, "decision") if entry.item in wanted]
-    seen = {name for entry in entries for name in _names(entry)}
-    if absent := sorted(set(parts) - seen):
-        raise BadInput(f"The logs have no part or image {listing(absent)}.")
-    if unsaved := sum(not entry.image and entry.decision != Decision.ERROR for entry in entries):
+        raise TooManyItemsToJudge(len(wanted), limits.SHEET_ITEMS)
+    notes = results.notes  # Take them now. The second reading counts the same rows again.
+    rows = [row for row in results.rows(logs, "decision") if row.item in wanted]
+    found_names = {name for row in rows for name in _names(row)}
+    if missing := sorted(set(parts) - found_names):
+        raise BadInput(f"The logs have no part or image {listing(missing)}.")
+    if unsaved := sum(not row.image and row.decision != Decision.ERROR for row in rows):
         notes.append(f"Left out {counted(unsaved, 'result')} with no image file.")
-    rows = _rows(sorted((entry for entry in entries if entry.image), key=lambda entry: entry.item))
-    return Sheet("Feedback", (*SHOWN, *TO_FILL_IN), list(rows)), notes
+    with_images = sorted((row for row in rows if row.image), key=lambda row: row.item)
+    return Sheet("Feedback", (*SHOWN, *TO_FILL_IN), list(_sheet_rows(with_images))), notes
 
 
-def _names(entry: LogRow) -> set[str]:
-    """What a complaint may call it by."""
-    return {entry.part, PureWindowsPath(entry.image).name}
+def _names(row: LogRow) -> set[str]:
+    """Return the names that a person may use for a row: its part and its image file."""
+    return {row.part, PureWindowsPath(row.image).name}
 
 
-def _rows(entries: Sequence[LogRow]) -> Iterator[list[Cell]]:
-    """A part's name that comes round again gets a number, so that its verdict stays its own."""
-    turns: dict[str, dict[int, int]] = {}
-    for entry in entries:
-        items = turns.setdefault(entry.part, {})
-        turn = items.setdefault(entry.item, len(items) + 1)
-        part = f"{entry.part} ({turn})" if entry.part and turn > 1 else entry.part
-        typed = entry.image.replace("\\", "/")
-        image = (
-            entry.image
-            if ":" in typed or typed.startswith("/")
-            else str(entry.file.parent.absolute() / typed)
-        )
-        time = entry.time.isoformat(" ", "seconds") if entry.time else None
-        shown = (entry.decision, entry.score, entry.defect, file_hash(Path(image)))
-        yield [image, part, entry.view, time, entry.site, *shown, *[None] * len(TO_FILL_IN)]
+def _sheet_rows(rows: Sequence[LogRow]) -> Iterator[list[Cell]]:
+    """Fill the sheet. A part name that is used again gets a number, to keep the verdicts apart."""
+    numbers_by_name: dict[str, dict[int, int]] = {}
+    empty_cells = [None] * len(TO_FILL_IN)
+    for row in rows:
+        numbers = numbers_by_name.setdefault(row.part, {})
+        number = numbers.setdefault(row.item, len(numbers) + 1)
+        part = f"{row.part} ({number})" if row.part and number > 1 else row.part
+        image = _image_path(row)
+        time = row.time.isoformat(" ", "seconds") if row.time else None
+        result = (row.decision, row.score, row.defect)
+        yield [image, part, row.view, time, row.site, *result, file_hash(Path(image)), *empty_cells]
+
+
+def _image_path(row: LogRow) -> str:
+    """Return the image's full path. A relative path starts at the folder of the log."""
+    path = row.image.replace("\\", "/")
+    if ":" in path or path.startswith("/"):
+        return row.image
+    return str(row.file.parent.absolute() / path)

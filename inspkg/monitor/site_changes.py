@@ -1,6 +1,6 @@
-"""Each switch at a site: how what ran after it differs, and who made that so."""
+"""Lists the changes at a site: how the new package differs from the old, and who changed it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,15 +10,19 @@ from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Applied, Checked, Configured, Record, Restored
 from inspkg_packager.recipe.identity import FRAME_KEYS, SCORE_KEYS
 from inspkg_packager.recipe.thresholds import changed_names, changes_as_text
-from inspkg_registry.ledger.entries import Event
+from inspkg_registry.ledger.entries import Event, Exported
 from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.history import HistoryItem, at_station, history_item
 
 DifferenceKind = Literal["model", "recipe", "thresholds", "golden set", "runtime"]
 
+_HASH_DIGITS = 12
+
 
 @dataclass(frozen=True)
 class ReleaseDifference:
+    """Describes one difference between two packages, with the ledger entries that caused it."""
+
     kind: DifferenceKind
     detail: str
     made_by: list[HistoryItem] = field(default_factory=list)
@@ -26,7 +30,7 @@ class ReleaseDifference:
 
 @dataclass(frozen=True)
 class SiteChange:
-    """Something that happened at the site, and how what ran after it differs."""
+    """Describes an event at the site, and what was different after it."""
 
     happening: HistoryItem
     differences: list[ReleaseDifference]
@@ -35,52 +39,68 @@ class SiteChange:
 def changes_at(
     workspace: Workspace, journal: Sequence[tuple[int, Record]], inspection: str
 ) -> Iterator[SiteChange]:
-    roster, tested_on = workspace.roster, None
+    """List the records that matter for an inspection. `journal` has their ledger entry numbers."""
+    roster = workspace.roster
+    runtime = None  # of the last self-test
     for entry, record in journal:
         act = record.act
-        old, new = (
-            next((r for r in each if r.inspection == inspection), None)
-            for each in (record.before, record.releases)
-        )
+        old = _release_of(inspection, record.before)
+        new = _release_of(inspection, record.releases)
         differences = list(_differences(workspace, old, new)) if old and new and old != new else []
         if isinstance(act, Applied | Configured) and act.self_test:
-            if tested_on not in (None, act.self_test):
-                differences.append(ReleaseDifference("runtime", f"{tested_on} -> {act.self_test}"))
-            tested_on = act.self_test
+            if runtime not in (None, act.self_test):
+                differences.append(ReleaseDifference("runtime", f"{runtime} -> {act.self_test}"))
+            runtime = act.self_test
         if new and not old:
-            differences.append(ReleaseDifference("model", f"{inspection} was started here"))
+            differences.append(ReleaseDifference("model", f"{inspection} was started at this site"))
         ordered = record.answers and record.answers.unverified(Order).release.inspection
-        is_trouble = isinstance(act, Restored) or (isinstance(act, Checked) and act.problems)
-        if differences or old != new or ordered == inspection or is_trouble:
+        is_problem = isinstance(act, Restored) or (isinstance(act, Checked) and act.problems)
+        if differences or old != new or ordered == inspection or is_problem:
             yield SiteChange(at_station(entry, record, roster), differences)
+
+
+def _release_of(inspection: str, releases: Iterable[Release]) -> Release | None:
+    return next((release for release in releases if release.inspection == inspection), None)
 
 
 def _differences(workspace: Workspace, old: Release, new: Release) -> Iterator[ReleaseDifference]:
     roster = workspace.roster
-    before, after = (workspace.packages.find_export(release.sha256) for release in (old, new))
-    if not (before and after):
-        yield ReleaseDifference("model", "unknown: an export was lost in a restore")
+    old_entry = workspace.packages.find_export(old.sha256)
+    new_entry = workspace.packages.find_export(new.sha256)
+    if not (old_entry and new_entry):
+        yield ReleaseDifference("model", "unknown, because an export was lost in a restore")
         return
-    a, b, (low, high) = before.event, after.event, sorted((before.number, after.number))
+    before = old_entry.event
+    after = new_entry.event
+    first, last = sorted((old_entry.number, new_entry.number))  # A rollback goes to an older one.
 
-    def makers(found: Sequence[FoundEntry[Event]]) -> list[HistoryItem]:
-        return [history_item(each, roster) for each in found if low < each.number <= high]
+    def between_exports(entries: Iterable[FoundEntry[Event]]) -> list[HistoryItem]:
+        return [history_item(entry, roster) for entry in entries if first < entry.number <= last]
 
     exports = workspace.packages.exports(new.inspection)
-    remodeled = makers([found for found in exports if found.event.new_model])
-    if a.model != b.model:
-        yield ReleaseDifference("model", f"{a.model[:12]} -> {b.model[:12]}", remodeled)
-    if a.pipeline != b.pipeline:
-        yield ReleaseDifference("recipe", "its steps or settings", remodeled)
+    new_models = between_exports(entry for entry in exports if entry.event.new_model)
+    if before.model != after.model:
+        detail = f"{before.model[:_HASH_DIGITS]} -> {after.model[:_HASH_DIGITS]}"
+        yield ReleaseDifference("model", detail, new_models)
+    if before.pipeline != after.pipeline:
+        yield ReleaseDifference("recipe", "the steps or settings changed", new_models)
+    if _deciding_keys(before) != _deciding_keys(after):
+        detail = changes_as_text(_deciding_keys(before), _deciding_keys(after))
+        key_changes = between_exports(
+            entry
+            for entry in exports
+            if changed_names(entry.event.old_recipe_keys, entry.event.recipe_keys)
+        )
+        yield ReleaseDifference("recipe", detail, key_changes)
+    if before.thresholds != after.thresholds:
+        detail = changes_as_text(before.thresholds, after.thresholds)
+        threshold_changes = between_exports(workspace.inspections.threshold_entries(new.inspection))
+        yield ReleaseDifference("thresholds", detail, threshold_changes)
+    if golden_changes := between_exports(workspace.inspections.golden_entries(new.inspection)):
+        yield ReleaseDifference("golden set", "changed, but only the gate uses it", golden_changes)
+
+
+def _deciding_keys(export: Exported) -> dict[str, float]:
+    """Return the recipe keys that affect decisions on the line."""
     deciding = (*SCORE_KEYS, *FRAME_KEYS)
-    keys = [{k: v for k, v in e.recipe_keys.items() if k in deciding} for e in (a, b)]
-    if keys[0] != keys[1]:
-        rekeyed = [
-            f for f in exports if changed_names(f.event.old_recipe_keys, f.event.recipe_keys)
-        ]
-        yield ReleaseDifference("recipe", changes_as_text(*keys), makers(rekeyed))
-    if a.thresholds != b.thresholds:
-        settings = makers(workspace.inspections.threshold_entries(new.inspection))
-        yield ReleaseDifference("thresholds", changes_as_text(a.thresholds, b.thresholds), settings)
-    if golden := makers(workspace.inspections.golden_entries(new.inspection)):
-        yield ReleaseDifference("golden set", "which only the gate uses", golden)
+    return {key: value for key, value in export.recipe_keys.items() if key in deciding}

@@ -1,4 +1,4 @@
-"""drift, explain and the summaries on record."""
+"""drift, explain and the daily summaries in the registry."""
 
 import shutil
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,18 @@ from PIL import Image
 
 from agents import agent, folder_of, get, serving
 from inspkg import Inspector
-from plant import SITE, append, ask, does, release, rows, save_brightness_model, says, start_case
+from plant import (
+    SITE,
+    append,
+    ask,
+    does,
+    failure,
+    release,
+    rows,
+    save_brightness_model,
+    says,
+    start_case,
+)
 
 TODAY = datetime.now(UTC).astimezone().date()
 
@@ -60,7 +71,7 @@ def test_bare_scores_against_a_table_need_no_package(prepared):
         Path(f"{name}.csv").write_text("score\n" + "\n".join(map(str, range(start, start + 200))))
     assert ask("drift cap before.csv --baseline before.csv")["psi"] == 0
     assert ask("drift cap now.csv --baseline before.csv", code=1)["drifted"]
-    assert "no golden scores" in says("drift cap now.csv", code=2)
+    assert failure("drift cap now.csv", code=2) == "NoGoldenScores"
 
 
 def test_scores_of_different_models_are_never_pooled(running):
@@ -72,7 +83,7 @@ def test_scores_of_different_models_are_never_pooled(running):
     assert (old["packages"], old["scores"], old["drifted"]) == (["cap@1", "cap@2"], 600, False)
     assert (new["packages"], new["psi"], new["causes"]) == (["cap@3"], None, ["NG"])
     write_log("bare.csv", [0.3])
-    assert "different models" in says("drift cap bare.csv --baseline 1.csv", code=2)
+    assert failure("drift cap bare.csv --baseline 1.csv", code=2) == "RowsWithoutPackage"
     (ran,) = ask(f"drift cap bare.csv --baseline 1.csv --site {SITE}")["periods"]
     assert ran["packages"] == ["cap@2"]
 
@@ -169,7 +180,7 @@ def test_a_fading_lamp_is_told_from_a_threshold_change(registry, data):
         (f"explain --site {SITE} --on 2001-01-01", "ran nothing"),
     ],
 )
-def test_slips(running, line, message):
+def test_mistakes_are_named(running, line, message):
     assert message in says(line, code=2)
 
 
@@ -276,7 +287,7 @@ def test_an_alarm_ends_after_enough_good_results_even_with_no_psi(running):
         (400, 300, "", "NOT JUDGED", "not judged"),
     ],
 )
-def test_one_site_in_doubt_prevents_the_all_clear(
+def test_one_uncertain_site_prevents_the_all_clear(
     running, offset, count, options, first_words, verdict
 ):
     add_day(0, OK=300)

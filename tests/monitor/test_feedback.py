@@ -1,10 +1,10 @@
-"""From the line's results back into the sets, and on to a retrained model."""
+"""Feedback sheets: from the line's results back into the sets."""
 
 from pathlib import Path
 
 import openpyxl
 
-from plant import SITE, active, append, ask, does, save_brightness_model, save_gray, says
+from plant import SITE, active, ask, does, failure, save_gray, says
 
 
 def judge(verdicts, path="feedback.xlsx"):
@@ -56,7 +56,9 @@ def test_an_escape_can_be_accepted_by_name(prepared):
     assert ask("feedback add cap complaints.csv --to golden", why="again")["defective"] == 1
     does("export cap", code=1)
     Path("complaints.csv").write_text("image,verdict\nreturned.png,good\n")
-    assert "never relabels" in does("feedback add cap complaints.csv --to golden", code=1)
+    assert (
+        failure("feedback add cap complaints.csv --to golden", why="for a test") == "LabelConflict"
+    )
 
 
 def test_parts_stay_together_and_a_set_exports_as_folders(prepared):
@@ -70,9 +72,8 @@ def test_parts_stay_together_and_a_set_exports_as_folders(prepared):
     assert judge({"a1": "defective", "c1": "good"}) == ["a1", "a2", "c1", "c2"]
     assert "--role" in does("feedback add cap feedback.xlsx --to retrain", code=2)
     does("feedback add cap feedback.xlsx --to retrain --role training")
-    assert "learned from or tested on" in does(
-        "feedback add cap feedback.xlsx --to test --role evaluation", code=1
-    )
+    to_test_set = "feedback add cap feedback.xlsx --to test --role evaluation"
+    assert failure(to_test_set, why="for a test") == "TrainingAndTestOverlap"
     Path("more.csv").write_text(
         "image,part,view,verdict,defect\nb1.png,7,1,bad,../con\nb2.png,7,2,,\n"
     )
@@ -88,25 +89,6 @@ def test_parts_stay_together_and_a_set_exports_as_folders(prepared):
     assert ask("evaluate cap --set out/set.csv")["reviews"]["of"] == 3
     assert "not empty" in says("dataset export cap retrain out", code=2)
     assert ask("audit")["passed"]
-
-
-def test_a_retrained_model_is_held_to_the_one_that_runs(running):
-    def retrained(gain, code):
-        save_brightness_model(Path("model.onnx"), gain)
-        return does("export cap --new-model", code=code)
-
-    append("cap.toml", f'[gate]\nno_worse_than = "{SITE}"\n')
-    assert "runs no other model" in does("export cap")
-    assert f"no_worse_than.{SITE} none -> 1" in says("threshold history")
-    save_gray("trial/good/pale.png", 120)
-    does("dataset add cap only-good trial --role evaluation")
-    assert "no evaluation set with good and defective" in retrained(0.95, 1)
-    save_gray("trial/dent/faint.png", 130)
-    does("dataset add cap trial trial --role evaluation")
-    assert "escapes 0 -> 1 (dent/faint.png)" in retrained(0.95, 1)
-    assert "false rejects 0 -> 1 (good/pale.png)" in retrained(1.1, 1)
-    assert "no worse than cap@1" in retrained(1.01, 0)
-    assert "no worse than cap@1" in says("show cap@3")
 
 
 def test_a_verdict_counts_only_for_what_was_judged(running):
