@@ -1,8 +1,41 @@
 """Hints for errors about releases, measurements and line results."""
 
+from inspkg.measure import errors as measure
+from inspkg.monitor import errors as monitor
+from inspkg.release import errors as release
 from inspkg_packager.base.errors import InspkgError
 
 
 def hint(error: InspkgError) -> str | None:
     """Return the command or flag for this error, if it has one."""
+    match error:
+        case release.ChangedByCompromisedKey(inspection=name, what=what):
+            command = "threshold set" if what == "thresholds" else "golden set"
+            return f"Run: inspkg audit\nThen run: inspkg {command} {name}"
+        case release.NewModelNotConfirmed(last=last):
+            return f"Add --new-model, or run: inspkg show {last} --extract DIR"
+        case release.ChangedDuringGate(inspection=name):
+            return f"Run: inspkg history {name}"
+        case release.NoImageNamed():
+            return "Give IMAGE names, or add --all."
+        case release.GateRunNeeded(inspection=name):
+            return f"Run: inspkg gate {name}"
+        case measure.ThresholdsPerClass(inspection=name):
+            return f"For each class, run: inspkg threshold set {name} reject.CLASS=none"
+        case monitor.NoSummaries(inspection=name):
+            return f"To import, run: inspkg summarize {name} LOG"
+        case monitor.NoGoldenScores(inspection=name):
+            return f"Add --baseline, or run: inspkg export {name}"
+        case monitor.RowsWithoutPackage():
+            return "Give --package NAME@VERSION or --site SITE."
+        case monitor.RowsWithoutInspection():
+            return "Give --name NAME."
+        case monitor.RowsWithoutSite():
+            return "Give --site SITE."
+        case monitor.TooManyItemsToJudge():
+            return "Use --since, --until or --site."
+        case monitor.RoleNeeded():
+            return "Add --role."
+        case monitor.RoleDiffers():
+            return "Leave out --role."
     return None
