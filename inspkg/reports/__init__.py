@@ -1,1 +1,1 @@
-"""Files for people: the HTML report, and histories as spreadsheets."""
+"""Renders results for people: HTML reports, charts, spreadsheets and shared sentences."""

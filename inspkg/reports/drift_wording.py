@@ -1,4 +1,4 @@
-"""Words for the result of `drift`, shared by the command line, the report and the console."""
+"""Puts the result of `drift` into words for the terminal, the report and the console."""
 
 from typing import TYPE_CHECKING
 
@@ -6,19 +6,19 @@ from inspkg.reports.wording import percent
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.recipe.thresholds import Decision
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These load NumPy and SQL, which a rollback must not need.
     from inspkg.monitor.drift import Drift
     from inspkg.monitor.periods import Period
 
 
 def headline(found: "Drift") -> str:
-    """Say in one line all that prevents an all-clear. It is empty if nothing does."""
+    """Name each problem that the drift check found, or return "" if it found none."""
     alarmed = [alarm.site for alarm in found.alarms]
     unjudged = [doubt.site for doubt in found.doubts if doubt.kind == "not judged"]
     old = [doubt.site for doubt in found.doubts if doubt.kind == "old results"]
     sentences = []
     if alarmed:
-        causes = ("the scores moved" if c == "scores" else f"too many {c}" for c in found.causes)
+        causes = map(_cause_in_words, found.causes)
         sentences.append(f"DRIFT: There is an alarm for {_sites(alarmed)}: {listing(causes)}.")
     if unjudged:
         sentences.append(f"NOT JUDGED: The newest scores of {_sites(unjudged)} cannot be judged.")
@@ -31,7 +31,7 @@ def share_alarms(period: "Period") -> list[str]:
     """Describe each share of decisions that is too high, in a sentence."""
     return [
         f"{share.count:,} of {counted(share.of, period.unit)} were {share.kind} "
-        f"({percent(share.count / share.of)}), and the alarm limit is {percent(share.limit)}."
+        f"({percent(share.count / share.of)}). The alarm limit is {percent(share.limit)}."
         for share in period.high_shares
     ]
 
@@ -62,6 +62,10 @@ def period_row(period: "Period") -> list[str]:
         causes.insert(0, period.direction)
     cells.append(f"DRIFT {listing(causes)}" if causes else period.unjudged or "")
     return cells
+
+
+def _cause_in_words(cause: str) -> str:
+    return "the scores moved" if cause == "scores" else f"too many {cause} results"
 
 
 def _sites(sites: list[str | None]) -> str:

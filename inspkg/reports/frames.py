@@ -1,4 +1,4 @@
-"""Says in words which frames a package accepts, and what its frame check leaves open."""
+"""Says in words which frames a package accepts, and what its frame check does not find."""
 
 from collections.abc import Sequence
 
@@ -8,43 +8,48 @@ from inspkg_packager.package.frames import FrameProfile, LevelsProfile, Profiles
 from inspkg_packager.recipe.schema import Recipe
 
 _COLORS = {"color": "in color", "three channels": "with three channels", None: "gray or color"}
-_NOT_CAUGHT = {
+_UNDETECTED = {
     "frames.size": "a frame from the wrong camera or a frame that is cut off",
     "frames.color": "a frame from a mono camera or a raw Bayer mosaic",
     "frames.levels": "a black, white, flat or half-written frame",
 }
+_MOST_IMAGES_NAMED = 5
 
 
 def by_view(profiles: Profiles) -> dict[str, dict[str, str]]:
-    """For each view, a phrase for each key of [frames]."""
+    """Describe the accepted frames of each view, with a phrase for each key of [frames]."""
     return {view: _phrases(profile) for view, profile in profiles.items()}
 
 
 def sentences(profiles: Profiles) -> list[str]:
-    """One sentence for each view."""
+    """Describe the accepted frames, with one sentence for each view."""
     found = []
     for view, phrases in by_view(profiles).items():
-        subject = f"The view {view} accepts" if view else "It accepts"
-        found.append(f"{subject} these frames: {'; '.join(phrases.values())}.")
+        subject = f"The view {view}" if view else "The inspection"
+        found.append(f"{subject} accepts these frames: {'; '.join(phrases.values())}.")
     return found
 
 
 def warnings(recipe: Recipe, profiles: Profiles, golden: Sequence[Outcome]) -> list[str]:
-    """What is not checked, and which golden images the line would refuse."""
+    """Say what the frame check does not find, and which golden images the line would refuse."""
     if not profiles:
         return [
-            "It has no frame check, so a black, cut or half-written frame can be OK. "
-            "A new export adds the check."
+            "The inspection has no frame check, so a black, cut or half-written frame can be "
+            "judged OK. A new export adds the check."
         ]
-    found = [f'{key} is "any", so {_NOT_CAUGHT[key]} can be OK.' for key in recipe.frame_keys]
-    if any(p.levels and not p.levels.contrast.min for p in profiles.values()):
+    found = [
+        f'{key} is "any", so {_UNDETECTED[key]} can be judged OK.' for key in recipe.frame_keys
+    ]
+    if any(profile.levels and not profile.levels.contrast.min for profile in profiles.values()):
         found.append(
-            "The good golden images are flat, so flat and half-written frames are accepted."
+            "The good golden images are flat (they have almost no contrast), "
+            "so flat and half-written frames are accepted."
         )
     if refused := [outcome.image for outcome in golden if outcome.rightly_refused]:
         found.append(
             f"The frame check refuses {counted(len(refused), 'defective golden image')}: "
-            f"{listing(refused, 5)}. The line gives ERROR for such frames, never OK."
+            f"{listing(refused, _MOST_IMAGES_NAMED)}. "
+            "The line gives ERROR for such frames, never OK."
         )
     return found
 
@@ -68,13 +73,15 @@ def _size(size: SizeProfile) -> str:
 
 
 def _levels(levels: LevelsProfile) -> str:
-    brightness = f"brightness {levels.brightness.min:g} to {levels.brightness.max:g} %"
+    text = f"brightness {levels.brightness.min:g} to {levels.brightness.max:g} %"
     if not levels.contrast.min:
-        return brightness
-    bands = ", ".join(
-        f"{shade(b.level.golden_max)} {b.direction} up to {b.share.max:g} %" for b in levels.bands
-    )
-    return (
-        f"{brightness}, contrast at least {levels.contrast.min:g} %, "
-        f"blank bands up to {levels.other_bands_max:g} %" + (f" (but {bands})" if bands else "")
-    )
+        return text
+    text += f", contrast at least {levels.contrast.min:g} %"
+    text += f", blank bands up to {levels.other_bands_max:g} %"
+    if levels.bands:
+        exceptions = ", ".join(
+            f"{shade(band.level.golden_max)} {band.direction} up to {band.share.max:g} %"
+            for band in levels.bands
+        )
+        text += f" (but {exceptions})"
+    return text

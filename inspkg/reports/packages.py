@@ -1,4 +1,4 @@
-"""Looks inside verified packages: a summary, the differences of two, the recipe and model."""
+"""Describes verified packages: the summary and facts of one, and the differences of two."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -16,12 +16,15 @@ from inspkg_packager.recipe.file import leaves
 
 @dataclass(frozen=True)
 class PackageDifference:
+    """A setting or golden decision that has one value in package A and another in package B."""
+
     key: str
     a: Any
     b: Any
 
 
 def summary(package: Package) -> dict[str, Any]:
+    """Return all that is known about a package, to be printed as JSON."""
     evidence = package.evidence
     return {
         **msgspec.to_builtins(package.manifest),
@@ -45,31 +48,38 @@ def summary(package: Package) -> dict[str, Any]:
 
 
 def facts(package: Package) -> list[tuple[str, str]]:
-    """What identifies a package, for a person."""
+    """List the facts that identify a package for a person, each with its name."""
     manifest = package.manifest
-    return [
+    rows = [
         ("SHA-256", package.release.sha256),
         ("Exported", f"{when(manifest.time)} by {manifest.who}"),
         ("Reason", manifest.reason),
         *model_facts(package.model_files),
-        *([("", "new in this version; the thresholds were carried over")] * manifest.new_model),
-        ("Runtime", f"onnxruntime {manifest.runtime.onnxruntime}, {manifest.runtime.provider}"),
     ]
+    if manifest.new_model:
+        rows.append(("", "This model is new. The thresholds come from the previous model."))
+    runtime = manifest.runtime
+    rows.append(("Runtime", f"onnxruntime {runtime.onnxruntime}, {runtime.provider}"))
+    return rows
 
 
 def differences(a: Package, b: Package) -> list[PackageDifference]:
-    """All that can make two packages decide differently, and the golden decisions that do."""
-    first, second = _settings(a), _settings(b)
-    decided = {o.sha256: o.decision for o in a.evidence.outcomes}
-    return [
-        PackageDifference(key, first.get(key), second.get(key))
-        for key in first | second
-        if first.get(key) != second.get(key)
-    ] + [
-        PackageDifference(f"decision.{o.image}", decided[o.sha256], o.decision)
-        for o in b.evidence.outcomes
-        if decided.get(o.sha256, o.decision) != o.decision
+    """List the settings that can make two packages decide differently, then the decisions."""
+    settings_a = _settings(a)
+    settings_b = _settings(b)
+    found = [
+        PackageDifference(key, settings_a.get(key), settings_b.get(key))
+        for key in settings_a | settings_b
+        if settings_a.get(key) != settings_b.get(key)
     ]
+    decisions_a = {outcome.sha256: outcome.decision for outcome in a.evidence.outcomes}
+    for outcome in b.evidence.outcomes:
+        decision_a = decisions_a.get(outcome.sha256, outcome.decision)
+        if decision_a != outcome.decision:
+            found.append(
+                PackageDifference(f"decision.{outcome.image}", decision_a, outcome.decision)
+            )
+    return found
 
 
 def _settings(package: Package) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Renders self-contained HTML. Everything that a user typed is escaped."""
+"""Renders a template as one HTML file that needs no other file. All user text is escaped."""
 
 from datetime import UTC, datetime
 from functools import cache
@@ -8,12 +8,14 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from inspkg.reports import wording
+from inspkg.reports.states import kind_in_words, state_in_words
 from inspkg_packager.base.text import counted
 from inspkg_packager.base.times import when
 from inspkg_packager.recipe.thresholds import as_text, value_text
 
 
 def render(template: str, package: str = "inspkg.reports", /, **values: Any) -> bytes:
+    """Render a template of a Python package, which may also use the templates of the reports."""
     page = _environment(package).get_template(template).render(now=datetime.now(UTC), **values)
     return page.encode(errors="backslashreplace")
 
@@ -22,6 +24,14 @@ def render(template: str, package: str = "inspkg.reports", /, **values: Any) -> 
 def _environment(package: str) -> Environment:
     loader = ChoiceLoader([PackageLoader(package), PackageLoader("inspkg.reports")])
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    shared = {"words": wording, "counted": counted, "as_text": as_text, "value_text": value_text}
-    environment.globals.update(shared, when=when, version=version("inspkg"))
+    environment.globals.update(
+        as_text=as_text,
+        counted=counted,
+        kind_in_words=kind_in_words,
+        state_in_words=state_in_words,
+        value_text=value_text,
+        version=version("inspkg"),
+        when=when,
+        wording=wording,
+    )
     return environment

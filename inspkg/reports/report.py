@@ -1,12 +1,12 @@
-"""The report that someone signs: for a gate run, an evaluation or a package."""
+"""Renders the report that a person signs: for a gate run, an evaluation or a package."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from inspkg.measure.evaluation import Evaluation, model_facts
 from inspkg.measure.pictures import Picture
-from inspkg.reports import charts, frames
-from inspkg.reports.packages import facts
+from inspkg.reports import frames, packages
+from inspkg.reports.charts.scores import curves, histograms
 from inspkg.reports.pages import render
 from inspkg_gates.metrics.projection import Projection
 from inspkg_packager.base.text import counted, listing
@@ -14,6 +14,8 @@ from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.verification import Package
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import as_text, per_class
+
+_MOST_DEFECT_KINDS = 20
 
 
 def report(
@@ -25,14 +27,21 @@ def report(
     target: float | None = None,
     projection: Projection | None = None,
 ) -> bytes:
-    headline, thresholds = evaluation.shipped, evaluation.thresholds
-    items = evaluation.items[headline.unit]
+    """Render the report of an evaluation.
+
+    `kind` stands above the title. `known` has more rows for the table of facts. `target` is the
+    escape rate that the set should be large enough to show.
+    """
+    figures = evaluation.shipped
+    thresholds = evaluation.thresholds
+    items = evaluation.items[figures.unit]
     metadata = evaluation.recipe.metadata.items() if evaluation.recipe else ()
     return render(
         "report.html",
         title=f"{kind}: {evaluation.subject}",
         kind=kind,
-        e=evaluation,
+        evaluation=evaluation,
+        main=figures,
         gate=gate,
         facts=[*known, *evaluation.fingerprints, *metadata],
         thresholds=as_text(thresholds),
@@ -42,8 +51,8 @@ def report(
         accepted_frames=frames.by_view(evaluation.frames),
         frame_warnings=_frame_warnings(evaluation, gate),
         not_covered=list(_not_covered(evaluation, gate)),
-        histograms=charts.histograms(items, headline.unit, thresholds),
-        curves=charts.curves(items, headline, thresholds),
+        histograms=histograms(items, figures.unit, thresholds),
+        curves=curves(items, figures, thresholds),
     )
 
 
@@ -55,12 +64,22 @@ def gate_report(
     standing: Sequence[tuple[str, str]] = (),
     later_caveats: Sequence[str] = (),
 ) -> bytes:
-    """For a package, or else for the gate run of a candidate."""
-    title = str(package.release) if package else f"{recipe.name} (candidate)"
+    """Render the report of a package, or of a gate run if there is no package.
+
+    `standing` has the facts about the package's approvals and revocation. `later_caveats` are
+    warnings about the golden set that became known after the export.
+    """
+    if package:
+        kind = "Package"
+        title = str(package.release)
+        facts = [*packages.facts(package), *standing]
+    else:
+        kind = "Gate run"
+        title = f"{recipe.name} (candidate)"
+        facts = model_facts(evidence.model_files)
     evaluation = Evaluation.of_evidence(title, recipe, evidence, pictures)
-    evaluation = replace(evaluation, caveats=[*dict.fromkeys([*evidence.caveats, *later_caveats])])
-    known = [*facts(package), *standing] if package else model_facts(evidence.model_files)
-    return report(evaluation, kind="Package" if package else "Gate run", gate=evidence, known=known)
+    caveats = list(dict.fromkeys([*evidence.caveats, *later_caveats]))
+    return report(replace(evaluation, caveats=caveats), kind=kind, gate=evidence, known=facts)
 
 
 def _frame_warnings(evaluation: Evaluation, gate: Evidence | None) -> list[str]:
@@ -70,25 +89,36 @@ def _frame_warnings(evaluation: Evaluation, gate: Evidence | None) -> list[str]:
 
 
 def _not_covered(evaluation: Evaluation, gate: Evidence | None) -> Iterator[str]:
-    recipe, images = evaluation.recipe, evaluation.items["image"]
-    kinds = sorted(
-        {value for item in images for column, value in item.groups if column == "defect"}
-    )
-    named = f" (the set has {listing(kinds, 20)})" if kinds else ""
-    yield f"Kinds of defect, lots, lighting and cameras that are not in this set{named}."
-    if recipe and kinds and len(recipe.defect_classes) > 1:
-        absent = [name for name in recipe.defect_classes if name not in kinds]
-        if absent:
-            yield f"The model's classes {listing(absent)}, which no image is labeled with."
+    """Say what the figures do not show, so that nobody signs for more than was tested."""
+    yield from _untested_defects(evaluation)
     if unseen := max((outcome.score.unseen for outcome in evaluation.outcomes), default=0):
-        yield f"Up to {100 * unseen:.0f} % of each image, which the recipe crops away."
+        yield f"Up to {100 * unseen:.0f} % of each image is not inspected: the recipe crops it."
     if gate and not gate.scores_checked:
-        yield "Whether the recipe does what training did: no training tool's scores checked it."
+        yield (
+            "No scores from the training tool were compared. "
+            "The recipe may process images differently from training."
+        )
     if reviews := evaluation.shipped.reviews.count:
         items = counted(reviews, evaluation.shipped.unit)
-        yield f"What people decide about the {items} sent to review."
+        yield f"The decisions of people about the {items} sent to review are not included."
     if evaluation.localization is None:
-        yield "Whether defects are found in the right place."
-    yield "Speed on the line PC." if evaluation.speed else "Speed."
+        yield "The test did not check whether defects are found in the correct position."
+    if evaluation.speed:
+        yield "The speed on the line PC was not measured."
+    else:
+        yield "The speed was not measured."
     if evaluation.earlier_uses is None:
-        yield "Whether these items were trained or tuned on, which a table of results cannot show."
+        yield "A table of results cannot show whether its items were used for training or tuning."
+
+
+def _untested_defects(evaluation: Evaluation) -> Iterator[str]:
+    images = evaluation.items["image"]
+    kinds = sorted({value for item in images for name, value in item.groups if name == "defect"})
+    sentence = "Only the defect types, lots, lighting and cameras in this set were tested."
+    if kinds:
+        sentence += f" The set has these defect types: {listing(kinds, _MOST_DEFECT_KINDS)}."
+    yield sentence
+    classes = evaluation.recipe.defect_classes if evaluation.recipe else ()
+    absent = [name for name in classes if name not in kinds]
+    if kinds and len(classes) > 1 and absent:
+        yield f"No image is labeled with these classes of the model: {listing(absent)}."

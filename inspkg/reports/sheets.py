@@ -1,57 +1,93 @@
-"""Histories as CSV, xlsx or HTML. A reason or a file name stays text: never a formula or markup."""
+"""Writes tables as CSV, xlsx or HTML. User text stays text, and is never a formula or markup."""
 
 import io
 from collections.abc import Sequence
 
+from xlsxwriter import Workbook
+
+from inspkg.reports.pages import render
 from inspkg_packager.base.sheets import Sheet, csv_bytes
 from inspkg_packager.base.times import when
 from inspkg_packager.recipe.thresholds import shown_value
 from inspkg_registry.views.history import HistoryItem
 from inspkg_registry.views.threshold_history import ThresholdChange
 
+# Programs may read these headers, so they must not change.
+_HISTORY_HEADER = ("Entry", "Time", "Kind", "Inspection", "Site", "Who", "What", "Reason")
+_THRESHOLD_HEADER = (
+    "Entry",
+    "Time",
+    "Inspection",
+    "Threshold",
+    "Old",
+    "New",
+    "Who",
+    "Reason",
+    "Method",
+    "Packages",
+    "Sites",
+    "Rolled back at",
+)
+_WIDEST_COLUMN = 500  # pixels
+
 
 def threshold_sheet(changes: Sequence[ThresholdChange]) -> Sheet:
-    header = ("Entry", "Time", "Inspection", "Threshold", "Old", "New", "Who", "Reason")
+    """Return a table with one row for each threshold in each change."""
     rows = [
         (
-            *(c.entry, when(c.time), c.inspection, name),
-            *(shown_value(c.old, name), shown_value(c.new, name)),
-            *(c.who, c.reason, str(c.tuning or "")),
-            *(", ".join(f"{c.inspection}@{v}" for v in c.versions), ", ".join(c.sites)),
-            ", ".join(sorted({r.site for r in c.rollouts if r.kind == "rolled back"})),
+            change.entry,
+            when(change.time),
+            change.inspection,
+            name,
+            shown_value(change.old, name),
+            shown_value(change.new, name),
+            change.who,
+            change.reason,
+            str(change.tuning or ""),
+            ", ".join(f"{change.inspection}@{version}" for version in change.versions),
+            ", ".join(change.sites),
+            ", ".join(
+                sorted({each.site for each in change.rollouts if each.kind == "rolled back"})
+            ),
         )
-        for c in changes
-        for name in c.names
+        for change in changes
+        for name in change.names
     ]
-    return Sheet(
-        "Threshold history", (*header, "Method", "Packages", "Sites", "Rolled back at"), rows
-    )
+    return Sheet("Threshold history", _THRESHOLD_HEADER, rows)
 
 
 def history_sheet(items: Sequence[HistoryItem]) -> Sheet:
-    header = ("Entry", "Time", "Kind", "Inspection", "Site", "Who", "What", "Reason")
+    """Return a table with one row for each history item."""
     rows = [
-        (h.entry, when(h.time), h.kind, h.inspection, h.site, h.who, h.what, h.reason)
-        for h in items
+        (
+            item.entry,
+            when(item.time),
+            item.kind,
+            item.inspection,
+            item.site,
+            item.who,
+            item.what,
+            item.reason,
+        )
+        for item in items
     ]
-    return Sheet("History", header, rows)
+    return Sheet("History", _HISTORY_HEADER, rows)
 
 
 def sheet_bytes(suffix: str, sheet: Sheet, scope: str) -> bytes:
-    """`scope` says which registry and filters the rows come from."""
+    """Return a table as a .csv or .xlsx file, or as HTML for any other suffix.
+
+    `scope` says which registry and filters the rows come from.
+    """
     match suffix.lower():
         case ".csv":
             return csv_bytes(sheet)
         case ".xlsx":
-            return _xlsx(sheet, scope)
-    from inspkg.reports.pages import render
-
+            return _xlsx_bytes(sheet, scope)
     return render("sheet.html", title=sheet.title, sheet=sheet, scope=scope)
 
 
-def _xlsx(sheet: Sheet, scope: str) -> bytes:
-    from xlsxwriter import Workbook
-
+def _xlsx_bytes(sheet: Sheet, scope: str) -> bytes:
     buffer = io.BytesIO()
     with Workbook(buffer, {"in_memory": True}) as book:
         book.set_properties({"title": sheet.title, "comments": scope})
@@ -59,10 +95,11 @@ def _xlsx(sheet: Sheet, scope: str) -> bytes:
         page.write_row(0, 0, sheet.header, book.add_format({"bold": True}))
         for row, cells in enumerate(sheet.rows, start=1):
             for column, cell in enumerate(cells):
-                if cell is not None:
-                    write = page.write_string if isinstance(cell, str) else page.write_number
-                    write(row, column, cell)
+                if isinstance(cell, str):
+                    page.write_string(row, column, cell)
+                elif cell is not None:
+                    page.write_number(row, column, cell)
         page.freeze_panes(1, 0)
         page.autofilter(0, 0, len(sheet.rows), len(sheet.header) - 1)
-        page.autofit(500)
+        page.autofit(_WIDEST_COLUMN)
     return buffer.getvalue()

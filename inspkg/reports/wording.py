@@ -1,4 +1,4 @@
-"""Figures in words, the same at the terminal and in a report."""
+"""Puts figures into words, which are the same in the terminal and in a report."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -8,7 +8,7 @@ from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.figures import Figures, Rate, Speed
 from inspkg_packager.recipe.schema import GateLimits
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # These load NumPy, which a rollback must not need.
     from inspkg.measure.evaluation import SampleSize
     from inspkg_gates.metrics.localization import Localization
     from inspkg_gates.metrics.projection import Projection
@@ -19,42 +19,52 @@ UNKNOWN = "cannot be calculated"
 
 PERIOD_COLUMNS = ("Period", "Package", "Scores", "NG", "Review", "Error", "PSI", "Limit", "")
 
+_STAGES = ("decode", "preprocess", "inference", "decision")
+
 
 def percent(share: float | None) -> str:
+    """Format a share as a percentage, with enough digits that it is not rounded to 0 or 100."""
     if share is None:
         return UNKNOWN
-    # Never round a rare event to none, or a near miss to all.
-    digits = next((d for d in range(2, 9) if 0 < round(100 * share, d) < 100), 2)
+    digits = next((n for n in range(2, 9) if 0 < round(100 * share, n) < 100), 2)
     return f"{100 * share:.{digits}f} %"
 
 
 def number(value: float | None) -> str:
+    """Format a figure with three decimals."""
     return UNKNOWN if value is None else f"{value:.3f}"
 
 
 def fraction(rate: Rate) -> str:
+    """Format a rate as its two counts, such as `1 / 40`."""
     return f"{rate.count:,} / {rate.of:,}"
 
 
 def rate_text(rate: Rate) -> str:
+    """Format a rate as its counts and its percentage, such as `1 / 40 = 2.50 %`."""
     return f"{fraction(rate)} = {percent(rate.rate)}" if rate.of else UNKNOWN
 
 
 def rate_rows(figures: Figures) -> list[tuple[str, Rate, bool]]:
-    """Each rate's name, and whether it is one where the upper limit is the worry."""
+    """List each rate with its name, and with True if its upper limit should be shown."""
     undecided = figures.reviews.count + figures.errors.count
     return [
-        ("Escapes, of the defective", figures.escapes, True),
-        ("False rejects, of the good", figures.false_rejects, True),
-        ("Sent to review, of all", figures.reviews, True),
-        ("No valid result (ERROR), of all", figures.errors, True),
-        ("Defective, of the accepted", figures.accepted_defective, True),
-        ("Right and automatic, of all", figures.automatic_yield, False),
-        (f"Right, of the automatic ({undecided} left out)", figures.automatic_accuracy, False),
+        ("Escapes / defective items", figures.escapes, True),
+        ("False rejects / good items", figures.false_rejects, True),
+        ("Sent to review / all items", figures.reviews, True),
+        ("No valid result (ERROR) / all items", figures.errors, True),
+        ("Escapes / items with the decision OK", figures.accepted_defective, True),
+        ("Correct automatic decisions / all items", figures.automatic_yield, False),
+        (
+            f"Correct / automatic decisions ({undecided} left out)",
+            figures.automatic_accuracy,
+            False,
+        ),
     ]
 
 
 def summary_rows(figures: Figures) -> list[tuple[str, str]]:
+    """List the usual figures of a classifier, each with its name."""
     return [
         ("Precision", percent(figures.precision)),
         ("Recall", percent(figures.recall)),
@@ -65,119 +75,134 @@ def summary_rows(figures: Figures) -> list[tuple[str, str]]:
 
 
 def sample_size(size: "SampleSize", figures: Figures) -> str:
-    target, unit, escapes = f"{100 * size.target:g} %", figures.unit, figures.escapes
+    """Say whether the set shows the target escape rate, or how large a set must be for that."""
+    target = f"{100 * size.target:g} %"
     if size.shown:
         return f"This set shows an escape rate under {target}, with 95 % confidence."
     if size.with_no_escape is None:
         return f"No set can show an escape rate under {target}."
-    more = (
-        f", or {size.with_these_escapes:,} with only {escapes.count} missed"
-        if escapes.count and size.with_these_escapes
-        else ""
-    )
-    return (
-        f"Showing an escape rate under {target} takes {size.with_no_escape:,} defective {unit}s "
-        f"with none missed{more}. This set decided {size.decided:,}."
-    )
+    defective = f"defective {figures.unit}"
+    needed = f"{counted(size.with_no_escape, defective)} with no escape"
+    if figures.escapes.count and size.with_these_escapes:
+        escapes = counted(figures.escapes.count, "escape")
+        needed += f", or {size.with_these_escapes:,} with only {escapes}"
+    available = f"only {counted(size.decided, defective)}" if size.decided else f"no {defective}"
+    if size.decided < figures.escapes.of:
+        available += " with a valid result"
+    return f"To show an escape rate under {target}, a set needs {needed}. This set has {available}."
 
 
 def uses(earlier: int) -> str:
+    """Say how often the images were used before, and why that matters."""
     if not earlier:
-        return "This is the first use of these images on record."
+        return "The registry has no record of an earlier use of these images."
     return (
-        f"These images had been used {counted(earlier, 'time')} before this run. "
-        "Choices made after each look slowly fit a system to its test."
+        f"These images were used {counted(earlier, 'time')} before this run. If the model or the "
+        "thresholds are changed after each use, the figures look better than they are."
     )
 
 
 def takt(speed: Speed) -> str:
+    """Say how long the slowest item takes, and whether that is within the takt time."""
     unit = "part" if speed.per_part else "image"
-    verdict = "within" if speed.within_takt else "OVER"
-    against = f", {verdict} the takt of {speed.takt_ms:g} ms" if speed.takt_ms else ""
-    return (
-        f"The slowest {unit}, plus {speed.allowance_ms:g} ms allowed for capture and the reject "
-        f"signal, takes {speed.cycle_ms:.1f} ms{against}: {speed.per_minute:,.0f} {unit}s a minute."
-    )
+    sentences = [
+        f"The slowest {unit} takes {speed.cycle_ms:.1f} ms, including {speed.allowance_ms:g} ms "
+        "allowed for capture and the reject signal."
+    ]
+    if speed.takt_ms:
+        verdict = "within" if speed.within_takt else "OVER"
+        sentences.append(f"This is {verdict} the takt time of {speed.takt_ms:g} ms.")
+    sentences.append(f"The throughput is {speed.per_minute:,.0f} {unit}s per minute.")
+    return " ".join(sentences)
 
 
 def timings(speed: Speed) -> Iterator[tuple[str, ...]]:
+    """Yield a row for each stage and total: its name, median, p99 and slowest time in ms."""
+    stages = {name: speed.stages[name] for name in _STAGES}
     totals = {"per image": speed.per_image, "per part": speed.per_part}
-    stages = {
-        name: speed.stages[name] for name in ("decode", "preprocess", "inference", "decision")
-    }
     for name, timing in (stages | totals).items():
         if timing:
-            yield name, *(f"{ms:.1f}" for ms in (timing.median, timing.p99, timing.slowest))
+            yield name, f"{timing.median:.1f}", f"{timing.p99:.1f}", f"{timing.slowest:.1f}"
 
 
-def spread(values: "Spread", unit: str) -> str:
-    return f"median {values.median:.1f}, p95 {values.p95:.1f} and worst {values.worst:.1f} {unit}"
+def timed_on(speed: Speed) -> str:
+    """Say how the speed was measured, and what the times do not include."""
+    width, height = speed.largest
+    return (
+        f"The speed was measured on {speed.machine}, with {counted(speed.images, 'image')} of up "
+        f"to {width} x {height} pixels, one at a time. Except for the time allowed, the figures "
+        "do not include capture, transfer, the reject signal or other work on the line PC."
+    )
 
 
 def localization(found: "Localization") -> str:
+    """Say how many labeled defects the model found in the correct position."""
     text = (
-        f"In {counted(found.images, 'image')}, {found.found} of {found.found + found.missed} true "
-        f"defects were found and {found.missed} missed, with {found.extra} extra. "
-        f"Found means {found.rule}."
+        f"In {counted(found.images, 'image')}, the model found {found.found} of "
+        f"{found.found + found.missed} true defects and missed {found.missed}. "
+        f"It made {counted(found.extra, 'extra detection')}. Found means {found.rule}."
     )
     if found.center_error:
-        error = spread(found.center_error, "pixels")
-        text += f" Their mean overlap (IoU) is {found.mean_overlap:.2f}; center error is {error}."
+        text += (
+            f" The mean overlap (IoU) of the found defects is {found.mean_overlap:.2f}."
+            f" The center error is: {_spread(found.center_error, 'pixels')}."
+        )
     return text
 
 
+def angles(errors: "Spread") -> str:
+    """Say how far the measured angles are from the true angles."""
+    return f"The angle error in {counted(errors.count, 'image')} is: {_spread(errors, 'degrees')}."
+
+
+def projected_day(day: "Projection", figures: Figures) -> str:
+    """Introduce the table that `projection_rows` fills."""
+    return (
+        f"Expected results for a day with {counted(day.volume, figures.unit)}, of which "
+        f"{100 * day.defect_rate:g} % are defective, at the measured rates per {figures.unit}:"
+    )
+
+
 def projection_rows(day: "Projection") -> list[tuple[str, str]]:
-    def amount(value: float | None) -> str:
-        if value is None:
-            return UNKNOWN
-        return (
-            f"{value:,.0f}"
-            if value >= 1000
-            else f"{value:.3g}"
-            if value < 1
-            else f"{round(value, 2):g}"
-        )
-
-    def bounded(value: float | None, upper: float | None) -> str:
-        return amount(value) + (f" (at most {amount(upper)})" if upper else "")
-
+    """List the expected counts for one day of production, each with its name."""
     return [
-        ("Escapes", bounded(day.escapes, day.escapes_upper)),
-        ("Judged NG, to re-inspect", amount(day.reinspections)),
-        ("Good among those", bounded(day.false_rejects, day.false_rejects_upper)),
-        ("Sent to review", amount(day.reviews)),
-        ("No valid result", amount(day.errors)),
+        ("Escapes", _amount(day.escapes, day.escapes_upper)),
+        ("NG decisions to inspect again", _amount(day.reinspections)),
+        (
+            "False rejects among the NG decisions",
+            _amount(day.false_rejects, day.false_rejects_upper),
+        ),
+        ("Sent to review", _amount(day.reviews)),
+        ("No valid result", _amount(day.errors)),
         ("Precision on the line", percent(day.precision)),
     ]
 
 
-def projected_day(day: "Projection", figures: Figures) -> str:
-    return (
-        f"A day of {counted(day.volume, figures.unit)}, {100 * day.defect_rate:g} % of them "
-        f"defective, at these rates per {figures.unit}:"
-    )
-
-
-def angles(errors: "Spread") -> str:
-    return f"Over {counted(errors.count, 'image')}, the angle error is {spread(errors, 'degrees')}."
-
-
-def timed_on(speed: Speed) -> str:
-    return (
-        f"{counted(speed.images, 'image')} of up to {speed.largest[0]} x {speed.largest[1]} "
-        f"pixels ran one at a time on {speed.machine}. Beyond the allowance, that leaves out "
-        "capture, transfer, the reject signal and whatever else the line PC has to do."
-    )
-
-
 def scores_checked(evidence: Evidence, limits: GateLimits) -> str:
+    """Say whether scores were compared with the training tool's, in a run with no mismatch."""
     if not evidence.scores_checked:
         return (
-            "Only decisions were checked. With no training tool's scores for this model, nothing "
-            "proves that the recipe does what training did."
+            "Only decisions were checked. There are no scores from the training tool for this "
+            "model, so nothing proves that the recipe processes images as training did."
         )
-    gap = max(outcome.score_gap for outcome in evidence.outcomes)
     return (
-        f"The training tool's {counted(evidence.scores_checked, 'score')} matched to {gap:.1g} "
+        f"The {counted(evidence.scores_checked, 'score')} from the training tool matched "
         f"(tolerance {limits.score_tolerance:g})."
     )
+
+
+def _spread(values: "Spread", unit: str) -> str:
+    return f"median {values.median:.1f}, p95 {values.p95:.1f} and worst {values.worst:.1f} {unit}"
+
+
+def _amount(value: float | None, upper: float | None = None) -> str:
+    """Format an expected count, which may be a fraction, with its upper limit if it has one."""
+    if upper:
+        return f"{_amount(value)} (at most {_amount(upper)})"
+    if value is None:
+        return UNKNOWN
+    if value >= 1000:
+        return f"{value:,.0f}"
+    if value < 1:
+        return f"{value:.3g}"
+    return f"{round(value, 2):g}"

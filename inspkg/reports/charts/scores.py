@@ -1,0 +1,105 @@
+"""Charts of the scores in one set: histograms, and the ROC, precision and F1 curves."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from inspkg.reports.charts.axes import NumberAxis
+from inspkg.reports.charts.chart import Chart
+from inspkg_gates.images.pixels import Array
+from inspkg_gates.metrics.curves import Sweep
+from inspkg_gates.metrics.items import Item
+from inspkg_packager.package.figures import Figures
+from inspkg_packager.recipe.thresholds import Thresholds
+
+_BINS = 40
+_LOWEST_COUNT_AXIS = 5  # so that the ticks are whole numbers
+_WIDE_SPREAD = 0.3  # scores in 0..1 that spread wider than this get the axis 0..1
+
+
+def histograms(items: Sequence[Item], unit: str, thresholds: Thresholds) -> list[Chart[float]]:
+    """Return one histogram for each label, on the same score axis.
+
+    In a single histogram, a few defective items would be too small to see.
+    """
+    score_axis = _score_axis(items, thresholds)
+    charts = []
+    for label in ("good", "defective"):
+        scores = [item.score for item in items if item.label == label and item.score is not None]
+        if not scores:
+            continue
+        counts, edges = np.histogram(scores, _BINS, (score_axis.low, score_axis.high))
+        chart = Chart[float](
+            title=f"{label.capitalize()} {unit}s",
+            x=score_axis,
+            y=NumberAxis(0, max(_LOWEST_COUNT_AXIS, int(counts.max())), f"{unit}s"),
+            width=900,
+            height=160,
+        )
+        for count, left, right in zip(counts, edges[:-1], edges[1:], strict=True):
+            if count:
+                chart.add_box(label, x=(left, right), y=(0, count))
+        for name in ("review", "reject"):
+            if name in thresholds:
+                chart.add_rule(thresholds[name], f"{name} {thresholds[name]:g}")
+        charts.append(chart)
+    return charts
+
+
+def curves(items: Sequence[Item], figures: Figures, thresholds: Thresholds) -> list[Chart[float]]:
+    """Return the ROC, precision and F1 curves, or none if the scores cannot give them."""
+    if figures.auroc is None:
+        return []
+    sweep = Sweep.of(items)
+    recall = sweep.caught / sweep.defective
+    rejected = sweep.caught + sweep.false_rejects
+    roc = _curve(
+        f"ROC, area {figures.auroc:.3f}",
+        x=NumberAxis(0, 1, "false reject rate"),
+        y_label="recall",
+        values=(sweep.false_rejects / sweep.good, recall),
+        working_point=(figures.false_rejects.rate, figures.recall),
+    )
+    precision = _curve(
+        "Precision and recall",
+        x=NumberAxis(0, 1, "recall"),
+        y_label="precision",
+        values=(recall[1:], sweep.caught[1:] / rejected[1:]),
+        working_point=(figures.recall, figures.precision),
+    )
+    f1 = _curve(
+        "F1",
+        x=replace(_score_axis(items, thresholds), label="reject threshold"),
+        y_label="F1",
+        # One step for each score: F1 stays the same from that score down to the next.
+        values=(np.repeat(sweep.scores, 2)[1:], np.repeat(sweep.f1[1:], 2)[:-1]),
+        working_point=(thresholds.get("reject"), figures.f1),
+    )
+    return [roc, precision, f1]
+
+
+def _curve(
+    title: str,
+    *,
+    x: NumberAxis,
+    y_label: str,
+    values: tuple[Array, Array],
+    working_point: tuple[float | None, float | None],
+) -> Chart[float]:
+    chart = Chart[float](title=title, x=x, y=NumberAxis(0, 1, y_label), width=295, height=260)
+    chart.add_line("curve", zip(*values, strict=True))
+    point_x, point_y = working_point
+    if point_x is not None and point_y is not None:
+        chart.add_dot("working-point", point_x, point_y)
+    return chart
+
+
+def _score_axis(items: Sequence[Item], thresholds: Thresholds) -> NumberAxis:
+    values = [*(item.score for item in items if item.score is not None), *thresholds.values()]
+    low = min(values, default=0)
+    high = max(values, default=1)
+    if low >= 0 and high <= 1 and high - low > _WIDE_SPREAD:
+        return NumberAxis(0, 1, "score")
+    margin = max((high - low) / 50, abs(high) / 1000, 1e-9)  # never 0, even for equal scores
+    return NumberAxis(low - margin, high + margin, "score")
