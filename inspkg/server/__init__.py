@@ -1,1 +1,4 @@
-"""The HTTP server: an API for agents, and a console for people. It holds no signing key."""
+"""The HTTP server. It has no signing key, and it never changes a station.
+
+`agents` is the API for agents, and `console` has the pages for people. Both use the other modules.
+"""

@@ -11,12 +11,27 @@ from fastapi import FastAPI
 
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure
 
+if sys.platform == "linux":
+    import resource
+
 
 def serve(
     app: FastAPI, host: str, port: int, tls: tuple[Path, Path] | None, ready: Callable[[str], None]
 ) -> None:
-    """Until it is stopped. `ready` gets the address, since port 0 stands for any that is free."""
-    _allow_a_socket_for_each_station()
+    """Answer requests until the process is stopped.
+
+    `tls` is a certificate and its key. `ready` gets the URL, because port 0 means any free port.
+    """
+    _raise_open_file_limit()
+    config = _load_config(app, tls)
+    listener = _listen(host, port, config.backlog)
+    scheme = "https" if tls else "http"
+    url_host = f"[{host}]" if ":" in host else host
+    ready(f"{scheme}://{url_host}:{listener.getsockname()[1]}")
+    uvicorn.Server(config).run([listener])
+
+
+def _load_config(app: FastAPI, tls: tuple[Path, Path] | None) -> uvicorn.Config:
     certificate, key = tls or (None, None)
     config = uvicorn.Config(
         app,
@@ -32,21 +47,22 @@ def serve(
         config.load()
     except ssl.SSLError as error:
         raise BadInput(f"{certificate} and {key} are not a PEM certificate and its key.") from error
+    return config
+
+
+def _listen(host: str, port: int, backlog: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family, backlog=config.backlog)
+        listener = socket.create_server((host, port), family=family, backlog=backlog)
     except OSError as error:
-        cause = f"{host} port {port} cannot be listened on: {error.strerror}."
+        cause = f"The server cannot listen on {host} port {port}: {error.strerror}."
         raise EnvironmentFailure(cause, "Choose another --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    shown = f"[{host}]" if ":" in host else host
-    ready(f"http{'s' * bool(tls)}://{shown}:{listener.getsockname()[1]}")
-    uvicorn.Server(config).run([listener])
+    return listener
 
 
-def _allow_a_socket_for_each_station() -> None:
+def _raise_open_file_limit() -> None:
+    """Allow as many sockets as the system does, because each station keeps one open."""
     if sys.platform == "linux":
-        import resource
-
-        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+        _, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))

@@ -1,4 +1,4 @@
-"""The server's ways to the registry. Each has one thread, so none holds up another."""
+"""The threads that use the registry for the server. A slow job delays only its own worker."""
 
 import asyncio
 from collections.abc import Callable
@@ -17,68 +17,80 @@ from inspkg_registry.views.snapshot import LedgerSnapshot
 
 T = TypeVar("T")
 Work = Callable[[Workspace, LedgerSnapshot], T]
+_QueuedWork = tuple[Work[Any], Future[Any]]
 
-_PATIENCE_SECONDS = 2.0  # with a station's folder: other pages wait for this once
+_FOLDER_TIMEOUT_SECONDS = 2.0  # for a station's folder; the other pages wait this long, once
+_CLOSE_TIMEOUT_SECONDS = 2
 
 
 class Worker:
-    """One look at the ledger serves all who were waiting before it.
+    """Runs jobs on one thread, and reads the ledger once for all the jobs that are waiting.
 
-    So nobody gets a stale answer, a crowd costs the database less for each, and a database that is
-    away costs one timeout for them all.
+    So no job gets old data, many requests together cost less for each request, and a database that
+    does not answer costs one timeout for all of them.
     """
 
     def __init__(self, address: Address, home: Home) -> None:
-        self._workspace, self._checked = Workspace(address, home), Head(0, "")
-        self._workspace.patience = _PATIENCE_SECONDS
-        self._waiting: SimpleQueue[tuple[Work[Any], Future[Any]] | None] = SimpleQueue()
+        self._workspace = Workspace(address, home)
+        self._workspace.patience = _FOLDER_TIMEOUT_SECONDS
+        self._checked_head = Head(0, "")
+        self._waiting: SimpleQueue[_QueuedWork | None] = SimpleQueue()  # None ends the thread
         self._thread = Thread(target=self._serve, daemon=True)
         self._thread.start()
 
     async def run(self, work: Work[T]) -> T:
-        done: Future[T] = Future()
-        self._waiting.put((work, done))
-        return await asyncio.wrap_future(done)
+        """Run a function on this worker's thread, and return its result."""
+        future: Future[T] = Future()
+        self._waiting.put((work, future))
+        return await asyncio.wrap_future(future)
 
     def close(self) -> None:
+        """Stop the thread. The database rolls back any work that is not finished in time."""
         self._waiting.put(None)
-        self._thread.join(timeout=2)  # What it leaves unfinished, the database undoes.
+        self._thread.join(timeout=_CLOSE_TIMEOUT_SECONDS)
 
     def _serve(self) -> None:
         while True:
             batch = [self._waiting.get()]
             batch += [self._waiting.get() for _ in range(self._waiting.qsize())]
-            jobs = [job for job in batch if job and job[1].set_running_or_notify_cancel()]
-            try:
-                snapshot = self._look()
-            except Exception as error:
-                for _, done in jobs:
-                    done.set_exception(error)
-            else:
-                for work, done in jobs:
-                    try:
-                        done.set_result(work(self._workspace, snapshot))
-                    except Exception as error:
-                        done.set_exception(error)
+            self._run_jobs([job for job in batch if job and job[1].set_running_or_notify_cancel()])
             if None in batch:
                 return
 
-    def _look(self) -> LedgerSnapshot:
+    def _run_jobs(self, jobs: list[_QueuedWork]) -> None:
+        try:
+            snapshot = self._checked_snapshot()
+        except Exception as error:
+            for _, future in jobs:
+                future.set_exception(error)
+            return
+        for work, future in jobs:
+            try:
+                future.set_result(work(self._workspace, snapshot))
+            except Exception as error:
+                future.set_exception(error)
+
+    def _checked_snapshot(self) -> LedgerSnapshot:
         snapshot = self._workspace.snapshot
-        if snapshot.head and snapshot.head != self._checked:
+        if snapshot.head and snapshot.head != self._checked_head:
             try:
                 self._workspace.check_tail()
             except Refused as error:
                 raise LedgerDamaged(error.cause, error.next_step) from error
-            self._checked = snapshot.head
+            self._checked_head = snapshot.head
         return snapshot
 
 
 class Workers:
+    """One worker for each kind of job."""
+
     def __init__(self, address: Address, home: Home) -> None:
-        self._all = [Worker(address, home) for _ in range(4)]
-        self.calls, self.writes, self.pages, self.files = self._all
+        self.calls = Worker(address, home)  # quick reads: polls, passes and tokens
+        self.writes = Worker(address, home)  # receipts, enrollments and heartbeats
+        self.pages = Worker(address, home)  # the console's pages
+        self.files = Worker(address, home)  # the console's downloads
 
     def close(self) -> None:
-        for worker in self._all:
+        """Stop all workers."""
+        for worker in (self.calls, self.writes, self.pages, self.files):
             worker.close()

@@ -62,25 +62,27 @@ def test_a_walk_through_every_page(server, token, page):
         page.get_by_label("Token").fill(typed)
         page.get_by_role("button", name="Sign in").click()
         shows(then)
-    shows(MARKUP, "quality", "rolled back at 1")
+    shows(MARKUP, "quality", "rolled back at 1 site")
     assert page.locator("svg circle").count() == 3
     assert MARKUP.replace('"', '""') in download("Download CSV").read_text("utf-8-sig")
 
     follow("Fleet")
-    shows("1 site to look at", MARKUP)
+    shows("1 site needs attention", MARKUP)
     assert (
         page.locator("#count-held b").inner_text()
         == page.locator("#count-ok b").inner_text()
         == "1"
     )
+    assert page.locator(".tile.held i").inner_text() == "rolled back"
     page.locator(".tile.ok").click()
     shows(ELSEWHERE, "reject=0.52 review=0.45")
     follow("cap@2")
     shows(MARKUP, "quality", SITE, ELSEWHERE, "0 / 3")
     assert download("Download package").read_bytes() == Path("cap-2.inspkg").read_bytes()
     follow(SITE)
-    shows("held", MARKUP, "rolled ulsan/line2/cam1 back from cap@2")
-    assert page.locator("svg .band").count() == 3
+    shows(MARKUP, "rolled ulsan/line2/cam1 back from cap@2")
+    assert page.locator(".title .pill.held").inner_text() == "rolled back"
+    assert page.locator("svg .box").count() == 3
 
     follow("Packages")
     shows("approved", MARKUP)
@@ -106,7 +108,7 @@ def test_a_walk_through_every_page(server, token, page):
 
     does("viewer remove screen")
     page.reload()
-    shows("has been withdrawn")
+    shows("an admin has removed it")
 
 
 def test_only_the_health_check_is_open(server, token):
@@ -126,7 +128,7 @@ def test_only_the_health_check_is_open(server, token):
 
 
 @pytest.mark.backends("default", "postgresql+s3")
-def test_slips_get_a_page_that_says_so(server, token):
+def test_a_mistake_gets_a_page_with_the_right_status(server, token):
     digest = ask("show cap@1")["sha256"]
     assert get(f"{server}/packages/{digest}/report", token).status == 200
     does("revoke cap@1")
@@ -158,7 +160,7 @@ def test_a_tampered_ledger_shows(server, token):
     does("threshold set cap reject=0.53")
     sql(edit_entry(ask("audit")["entries"], b"0.53", b"0.99"))
     for response in (get(f"{server}/health"), get(server, token)):
-        assert (response.status, b"fails its checks" in response.data) == (503, True)
+        assert (response.status, b"integrity check" in response.data) == (503, True)
 
 
 def test_one_command_shows_a_local_registry(running, processes, page):

@@ -1,0 +1,1 @@
+"""The API that the agents on line PCs call."""
