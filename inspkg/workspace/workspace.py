@@ -1,4 +1,9 @@
-"""A registry, opened by one person."""
+"""A registry, opened by one person.
+
+A workflow reads through `packages`, `inspections`, `roster`, `snapshot` and `store`, and writes
+through `record` and `writing`. Only code that works on the ledger as a whole uses `ledger`: an
+audit, a backup, a resume, and the queries about the past.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,10 +12,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from inspkg.workspace.errors import LedgerCutOff, RegistryExists, WrongStore
 from inspkg.workspace.home import AskPassphrase, Home, Seen, no_asking
 from inspkg.workspace.location import Location, find_registry, new_registry
 from inspkg_packager.base import disk
-from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import person_name
 from inspkg_packager.base.progress import Progress, silent
 from inspkg_packager.base.references import Head
@@ -18,12 +24,16 @@ from inspkg_packager.signing.keys import PrivateKey
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.signing.updates import Person, Right
 from inspkg_registry.ledger.entries import FORMAT, Event, Founded, Resumed
-from inspkg_registry.ledger.reading import Ledger
+from inspkg_registry.ledger.reading import FoundEntry, Ledger
 from inspkg_registry.ledger.writing import append
 from inspkg_registry.storage.address import Address
 from inspkg_registry.storage.database import Database, no_registry
 from inspkg_registry.storage.heartbeats import Heartbeat, heartbeats
-from inspkg_registry.storage.pending_receipts import PendingReceipts, pending_receipts
+from inspkg_registry.storage.pending_receipts import (
+    PendingReceipts,
+    pending_receipts,
+    remove_pending,
+)
 from inspkg_registry.storage.store import Store, open_store
 from inspkg_registry.views.inspections import Inspections
 from inspkg_registry.views.packages import Packages
@@ -31,17 +41,23 @@ from inspkg_registry.views.snapshot import LedgerSnapshot
 
 
 class Workspace:
-    """For use from one thread. Any number of processes may share a registry."""
+    """One person's access to one registry.
 
-    patience = 5.0  # seconds that a station's folder may stay silent
+    Use a workspace from one thread only. Any number of processes may share a registry.
+    """
+
+    patience = 5.0  # seconds to wait for a station's folder that does not answer
 
     def __init__(
         self, address: Address, home: Home, progress: Progress = silent, *, create: bool = False
     ) -> None:
-        self.address, self.home, self.progress = address, home, progress
+        self.address = address
+        self.home = home
+        self.progress = progress
         self.ledger = Ledger(Database(address, create=create))
         self.inspections = Inspections(self.ledger)
         self.packages = Packages(self.ledger)
+        self._is_writing = False
 
     @classmethod
     def open(
@@ -52,9 +68,9 @@ class Workspace:
         progress: Progress = silent,
         ask: AskPassphrase = no_asking,
     ) -> Self:
-        """Open `registry`, else INSPKG_REGISTRY, else the nearest .inspkg folder upward."""
+        """Open and check `registry`, else INSPKG_REGISTRY, else the nearest .inspkg folder."""
         workspace = cls(find_registry(registry), Home.find(home, ask), progress)
-        if workspace.ledger.head is None:  # An `init` or `restore` was cut short.
+        if workspace.ledger.head is None:  # Creating or restoring the registry was interrupted.
             raise no_registry(workspace.address)
         workspace.save_snapshot()
         workspace.check_tail()
@@ -70,127 +86,180 @@ class Workspace:
         home: Location = None,
         ask: AskPassphrase = no_asking,
     ) -> Self:
-        """Found a registry, with you as its first admin."""
-        name, own = person_name(name), Home.find(home, ask)
+        """Create a registry, with you as its first admin."""
+        name = person_name(name)
+        own_home = Home.find(home, ask)
         address = new_registry(registry)
-        folder, store = address.folder, open_store(address.store)
-        if folder and own.folder.resolve().is_relative_to(folder.resolve()):
-            raise BadInput(f"Your keys in {own.folder} would lie inside the shared registry.")
-        key, recovery = own.ensure_key(), PrivateKey.generate()
+        folder = address.folder
+        store = open_store(address.store)
+        if folder and own_home.folder.resolve().is_relative_to(folder.resolve()):
+            raise BadInput(
+                f"Your keys in {own_home.folder} would be inside the shared registry.",
+                "Choose another folder for the registry, or set INSPKG_HOME to a private folder.",
+            )
+        key = own_home.ensure_key()
+        recovery_key = PrivateKey.generate()
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
-        workspace = cls(address, own, create=True)
+        workspace = cls(address, own_home, create=True)
         workspace.key = key
         founders = (
-            Person(name, "admin", key.public.pem),
-            Person("recovery key", "recovery", recovery.public.pem),
+            Person(name=name, role="admin", public_key=key.public.pem),
+            Person(name="recovery key", role="recovery", public_key=recovery_key.public.pem),
         )
         with workspace.writing():
             if workspace.ledger.head:
-                raise Refused(f"{address} is already a registry.", "See it with: inspkg history")
+                raise RegistryExists(str(address))
             append(workspace.ledger, [Founded(FORMAT, founders)], key)
             workspace.claim(store)
-            recovery.write(workspace.recovery_key_path)
+            recovery_key.write(workspace.recovery_key_path)
         return workspace
+
+    # Reading
 
     @cached_property
     def id(self) -> str:
-        return self.ledger.roster().registry
+        """Return the registry's id, which is the hash of its first entry."""
+        return self.roster.registry
 
-    @cached_property
-    def store(self) -> Store:
-        store = open_store(self.address.store)
-        if self.address.folder is None and not store.size(self.id):
-            raise BadInput(
-                f"{self.address.store} does not hold the files of {self.address}.",
-                "Set INSPKG_STORE as it was for `inspkg init` or `inspkg restore`.",
-            )
-        return store
+    @property
+    def head(self) -> Head:
+        """Return the number and the hash of the newest ledger entry."""
+        head = self.ledger.head
+        assert head is not None
+        return head
 
-    def claim(self, store: Store) -> None:
-        """Leave the first entry there, so that nobody's files go to a store of their own."""
-        first = self.ledger.stored(1)
-        if first and self.address.folder is None:
-            store.put(first.payload)
+    @property
+    def roster(self) -> Roster:
+        """Return the keys, the approval rule and the revocations that are valid now."""
+        return self.ledger.roster()
 
     @property
     def snapshot(self) -> LedgerSnapshot:
-        """Up to date at each use."""
+        """Return the current state of all sites. Each use first reads any new entries."""
         return self._snapshot.current()
 
     @cached_property
     def _snapshot(self) -> LedgerSnapshot:
         return LedgerSnapshot(self.ledger, self.home.snapshot_path(self.id), self.progress)
 
-    def save_snapshot(self) -> None:
-        """Keep the snapshot in the person's own folder, so that the next opening is quick."""
-        if data := self.snapshot.to_save():
-            with suppress(OSError):  # It only saves time.
-                disk.write(self.home.snapshot_path(self.id), data)
+    @cached_property
+    def store(self) -> Store:
+        """Return the store of packages, images and evidence. Refuse a store of another registry."""
+        store = open_store(self.address.store)
+        if self.address.folder is None and not store.size(self.id):
+            raise WrongStore(str(self.address.store), str(self.address))
+        return store
 
-    @property
-    def roster(self) -> Roster:
-        """Who and what is trusted now."""
-        return self.ledger.roster()
+    def first_entry(self) -> bytes:
+        """Return the first ledger entry as it is stored. It names the registry's first keys."""
+        first = self.ledger.stored(1)
+        assert first is not None
+        return first.payload
+
+    def resumes(self) -> list[FoundEntry[Resumed]]:
+        """List each time that the registry was resumed after a restore, oldest first."""
+        return self.ledger.find(Resumed)
 
     def heartbeats(self) -> dict[str, Heartbeat]:
-        """Return when each station's agent last called, by the id of the station's key."""
+        """Return the last contact of each station's agent, by the id of the station's key."""
         return heartbeats(self.ledger.database)
 
     def pending_receipts(self, site: str | None = None) -> list[PendingReceipts]:
         """List the records that a server has kept for a person to decide on."""
         return pending_receipts(self.ledger.database, site)
 
-    @property
-    def head(self) -> Head:
-        head = self.ledger.head
-        assert head is not None
-        return head
-
-    @property
-    def recovery_key_path(self) -> Path:
-        return self.home.folder / f"recovery-{self.id[:12]}.pem"
+    # Signing and writing
 
     @cached_property
     def key(self) -> PrivateKey:
+        """Return the key that signs changes. Assign another key to sign with that one."""
         return self.home.key()
 
+    @property
+    def recovery_key_path(self) -> Path:
+        """Return where `create` writes the recovery key."""
+        return self.home.folder / f"recovery-{self.id[:12]}.pem"
+
     def me(self, right: Right) -> Person:
-        """Ask before long work, so that a missing right is not found out at its end."""
-        return self.ledger.roster().person(self.key.public.id, right)
+        """Return the person who signs, or refuse if their key does not have this right.
+
+        `record` checks the right too. Call this before long work, so that the refusal comes early.
+        """
+        return self.roster.person(self.key.public.id, right)
 
     def record(self, *events: Event) -> None:
+        """Sign events, and add them to the ledger."""
         with self.writing():
             append(self.ledger, events, self.key)
 
     @contextmanager
     def writing(self, *, signing: bool = True) -> Iterator[None]:
-        """Nobody else writes until the block ends, and then all of it is recorded or none."""
+        """Lock the ledger for a block. Either all of the block's entries are recorded, or none.
+
+        With `signing=False` the block needs no key, unless it calls `record`.
+        """
         if signing:
-            _ = self.key  # Nobody should have to wait while a passphrase is typed.
-        with self.ledger.database.transaction(write=True):
+            _ = self.key  # Read it first, so that nobody waits while a passphrase is typed.
+        if self._is_writing:  # The outer block has the lock, and has checked the ledger.
+            yield
+            return
+        database = self.ledger.database
+        with database.transaction(write=True):
             if self.ledger.head:
                 self.check_tail()
-            yield
-        if not self.ledger.database.in_transaction:
+            self._is_writing = True
+            try:
+                yield
+            finally:
+                self._is_writing = False
+        if not database.in_transaction:
             self.remember_head()
 
+    def remove_pending_receipts(self, station: str) -> None:
+        """Delete the pending records of one station, after a person has decided on them."""
+        remove_pending(self.ledger.database, station)
+
+    def claim(self, store: Store) -> None:
+        """Mark a file store as this registry's, by putting the first ledger entry in it.
+
+        A database URL does not say where its files are. `store` looks for this mark, so that a
+        person with a wrong INSPKG_STORE cannot write files where nobody else finds them.
+        """
+        if self.address.folder is None:
+            store.put(self.first_entry())
+
+    # What this person keeps in their own folder
+
     def check_tail(self) -> None:
-        seen, resumed = self.home.last_seen(self.id), self._last_resumed()
-        excused = seen and resumed and (seen.resumed is None or resumed > seen.resumed)
-        if seen and not excused and not self.ledger.holds(seen.head):
-            raise Refused(
-                f"You have seen ledger entry {seen.head.number}, and this registry, which ends at "
-                f"{self.head.number}, no longer holds it: it was cut off, or is another copy.",
-                "Use the current registry. After a restore, an admin carries on with "
-                "`inspkg resume`. Rollback with --station still works.",
-            )
+        """Refuse a ledger that no longer contains the newest entry that this person has seen.
+
+        Signatures cannot show that entries were removed from the end. This comparison can. The
+        loss is accepted if an admin has resumed the registry since this person saw that entry.
+        """
+        seen = self.home.last_seen(self.id)
+        if seen is None or self.ledger.holds(seen.head):
+            return
+        resumed = self._last_resumed()
+        if resumed is None or (seen.resumed is not None and resumed <= seen.resumed):
+            raise LedgerCutOff(seen=seen.head.number, newest=self.head.number)
 
     def remember_head(self) -> None:
-        seen, now = self.home.last_seen(self.id), Seen(self.head, self._last_resumed())
-        is_newer = not seen or now.head.number > seen.head.number or now.resumed != seen.resumed
-        if is_newer and self.ledger.find(number=now.head.number):  # which checks its signature
-            self.home.remember(self.id, now)
+        """Save the number and the hash of the newest entry, for `check_tail` to compare later."""
+        seen = self.home.last_seen(self.id)
+        head = self.head
+        if seen and seen.head == head:
+            return
+        resumed = self._last_resumed()
+        is_newer = not seen or head.number > seen.head.number or resumed != seen.resumed
+        if is_newer and self.ledger.find(number=head.number):  # This checks its signature.
+            self.home.remember(self.id, Seen(head, resumed))
+
+    def save_snapshot(self) -> None:
+        """Save the snapshot in the person's own folder, so that the next opening is quick."""
+        if data := self.snapshot.to_save():
+            with suppress(OSError):  # It only saves time.
+                disk.write(self.home.snapshot_path(self.id), data)
 
     def _last_resumed(self) -> datetime | None:
         found = self.ledger.latest(Resumed)
