@@ -1,1 +1,1 @@
-"""Answers questions from what is on record. Nothing here changes a registry or a station."""
+"""Answers questions from what the registry has recorded. Nothing here changes anything."""

@@ -1,9 +1,9 @@
-"""What has been said about a package since its export: approvals, and a revocation."""
+"""Says who has approved a package, and whether it is revoked."""
 
 from dataclasses import dataclass
 
+from inspkg.queries.errors import IntactButRevoked
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.times import when
 from inspkg_packager.signing.updates import Approval
@@ -11,24 +11,30 @@ from inspkg_packager.signing.updates import Approval
 
 @dataclass(frozen=True)
 class ApprovalStatus:
+    """What people have decided about a package since its export."""
+
     approvals: list[Approval]
     revoked: str | None  # the reason
 
     @property
     def facts(self) -> list[tuple[str, str]]:
-        signed = [
-            ("Approved", f'{when(a.time)} by {a.name}: "{a.meaning}"') for a in self.approvals
+        """Return a label and a text for each approval, and for the revocation."""
+        facts = [
+            ("Approved", f'{when(approval.time)} by {approval.name}: "{approval.meaning}"')
+            for approval in self.approvals
         ]
-        return signed + ([("REVOKED", self.revoked)] if self.revoked else [])
+        if self.revoked:
+            facts.append(("REVOKED", self.revoked))
+        return facts
 
     def check(self) -> None:
+        """Refuse if the package is revoked."""
         if self.revoked:
-            raise Refused(
-                f'The package is intact, but revoked: "{self.revoked}".', "Do not use it."
-            )
+            raise IntactButRevoked(self.revoked)
 
 
 def approval_status(workspace: Workspace, release: Release) -> ApprovalStatus:
+    """Return a package's valid approvals, and the reason if it is revoked."""
     approvals = workspace.packages.approvals(release)
     valid = [signed.unverified(Approval) for signed, fault in approvals.items() if fault is None]
     return ApprovalStatus(valid, workspace.roster.revocation(release))

@@ -1,7 +1,7 @@
-"""Where a package has been, and what ran at a given time."""
+"""Says where and when a package ran, and what each site ran at a given time."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -12,7 +12,9 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Active
 from inspkg_registry.ledger.entries import Ordered, Resumed
+from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.sites import Site, stations_at
+from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.exposure import Window, windows_of
 from inspkg_registry.views.stations.history import StationHistory
 from inspkg_registry.views.stations.view import short
@@ -30,9 +32,10 @@ def exposure_of(workspace: Workspace, contacts: Contacts, release: Release) -> l
         for each in (release, *workspace.packages.revoked_with(release))
         for window in _windows(workspace, each, workspace.snapshot.all_stations(), contacts)
     ]
-    if workspace.ledger.latest(Resumed):
+    if workspace.resumes():
         log.warning(
-            "The registry was once restored. A site added after that backup may be unknown."
+            "This registry was restored from a backup. "
+            "A site that was added after that backup may be missing from this list."
         )
     return windows
 
@@ -40,11 +43,48 @@ def exposure_of(workspace: Workspace, contacts: Contacts, release: Release) -> l
 def unheard_with(
     workspace: Workspace, release: Release, sites: Sequence[Site], contacts: Contacts
 ) -> set[str]:
-    """Those that may run a package, for all that the registry knows of them."""
-    seen = workspace.heartbeats()
-    view = workspace.snapshot.view_of
-    unheard = [s for s in sites if view(s).forks or not is_up_to_date(s, contacts, seen)]
-    return {w.site for w in _windows(workspace, release, unheard, contacts) if w.end is None}
+    """Name the sites whose newest records may be missing, and which may run a package now."""
+    heartbeats = workspace.heartbeats()
+    snapshot = workspace.snapshot
+    uncertain = [
+        site
+        for site in sites
+        if snapshot.view_of(site).forks or not is_up_to_date(site, contacts, heartbeats)
+    ]
+    windows = _windows(workspace, release, uncertain, contacts)
+    return {window.site for window in windows if window.end is None}
+
+
+def ran_at(
+    workspace: Workspace, names: Collection[str], at: datetime, contacts: Contacts
+) -> Iterator[tuple[str, list[InspectionStatus], list[str]]]:
+    """Yield each site's name, what its receipts say it ran then, and notes on what is uncertain."""
+    ledger = workspace.ledger
+    snapshot = workspace.snapshot
+    was_enrolled = stations_at(ledger, at)
+    heartbeats = workspace.heartbeats()
+    roster = workspace.roster
+    releases = {short(release): release for release in workspace.packages.releases()}
+    sites = [site for site in snapshot.all_stations() if site.name in names]
+
+    for site in sorted(sites, key=lambda site: site.name):
+        up_to_date = is_up_to_date(site, contacts, heartbeats)
+        history = None
+        active = _active_by_summary(snapshot, site, at, releases, up_to_date=up_to_date)
+        if active is None:
+            history = StationHistory(snapshot, site)
+            record = history.last(at)
+            active = list(record.active) if record else []
+        # Only a station that had been removed by then is emptied. One that was not enrolled yet
+        # is kept: a station that was recovered after a restore has records from before that.
+        if not was_enrolled.get(site.public_key, True):
+            active = []
+        notes = _uncertainties(history, active, at, up_to_date=up_to_date) if history else []
+        rows = rows_of(site.name, active, roster)
+        for row in rows:
+            row.notes.extend(notes)
+        if rows or notes or was_enrolled.get(site.public_key):
+            yield site.name, rows, notes
 
 
 def _windows(
@@ -52,65 +92,74 @@ def _windows(
 ) -> list[Window]:
     if not sites:
         return []
-    snapshot, ledger, windows = workspace.snapshot, workspace.ledger, []
-    resumed, seen = ledger.find(Resumed), workspace.heartbeats()
-    ordered = snapshot.traffic(Ordered, inspection=release.inspection)
-    sent_to = {order.station for f in ordered if (order := f.event.order).release == release}
-    for site in (site for site in sites if resumed or site.station in sent_to):
-        history, live = StationHistory(snapshot, site), is_up_to_date(site, contacts, seen)
-        windows += windows_of(history, release, up_to_date=live)
-        newest = max(history.entries.values(), default=0)
-        if resumed and not live and site.name in contacts and newest < resumed[0].number:
-            since = history.records[-1].time if history.records else resumed[0].time
-            why = "It has not been heard since a restore, and orders for it may have been lost."
-            windows.append(Window(site.name, since).doubt(why))
+    snapshot = workspace.snapshot
+    resumes = workspace.resumes()
+    heartbeats = workspace.heartbeats()
+    orders = (each.event.order for each in snapshot.traffic(Ordered, inspection=release.inspection))
+    sent_to = {order.station for order in orders if order.release == release}
+    if not resumes:  # After a restore, an order may be lost, so every station must be looked at.
+        sites = [site for site in sites if site.station in sent_to]
+
+    windows = []
+    for site in sites:
+        history = StationHistory(snapshot, site)
+        up_to_date = is_up_to_date(site, contacts, heartbeats)
+        windows += windows_of(history, release, up_to_date=up_to_date)
+        if resumes and not up_to_date and site.name in contacts:
+            windows += _unknown_since_restore(history, resumes[0])
     return windows
 
 
-def ran_at(
-    workspace: Workspace, names: Collection[str], at: datetime, contacts: Contacts
-) -> Iterator[tuple[str, list[InspectionStatus], list[str]]]:
-    """For each site: what the receipts say ran then, and notes on what else may have."""
-    snapshot, ledger = workspace.snapshot, workspace.ledger
-    enrolled, seen, roster = stations_at(ledger, at), workspace.heartbeats(), ledger.roster()
-    releases = {short(r): r for r in workspace.packages.releases()}
-    for site in sorted(
-        (s for s in snapshot.all_stations() if s.name in names), key=lambda s: s.name
-    ):
-        view, live = snapshot.view_of(site), is_up_to_date(site, contacts, seen)
-        last = view.journal.last
-        ordered = any(signed.unverified(Order).time <= at for signed in view.pending)
-        switch = next((s for s in reversed(view.journal.switches) if s.time <= at), None)
-        then, is_told = switch.active if switch else {}, live or (last and at < last.time)
-        if snapshot.is_plain(site) and is_told and not ordered and then.keys() <= releases.keys():
-            active = [Active(releases[key], since) for key, since in then.items()]
-            active.sort(key=lambda each: each.release.inspection)
-            doubts = list[tuple[Release, list[str]]]()
-        else:
-            history = StationHistory(snapshot, site)
-            active, doubts = (
-                [*record.active] if (record := history.last(at)) else [],
-                _doubts(history, at, live),
-            )
-        # A station that was recovered after a restore has records from before its enrollment.
-        active = active if enrolled.get(site.public_key, True) else []
-        rows, notes = rows_of(site.name, active, roster), []
-        for release, why in doubts:
-            ran = any(each.release == release for each in active)
-            notes += why if ran else [" ".join([f"{release} may have been running.", *why])]
-        for row in rows:
-            row.notes.extend(notes)
-        if rows or notes or enrolled.get(site.public_key):
-            yield site.name, rows, notes
+def _unknown_since_restore(history: StationHistory, resume: FoundEntry[Resumed]) -> list[Window]:
+    """Return an open window if no receipt of the station has arrived since the resume."""
+    if max(history.entries.values(), default=0) >= resume.number:
+        return []
+    since = history.records[-1].time if history.records else resume.time
+    why = (
+        "The registry has received no records from this station since a restore. "
+        "Orders for the station may have been lost."
+    )
+    return [Window(history.site.name, since).doubt(why)]
 
 
-def _doubts(
-    history: StationHistory, at: datetime, up_to_date: bool
-) -> list[tuple[Release, list[str]]]:
-    """Each release with a window that covers that time, and the notes on that window."""
-    return [
-        (release, window.notes)
-        for release in dict.fromkeys(signed.unverified(Order).release for signed in history.orders)
-        for window in windows_of(history, release, up_to_date=up_to_date)
-        if window.covers(at)
-    ]
+def _active_by_summary(
+    snapshot: LedgerSnapshot,
+    site: Site,
+    at: datetime,
+    releases: Mapping[int, Release],
+    *,
+    up_to_date: bool,
+) -> list[Active] | None:
+    """Return what a station ran then, without reading its receipts. That is much faster.
+
+    Return None if the snapshot's summary of the journal is not enough to be certain.
+    """
+    view = snapshot.view_of(site)
+    last = view.journal.last
+    records_cover_that_time = up_to_date or (last is not None and at < last.time)
+    had_open_order = any(signed.unverified(Order).time <= at for signed in view.pending)
+    if not snapshot.is_plain(site) or not records_cover_that_time or had_open_order:
+        return None
+    switch = next((each for each in reversed(view.journal.switches) if each.time <= at), None)
+    running_since = switch.active if switch else {}
+    if not running_since.keys() <= releases.keys():
+        return None
+    active = [Active(releases[key], since) for key, since in running_since.items()]
+    return sorted(active, key=lambda each: each.release.inspection)
+
+
+def _uncertainties(
+    history: StationHistory, active: Sequence[Active], at: datetime, *, up_to_date: bool
+) -> list[str]:
+    """Return the notes of each window that covers the time, and name other possible packages."""
+    running = {each.release for each in active}
+    notes = []
+    for release in dict.fromkeys(signed.unverified(Order).release for signed in history.orders):
+        for window in windows_of(history, release, up_to_date=up_to_date):
+            if not window.covers(at):
+                continue
+            if release in running:
+                notes += window.notes
+            else:
+                notes.append(" ".join([f"{release} may have been running.", *window.notes]))
+    return notes

@@ -1,4 +1,4 @@
-"""Answers an auditor's questions from the ledger."""
+"""Lists what happened, and the changes to thresholds, from the ledger."""
 
 import logging
 from collections.abc import Iterator, Mapping
@@ -18,63 +18,70 @@ from inspkg_registry.views.threshold_history import ThresholdChange, threshold_c
 
 log = logging.getLogger("inspkg")
 
-_BATCH = 200
+_BATCH = 200  # entries that are read with one query
 
 
 @dataclass(frozen=True)
 class Filter:
+    """Selects a part of the history. A field that is None selects everything."""
+
     inspection: str | None = None
     site: str | None = None  # a name, a prefix or a pattern
     since: datetime | None = None
     until: datetime | None = None
-    by: str | None = None  # as proven, or as claimed at a rollback
+    by: str | None = None  # the owner of the key that signed, or the name given at a rollback
 
     def __post_init__(self) -> None:
         if self.since and self.until and self.since.astimezone() > self.until.astimezone():
             raise BadInput("The start of the period is later than its end.")
 
-    def keeps(self, found: HistoryItem) -> bool:
-        """But for the period, which the database applies."""
+    def keeps(self, item: HistoryItem) -> bool:
+        """Say whether an item matches. The period is not checked, because the query applies it."""
         return (
-            (self.inspection is None or found.concerns(self.inspection))
-            and (self.site is None or (found.site is not None and matches(found.site, self.site)))
-            and (self.by is None or self.by.casefold() in map(str.casefold, found.names))
+            (self.inspection is None or item.concerns(self.inspection))
+            and (self.site is None or (item.site is not None and matches(item.site, self.site)))
+            and (self.by is None or self.by.casefold() in map(str.casefold, item.names))
         )
 
 
 def history_on_record(workspace: Workspace, wanted: Filter) -> list[HistoryItem]:
-    """List all that happened, in the ledger's order."""
-    by = wanted.by
-    snapshot, roster = workspace.snapshot, workspace.roster
-    if only := _only_site(workspace, wanted.site):
+    """List everything that happened and matches the filter, in the ledger's order."""
+    ledger = workspace.ledger
+    snapshot = workspace.snapshot
+    # Both branches refuse if the index hides an entry. The check of one site is much faster.
+    if site := _only_site(workspace, wanted.site):
         for kind in TRAFFIC:
-            snapshot.traffic(kind, only)  # which refuses if the index hides one
+            snapshot.traffic(kind, site)
     else:
-        workspace.ledger.check_links()
-    found = [*filter(wanted.keeps, newest_first(workspace, wanted))]
-    if by is not None and not found:
-        at_stations = (n for f in snapshot.traffic(Receipt) for n in history_item(f, roster).names)
-        _require_person(by, {*map(roster.name, roster.keys), *at_stations})
-    return found[::-1]
+        ledger.check_links()
+    items = [item for item in newest_first(workspace, wanted) if wanted.keeps(item)]
+    if wanted.by is not None and not items:
+        _require_person(wanted.by, _names_in_history(workspace))
+    return items[::-1]
 
 
 def newest_first(
     workspace: Workspace, wanted: Filter, before: int | None = None
 ) -> Iterator[HistoryItem]:
-    """All of the period that `wanted` may keep, read no further than it is asked for."""
-    ledger, site = workspace.ledger, _only_site(workspace, wanted.site)
+    """Yield the items of the filter's period, newest first, reading only as many as are used.
+
+    The caller must still apply `wanted.keeps`. `before` is an entry number.
+    """
+    ledger = workspace.ledger
+    site = _only_site(workspace, wanted.site)
     while True:
         batch: list[FoundEntry[Event]] = ledger.find(
             site=site, since=wanted.since, until=wanted.until, before=before, last=_BATCH
         )
         if not batch:
             return
-        roster, before = ledger.roster(), batch[0].number
-        yield from (history_item(found, roster) for found in reversed(batch))
+        roster = workspace.roster
+        before = batch[0].number
+        yield from (history_item(entry, roster) for entry in reversed(batch))
 
 
 def threshold_history_on_record(workspace: Workspace, wanted: Filter) -> list[ThresholdChange]:
-    """List the threshold changes, oldest first. With a site, only those that reached it."""
+    """List the threshold changes, oldest first. With a site, list only those that reached it."""
     if wanted.by is not None:
         _require_person(wanted.by, {key.person.name for key in workspace.roster.keys.values()})
     sites = None if wanted.site is None else sites_with_history(workspace, wanted.site)
@@ -88,37 +95,49 @@ def threshold_history_on_record(workspace: Workspace, wanted: Filter) -> list[Th
 
 
 def scope(workspace: Workspace, filters: Mapping[str, object]) -> str:
-    """For the head of a sheet: which registry and filters its rows come from."""
-    head, chosen = workspace.head, [f"{key} {value}" for key, value in filters.items() if value]
-    whole = f"Registry {workspace.id[:12]}, up to entry {head.number} ({head.hash[:12]})."
-    return f"{whole} Only: {', '.join(chosen)}." if chosen else whole
+    """Describe the registry and the filters that a sheet's rows come from, for its heading."""
+    head = workspace.head
+    source = f"Registry {workspace.id[:12]}, up to entry {head.number} ({head.hash[:12]})."
+    chosen = [f"{key} {value}" for key, value in filters.items() if value]
+    return f"{source} Only: {', '.join(chosen)}." if chosen else source
 
 
 def sites_with_history(workspace: Workspace, pattern: str) -> set[str]:
-    """A site that was invited and removed had no station, and still has a history."""
+    """Return the sites that match, including one that was invited but removed before enrolling."""
+    ledger = workspace.ledger
     try:
         return sites_like(workspace, pattern)
     except BadInput:
-        if workspace.ledger.find(site=pattern, last=1):
+        if ledger.find(site=pattern, last=1):
             return {pattern}
         raise
 
 
-def _only_site(workspace: Workspace, pattern: str | None) -> str | None:
-    return (
-        pattern
-        if pattern is not None and sites_with_history(workspace, pattern) == {pattern}
-        else None
-    )
-
-
 def warn_of_missing_records(contacts: Contacts) -> None:
     """Log each site that could not be read, because its history may be incomplete."""
-    for site, why in contacts.items():
-        if isinstance(why, str):
-            log.warning("The newest records of %s may be missing. %s", site, why)
+    for site, contact in contacts.items():
+        if isinstance(contact, str):
+            log.warning("The newest records of %s may be missing. %s", site, contact)
+
+
+def _only_site(workspace: Workspace, pattern: str | None) -> str | None:
+    """Return the pattern if it is the exact name of one site, and matches no other."""
+    if pattern is not None and sites_with_history(workspace, pattern) == {pattern}:
+        return pattern
+    return None
+
+
+def _names_in_history(workspace: Workspace) -> set[str]:
+    """Return the owners of all keys, and all names that were given at a station."""
+    roster = workspace.roster
+    names = {roster.name(key) for key in roster.keys}
+    for receipt in workspace.snapshot.traffic(Receipt):
+        names.update(history_item(receipt, roster).names)
+    return names
 
 
 def _require_person(name: str, known: set[str]) -> None:
     if name.casefold() not in map(str.casefold, known):
-        raise BadInput(f"Nobody called {name} is on record.", suggestion(name, known))
+        raise BadInput(
+            f"Nobody called {name} is recorded in the registry.", suggestion(name, known)
+        )

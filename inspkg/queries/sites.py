@@ -1,24 +1,36 @@
-"""Picks sites by name, and says how current the registry's knowledge of each one is."""
+"""Picks sites by name, and says whether the registry has the newest records of each one."""
 
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_registry.storage.heartbeats import Heartbeat
 from inspkg_registry.views.sites import Site, matching
 
-Contacts = dict[str, StationSnapshot | str | None]
-"""For each site: its station, or why it was not heard, or None if it has no folder."""
+ContactResult = StationSnapshot | str | None
+"""The station as it was just read, or why it could not be read, or None if it has no folder."""
+
+Contacts = dict[str, ContactResult]
+"""The result of contacting each site, by the site's name."""
 
 
 def sites_like(workspace: Workspace, pattern: str | None) -> set[str]:
-    """A removed site still has a history. A mistyped one must not look like an empty history."""
+    """Return the names of the sites that match, or of all sites. Removed sites are included.
+
+    A pattern that matches nothing is refused, so that a typing mistake gives no empty answer.
+    """
     snapshot = workspace.snapshot
     known = {*snapshot.invitations, *(site.name for site in snapshot.all_stations())}
-    return known if pattern is None else {*matching(known, [pattern])}
+    return known if pattern is None else set(matching(known, [pattern]))
 
 
-def is_up_to_date(site: Site, contacts: Contacts, seen: dict[str, Heartbeat]) -> bool:
-    """Whether it has told all that it has done, as of just now."""
-    station, call = contacts.get(site.name), seen.get(site.station)
-    if isinstance(station, StationSnapshot):
-        return station.state.station == site.station
-    return site.link == "agent" and call is not None and not call.is_silent and not call.trouble
+def is_up_to_date(site: Site, contacts: Contacts, heartbeats: dict[str, Heartbeat]) -> bool:
+    """Say whether the registry can assume that it has all the records of a station.
+
+    That is so if its folder was just read, or if its agent is connected and reports no problem.
+    """
+    contact = contacts.get(site.name)
+    if isinstance(contact, StationSnapshot):
+        return contact.state.station == site.station
+    heartbeat = heartbeats.get(site.station)
+    if site.link != "agent" or heartbeat is None:
+        return False
+    return not heartbeat.is_silent and not heartbeat.trouble

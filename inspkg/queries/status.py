@@ -1,30 +1,22 @@
-"""What each site runs, what has yet to reach it, and whether it needs someone."""
+"""Says what each site runs, what has not reached it yet, and whether it needs attention.
 
-from collections.abc import Iterator
+This module decides each site's state. `status_notes` writes the sentences that explain it.
+"""
+
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 
-from inspkg.line.status import (
-    Condition,
-    InspectionStatus,
-    notes_of,
-    old_rule_note,
-    rows_of,
-    station_rows,
-)
+from inspkg.line.status import Condition, InspectionStatus, rows_of, station_rows
+from inspkg.queries import status_notes
 from inspkg.queries.exposure import ran_at
-from inspkg.queries.sites import Contacts, sites_like
+from inspkg.queries.sites import ContactResult, Contacts, sites_like
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
-from inspkg_packager.base.text import listing
-from inspkg_packager.base.times import when
 from inspkg_packager.protocol.orders import Order
-from inspkg_packager.protocol.records import RolledBack
-from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_packager.station.rules.rolled_back import same_behavior
 from inspkg_packager.station.snapshot import StationSnapshot
-from inspkg_registry.ledger.entries import Exported, SiteInvited
+from inspkg_registry.ledger.entries import SiteInvited
 from inspkg_registry.storage.heartbeats import Heartbeat
 from inspkg_registry.views.sites import Link, Site
 from inspkg_registry.views.stations.view import StationView
@@ -32,26 +24,31 @@ from inspkg_registry.views.stations.view import StationView
 
 @dataclass(frozen=True)
 class SiteStatus:
+    """The state of one site, with notes that explain it."""
+
     site: str
     link: Link
     state: Condition
     releases: list[Release]
-    since: datetime | None  # of its last switch
-    pending: list[str]
-    heard: datetime | None  # its agent's last call, or its last receipt
+    since: datetime | None  # the time of its last switch
+    pending: list[str]  # orders that have no receipt yet
+    heard: datetime | None  # the last contact of its agent, or the time of its last receipt
     notes: list[str]
 
 
 @dataclass(frozen=True)
 class Status:
+    """What a group of sites runs."""
+
     rows: list[InspectionStatus] = field(default_factory=list)  # one for each inspection that runs
     sites: list[SiteStatus] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)  # about what has no row
+    notes: list[str] = field(default_factory=list)  # about sites and inspections that have no row
 
     def add(self, site: str, rows: list[InspectionStatus], notes: list[str]) -> None:
+        """Add a site's rows. If it has none, add a note that says so."""
         self.rows.extend(rows)
         if not rows:
-            self.notes.append(" ".join([f"{site}: no package on record.", *notes]))
+            self.notes.append(" ".join([f"{site}: No package is recorded as running.", *notes]))
 
 
 def status_on_record(
@@ -61,175 +58,153 @@ def status_on_record(
     names = sites_like(workspace, site)
     report = Status()
     if at:
-        for found in ran_at(workspace, names, at.astimezone(), contacts):
-            report.add(*found)
+        for name, rows, notes in ran_at(workspace, names, at.astimezone(), contacts):
+            report.add(name, rows, notes)
         return report
-    survey, snapshot = _Survey(workspace), workspace.snapshot
-    for name, each in snapshot.sites.items():
+
+    snapshot = workspace.snapshot
+    enrolled = snapshot.sites
+    reader = _StatusReader(workspace)
+    for name, each in enrolled.items():
         if name in names:
-            state, rows = survey.of_site(each, contacts.get(name))
-            report.sites.append(state)
-            report.add(name, rows, state.notes)
-    for name, invited in snapshot.invitations.items():
-        if name in names and name not in snapshot.sites:
-            report.sites.append(state := survey.of_invitation(invited))
-            report.notes.append(f"{name}: pending. {state.notes[0]}")
+            status, rows = reader.of_site(each, contacts.get(name))
+            report.sites.append(status)
+            report.add(name, rows, status.notes)
+    for name, invitation in snapshot.invitations.items():
+        if name in names and name not in enrolled:
+            status = reader.of_invitation(invitation)
+            report.sites.append(status)
+            report.notes.append(f"{name}: pending. {status.notes[0]}")
     if site is None:
-        report.notes.extend(_unplaced(workspace, {row.inspection for row in report.rows}))
-    report.sites.sort(key=lambda state: state.site)
+        running = {row.inspection for row in report.rows}
+        report.notes.extend(status_notes.unused_inspections(workspace, running))
+    report.sites.sort(key=lambda status: status.site)
     return report
 
 
-class _Survey:
-    """What is the same for all sites is looked up once."""
+class _StatusReader:
+    """Gives the status of one site after another, and looks up shared facts only once."""
 
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._snapshot = workspace, workspace.snapshot
-        self._roster, self._seen = workspace.roster, workspace.heartbeats()
-        self._answered = {each.invitation for each in workspace.pending_receipts()}
-        self._yet_to_arrive = cache(self._look_ahead)
+        self._snapshot = workspace.snapshot
+        self._roster = workspace.roster
+        self._heartbeats = workspace.heartbeats()
+        self._answered_invitations = {each.invitation for each in workspace.pending_receipts()}
+        self._package_notes = cache(partial(status_notes.of_package, workspace, self._roster))
 
     def of_site(
-        self, site: Site, heard: StationSnapshot | str | None
+        self, site: Site, contact: ContactResult
     ) -> tuple[SiteStatus, list[InspectionStatus]]:
-        view, roster = self._snapshot.view_of(site), self._roster
-        journal, marks = view.journal, self._snapshot.marks(site.name)
-        seen = self._seen.get(site.station) if site.link == "agent" else None
-        newest = journal.last
-        if isinstance(heard, StationSnapshot):
-            rows, releases = station_rows(heard, roster), heard.state.releases
-        else:
-            if view.forks and newest:
-                newest = max(newest, *view.forks, key=lambda record: record.clock)
-            rows = rows_of(site.name, newest.active if newest else (), roster)
-            releases = newest.releases if newest else []
-        pending = [str(signed.unverified(Order)) for signed in view.due(roster)]
-        notes = [*_doubts(site, view, heard, seen), *self._outstanding(site, view)]
-        unheard = isinstance(heard, str) or (site.link == "agent" and (not seen or seen.is_silent))
-        facts: dict[Condition, object] = {
-            "revoked": any(row.revoked for row in rows),
-            "failed": journal.faults.check
-            or (journal.faults.declined and not pending)
-            or view.refused_withdrawal(roster)
-            or (seen and seen.trouble),
-            "silent": unheard,
-            "pending": pending,
-            "held": journal.open_rollback,
-            "ok": rows,
-        }
-        state: Condition = next((state for state, holds in facts.items() if holds), "idle")
-        state = "failed" if view.forks else state  # Nobody can say what each copy runs.
-        own = [note for row in rows for note in row.notes]
+        """Return the status of an enrolled site, and a row for each inspection that it runs."""
+        view = self._snapshot.view_of(site)
+        journal = view.journal
+        heartbeat = self._heartbeats.get(site.station) if site.link == "agent" else None
+        rows, releases = self._running(site, view, contact)
+        pending = [str(signed.unverified(Order)) for signed in view.due(self._roster)]
+        standby = self._usable_standby(site, view)
+        state = self._state(site, view, contact, heartbeat, rows, pending)
+        site_notes = [
+            *status_notes.of_contact(site, view, contact, heartbeat),
+            *status_notes.of_station(site, view, self._roster, standby, self._reset_note(site)),
+        ]
+        last_contact = heartbeat or journal.last
+        status = SiteStatus(
+            site=site.name,
+            link=site.link,
+            state=state,
+            releases=releases,
+            since=max((row.since for row in rows), default=None),
+            pending=pending,
+            heard=last_contact.time if last_contact else None,
+            notes=[note for row in rows for note in row.notes] + site_notes,
+        )
         for row, release in zip(rows, releases, strict=True):
-            row.state, row.pending = state, pending
-            row.standby = [*map(str, self._waiting(site, view))]
-            row.notes += notes + self._yet_to_arrive(
-                release, frozenset(marks), frozenset(journal.standby.values()), journal.format
+            row.state = state
+            row.pending = pending
+            row.standby = [str(each) for each in standby]
+            row.notes += site_notes
+            row.notes += self._package_notes(
+                release,
+                rolled_back=frozenset(self._snapshot.marks(site.name)),
+                standby=frozenset(journal.standby.values()),
+                station_format=journal.format,
             )
-        since = max((row.since for row in rows), default=None)
-        last = seen.time if seen else journal.last.time if journal.last else None
-        facts_of_site = (releases, since, pending, last, own + notes)
-        return SiteStatus(site.name, site.link, state, *facts_of_site), rows
+        return status, rows
 
-    def of_invitation(self, invited: SiteInvited) -> SiteStatus:
-        note = "It has yet to enroll."
-        if invited.code in self._answered:
-            note = f"Its agent has called, and waits for: inspkg site accept {invited.site}"
-        link: Link = "agent" if invited.agent else "offline"
-        return SiteStatus(invited.site, link, "invited", [], None, [], None, [note])
+    def of_invitation(self, invitation: SiteInvited) -> SiteStatus:
+        """Return the status of a site whose station has not enrolled yet."""
+        return SiteStatus(
+            site=invitation.site,
+            link="agent" if invitation.agent else "offline",
+            state="invited",
+            releases=[],
+            since=None,
+            pending=[],
+            heard=None,
+            notes=[self._invitation_note(invitation)],
+        )
 
-    def _waiting(self, site: Site, view: StationView) -> list[Release]:
-        """What is on standby, and may still be started."""
-        marks, journal = self._snapshot.marks(site.name), view.journal
-        waiting = (r for r in journal.standby.values() if r not in journal.releases)
+    def _running(
+        self, site: Site, view: StationView, contact: ContactResult
+    ) -> tuple[list[InspectionStatus], list[Release]]:
+        """Return what a site runs: from its folder if that was read, else from its last record."""
+        if isinstance(contact, StationSnapshot):
+            return station_rows(contact, self._roster), contact.state.releases
+        newest = view.journal.last
+        if newest is None:
+            return [], []
+        if view.forks:
+            newest = max(newest, *view.forks, key=lambda record: record.clock)
+        return rows_of(site.name, newest.active, self._roster), newest.releases
+
+    def _state(
+        self,
+        site: Site,
+        view: StationView,
+        contact: ContactResult,
+        heartbeat: Heartbeat | None,
+        rows: list[InspectionStatus],
+        pending: list[str],
+    ) -> Condition:
+        """Return the most serious state that applies to a site."""
+        faults = view.journal.faults
+        if view.forks:  # Nobody can say what each copy of the station runs.
+            return "failed"
+        if any(row.revoked for row in rows):
+            return "revoked"
+        if (
+            faults.check
+            or (faults.declined and not pending)
+            or view.refused_withdrawal(self._roster)
+            or (heartbeat and heartbeat.trouble)
+        ):
+            return "failed"
+        agent_is_missing = site.link == "agent" and (not heartbeat or heartbeat.is_silent)
+        if isinstance(contact, str) or agent_is_missing:
+            return "silent"
+        if pending:
+            return "pending"
+        if view.journal.open_rollback:
+            return "held"
+        return "ok" if rows else "idle"
+
+    def _usable_standby(self, site: Site, view: StationView) -> list[Release]:
+        """List the packages on standby that a changeover may still start."""
+        marks = self._snapshot.marks(site.name)
         return [
-            r for r in waiting if not same_behavior(marks, r) and not self._roster.revocation(r)
+            release
+            for release in view.journal.standby.values()
+            if release not in view.journal.releases
+            and not same_behavior(marks, release)
+            and not self._roster.revocation(release)
         ]
 
-    def _outstanding(self, site: Site, view: StationView) -> Iterator[str]:
-        if view.forks:
-            copy = max(view.forks, key=lambda record: record.number)
-            yield (
-                f"Its folder was restored from an old copy, cloned or edited. That copy ran "
-                f"{listing(copy.releases) or 'nothing'} on {when(copy.clock)}. Switch off any "
-                f"clone, and then run: inspkg site reset {site.name}"
-            )
-        if invited := self._snapshot.invitations.get(site.name):
-            yield f"It is being reset. {self.of_invitation(invited).notes[0]}"
-        if waiting := self._waiting(site, view):
-            yield f"It has {listing(waiting)} on standby."
-        due = view.due(self._roster)
-        for signed in view.pending:
-            order, why = signed.unverified(Order), view.void(signed, self._roster)
-            if why and (order.recall or signed == view.pending[-1]):
-                yield f"The order for {order} is void: {why}."
-            elif signed in due and site.folder:
-                yield f"An order for {order} was not carried out; give it again."
-            elif signed in due:
-                yield f"The order for {order} is pending since {when(order.time)}."
-        if provider := view.journal.provider:
-            yield f"It was set at the line to use {provider}, whatever the gate ran on."
-        if view.lacking:
-            how = "; see `inspkg site update`" * (site.link != "agent")
-            yield f"It is not known to have the newest keys and revocations{how}."
-        if (record := view.journal.open_rollback) and isinstance(record.act, RolledBack):
-            yield f'{record.who} rolled it back on {when(record.time)}: "{record.act.reason}"'
-        yield from notes_of(view.journal.faults)
+    def _reset_note(self, site: Site) -> str | None:
+        """Return a note if the site has an open invitation, which means that it is being reset."""
+        if invitation := self._snapshot.invitations.get(site.name):
+            return f"The site is being reset. {self._invitation_note(invitation)}"
+        return None
 
-    def _look_ahead(
-        self,
-        release: Release,
-        backed_out: frozenset[str],
-        standby: frozenset[Release],
-        station_format: int,
-    ) -> list[str]:
-        last = self._workspace.packages.last_export(release.inspection)
-        running = self._workspace.packages.find_export(release.sha256)
-        lost = "Its export was lost in a restore; the name may be another's now."
-        export = running.event if running else None
-        notes = old_rule_note(release, export.format, export.thresholds) if export else [lost]
-        if (
-            last
-            and running
-            and last.release.version > release.version
-            and last.release not in standby
-        ):
-            changes = changes_as_text(running.event.thresholds, last.thresholds)
-            fate = "was backed out here" if last.release.sha256 in backed_out else "is not applied"
-            if last.format > station_format:
-                fate += ", and needs `inspkg station upgrade` at the line PC"
-            fate = "is revoked" if self._roster.revocation(last.release) else fate
-            newer = "The newer " if "revoked" in fate else ""
-            notes.append(f"{newer}{last.release}{f' ({changes})' if changes else ''} {fate}.")
-        return notes + _unexported(self._workspace, release.inspection, last)
-
-
-def _doubts(
-    site: Site, view: StationView, heard: StationSnapshot | str | None, seen: Heartbeat | None
-) -> Iterator[str]:
-    if isinstance(heard, str) and not view.forks:
-        yield f"This is the last that was heard from it. {heard}"
-    elif site.link == "offline" and (last := view.journal.last):
-        yield f"It has no network; its last receipt is from {when(last.time)}."
-    elif site.link == "agent" and not seen:
-        yield "Its agent has yet to call."
-    elif seen and seen.is_silent:
-        yield f"Its agent has been silent since {when(seen.time)}."
-    if seen and seen.trouble:
-        yield f"Its agent says: {seen.trouble}"
-    if view.journal.gaps:
-        yield f"Receipts are missing for its journal records {listing(view.journal.missing)}."
-
-
-def _unplaced(workspace: Workspace, running: set[str]) -> Iterator[str]:
-    known = workspace.inspections.names()
-    for name in sorted(known - running):
-        last = workspace.packages.last_export(name)
-        waiting = _unexported(workspace, name, last) or [f"{last and last.release} is exported."]
-        yield f"{name} runs at no site. {waiting[0]}"
-
-
-def _unexported(workspace: Workspace, inspection: str, last: Exported | None) -> list[str]:
-    now = workspace.inspections.thresholds(inspection)
-    changes = changes_as_text(last.thresholds if last else {}, now)
-    return [f"Changed but not yet exported: {changes}."] if changes else []
+    def _invitation_note(self, invitation: SiteInvited) -> str:
+        is_answered = invitation.code in self._answered_invitations
+        return status_notes.of_invitation(invitation.site, is_answered=is_answered)

@@ -1,0 +1,173 @@
+"""Writes the notes that explain a site's status.
+
+A note names its site only inside a command, so that equal notes of many sites can be shown once.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from inspkg.line.status import notes_of, old_rule_note
+from inspkg.queries.sites import ContactResult
+from inspkg.workspace.workspace import Workspace
+from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+from inspkg_packager.base.times import when
+from inspkg_packager.protocol.orders import Order
+from inspkg_packager.protocol.records import RolledBack
+from inspkg_packager.recipe.thresholds import changes_as_text
+from inspkg_packager.signing.trust import Roster
+from inspkg_registry.ledger.entries import Exported
+from inspkg_registry.storage.heartbeats import Heartbeat
+from inspkg_registry.views.sites import Site
+from inspkg_registry.views.stations.view import StationView
+
+
+def of_contact(
+    site: Site, view: StationView, contact: ContactResult, heartbeat: Heartbeat | None
+) -> Iterator[str]:
+    """Yield the reasons why the registry's knowledge of a site may be old or incomplete."""
+    last = view.journal.last
+    if isinstance(contact, str) and not view.forks:
+        yield f"This status is from the last contact with the station, and may be old. {contact}"
+    elif site.link == "offline" and last:
+        yield f"The station has no network. Its last receipt is from {when(last.time)}."
+    elif site.link == "agent" and not heartbeat:
+        yield "The agent has not contacted the server yet."
+    elif heartbeat and heartbeat.is_silent:
+        yield f"There has been no contact with the agent since {when(heartbeat.time)}."
+    if heartbeat and heartbeat.trouble:
+        yield f"The agent reports a problem: {heartbeat.trouble}"
+    if view.journal.gaps:
+        yield f"Receipts are missing for the journal records {listing(view.journal.missing)}."
+
+
+def of_station(
+    site: Site,
+    view: StationView,
+    roster: Roster,
+    standby: Sequence[Release],
+    reset_note: str | None,
+) -> Iterator[str]:
+    """Yield what is unusual or unfinished at a station."""
+    journal = view.journal
+    if view.forks:
+        copy = max(view.forks, key=lambda record: record.number)
+        yield (
+            "The station's folder was restored from an old copy, cloned or edited. That copy ran "
+            f"{listing(copy.releases) or 'nothing'} on {when(copy.clock)}. Switch off any "
+            f"clone, and then run: inspkg site reset {site.name}"
+        )
+    if reset_note:
+        yield reset_note
+    if standby:
+        yield f"The station has {listing(standby)} on standby."
+    yield from _of_orders(site, view, roster)
+    if journal.provider:
+        yield (
+            f"The station was set at the line PC to use the provider {journal.provider}. "
+            "The gate may have used another provider."
+        )
+    if view.lacking:
+        note = "The station has not confirmed that it has the newest keys and revocations."
+        if site.link != "agent":
+            note += " To carry them there in a file, run: inspkg site update SITE"
+        yield note
+    rollback = journal.open_rollback
+    if rollback and isinstance(rollback.act, RolledBack):
+        yield (
+            f"{rollback.who} rolled back the station on {when(rollback.time)}: "
+            f'"{rollback.act.reason}"'
+        )
+    yield from notes_of(journal.faults)
+
+
+def of_invitation(site: str, *, is_answered: bool) -> str:
+    """Say what an invited site is waiting for."""
+    if is_answered:
+        return f"The agent has asked to enroll. To accept it, run: inspkg site accept {site}"
+    return "The station has not enrolled yet."
+
+
+def of_package(
+    workspace: Workspace,
+    roster: Roster,
+    release: Release,
+    *,
+    rolled_back: Collection[str],
+    standby: Collection[Release],
+    station_format: int,
+) -> list[str]:
+    """Return the notes on a running package, and on newer work that has not reached its site.
+
+    `rolled_back` contains the hashes of the packages that were rolled back at the site.
+    """
+    newest = workspace.packages.last_export(release.inspection)
+    found = workspace.packages.find_export(release.sha256)
+    if found is None:
+        notes = [
+            "The export of this package was lost in a restore. "
+            "Another package may now have the same version number."
+        ]
+    else:
+        running = found.event
+        notes = old_rule_note(release, running.format, running.thresholds)
+        if newest and newest.release.version > release.version and newest.release not in standby:
+            notes.append(_of_newer_export(running, newest, roster, rolled_back, station_format))
+    return notes + _unexported_changes(workspace, release.inspection, newest)
+
+
+def unused_inspections(workspace: Workspace, running: set[str]) -> Iterator[str]:
+    """Yield a note for each inspection that no site runs."""
+    for name in sorted(workspace.inspections.names() - running):
+        newest = workspace.packages.last_export(name)
+        if changes := _unexported_changes(workspace, name, newest):
+            detail = changes[0]
+        elif newest:
+            detail = f"{newest.release} is exported."
+        else:
+            detail = "No package has been exported yet."
+        yield f"{name} runs at no site. {detail}"
+
+
+def _of_orders(site: Site, view: StationView, roster: Roster) -> Iterator[str]:
+    """Yield a note for each order without a receipt that still matters."""
+    due = view.due(roster)
+    for signed in view.pending:
+        order = signed.unverified(Order)
+        why_invalid = view.void(signed, roster)
+        if why_invalid and (order.recall or signed == view.pending[-1]):
+            yield f"The order for {order} is no longer valid: {why_invalid}."
+        elif signed in due and site.folder:
+            yield f"The order for {order} was not completed. Give the order again."
+        elif signed in due:
+            yield f"The order for {order} has been pending since {when(order.time)}."
+
+
+def _of_newer_export(
+    running: Exported,
+    newest: Exported,
+    roster: Roster,
+    rolled_back: Collection[str],
+    station_format: int,
+) -> str:
+    """Say why a site does not run the newest package of an inspection."""
+    package = str(newest.release)
+    if changes := changes_as_text(running.thresholds, newest.thresholds):
+        package += f" ({changes})"
+    if roster.revocation(newest.release):
+        return f"The newer {package} is revoked."
+    if newest.release.sha256 in rolled_back:
+        note = f"{package} was rolled back at this site."
+    else:
+        note = f"{package} is not applied."
+    if newest.format > station_format:
+        note += " That package needs `inspkg station upgrade` at the line PC."
+    return note
+
+
+def _unexported_changes(
+    workspace: Workspace, inspection: str, newest: Exported | None
+) -> list[str]:
+    current = workspace.inspections.thresholds(inspection)
+    if changes := changes_as_text(newest.thresholds if newest else {}, current):
+        return [f"Thresholds were changed but not yet exported: {changes}."]
+    return []
