@@ -1,20 +1,30 @@
-"""Reaches stations' folders side by side, so that a stalled share holds up no other site.
+"""Works on many stations' folders at the same time, so that one stalled share delays no other.
 
-A job is a generator. It runs on the caller's thread, where it may use the registry, and hands each
-visit to a folder to `at_folder`, which makes it on a thread of its own.
+A call to a dead network share can hang forever, and a workspace belongs to one thread. So the work
+for one site is written as a generator, which is called a job:
+
+    def newest_record(site: Site) -> Job[int]:
+        station = yield from at_folder(folder_of(site), lambda: open_station(site, Station))
+        return station.journal.newest
+
+The job's own lines run on the caller's thread, and may use the registry. The function that it gives
+to `at_folder` runs on another thread, and must only use the folder. The job pauses there, and other
+jobs run. Then `yield from` gives the function's result, or raises its error, or raises `Stalled`.
+
+Calling a job does not run it. Use `alone` for one job, `side_by_side` for many, or `yield from`
+inside another job.
 """
 
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar, cast
 
-from inspkg_packager.base.errors import EnvironmentFailure, Refused
+from inspkg.fleet.errors import SiteHasNoFolder, Stalled, StationUnreachable, WrongStation
 from inspkg_packager.base.progress import sign_of_life
 from inspkg_packager.station.snapshot import StationSnapshot, is_station
 from inspkg_registry.views.sites import Site
@@ -23,22 +33,15 @@ K = TypeVar("K")
 T = TypeVar("T")
 S = TypeVar("S", bound=StationSnapshot)
 
-_BUSY_VISITS = 16  # More would only compete for the processor.
-_WAITING_AFTER = 0.2  # seconds of silence, after which a visit no longer counts as busy
-
-
-class Stalled(EnvironmentFailure):
-    """A folder did not answer in time."""
-
-    def __init__(self, folder: Path) -> None:
-        super().__init__(
-            f"{folder} does not answer, so it is not known what it runs now.",
-            "Check the share. At the line PC itself, `inspkg rollback --station DIR` still works.",
-        )
+_MOST_BUSY_VISITS = 16  # More would only compete for the processor.
+_BUSY_SECONDS = 0.2  # After this time with no answer, a visit is waiting, and no longer busy.
 
 
 class _Visit(Thread):
-    """A daemon, because nothing can interrupt a call to a dead share."""
+    """One piece of work at a folder.
+
+    The thread is a daemon, because nothing can interrupt a call to a dead share.
+    """
 
     def __init__(self, folder: Path, work: Callable[[], Any]) -> None:
         super().__init__(daemon=True)
@@ -50,15 +53,18 @@ class _Visit(Thread):
         self._answered_at = time.monotonic()
 
     @property
-    def silent_seconds(self) -> float:
+    def seconds_without_answer(self) -> float:
+        """Return how long ago the work last made progress."""
         return 0.0 if self.is_done else time.monotonic() - self._answered_at
 
     def begin(self, finished: "SimpleQueue[_Visit]") -> None:
+        """Start the work. When it ends, the visit puts itself in `finished`."""
         self._finished = finished
         self._note_answer()
         self.start()
 
     def run(self) -> None:
+        """Do the work, and keep its result or its error."""
         sign_of_life.set(self._note_answer)
         try:
             self.result = self._work()
@@ -73,24 +79,28 @@ class _Visit(Thread):
 
 Job = Generator[_Visit, Any, T]
 
-# While one of these still hangs, its folder is not asked again, so nobody waits twice for it.
-_given_up: dict[Path, _Visit] = {}
+# While one of these visits still hangs, its folder is not used again, so nobody waits for it twice.
+_stalled_visits: dict[Path, _Visit] = {}
 
 
 def at_folder(folder: Path, work: Callable[[], T]) -> Job[T]:
-    """Use as `yield from`. It gives what `work` gives, or raises Stalled."""
-    if folder in _given_up and not _given_up[folder].is_done:
+    """Run `work` on another thread, and return its result or raise `Stalled`. Use `yield from`."""
+    if folder in _stalled_visits and not _stalled_visits[folder].is_done:
         raise Stalled(folder)
     return cast(T, (yield _Visit(folder, work)))
 
 
 def side_by_side(jobs: Mapping[K, Job[T]], patience: float) -> Iterator[tuple[K, T]]:
-    """Each job's result, as it comes. A folder is given up after `patience` seconds of silence."""
+    """Run jobs at the same time, and yield each job's key and result when that job ends.
+
+    A job gets `Stalled` if its folder does not answer for `patience` seconds.
+    """
+    not_started = deque(jobs)
+    visits: dict[_Visit, K] = {}  # those that a job is waiting for
     finished: SimpleQueue[_Visit] = SimpleQueue()
-    waiting = deque(jobs)
-    visits: dict[_Visit, K] = {}
 
     def advance(key: K, step: Callable[[], _Visit]) -> Iterator[tuple[K, T]]:
+        """Run a job until its next visit, or until it ends with a result."""
         try:
             visit = step()
         except StopIteration as end:
@@ -99,50 +109,54 @@ def side_by_side(jobs: Mapping[K, Job[T]], patience: float) -> Iterator[tuple[K,
             visits[visit] = key
             visit.begin(finished)
 
-    while waiting or visits:
-        if waiting and sum(v.silent_seconds < _WAITING_AFTER for v in visits) < _BUSY_VISITS:
-            key = waiting.popleft()
+    def has_room() -> bool:
+        busy = sum(visit.seconds_without_answer < _BUSY_SECONDS for visit in visits)
+        return busy < _MOST_BUSY_VISITS
+
+    while not_started or visits:
+        if not_started and has_room():
+            key = not_started.popleft()
             yield from advance(key, partial(next, jobs[key]))
             continue
-        with suppress(Empty):
-            if (visit := finished.get(timeout=_WAITING_AFTER / 2)) in visits:
-                job = jobs[key := visits.pop(visit)]
-                error = visit.error
-                yield from advance(
-                    key, partial(job.throw, error) if error else partial(job.send, visit.result)
-                )
-        for visit in [visit for visit in visits if visit.silent_seconds > patience]:
-            _given_up[visit.folder] = visit
+        done = _next_finished(finished)
+        if done is not None and done in visits:  # A stalled visit may end after its job.
+            key = visits.pop(done)
+            if done.error:
+                yield from advance(key, partial(jobs[key].throw, done.error))
+            else:
+                yield from advance(key, partial(jobs[key].send, done.result))
+        for visit in [visit for visit in visits if visit.seconds_without_answer > patience]:
+            _stalled_visits[visit.folder] = visit
             key = visits.pop(visit)
             yield from advance(key, partial(jobs[key].throw, Stalled(visit.folder)))
 
 
 def alone(job: Job[T], patience: float) -> T:
-    """Run one job to its end."""
+    """Run one job to its end, and return its result."""
     return dict(side_by_side({None: job}, patience))[None]
 
 
 def folder_of(site: Site) -> Path:
     """Return a site's folder, or refuse if the registry cannot reach it that way."""
     if site.folder is None:
-        raise Refused(
-            f"{site.name} has no network.",
-            "Do this at its line PC, as in: inspkg rollback --station DIR",
-        )
+        raise SiteHasNoFolder(site.name)
     return site.folder
 
 
 def open_station(site: Site, kind: type[S], opened: S | None = None) -> S:
     """Open a site's folder, or refresh `opened`. This can hang, so call it through `at_folder`."""
-    if not is_station(folder := folder_of(site)):
-        raise EnvironmentFailure(
-            f"The station of {site.name} cannot be reached at {folder}.",
-            "Check the share. At the line PC itself, `inspkg rollback --station DIR` still works.",
-        )
+    folder = folder_of(site)
+    if not is_station(folder):
+        raise StationUnreachable(site.name, folder)
     station = opened.refreshed() if opened else kind(folder)
     if station.state.station != site.station:
-        raise Refused(
-            f"{folder} holds another station than the one enrolled as {site.name}.",
-            f"If the folder has moved, say where: inspkg site add {site.name} --dir DIR",
-        )
+        raise WrongStation(site.name, folder)
     return station
+
+
+def _next_finished(finished: "SimpleQueue[_Visit]") -> _Visit | None:
+    """Wait a short time for a visit to end."""
+    try:
+        return finished.get(timeout=_BUSY_SECONDS / 2)
+    except Empty:
+        return None

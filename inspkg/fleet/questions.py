@@ -1,4 +1,4 @@
-"""Answers about sites, with current data: each one syncs the stations, and then runs a query."""
+"""Answers questions with current data. Each function syncs the stations, and then runs a query."""
 
 from datetime import datetime
 from pathlib import Path
@@ -46,7 +46,8 @@ def history(
 ) -> list[HistoryItem]:
     """List all that happened, oldest first. `by` also finds names that were given at a rollback."""
     inspection = _sync_and_find(workspace, name, site)
-    return history_on_record(workspace, Filter(inspection, site, since, until, by))
+    wanted = Filter(inspection=inspection, site=site, since=since, until=until, by=by)
+    return history_on_record(workspace, wanted)
 
 
 def threshold_history(
@@ -58,13 +59,17 @@ def threshold_history(
     until: datetime | None = None,
     by: str | None = None,
 ) -> list[ThresholdChange]:
-    """List the threshold changes, oldest first. With `site`, only those that reached it."""
+    """List the threshold changes, oldest first. With `site`, list only those that reached it."""
     inspection = _sync_and_find(workspace, name, site)
-    return threshold_history_on_record(workspace, Filter(inspection, site, since, until, by))
+    wanted = Filter(inspection=inspection, site=site, since=since, until=until, by=by)
+    return threshold_history_on_record(workspace, wanted)
 
 
 def _sync_and_find(workspace: Workspace, name: str | Path | None, site: str | None) -> str | None:
-    """A mistyped site or inspection is refused, so that it cannot look like an empty history."""
+    """Sync the sites, and return the name of the inspection.
+
+    An unknown site or inspection is refused, so that a typing mistake gives no empty history.
+    """
     sites = None if site is None else sites_with_history(workspace, site)
     warn_of_missing_records(sync_stations(workspace, sites))
     return None if name is None else inspection_named(workspace, name)

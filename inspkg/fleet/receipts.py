@@ -1,14 +1,15 @@
-"""Takes new journal records from stations' folders into the ledger. It only reads a station.
+"""Copies new journal records from stations' folders into the ledger. It only reads a station.
 
 A page load and a dry run use this. Commands that may also change a station use `sync`.
 """
 
 from collections.abc import Callable, Collection
 
+from inspkg.fleet.errors import StationNeedsRepair
 from inspkg.fleet.folders import Job, at_folder, folder_of, open_station, side_by_side
 from inspkg.queries.sites import Contacts
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_registry.ledger.reading import LedgerDamaged
 from inspkg_registry.receipts import recording_forks, take_receipts
@@ -21,24 +22,24 @@ Contact = Callable[[Workspace, Site], Job[StationSnapshot]]
 
 
 def collect_receipts(workspace: Workspace, names: Collection[str] | None = None) -> Contacts:
-    """Take in the receipts of the named sites, or of all, and change no station."""
+    """Collect the receipts of the named sites, or of all sites, and change no station."""
     return contact_sites(workspace, names, collect_from)
 
 
 def collect_from(workspace: Workspace, site: Site) -> Job[StationSnapshot]:
-    """Take in the receipts of one station, and return the station as it was read."""
-    known = workspace.snapshot.view_of(site).journal  # first: it must not be newer than the folder
+    """Collect the receipts of one station, and return the station as it was read."""
+    # Read the ledger first. If it were read later, it could be newer than the folder.
+    known = workspace.snapshot.view_of(site).journal
     station = yield from at_folder(folder_of(site), lambda: open_station(site, StationSnapshot))
     check_journal(workspace, site, station, known)
     if station.journal.newest < known.newest:
-        raise Refused(
+        raise StationNeedsRepair(
             f"The journal of {site.name} ends at record {station.journal.newest}, but the "
             f"registry has records up to {known.newest}."
         )
-    if (
-        not station.pointer_is_current
-    ):  # No receipt may tell of a switch that the line has not made.
-        raise Refused(f"At {site.name}, active.json does not match the journal.")
+    # The ledger must not get a receipt for a switch that the line has not made.
+    if not station.pointer_is_current:
+        raise StationNeedsRepair(f"At {site.name}, active.json does not match the journal.")
     take_new_records(workspace, site, station, known)
     return station
 
@@ -46,29 +47,37 @@ def collect_from(workspace: Workspace, site: Site) -> Job[StationSnapshot]:
 def contact_sites(
     workspace: Workspace, names: Collection[str] | None, contact: Contact
 ) -> Contacts:
-    """Contact the sites that have a folder, side by side. One that fails stops no other."""
-    sites = [s for s in workspace.snapshot.sites.values() if names is None or s.name in names]
+    """Contact the sites that have a folder, at the same time. One that fails stops no other."""
+    all_sites = workspace.snapshot.sites.values()
+    sites = [site for site in all_sites if names is None or site.name in names]
     jobs = {site.name: or_why_not(contact(workspace, site)) for site in sites if site.folder}
-    reached = dict(side_by_side(jobs, workspace.patience))
-    return {site.name: reached.get(site.name) for site in sites}
+    results = dict(side_by_side(jobs, workspace.patience))
+    return {site.name: results.get(site.name) for site in sites}
 
 
 def or_why_not(job: Job[StationSnapshot]) -> Job[StationSnapshot | str]:
-    """Give the station, or the reason that it could not be read."""
+    """Run a job, and return its station, or the reason that the station could not be read."""
     try:
         return (yield from job)
     except LedgerDamaged:
         raise
     except InspkgError as error:
-        return error.cause
+        return reason_text(error)
     except OSError as error:
         return f"{error}."
+
+
+def reason_text(error: InspkgError) -> str:
+    """Word the failure to read a station as a note for a page, a dry run or an audit."""
+    if isinstance(error, StationNeedsRepair):
+        return f"{error.cause} A command such as `inspkg status` repairs the station."
+    return error.cause
 
 
 def check_journal(
     workspace: Workspace, site: Site, station: StationSnapshot, known: JournalSummary
 ) -> None:
-    """Refuse a journal that contradicts the ledger. The proof of a fork goes on record."""
+    """Refuse a journal that contradicts the ledger. The proof of a fork is recorded."""
     snapshot = workspace.snapshot
     journal = station.journal
     continues = not known.gaps and journal.hash_of(known.newest) == known.last_hash
@@ -82,9 +91,9 @@ def check_journal(
 def take_new_records(
     workspace: Workspace, site: Site, station: StationSnapshot, known: JournalSummary
 ) -> None:
-    """Add the records that the ledger lacks."""
-    if news := station.journal.after(known.unbroken_until):
+    """Add the station's records that the ledger does not have yet."""
+    if new_records := station.journal.after(known.unbroken_until):
         snapshot = workspace.snapshot
         with recording_forks(snapshot):
-            take_receipts(snapshot, site, news)
+            take_receipts(snapshot, site, new_records)
         workspace.remember_head()

@@ -1,7 +1,7 @@
 """Brings a station's folder and the registry up to date with each other.
 
-It puts back damaged records, finishes a switch that was cut short, passes on trust updates, and
-then takes in the receipts. Each of the first three changes the station.
+A sync restores damaged records, finishes an interrupted switch, passes on trust updates, and then
+collects the receipts. Each of the first three steps changes the station.
 """
 
 import logging
@@ -9,6 +9,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
+from inspkg.fleet.errors import Stalled, StationUnreachable, WrongStation
 from inspkg.fleet.folders import Job, at_folder, folder_of, open_station
 from inspkg.fleet.receipts import check_journal, contact_sites, take_new_records
 from inspkg.queries.sites import Contacts
@@ -18,9 +19,10 @@ from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.files.journal import JournalLost
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.repair import put_back, record_shortening
+from inspkg_registry.ledger.reading import LedgerDamaged
 from inspkg_registry.receipts import recording_forks
 from inspkg_registry.views.sites import Site
-from inspkg_registry.views.stations.history import JournalForked, StationHistory
+from inspkg_registry.views.stations.history import JournalForked, LedgerBehind, StationHistory
 
 T = TypeVar("T")
 
@@ -36,15 +38,17 @@ def sync_station(workspace: Workspace, site: Site, opened: Station | None = None
     """Sync one station. Give it as `opened` if it is open, so that it is not read again."""
     folder = folder_of(site)
     snapshot = workspace.snapshot
-    known = snapshot.view_of(site).journal  # first: it must not be newer than the folder
+    # Read the ledger first. If it were read later, it could be newer than the folder.
+    known = snapshot.view_of(site).journal
     updates = list(snapshot.roster.updates.values())
     station = yield from _repaired(workspace, site, opened, known.newest)
     try:
         check_journal(workspace, site, station, known)
-        if station.journal.newest < known.newest:  # This person may not write the proof there.
+        # The journal is still too short if this person has no permission to repair the folder.
+        if station.journal.newest < known.newest:
             raise JournalForked(site, station.journal.newest + 1)
     except JournalForked:
-        # It still gets the updates, so that its own rollbacks pass over what is revoked.
+        # A forked station still gets the updates, so that its rollbacks skip revoked packages.
         station = yield from at_folder(folder, lambda: _updated(station, updates))
         with recording_forks(snapshot):
             StationHistory(snapshot, site).news_in(station.journal.signed)
@@ -56,58 +60,78 @@ def sync_station(workspace: Workspace, site: Site, opened: Station | None = None
 
 
 def sync_or_warn(workspace: Workspace, site: Site, opened: Station | None) -> Job[Station | None]:
-    """Sync one station. A failure is logged, and gives None."""
+    """Sync one station. If that fails, log a warning and return None."""
     try:
         return (yield from sync_station(workspace, site, opened))
     except (InspkgError, OSError) as error:
-        log.warning("The registry has yet to hear from %s: %s", site.name, error)
+        log.warning(
+            "The registry has not received the newest records of %s. %s",
+            site.name,
+            _with_command(error, site),
+        )
         return None
 
 
 def then_sync(workspace: Workspace, site: Site, station: Station | None, job: Job[T]) -> Job[T]:
-    """Run a job that changes a station, and then tell the registry.
+    """Run a job that changes a station, and then collect the receipts of that change.
 
-    What the station did or declined stands, even if the registry cannot be told now.
+    What the station did or refused is valid even if the registry cannot record it now.
     """
     try:
-        done = yield from job
+        result = yield from job
     except Refused:
         yield from sync_or_warn(workspace, site, None)
         raise
     yield from sync_or_warn(workspace, site, station)
-    return done
+    return result
+
+
+def _with_command(error: Exception, site: Site) -> str:
+    """Word a failed sync for a warning, with the command that helps. A warning gets no hint."""
+    match error:
+        case JournalForked() | JournalLost():
+            return f"{error} To reset the site, run: inspkg site reset {site.name}"
+        case LedgerBehind():
+            return f"{error} After a restore, an admin runs: inspkg resume"
+        case LedgerDamaged():
+            return f"{error} For details, run: inspkg audit"
+        case WrongStation():
+            return f"{error} Run: inspkg site add {site.name} --dir DIR"
+        case Stalled() | StationUnreachable():
+            return f"{error} To roll back there, run: inspkg rollback --station DIR"
+    return str(error)
 
 
 def _repaired(
-    workspace: Workspace, site: Site, opened: Station | None, registry_has: int
+    workspace: Workspace, site: Site, opened: Station | None, newest_known: int
 ) -> Job[Station]:
-    """Open a station, after putting back the records that it has lost."""
+    """Open a station, after restoring the records that it has lost from the registry's copies."""
     folder = folder_of(site)
     with suppress(JournalLost):
         station = yield from at_folder(folder, lambda: open_station(site, Station, opened))
-        if not station.journal.damaged and station.journal.newest >= registry_has:
+        if not station.journal.damaged and station.journal.newest >= newest_known:
             return station
     copies = list(StationHistory(workspace.snapshot, site).signed.values())
 
     def repair() -> Station:
         with suppress(PermissionError):  # Someone who may only read leaves this to the next person.
             put_back(folder, copies)
-            if open_station(site, Station).journal.newest < registry_has:
-                record_shortening(folder, registry_has)
+            if open_station(site, Station).journal.newest < newest_known:
+                record_shortening(folder, newest_known)
         return open_station(site, Station)
 
     return (yield from at_folder(folder, repair))
 
 
 def _updated(station: Station, updates: Sequence[Signed]) -> Station:
-    """Finish a switch that was cut short, record any damage, and pass on updates."""
+    """Finish an interrupted switch, record any damage, and pass on trust updates."""
 
     def learn(opened: Station) -> Station:
         opened.learn(updates)
         return opened
 
-    is_known = not station.roster.lacking(updates) and not station.unrecorded_damage
-    if station.pointer_is_current and is_known:
+    has_nothing_to_record = not station.roster.lacking(updates) and not station.unrecorded_damage
+    if station.pointer_is_current and has_nothing_to_record:
         return station
     with suppress(PermissionError):
         return Station.change(station, "update", learn, urgent=True)
