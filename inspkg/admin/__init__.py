@@ -1,1 +1,1 @@
-"""Looks after a registry: people and keys, console tokens, audits and backups."""
+"""Manages a registry: people and keys, console tokens, audits and backups."""

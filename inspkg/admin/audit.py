@@ -1,12 +1,14 @@
 """Checks the ledger, the stored files and every station that can be reached."""
 
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from inspkg.fleet.folders import Job, Stalled, at_folder, folder_of, open_station, side_by_side
-from inspkg.fleet.receipts import Contact
+from inspkg.fleet.errors import Stalled
+from inspkg.fleet.folders import Job, at_folder, folder_of, open_station, side_by_side
+from inspkg.fleet.receipts import Contact, reason_text
 from inspkg.line.status import notes_of
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.samples import SampleSet
@@ -27,144 +29,205 @@ from inspkg_registry.views.stations.history import JournalForked, StationHistory
 
 @dataclass(frozen=True)
 class Audit:
+    """The result of an audit. It has passed if there are no problems."""
+
     passed: bool
     entries: int
     files: int
     stations: int
     head: Head | None
     problems: list[str]
-    unchecked: list[str]
+    unchecked: list[str]  # each names what was not checked, and then says why
     findings: list[str]  # open faults at stations, and approvals that do not count
     in_doubt: list[HistoryItem]  # signed by a key while it was compromised
 
 
+@dataclass
+class _StationsAudit:
+    checked: int = 0
+    problems: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+
 def audit(workspace: Workspace, contact: Contact, cores: int = 1) -> Audit:
-    """Takes a workspace that was not checked on opening, so that it can report all it finds."""
-    ledger = audit_ledger(workspace.ledger, workspace.progress, cores)
-    problems, stations, with_agents = [], 0, 0
-    unchecked = ["The stations, as the ledger that names them is not sound."] * bool(
-        ledger.problems
-    )
-    try:
-        workspace.check_tail()
-    except Refused as error:
-        problems += [error.cause] if ledger.entries else []
-    listen = not problems  # A registry that is known to be behind gets no more entries.
-    sites = [] if ledger.problems else list(workspace.snapshot.sites.values())
-    jobs = {
-        site: _checking(workspace, site, contact if listen else None)
-        for site in sites
-        if site.folder
-    }
-    checked = dict(side_by_side(jobs, workspace.patience))
-    for site in sites:
-        found = checked.get(site)
-        try:
-            check_not_forked(workspace.snapshot, site)
-        except JournalForked as error:
-            problems += [] if error.cause in (found or ()) else [f"{site.name}: {error.cause}"]
-        if found is not None:
-            stations += 1
-            problems += [f"{site.name}: {problem}" for problem in found]
-        else:
-            why = f"cannot be reached at {site.folder}" if site.folder else "has no network"
-            gaps = listing(workspace.snapshot.view_of(site).journal.missing)
-            if site.link == "agent" and not gaps:
-                with_agents += 1
-                continue
-            unchecked.append(
-                f"{site.name}, which {why}." + f" Its records {gaps} are missing." * bool(gaps)
-            )
-    if with_agents:
-        unchecked.append(
-            f"The files at {counted(with_agents, 'station')} with an agent; "
-            "a station check at the line does that."
+    """Check the ledger, then the stations, then the stored files.
+
+    The workspace does not need to pass the checks of `Workspace.open`, so a damaged registry can
+    be audited. `contact` collects a station's receipts, and decides whether it may be repaired.
+    """
+    ledger = workspace.ledger
+    replay = audit_ledger(ledger, workspace.progress, cores)
+    cut_off = _check_not_cut_off(workspace, replay)
+
+    if replay.problems:
+        stations = _StationsAudit(
+            unchecked=["The stations. The ledger that lists them is damaged."]
         )
-    if stations and workspace.ledger.head != ledger.head:  # Their folders had news.
-        ledger = audit_ledger(workspace.ledger, workspace.progress, cores)
-    stored = (stored for stored, _ in workspace.ledger.walk())
-    in_doubt = (
-        list(signed_in_doubt(stored, ledger.roster))
-        if ledger.roster and not ledger.problems
-        else []
+    else:
+        # No receipts are added to a ledger that is known to have lost entries.
+        stations = _check_stations(workspace, None if cut_off else contact)
+    if stations.checked and ledger.head != replay.head:  # The stations had new receipts.
+        replay = audit_ledger(ledger, workspace.progress, cores)
+
+    in_doubt = []
+    if replay.roster and not replay.problems:
+        entries = (stored for stored, _ in ledger.walk())
+        in_doubt = list(signed_in_doubt(entries, replay.roster))
+
+    files = stored_files(workspace.store, replay) if replay.roster else {}
+    problems = [*replay.problems, *cut_off, *stations.problems, *_check_files(workspace, files)]
+    findings = list(replay.findings)
+    if not replay.problems:
+        findings += _open_faults(workspace)
+    return Audit(
+        passed=not problems,
+        entries=replay.entries,
+        files=len(files),
+        stations=stations.checked,
+        head=replay.head,
+        problems=problems,
+        unchecked=stations.unchecked,
+        findings=findings,
+        in_doubt=in_doubt,
     )
-    files = stored_files(workspace.store, ledger) if ledger.roster else {}
-    problems = (
-        ledger.problems
-        + problems
-        + [
-            f"The stored file of {what} is missing or was changed: {workspace.store.place(digest)}"
-            for digest, what in workspace.progress(files.items(), "Checking files", len(files))
-            if not workspace.store.holds(digest)
-        ]
-    )
-    enrolled = [] if ledger.problems else workspace.snapshot.sites.values()
-    findings = ledger.findings + [
-        f"{s.name}: {note}"
-        for s in enrolled
-        for note in notes_of(workspace.snapshot.view_of(s).journal.faults)
-    ]
-    counts = (ledger.entries, len(files), stations)
-    return Audit(not problems, *counts, ledger.head, problems, unchecked, findings, in_doubt)
 
 
 def audit_exported(path: Path, first_admin: PublicKey) -> Audit:
-    """Check an exported ledger, trusting nothing but the key that founded it."""
+    """Check an exported ledger. Only the key that created the registry is trusted."""
+    in_doubt = []
     with path.open("rb") as file:
-        ledger = audit_entries(read_entries(file))
-        if ledger.roster and (founder := ledger.roster.founders[0]).key.id != first_admin.id:
-            ledger.problems.append(f"It was founded by key {founder.key.id[:12]}, not by yours.")
-        file.seek(0)
-        sound = ledger.roster if not ledger.problems else None
-        in_doubt = list(signed_in_doubt(read_entries(file), sound)) if sound else []
-    unchecked = [
-        "Stored files, stations, and whether newer entries exist: compare the newest hash."
-    ]
+        replay = audit_entries(read_entries(file))
+        roster = replay.roster
+        if roster and roster.founders[0].key.id != first_admin.id:
+            replay.problems.append(
+                f"The registry was created with key {roster.founders[0].key.id[:12]}, "
+                "not with the key that you gave."
+            )
+        if roster and not replay.problems:
+            file.seek(0)
+            in_doubt = list(signed_in_doubt(read_entries(file), roster))
     return Audit(
-        not ledger.problems,
-        ledger.entries,
-        0,
-        0,
-        ledger.head,
-        ledger.problems,
-        unchecked,
-        ledger.findings,
-        in_doubt,
+        passed=not replay.problems,
+        entries=replay.entries,
+        files=0,
+        stations=0,
+        head=replay.head,
+        problems=replay.problems,
+        unchecked=[
+            "The stored files, the stations, and whether newer entries exist. "
+            "To look for newer entries, compare the newest hash with the registry's."
+        ],
+        findings=replay.findings,
+        in_doubt=in_doubt,
     )
 
 
-def stored_files(store: Store, ledger: LedgerAudit) -> dict[str, str]:
-    """The hash of every file that the ledger leads to, and what it is."""
-    files, kept = dict(ledger.files), ledger.golden_sets | ledger.datasets
-    for digest in filter(store.holds, kept | ledger.borrowed_sets):
-        kind = GoldenSet if digest in ledger.golden_sets else SampleSet
-        content = decode(store.read(digest), kind, files[digest])
-        files[content.thumbnails] = f"the thumbnails of {files[digest]}"
-        for sample in content.samples if digest in kept else ():
+def stored_files(store: Store, replay: LedgerAudit) -> dict[str, str]:
+    """Return the hash of every file that the store should contain, with a description."""
+    files = dict(replay.files)
+    sets_with_images = replay.golden_sets | replay.datasets
+    for digest in filter(store.holds, sets_with_images | replay.borrowed_sets):
+        kind = GoldenSet if digest in replay.golden_sets else SampleSet
+        image_set = decode(store.read(digest), kind, files[digest])
+        files[image_set.thumbnails] = f"the thumbnails of {files[digest]}"
+        if digest not in sets_with_images:
+            continue
+        for sample in image_set.samples:
             files[sample.sha256] = f"the image {sample.image}"
             if sample.mask:
                 files[sample.mask] = f"the mask of {sample.image}"
     return files
 
 
-def _checking(workspace: Workspace, site: Site, contact: Contact | None) -> Job[list[str] | None]:
-    """A station's journal, what it runs, and what a switch would need. None if out of reach."""
-    folder, problems = folder_of(site), []
+def _check_not_cut_off(workspace: Workspace, replay: LedgerAudit) -> list[str]:
+    """Return a problem if the ledger has lost an entry that this person has seen."""
+    try:
+        workspace.check_tail()
+    except Refused as error:
+        if replay.entries:  # Otherwise the replay has already reported the first entry.
+            return [error.cause]
+    return []
+
+
+def _check_files(workspace: Workspace, files: dict[str, str]) -> Iterator[str]:
+    for digest, what in workspace.progress(files.items(), "Checking files", len(files)):
+        if not workspace.store.holds(digest):
+            place = workspace.store.place(digest)
+            yield f"The stored file of {what} is missing or was changed: {place}"
+
+
+def _open_faults(workspace: Workspace) -> Iterator[str]:
+    """Yield the faults that stations have recorded, and that are not solved yet."""
+    snapshot = workspace.snapshot
+    for site in snapshot.sites.values():
+        for note in notes_of(snapshot.view_of(site).journal.faults):
+            yield f"{site.name}: {note}"
+
+
+def _check_stations(workspace: Workspace, contact: Contact | None) -> _StationsAudit:
+    """Check every station whose folder can be reached, and list the others."""
+    sites = list(workspace.snapshot.sites.values())
+    jobs = {site: _check_station(workspace, site, contact) for site in sites if site.folder}
+    problems_by_site = dict(side_by_side(jobs, workspace.patience))
+
+    snapshot = workspace.snapshot
+    result = _StationsAudit()
+    with_agents = 0
+    for site in sites:
+        problems = problems_by_site.get(site)
+        try:
+            check_not_forked(snapshot, site)
+        except JournalForked as error:
+            if problems is None or error.cause not in problems:
+                result.problems.append(f"{site.name}: {error.cause}")
+        missing_records = snapshot.view_of(site).journal.missing
+        if problems is not None:
+            result.checked += 1
+            result.problems += [f"{site.name}: {problem}" for problem in problems]
+        elif site.link == "agent" and not missing_records:
+            with_agents += 1
+        else:
+            result.unchecked.append(_why_unchecked(site, missing_records))
+    if with_agents:
+        result.unchecked.append(
+            f"The files at {counted(with_agents, 'station')} with an agent. "
+            "To check them, run `inspkg station check` at each line PC."
+        )
+    return result
+
+
+def _why_unchecked(site: Site, missing_records: list[str]) -> str:
+    if site.folder:
+        note = f"The station of {site.name}. It cannot be reached at {site.folder}."
+    elif site.link == "agent":
+        note = f"The station of {site.name}. Only its agent can reach its files."
+    else:
+        note = f"The station of {site.name}. It has no network."
+    if missing_records:
+        note += f" Its records {listing(missing_records)} are missing from the registry."
+    return note
+
+
+def _check_station(
+    workspace: Workspace, site: Site, contact: Contact | None
+) -> Job[list[str] | None]:
+    """Check a station's journal, its running packages, and those that one switch could start.
+
+    Return the problems, or None if the station cannot be reached.
+    """
+    folder = folder_of(site)
+    problems = []
     try:
         if not (yield from at_folder(folder, lambda: is_station(folder))):
             return None
         station = yield from at_folder(folder, lambda: open_station(site, StationSnapshot))
         if not station.pointer_is_current and not station.switch_was_cut_short:
-            problems.append("active.json had been changed by hand.")
+            problems.append("active.json was changed by hand.")
         if station.unrecorded_damage:
             problems.append(str(station.journal_damage))
-        history = StationHistory(workspace.snapshot, site)
-        lost = None
-        with suppress(JournalForked):  # Hearing it puts that on record, and raises it again.
-            lost = history.lost_in(history.news_in(station.journal.signed))
+        lost = _missing_from_ledger(workspace, site, station)
         if lost:
-            words = lost_in_words(lost.orders, lost.updates, station.roster)
-            problems += [f"The ledger was cut off, or restored, and lacks this: {w}" for w in words]
+            problems += lost
         elif contact:
             station = yield from contact(workspace, site)
         for release in station.state.within_reach(1):
@@ -172,7 +235,19 @@ def _checking(workspace: Workspace, site: Site, contact: Contact | None) -> Job[
     except Stalled:
         return None
     except InspkgError as error:
-        problems.append(error.cause)
+        problems.append(reason_text(error))
     except OSError as error:
         problems.append(f"{error.filename}: {error.strerror}.")
     return problems
+
+
+def _missing_from_ledger(workspace: Workspace, site: Site, station: StationSnapshot) -> list[str]:
+    """Return a problem for each order or trust update that only the station still has."""
+    history = StationHistory(workspace.snapshot, site)
+    with suppress(JournalForked):  # Collecting the receipts records the fork, and reports it.
+        lost = history.lost_in(history.news_in(station.journal.signed))
+        return [
+            f"The ledger was cut off, or restored from a backup. This entry is missing: {what}"
+            for what in lost_in_words(lost.orders, lost.updates, station.roster)
+        ]
+    return []

@@ -1,123 +1,148 @@
-"""Backs a registry up while it is in use, and restores one."""
+"""Backs up a registry while it is in use, and restores one."""
 
 import secrets
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import dataclass, replace
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
 from inspkg.admin.audit import stored_files
+from inspkg.admin.errors import BackupDamaged, BackupRefused, RestoreFolderExists
 from inspkg.fleet.sync import sync_stations
 from inspkg.workspace.home import Home
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
-from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Head
 from inspkg_packager.base.text import listing
 from inspkg_registry.audit.replay import audit_entries
 from inspkg_registry.ledger.entries import StoredEntry
 from inspkg_registry.ledger.portable import read_entries, write_entries
+from inspkg_registry.ledger.reading import Ledger
 from inspkg_registry.ledger.writing import fill
 from inspkg_registry.storage.address import Address
 from inspkg_registry.storage.store import open_store
 
+# The names inside a backup's zip file
 _LEDGER = "ledger.jsonl"
+_FILES = "files/"
+
+_PROBLEMS_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class Copy:
+    """What a backup or a restore has written."""
+
     path: Path | str
     head: Head
     files: int
-    missing: list[str]  # stored files that were already damaged or gone
+    missing: list[str]  # stored files that were already damaged or lost
 
 
 def export_ledger(workspace: Workspace, output: str | Path | None = None) -> Copy:
-    head = _settled_head(workspace)
+    """Write only the ledger's entries to a text file, which can be audited without a registry."""
+    ledger = workspace.ledger
+    head = _head_after_sync(workspace)
     path = disk.free_path(output, f"ledger-{workspace.id[:8]}-{head.number}.jsonl")
     with disk.draft_of(path) as draft, disk.create(draft) as file:
-        write_entries(_entries(workspace, head), file)
-    return Copy(path, head, 0, [])
+        write_entries(_entries_up_to(ledger, head), file)
+    return Copy(path=path, head=head, files=0, missing=[])
 
 
 def backup(workspace: Workspace, output: str | Path | None = None) -> Copy:
-    """Entries never change and their files are stored first, so up to one entry all is whole."""
-    head, store = _settled_head(workspace), workspace.store
+    """Write the ledger and all its stored files to one zip file.
+
+    Others may write meanwhile. An entry never changes, and its files are stored before it is
+    recorded, so everything up to one chosen entry is complete.
+    """
+    ledger = workspace.ledger
+    head = _head_after_sync(workspace)
+    store = workspace.store
     path = disk.free_path(output, f"registry-{workspace.id[:8]}-{head.number}.zip")
-    audit = audit_entries(_entries(workspace, head))
-    if audit.problems:
-        raise Refused(
-            f"A damaged ledger is not backed up. {audit.problems[0]}", "Run: inspkg audit"
-        )
-    files, missing = stored_files(store, audit), []
+    replay = audit_entries(_entries_up_to(ledger, head))
+    if replay.problems:
+        raise BackupRefused(replay.problems[0])
+    files = stored_files(store, replay)
+    missing = []
     with (
         disk.draft_of(path) as draft,
         disk.create(draft) as file,
         ZipFile(file, "w", strict_timestamps=False) as archive,
     ):
-        with archive.open(_LEDGER, "w", force_zip64=True) as ledger:
-            write_entries(_entries(workspace, head), ledger)
+        with archive.open(_LEDGER, "w", force_zip64=True) as member:
+            write_entries(_entries_up_to(ledger, head), member)
         for digest, what in workspace.progress(files.items(), "Copying files", len(files)):
             if store.holds(digest):
-                with archive.open(f"files/{digest}", "w", force_zip64=True) as copy:
-                    copy.writelines(store.chunks(digest))
+                with archive.open(_FILES + digest, "w", force_zip64=True) as member:
+                    member.writelines(store.chunks(digest))
             else:
                 missing.append(what)
-    return Copy(path, head, len(files) - len(missing), missing)
+    return Copy(path=path, head=head, files=len(files) - len(missing), missing=missing)
 
 
 def restore(file: str | Path, address: Address, home: Home) -> Copy:
-    """Into a new folder or an empty database, where it appears only once all has been checked."""
-    if (folder := address.folder) is None:
-        return Copy(address.name, *_unpack(file, address, home))
+    """Restore a backup to a new folder or an empty database.
+
+    The registry appears there only after the whole backup has been checked.
+    """
+    folder = address.folder
+    if folder is None:
+        return _unpack(file, address, home)
     if folder.exists():
-        raise BadInput(
-            f"{folder} already exists.", "Move it away, or name another with --registry."
-        )
+        raise RestoreFolderExists(folder)
     draft = folder.with_name(f".restoring-{secrets.token_hex(4)}")
     draft.mkdir(parents=True)
     try:
-        found = _unpack(file, Address.of_folder(draft), home)
+        restored = _unpack(file, Address.of_folder(draft), home)
         disk.move(draft, folder)
     finally:
         disk.remove_folder(draft)
-    return Copy(folder, *found)
+    return replace(restored, path=folder)
 
 
-def _settled_head(workspace: Workspace) -> Head:
+def _head_after_sync(workspace: Workspace) -> Head:
     sync_stations(workspace)
     return workspace.head
 
 
-def _entries(workspace: Workspace, head: Head) -> Iterator[StoredEntry]:
-    return takewhile(lambda s: s.number <= head.number, (s for s, _ in workspace.ledger.walk()))
+def _entries_up_to(ledger: Ledger, head: Head) -> Iterator[StoredEntry]:
+    for stored, _ in ledger.walk():
+        if stored.number > head.number:
+            return
+        yield stored
 
 
-def _unpack(file: str | Path, address: Address, home: Home) -> tuple[Head, int, list[str]]:
-    store, workspace = open_store(address.store), Workspace(address, home, create=True)
-    _check_empty(workspace)
+def _unpack(file: str | Path, address: Address, home: Home) -> Copy:
+    """Check the backup's ledger, copy its files, and then write all entries in one transaction."""
+    store = open_store(address.store)
+    workspace = Workspace(address, home, create=True)
+    ledger = workspace.ledger
+    _check_empty(ledger, address)
     try:
         with ZipFile(file) as archive:
-            with archive.open(_LEDGER) as ledger:
-                audit = audit_entries(read_entries(ledger))
-            if audit.problems or audit.head is None:
-                raise Refused(f"The backup's ledger is not sound. {listing(audit.problems, 3)}")
+            with archive.open(_LEDGER) as member:
+                replay = audit_entries(read_entries(member))
+            if replay.problems or replay.head is None:
+                problems = listing(replay.problems, _PROBLEMS_SHOWN)
+                raise BackupDamaged(file, f"Its ledger is damaged. {problems}")
             for name in archive.namelist():
                 if name != _LEDGER and not name.endswith("/"):
-                    with archive.open(name) as source:
-                        store.put_stream(source, name.removeprefix("files/"))
-            with archive.open(_LEDGER) as ledger, workspace.ledger.database.transaction(write=True):
-                _check_empty(workspace)
-                fill(workspace.ledger, read_entries(ledger))
+                    with archive.open(name) as member:
+                        store.put_stream(member, name.removeprefix(_FILES))
+            with archive.open(_LEDGER) as member, ledger.database.transaction(write=True):
+                _check_empty(ledger, address)
+                fill(ledger, read_entries(member))
                 workspace.claim(store)
     except (BadZipFile, KeyError, EOFError, NotImplementedError) as error:
-        raise Refused(f"{file} is not a sound backup: {error}.") from error
-    files = stored_files(store, audit)
+        raise BackupDamaged(file, f"It cannot be read: {error}.") from error
+    files = stored_files(store, replay)
     missing = [what for digest, what in files.items() if not store.size(digest)]
-    return audit.head, len(files) - len(missing), missing
+    return Copy(
+        path=address.name, head=replay.head, files=len(files) - len(missing), missing=missing
+    )
 
 
-def _check_empty(workspace: Workspace) -> None:
-    if workspace.ledger.head:
-        raise BadInput(f"A registry already exists at {workspace.address}.", "Use a new database.")
+def _check_empty(ledger: Ledger, address: Address) -> None:
+    if ledger.head:
+        raise BadInput(f"A registry already exists at {address}.", "Use a new database.")

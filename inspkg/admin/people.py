@@ -1,14 +1,19 @@
 """Enrolls people, and replaces, confirms and retires their keys."""
 
-import logging
 import unicodedata
 from dataclasses import dataclass
 
+from inspkg.admin.errors import (
+    KeyAlreadyEnrolled,
+    NotTheEnrolledKey,
+    PersonAlreadyEnrolled,
+    SeveralKeys,
+)
 from inspkg.fleet.trust_updates import record_update, tell_stations
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, person_name
-from inspkg_packager.base.text import listing, suggestion
+from inspkg_packager.base.text import suggestion
 from inspkg_packager.signing import updates
 from inspkg_packager.signing.keys import PrivateKey, PublicKey
 from inspkg_packager.signing.signed import Signed
@@ -16,17 +21,18 @@ from inspkg_packager.signing.trust import Roster
 from inspkg_registry.ledger.entries import KeyConfirmed
 from inspkg_registry.views.confirmations import Confirmations
 
-log = logging.getLogger("inspkg")
+_SHORTEST_KEY_ID = 12  # characters
 
 
 def add_person(
     workspace: Workspace, name: str, key: PublicKey, role: updates.Role, *, reason: str
 ) -> updates.Person:
-    person = updates.Person(person_name(name), role, key.pem)
+    """Enroll a new person with their public key and a role."""
+    person = updates.Person(name=person_name(name), role=role, public_key=key.pem)
     with workspace.writing():
         roster = workspace.roster
         if _keys_of(roster, person.name):
-            raise Refused(f"{name} is already enrolled.", "For a new key: inspkg people replace")
+            raise PersonAlreadyEnrolled(name)
         record_update(workspace, _enrollment(roster, person, None), reason)
     tell_stations(workspace)
     return person
@@ -41,8 +47,8 @@ def replace_key(
         old_id = _newest_key(roster, name)
         old = roster.keys[old_id].person
         if role and old.role == "recovery":
-            raise BadInput("The recovery key keeps its role.")
-        person = updates.Person(old.name, role or old.role, key.pem)
+            raise BadInput("The role of the recovery key cannot be changed.")
+        person = updates.Person(name=old.name, role=role or old.role, public_key=key.pem)
         record_update(workspace, _enrollment(roster, person, old_id), reason)
     tell_stations(workspace)
     return person
@@ -56,28 +62,30 @@ def confirm_key(
     reason: str,
     signer: PrivateKey | None = None,
 ) -> updates.Person:
-    """Vouch that `key`, which its owner showed you, is the one that was enrolled for them.
+    """Confirm that `key`, which its owner showed you, is the one that was enrolled for them.
 
     `signer` may be the owner's own earlier key.
     """
     reason = checked_reason(reason)
     with workspace.writing():
         roster = workspace.roster
-        if (enrolled := _newest_key(roster, name)) != key.id:
-            raise Refused(
-                f"The key enrolled for {name} is {enrolled[:12]}, not this one, {key.id[:12]}.",
-                "Ask the admin who replaced it. `inspkg history` shows who that was.",
-            )
+        enrolled = _newest_key(roster, name)
+        if enrolled != key.id:
+            raise NotTheEnrolledKey(name, enrolled=enrolled, given=key.id)
         entry = workspace.head.number + 1
-        confirmation = updates.Confirmation(workspace.id, key.id, entry, reason)
+        confirmation = updates.Confirmation(
+            registry=workspace.id, key=key.id, entry=entry, reason=reason
+        )
         signed = Signed.by(signer or workspace.key, confirmation)
-        Confirmations(roster).take(signed, entry)
+        Confirmations(roster).take(signed, entry)  # Refuses a signer who may not confirm.
         workspace.record(KeyConfirmed(signed))
     return roster.keys[key.id].person
 
 
 @dataclass(frozen=True)
 class Retirement:
+    """The keys that were ended, and the packages that were revoked with them."""
+
     ended: list[str]  # each key, with its owner
     revoked: list[str]
 
@@ -85,63 +93,77 @@ class Retirement:
 def retire_key(
     workspace: Workspace, name: str, *, reason: str, compromised_since: int | None = None
 ) -> Retirement:
-    """End a person's key. A compromised one takes with it what it has enrolled and exported."""
+    """End a person's key.
+
+    `compromised_since` is the first ledger entry that may have been signed by a thief. The keys
+    that were enrolled with this key since then are ended too, and their exports are revoked.
+    """
+    change: updates.TrustChange
     with workspace.writing():
         roster = workspace.roster
         key_id = _newest_key(roster, name, compromised_since)
-        change: updates.TrustChange = updates.Retire(key_id)
-        ended = [key_id]
         if compromised_since is not None:
             change = _compromise(workspace, key_id, compromised_since)
             ended = roster.falling_with(key_id, compromised_since)
+            revoked = [str(release) for release in change.releases]
         elif roster.keys[key_id].ended_at:
             raise Refused(f"That key of {name} is already {roster.keys[key_id].status}.")
+        else:
+            change = updates.Retire(key_id)
+            ended = [key_id]
+            revoked = []
         record_update(workspace, change, reason)
     tell_stations(workspace)
-    owners = [f"{key[:12]} of {roster.name(key)}" for key in ended]
-    return Retirement(owners, [*map(str, getattr(change, "releases", ()))])
+    return Retirement(ended=[f"{key[:12]} of {roster.name(key)}" for key in ended], revoked=revoked)
 
 
 def _enrollment(roster: Roster, person: updates.Person, replaces: str | None) -> updates.Enroll:
     if known := roster.keys.get(person.key.id):
-        raise Refused(
-            f"That key is already enrolled, as {known.person.name}.",
-            "A key keeps its name and role. Its owner can make another with: inspkg key new",
-        )
+        raise KeyAlreadyEnrolled(known.person.name)
     return updates.Enroll(person, replaces)
 
 
 def _compromise(workspace: Workspace, key_id: str, since: int) -> updates.Compromise:
-    if not 1 <= since <= workspace.head.number + 1:
-        raise BadInput(f"There is no entry {since}; the newest is {workspace.head.number}.")
-    fallen = workspace.roster.falling_with(key_id, since)
-    exports = (found for key in fallen for found in workspace.packages.exports(signer=key))
-    return updates.Compromise(
-        key_id, since, tuple(e.event.release for e in exports if e.number >= since)
+    """Make the change that ends a stolen key, and revokes what was exported with it."""
+    newest = workspace.head.number
+    if not 1 <= since <= newest + 1:
+        raise BadInput(f"There is no entry {since}. The newest entry is {newest}.")
+    releases = tuple(
+        export.event.release
+        for key in workspace.roster.falling_with(key_id, since)
+        for export in workspace.packages.exports(signer=key)
+        if export.number >= since
     )
+    return updates.Compromise(key=key_id, since=since, releases=releases)
 
 
 def _keys_of(roster: Roster, name: str) -> list[str]:
-    return [key for key, s in roster.keys.items() if _letters(s.person.name) == _letters(name)]
+    """List the ids of all keys that a person has had, oldest first."""
+    wanted = _comparable(name)
+    return [key for key, status in roster.keys.items() if _comparable(status.person.name) == wanted]
 
 
-def _letters(name: str) -> str:
-    """Equal for names that differ only in case, width, spaces or marks that cannot be seen."""
+def _comparable(name: str) -> str:
+    """Remove differences in case, character width, spaces and invisible characters."""
     plain = unicodedata.normalize("NFKC", name).casefold()
-    return "".join(c for c in plain if unicodedata.category(c)[0] not in "CZ")
+    return "".join(letter for letter in plain if unicodedata.category(letter)[0] not in "CZ")
 
 
 def _newest_key(roster: Roster, name: str, since: int | None = None) -> str:
-    """An earlier key of someone's is named by the start of its id."""
-    by_id = [key for key in roster.keys if len(name) >= 12 and key.startswith(name)]
-    if not (keys := by_id or _keys_of(roster, name)):
-        names = {standing.person.name for standing in roster.keys.values()}
+    """Return the id of a person's newest key. `name` may also be the start of any key's id.
+
+    With `since`, return the one key that the person has used since that entry.
+    """
+    keys = []
+    if len(name) >= _SHORTEST_KEY_ID:
+        keys = [key for key in roster.keys if key.startswith(name)]
+    keys = keys or _keys_of(roster, name)
+    if not keys:
+        names = {status.person.name for status in roster.keys.values()}
         raise BadInput(f"Nobody called {name} is enrolled.", suggestion(name, names))
-    in_use = [key for key in keys if since and (roster.keys[key].ended_at or since) >= since]
+    if not since:
+        return keys[-1]
+    in_use = [key for key in keys if (roster.keys[key].ended_at or since) >= since]
     if len(in_use) > 1:
-        raise BadInput(
-            f"{name} has had several keys since entry {since}.",
-            "Give the stolen one's id in place of the name: "
-            f"{listing(f'{key[:12]} ({roster.keys[key].status})' for key in in_use)}.",
-        )
+        raise SeveralKeys(name, since, {key: roster.keys[key].status for key in in_use})
     return (in_use or keys)[-1]
