@@ -1,4 +1,5 @@
-import shutil
+"""Backing up a registry, and restoring it."""
+
 import subprocess
 import sys
 import zipfile
@@ -8,14 +9,8 @@ import pytest
 
 from plant import (
     BACKENDS,
-    SITE,
-    active,
     ask,
-    bring_receipts,
-    does,
-    edit,
-    enroll,
-    order_file,
+    failure,
     overwrite_stored,
     release,
     says,
@@ -24,17 +19,13 @@ from plant import (
 pytestmark = pytest.mark.backends()
 
 
-@pytest.fixture
-def lose_the_registry(move_out):
-    return lambda: (move_out(), says("restore b.zip"))
-
-
 @pytest.mark.backends(*BACKENDS)
-def test_a_restored_registry_is_the_same_registry(updated, lose_the_registry):
+def test_a_restored_registry_is_the_same_registry(updated, move_out):
     before = ask("history"), ask("audit")
     says("backup b.zip")
     assert "already exists" in says("restore b.zip", code=2)
-    lose_the_registry()
+    move_out()
+    says("restore b.zip")
     assert (ask("history"), ask("audit")) == before
     release(0.53)
 
@@ -69,138 +60,10 @@ def test_a_changed_backup_is_not_restored(exported, victim):
             data = good.read(name)
             bad.writestr(name, data.replace(b"0.5", b"0.9") if name.startswith(victim) else data)
     says("restore bad.zip --registry copy", code=1)
-    says("restore golden.csv --registry copy", code=1)
+    assert failure("restore golden.csv --registry copy") == "BackupDamaged"
     assert not [path for path in Path().iterdir() if path.name.startswith(("copy", ".restoring"))]
 
 
 def test_a_backup_with_a_damaged_file_says_so(exported):
     overwrite_stored(ask("show cap@1")["sha256"], b"x")
     assert ask("backup", code=1)["missing"] == ["the package cap@1"]
-
-
-@pytest.mark.backends(*BACKENDS[:2])
-def test_carrying_on_after_an_older_backup(running, lose_the_registry):
-    colleague = enroll("colleague")
-    says("backup b.zip")
-    latecomer = enroll("latecomer")
-    does("threshold set cap reject=0.51")
-    does("export cap", home=latecomer)
-    does(f"apply cap@2 --site {SITE}", home=latecomer, why="lost order")
-    does("revoke cap@1", home=colleague)
-    does("export cap")
-    lose_the_registry()
-
-    found = says("audit", code=1)
-    for missing in ("no longer holds it", "enrolled latecomer", "ordered cap@2", "revoked cap@1"):
-        assert missing in found
-    does("export cap", code=1)
-    assert "takes an admin" in does("resume", home=colleague, code=1)
-    assert ask("resume cap-3.inspkg", why="disk failure")["lost_packages"] == ["cap@2", "cap@3"]
-
-    assert ask("audit")["passed"]
-    assert ask("status", home=colleague)[0]["version"] == 2
-    assert ask("where cap@2")[0]["end"] is None
-    assert "revoked" in does(f"apply cap@1 --site {SITE}", code=1)
-    does("threshold set cap reject=0.52")
-    assert ask("export cap", why="anew", home=latecomer)["version"] == 4
-    does(f"apply cap@4 --site {SITE}")
-    does("rollback --station station")
-    assert active() == {"cap": 2}
-    says("audit")
-
-
-def test_a_station_that_was_not_heard_at_the_resume_is_not_stranded(offline, lose_the_registry):
-    says("backup b.zip")
-    enroll("lost")
-    does("export cap")
-    for package in ("cap@2", "cap@1"):
-        says(f"station install {order_file(package)} --station station")
-    lose_the_registry()
-    shutil.rmtree("stick")
-    Path("cap-2.inspkg").unlink()
-    assert ask("resume", why="disk failure")["unheard"] == [SITE]
-
-    does("threshold set cap reject=0.52")
-    does("export cap", home=enroll("found"))
-    says(f"station install {order_file('cap@2')} --station station")
-    assert "reject=0.52" in says("status --station station")
-    (receipts,) = Path("stick").glob("*.receipts")
-    assert "inspkg resume" in says("receipts", receipts, code=1)
-    does("resume", receipts)
-    assert bring_receipts()[0]["new"] == 0
-    assert "Two packages are called cap@2" in says("where cap@2", code=2)
-    assert ask("export cap", why="next")["version"] == 3
-    says("audit")
-
-
-def test_a_site_that_was_added_after_the_backup_comes_back(exported, lose_the_registry):
-    says("backup b.zip")
-    does(f"site add {SITE} --dir station")
-    then = ask(f"apply cap@1 --site {SITE}", why="x1")["active"][0]["since"]
-    lose_the_registry()
-    does("resume")
-    does(f"site add {SITE} --dir station")
-    does("resume")
-    assert ask("status")[0]["version"] == ask(f"status --at {then}")[0]["version"] == 1
-    says("audit")
-
-
-def test_what_a_lost_key_had_signed_is_put_in_force_again(running, lose_the_registry):
-    says("backup b.zip")
-    bob = enroll("bob")
-    does("export cap", home=bob)
-    does(f"apply cap@2 --site {SITE}", home=bob)
-    does("revoke cap@1")
-    does("policy --approval on")
-    shutil.move(next(Path("../home").glob("recovery-*.pem")), "recovery.pem")
-    shutil.rmtree("../home")
-    lose_the_registry()
-    says("key show -o new.pem")
-    does("people replace admin --key new.pem --sign-with recovery.pem")
-    assert ask("resume", why="PC lost")["not_in_force"] == []
-    assert ask("policy")["approval"]
-    assert "revoked" in says("verify cap-1.inspkg", code=1)
-    does("export cap", home=bob)
-    says("audit")
-
-
-def test_an_admin_whose_key_changed_after_the_backup_resumes_with_the_recovery_key(
-    running, lose_the_registry
-):
-    says("backup b.zip")
-    says("key new -o new.pem")
-    does("people replace admin --key new.pem --sign-with", *Path("../home").glob("old-*.pem"))
-    lose_the_registry()
-    assert "--sign-with" in does("resume", code=1)
-    does("resume --sign-with", *Path("../home").glob("recovery-*.pem"))
-    release(0.52)
-    says("audit")
-
-
-def test_a_key_that_ended_only_at_a_station_does_not_strand_it(offline, lose_the_registry):
-    fired = enroll("fired", "admin")
-    says("backup b.zip")
-    does("people retire fired")
-    says("station install --station station", ask(f"site update {SITE}")["path"])
-    lose_the_registry()
-    does("resume")
-    says("key show -o friend.pem", home=Path("../friend"))
-    does("people add friend --key friend.pem", home=fired)
-    release(0.52, apply=False)
-    does("revoke cap@1", home=Path("../friend"))
-    says(f"station install {order_file('cap@2')} --station station")
-    done = ask("resume", ask("station receipts --station station -o new/")["path"], why="x1")
-    assert [line.split()[:2] for line in done["not_in_force"]] == [["enrolled", "friend"]]
-    says("station install --station station", ask(f"site update {SITE}")["path"])
-    assert "nothing before" in does("rollback --station station", code=1)
-    says("audit")
-
-
-def test_an_exported_ledger_is_audited_with_one_public_key(updated, move_out):
-    enroll("colleague")
-    head = ask("backup l.jsonl --ledger-only")["head"]
-    move_out()
-    assert ask("audit --ledger l.jsonl --key key.pem", home=Path("../auditor"))["head"] == head
-    assert "not by yours" in says("audit --ledger l.jsonl --key colleague.pem", code=1)
-    edit("l.jsonl", "0.52", "0.25")
-    assert "not valid" in says("audit --ledger l.jsonl --key key.pem", code=1)

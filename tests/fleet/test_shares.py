@@ -121,7 +121,9 @@ def test_a_stalled_share_holds_up_no_other_site(stalled, monkeypatch):
             99.0 if "a-stalled" in visit.folder.parts and active("healthy") == {"cap": 1} else 0.0
         )
 
-    monkeypatch.setattr(folders._Visit, "silent_seconds", property(only_once_the_other_is_back))
+    monkeypatch.setattr(
+        folders._Visit, "seconds_without_answer", property(only_once_the_other_is_back)
+    )
     steps = ask("rollback --package cap@2", why="cracks", code=1)["sites"]
     assert [step["outcome"] for step in steps] == ["failed", "done"]
     assert "does not answer" in steps[0]["note"]

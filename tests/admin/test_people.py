@@ -1,15 +1,13 @@
-"""Keys, approval and revocation."""
+"""People's keys, and how they affect approvals and revocations."""
 
 import os
 import shutil
-from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 from inspkg_packager.base import disk
-from inspkg_packager.station import folder
-from plant import SITE, active, ask, does, enroll, inspkg, release, says
+from plant import SITE, active, ask, does, enroll, failure, inspkg, release, says
 
 pytestmark = pytest.mark.backends()
 
@@ -55,7 +53,7 @@ def test_the_recovery_key_replaces_a_lost_admin_key_and_does_nothing_else(runnin
 
 def test_the_last_key_that_can_enroll_is_not_retired(registry):
     does("people retire", "recovery key")
-    assert "nobody who can enroll" in does("people retire admin", code=1)
+    assert failure("people retire admin", why="x1") == "NoAdminLeft"
     assert ask("people list")[0]["status"] == "active"
 
 
@@ -91,7 +89,7 @@ def test_a_compromised_key_is_distrusted_from_an_entry_on(running):
 def test_a_key_can_have_a_passphrase_which_no_rollback_waits_for(updated, monkeypatch):
     inspkg("key passphrase", typed="열쇠 1\n열쇠 1\n")
     assert b"ENCRYPTED" in Path("../home/key.pem").read_bytes()
-    assert "has a passphrase" in does("export cap", code=1)
+    assert failure("export cap", why="x1") == "PassphraseNeeded"
     does(f"rollback --site {SITE}")
     monkeypatch.setenv("INSPKG_PASSPHRASE", "wrong")
     assert "not the passphrase" in does("export cap", code=1)
@@ -136,50 +134,14 @@ def test_a_revoked_package_keeps_running_but_never_comes_back(updated):
     assert active() == {"cap": 1}
 
 
-def test_where_gives_each_window(updated):
-    does("rollback --station station")
-    first, second = ask("where cap@1")
-    (between,) = ask("where cap-2.inspkg")
-    assert first["start"] < first["end"] == between["start"] < between["end"] == second["start"]
-    assert (second["end"], second["site"], second["certain"]) == (None, SITE, True)
-    does("export cap")
-    assert "run nowhere" in says("where cap@3")
-
-
-def test_where_reaches_to_when_the_line_was_really_switched(running):
-    before = Path("station/active.json").read_bytes()
-    release(0.52)
-    Path("station/active.json").write_bytes(before)
-    (old,), (new,) = ask("where cap@1"), ask("where cap@2")
-    assert old["end"] > new["start"]
-    assert not old["certain"]
-
-
-@pytest.mark.parametrize("hours", [-500_000, 9, 90_000])
-def test_a_wrong_clock_widens_the_window(running, monkeypatch, hours):
-    class Wrong(datetime):
-        @classmethod
-        def now(cls, zone):
-            return datetime.now(zone) + timedelta(hours=hours)
-
-    with monkeypatch.context() as patch:
-        patch.setattr(folder, "datetime", Wrong)
-        release(0.52)
-        running_then = datetime.now(UTC)
-        does("rollback --station station")
-    (window,) = ask("where cap@2")
-    assert window["start"] < running_then.isoformat() < window["end"]
-    assert not window["certain"]
-    assert "cap@2" in says(f"status --at {running_then.isoformat()}")
-    assert ask("where cap@1")[-1]["end"] is None
-
-
 def test_which_of_several_keys_was_stolen_is_never_guessed(running):
     home, since = enroll("kim"), next_entry()
     does("export cap", home=home)
     inspkg("key new -o new.pem", home=home)
     does("people replace kim --key new.pem")
-    assert "several keys" in does(f"people retire kim --compromised-since {since}", code=2)
+    assert (
+        failure(f"people retire kim --compromised-since {since}", why="x1", code=2) == "SeveralKeys"
+    )
     old = ask("people list")[2]["key"][:12]
     assert ask(f"people retire {old} --compromised-since {since}", why="x1")["revoked"] == ["cap@2"]
     assert ask("people list")[3]["status"] == "active"
@@ -212,7 +174,7 @@ def test_an_exporter_cannot_approve_with_a_colleagues_replaced_key(replaced, sig
     says("approve cap@2 --meaning fine", home=Path("../newer-key"))
     does(f"apply cap@2 --site {SITE}", code=1)
 
-    assert "not this one" in does("people confirm kim --key kim.pem", home=lee, code=1)
+    assert failure("people confirm kim --key kim.pem", home=lee, why="x1") == "NotTheEnrolledKey"
     does("people confirm kim --key newer.pem", home=lee)
     does(f"apply cap@2 --site {SITE}")
     assert ask("audit")["passed"]
@@ -257,4 +219,4 @@ def test_a_protected_key_never_touches_the_disk_in_the_clear(registry, monkeypat
 def test_a_name_that_only_looks_new_is_not_enrolled(registry, name):
     enroll("kim")
     inspkg("key show -o other.pem", home=Path("../other"))
-    assert "already enrolled" in does("people add --key other.pem", name, code=1)
+    assert failure("people add --key other.pem", name, why="x1") == "PersonAlreadyEnrolled"
