@@ -40,7 +40,7 @@ class SiteHasNoFolder(Refused):
         self.site = site
 
 
-class WrongStation(Refused):
+class FolderHasAnotherStation(Refused):
     """A site's folder contains a station with another key."""
 
     def __init__(self, site: str, folder: Path) -> None:

@@ -24,7 +24,12 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar, cast
 
-from inspkg.fleet.errors import SiteHasNoFolder, Stalled, StationUnreachable, WrongStation
+from inspkg.fleet.errors import (
+    FolderHasAnotherStation,
+    SiteHasNoFolder,
+    Stalled,
+    StationUnreachable,
+)
 from inspkg_packager.base.progress import sign_of_life
 from inspkg_packager.station.snapshot import StationSnapshot, is_station
 from inspkg_registry.views.sites import Site
@@ -150,7 +155,7 @@ def open_station(site: Site, kind: type[S], opened: S | None = None) -> S:
         raise StationUnreachable(site.name, folder)
     station = opened.refreshed() if opened else kind(folder)
     if station.state.station != site.station:
-        raise WrongStation(site.name, folder)
+        raise FolderHasAnotherStation(site.name, folder)
     return station
 
 

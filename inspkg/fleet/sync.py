@@ -9,12 +9,12 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from inspkg.fleet.errors import Stalled, StationUnreachable, WrongStation
+from inspkg.fleet.errors import FolderHasAnotherStation
 from inspkg.fleet.folders import Job, at_folder, folder_of, open_station
 from inspkg.fleet.receipts import check_journal, contact_sites, take_new_records
 from inspkg.queries.sites import Contacts
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.files.journal import JournalLost
 from inspkg_packager.station.folder import Station
@@ -95,10 +95,10 @@ def _with_command(error: Exception, site: Site) -> str:
             return f"{error} After a restore, an admin runs: inspkg resume"
         case LedgerDamaged():
             return f"{error} For details, run: inspkg audit"
-        case WrongStation():
+        case FolderHasAnotherStation():
             return f"{error} Run: inspkg site add {site.name} --dir DIR"
-        case Stalled() | StationUnreachable():
-            return f"{error} To roll back there, run: inspkg rollback --station DIR"
+        case EnvironmentFailure():
+            return f"{error} To roll back at the line PC, run: inspkg rollback --station DIR"
     return str(error)
 
 

@@ -45,7 +45,7 @@ def _fleet_hint(error: InspkgError) -> str | None:
             return "To roll back there, run: inspkg rollback --station DIR"
         case fleet.SiteHasNoFolder():
             return "For example: inspkg rollback --station DIR"
-        case fleet.WrongStation(site=site):
+        case fleet.FolderHasAnotherStation(site=site):
             return f"Run: inspkg site add {site} --dir DIR"
         case fleet.SiteExists(site=site):
             return f"Run: inspkg site remove {site}"
