@@ -1,7 +1,12 @@
-"""Applies a package to one site."""
+"""Applies a package to one site.
+
+This file verifies the package. Then links.py sends an order by the site's link, and orders.py
+checks and signs that order. The station checks everything again before it switches.
+"""
 
 from pathlib import Path
 
+from inspkg.deploy.errors import NoFileToCarry
 from inspkg.deploy.links import WAIT_SECONDS, send_order
 from inspkg.deploy.orders import OrderRequest
 from inspkg.workspace.packages import deliverable
@@ -24,19 +29,24 @@ def apply(
     output: str | Path | None = None,
     wait: float = WAIT_SECONDS,
 ) -> Record | Path | None:
-    """Order a site to run a package, and return its receipt.
+    """Order a site to run a package, and return the site's receipt.
 
-    With no network it returns the file to carry, and for an agent None if `wait` is 0.
+    For a site with no network, return the file to carry. For a site with an agent, return None
+    if `wait` is 0.
     """
     reason = checked_reason(reason)
     if standby and changeover:
-        raise BadInput("A package on standby neither replaces nor joins what runs.")
-    workspace.me("apply")
+        raise BadInput(
+            "A package on standby does not start, so it cannot replace the running inspection "
+            "or run beside it."
+        )
+    workspace.me("apply")  # This refuses a person who may not apply.
     target = workspace.snapshot.site(site)
     if output and target.link != "offline":
-        raise BadInput(
-            f"{site} is reached by its {target.link}, so no file is carried.", "Leave out -o."
-        )
+        raise NoFileToCarry(site, target.link)
+
     with deliverable(workspace, package) as (release, file):
-        request = OrderRequest(release, reason, changeover, again, standby=standby)
+        request = OrderRequest(
+            release=release, reason=reason, changeover=changeover, again=again, standby=standby
+        )
         return send_order(workspace, target, request, file, output=output, wait=wait)

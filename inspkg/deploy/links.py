@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from inspkg.deploy.errors import NoAnswerFromAgent, OrderDeclined, OrderNoLongerValid
 from inspkg.deploy.orders import OrderRequest, approval_for, sign_orders
 from inspkg.fleet.folders import Job, alone, at_folder, folder_of
 from inspkg.fleet.sync import sync_station, then_sync
@@ -22,7 +23,9 @@ from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.history import StationHistory
 
 WAIT_SECONDS = 300.0
-_ORDERS_A_TRANSACTION = 500  # Receipts must wait meanwhile.
+_ORDERS_PER_TRANSACTION = 500  # No receipt can be recorded during a transaction.
+_PAUSE_SECONDS = 0.2  # between two checks for the agents' answers
+_EXTRA_PAUSE_SECONDS_PER_SITE = 0.001
 
 
 def send_order(
@@ -34,24 +37,25 @@ def send_order(
     output: str | Path | None = None,
     wait: float = WAIT_SECONDS,
 ) -> Record | Path | None:
-    """Sign an order and send it by the site's link. `file` is the package, if it installs one.
+    """Sign an order and send it by the site's link. `file` is the package to install, if any.
 
-    Returns the station's receipt, or the file to carry, or None if an agent was not waited for.
+    Return the station's receipt, or the file to carry, or None if an agent was not waited for.
     """
     match site.link:
         case "folder":
             station = alone(sync_station(workspace, site), workspace.patience)
-            return alone(by_folder(workspace, site, station, request, file), workspace.patience)
+            job = send_to_folder(workspace, site, station, request, file)
+            return alone(job, workspace.patience)
         case "agent":
-            return by_agent(workspace, site, request, wait)
+            return send_to_agent(workspace, site, request, wait)
         case "offline":
-            return _by_carried_file(workspace, site, request, file, output)
+            return _write_order_file(workspace, site, request, file, output)
 
 
 # Through a folder
 
 
-def by_folder(
+def send_to_folder(
     workspace: Workspace,
     site: Site,
     station: Station | None,
@@ -60,131 +64,24 @@ def by_folder(
 ) -> Job[Record]:
     """Sign an order and carry it out in the site's folder. `station` has just been synced."""
     folder = folder_of(site)
-    place = station or folder
-    delivery = _delivery(workspace, site, sign_orders(workspace, [site], request)[site])
-
-    def installing() -> Job[Record]:
-        if file is None:
-            return (yield from at_folder(folder, lambda: install(place, delivery)))
-        # Only an install needs the inference libraries. A rollback must work without them.
-        from inspkg_gates.engine.self_test import self_test
-
-        return install(place, delivery, file, self_test)  # A self-test may take any time.
-
-    return (yield from then_sync(workspace, site, station, installing()))
-
-
-# Through an agent
-
-
-def by_agent(workspace: Workspace, site: Site, request: OrderRequest, wait: float) -> Record | None:
-    """Leave an order for one agent, and wait that many seconds for its receipt."""
-    posted = post_orders(workspace, [site], request)
-    if not wait:
-        return None
-    for _, answer in answers(workspace, posted, wait):
-        if isinstance(answer, Refused):
-            raise answer
-        return answer
-    raise EnvironmentFailure(
-        f"{site.name} has not answered in {wait:g} seconds, so it may NOT have switched.",
-        "The order stands until its agent calls; `inspkg status` shows when. At the line PC, "
-        "`inspkg rollback --station DIR` needs no network.",
-    )
-
-
-def post_orders(
-    workspace: Workspace, sites: Sequence[Site], request: OrderRequest
-) -> dict[Site, Signed]:
-    """Leave orders for agents to fetch. Repeating a command does not queue a second one."""
-    posted: dict[Site, Signed] = {}
-    for start in range(0, len(sites), _ORDERS_A_TRANSACTION):
-        batch = sites[start : start + _ORDERS_A_TRANSACTION]
-        with workspace.writing():
-            snapshot = workspace.snapshot
-            approval = approval_for(workspace, request.release) if request.installs else None
-            for site in batch:
-                for signed in snapshot.view_of(site).due(snapshot.roster)[-1:]:
-                    order = signed.unverified(Order)
-                    if request.is_that_of(order) and order.approval == approval:
-                        posted[site] = signed
-            posted |= sign_orders(workspace, [s for s in batch if s not in posted], request)
-    return posted
-
-
-def answers(
-    workspace: Workspace, orders: Mapping[Site, Signed], seconds: float
-) -> Iterator[tuple[Site, Record | Refused]]:
-    """Give each agent's answer as it comes. Orders that are left after `seconds` still stand."""
-    waiting = dict(orders)
-    deadline = time.monotonic() + seconds
-    while waiting:
-        with suppress(EnvironmentFailure):  # The database may be restarting.
-            snapshot = workspace.snapshot
-            for site, order in list(waiting.items()):
-                if order not in snapshot.view_of(site).due(snapshot.roster):
-                    answer = _answer(snapshot, site, order)
-                    del waiting[site]
-                    yield site, answer
-        if not waiting or time.monotonic() >= deadline:
-            return
-        time.sleep(0.2 + len(waiting) / 1000)
-
-
-def _answer(snapshot: LedgerSnapshot, site: Site, signed: Signed) -> Record | Refused:
-    view = snapshot.view_of(site)
-    record = view.journal.answer
-    if signed not in view.pending and not (record and record.answers == signed):
-        records = StationHistory(snapshot, site).records
-        record = next((each for each in records if each.answers == signed), None)
-    if record is None or record.answers != signed:
-        why = view.void(signed, snapshot.roster) or "a later one took its place"
-        return Refused(f"The order for {site.name} is void: {why}.")
-    if isinstance(record.act, Declined):
-        return Refused(f"{record.act.cause} {site.name} is unchanged.")
-    return record
-
-
-# In a carried file
-
-
-def write_updates(workspace: Workspace, site: str, output: str | Path | None = None) -> Path:
-    """Write a delivery with no order: only the changes to keys, approval and revocations."""
-    delivery = _delivery(workspace, workspace.snapshot.site(site), None)
-    return _write(_delivery_path(workspace, site, "updates", output), delivery, None)
-
-
-def _by_carried_file(
-    workspace: Workspace,
-    site: Site,
-    request: OrderRequest,
-    file: Path | None,
-    output: str | Path | None,
-) -> Path:
-    what = f"{request.release.inspection}-{request.release.version}"
-    if request.recall:
-        what = f"back-from-{what}"
-    path = _delivery_path(workspace, site.name, what, output)
+    target = station or folder
     order = sign_orders(workspace, [site], request)[site]
-    return _write(path, _delivery(workspace, site, order), file)
+    delivery = _delivery(workspace, site, order)
 
+    def carry_out() -> Job[Record]:
+        if file is None:
+            return (yield from at_folder(folder, lambda: install(target, delivery)))
+        # Only an install needs the inference libraries. A rollback must work without them.
+        from inspkg_gates.engine.self_test import self_test  # noqa: PLC0415
 
-def _delivery_path(workspace: Workspace, site: str, what: str, output: str | Path | None) -> Path:
-    """The name has a number, so that on a USB stick the newest file for a site sorts last."""
-    name = f"{site.replace('/', '-')}-{workspace.head.number:06}-{what}.delivery"
-    path = disk.free_path(output, name)
-    disk.write(path, b"")  # so that no order is recorded for a stick that cannot take it
-    path.unlink()
-    return path
+        # This does not use `at_folder`, because a self-test may take longer than its time limit.
+        return install(target, delivery, file, self_test)
 
-
-def _write(path: Path, delivery: Delivery, package: Path | None) -> Path:
-    with disk.scratch() as scratch, disk.draft_of(path) as draft:
-        write_delivery(draft, delivery, package, scratch)
-    return path
+    return (yield from then_sync(workspace, site, station, carry_out()))
 
 
 def _delivery(workspace: Workspace, site: Site, order: Signed | None) -> Delivery:
+    """Bundle an order with all trust updates, and with copies of records that the station lost."""
     snapshot = workspace.snapshot
     lost = snapshot.view_of(site).journal.lost if site.folder is None else ()
     copies = StationHistory(snapshot, site).signed if lost else {}
@@ -194,3 +91,127 @@ def _delivery(workspace: Workspace, site: Site, order: Signed | None) -> Deliver
         order=order,
         records=tuple(copies[number] for number in lost if number in copies),
     )
+
+
+# Through an agent
+
+
+def send_to_agent(
+    workspace: Workspace, site: Site, request: OrderRequest, wait: float
+) -> Record | None:
+    """Post an order for one agent, and wait up to `wait` seconds for its receipt."""
+    posted = post_orders(workspace, [site], request)
+    if not wait:
+        return None
+    for _, answer in wait_for_answers(workspace, posted, wait):
+        if isinstance(answer, Refused):
+            raise answer
+        return answer
+    raise NoAnswerFromAgent(site.name, wait)
+
+
+def post_orders(
+    workspace: Workspace, sites: Sequence[Site], request: OrderRequest
+) -> dict[Site, Signed]:
+    """Record orders for agents to fetch. A repeated request does not add a second order."""
+    posted: dict[Site, Signed] = {}
+    for start in range(0, len(sites), _ORDERS_PER_TRANSACTION):
+        batch = sites[start : start + _ORDERS_PER_TRANSACTION]
+        with workspace.writing():
+            posted |= _already_posted(workspace, batch, request)
+            without_order = [site for site in batch if site not in posted]
+            posted |= sign_orders(workspace, without_order, request)
+    return posted
+
+
+def _already_posted(
+    workspace: Workspace, sites: Sequence[Site], request: OrderRequest
+) -> dict[Site, Signed]:
+    """Return the newest open order of each site, where that order is the same as the request."""
+    snapshot = workspace.snapshot
+    approval = approval_for(workspace, request.release) if request.installs else None
+    posted = {}
+    for site in sites:
+        if due := snapshot.view_of(site).due(snapshot.roster):
+            newest = due[-1].unverified(Order)
+            if request.matches(newest) and newest.approval == approval:
+                posted[site] = due[-1]
+    return posted
+
+
+def wait_for_answers(
+    workspace: Workspace, orders: Mapping[Site, Signed], seconds: float
+) -> Iterator[tuple[Site, Record | Refused]]:
+    """Yield each agent's answer as it arrives. Orders with no answer in time are still valid."""
+    waiting = dict(orders)
+    deadline = time.monotonic() + seconds
+    while waiting:
+        with suppress(EnvironmentFailure):  # The database may be restarting.
+            snapshot = workspace.snapshot
+            for site, order in list(waiting.items()):
+                if order not in snapshot.view_of(site).due(snapshot.roster):
+                    answer = _answer_to(snapshot, site, order)
+                    del waiting[site]
+                    yield site, answer
+        if not waiting or time.monotonic() >= deadline:
+            return
+        time.sleep(_PAUSE_SECONDS + len(waiting) * _EXTRA_PAUSE_SECONDS_PER_SITE)
+
+
+def _answer_to(snapshot: LedgerSnapshot, site: Site, order: Signed) -> Record | Refused:
+    """Return the receipt for an order that is no longer open, or why it was not carried out."""
+    view = snapshot.view_of(site)
+    record = view.journal.answer
+    if order not in view.pending and not (record and record.answers == order):
+        records = StationHistory(snapshot, site).records
+        record = next((each for each in records if each.answers == order), None)
+    if record is None or record.answers != order:
+        why = view.void(order, snapshot.roster) or "a later order replaced it"
+        return OrderNoLongerValid(site.name, why)
+    if isinstance(record.act, Declined):
+        return OrderDeclined(site.name, record.act.cause)
+    return record
+
+
+# In a carried file
+
+
+def _write_order_file(
+    workspace: Workspace,
+    site: Site,
+    request: OrderRequest,
+    file: Path | None,
+    output: str | Path | None,
+) -> Path:
+    subject = f"{request.release.inspection}-{request.release.version}"
+    if request.recall:
+        subject = f"back-from-{subject}"
+    path = _writable_path(workspace, site.name, subject, output)
+    order = sign_orders(workspace, [site], request)[site]
+    _write_file(path, _delivery(workspace, site, order), file)
+    return path
+
+
+def write_updates(workspace: Workspace, site: str, output: str | Path | None = None) -> Path:
+    """Write a delivery with no order: only the changes to keys, approval and revocations."""
+    delivery = _delivery(workspace, workspace.snapshot.site(site), None)
+    path = _writable_path(workspace, site, "updates", output)
+    _write_file(path, delivery, None)
+    return path
+
+
+def _writable_path(
+    workspace: Workspace, site: str, subject: str, output: str | Path | None
+) -> Path:
+    """Choose a file name with a number, so that the newest file for a site sorts last."""
+    name = f"{site.replace('/', '-')}-{workspace.head.number:06}-{subject}.delivery"
+    path = disk.free_path(output, name)
+    # Try the path first, so that no order is recorded for a USB drive that cannot be written.
+    disk.write(path, b"")
+    path.unlink()
+    return path
+
+
+def _write_file(path: Path, delivery: Delivery, package: Path | None) -> None:
+    with disk.scratch() as scratch, disk.draft_of(path) as draft:
+        write_delivery(draft, delivery, package, scratch)

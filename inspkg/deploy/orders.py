@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from inspkg.deploy.errors import NoValidApproval
 from inspkg.deploy.rolled_back import RolledBackSettings
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Changeover, Order, Recall, Start
 from inspkg_packager.signing.signed import Signed
@@ -17,71 +17,58 @@ from inspkg_registry.views.sites import Site
 from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.history import check_not_forked
 
+_OLDEST_FORMAT = 1
+_FIRST_FORMAT_WITH_STANDBY = 2  # and with changeovers
+
 
 @dataclass(frozen=True)
 class OrderRequest:
-    """What an order says, whichever site it goes to."""
+    """The part of an order that is the same for every site."""
 
     release: Release
     reason: str
     changeover: Changeover | None = None
     again: bool = False
-    recall: Recall | None = None
+    recall: Recall | None = None  # set for a rollback or a withdrawal
     standby: bool = False
-    start: Start | None = None
+    start: Start | None = None  # set for a changeover
 
     @property
     def installs(self) -> bool:
+        """Return whether the order brings a package to the station."""
         return not (self.recall or self.start)
 
-    def is_that_of(self, order: Order) -> bool:
-        return all(getattr(order, k) == v for k, v in vars(self).items() if k != "reason")
-
-
-def check_can_take(
-    snapshot: LedgerSnapshot, site: Site, request: OrderRequest, package_format: int
-) -> None:
-    """Raise Refused if the station's journal has forked, or its format is too old for this."""
-    check_not_forked(snapshot, site)
-    if (station_format := snapshot.view_of(site).journal.format) < package_format:
-        raise NeedsUpgrade(site.name, str(request.release))
-    if station_format < 2 and (request.standby or request.start):
-        raise NeedsUpgrade(site.name, "A package on standby" if request.standby else "A changeover")
-
-
-def approval_for(workspace: Workspace, release: Release) -> Signed | None:
-    """Raises Refused unless the package may be applied at all."""
-    roster, export = workspace.roster, workspace.packages.export_of(release)
-    roster.check_release(release, export.signer, export.number)
-    approvals = workspace.packages.approvals(release)
-    for signed, fault in approvals.items():
-        if fault is None:
-            return signed
-    if roster.approval_required:
-        if fault := next(reversed(approvals.values()), None):
-            raise Refused(f"{release} has no valid approval. {fault.cause}", fault.next_step)
-        roster.check_approval(release, export.signer, None)
-    return None
+    def matches(self, order: Order) -> bool:
+        """Return whether an order asks for the same thing. The reason may differ."""
+        asked = {name: value for name, value in vars(self).items() if name != "reason"}
+        return all(getattr(order, name) == value for name, value in asked.items())
 
 
 def sign_orders(
     workspace: Workspace, sites: Sequence[Site], request: OrderRequest
 ) -> dict[Site, Signed]:
-    """Sign and record orders. A station checks again; this keeps slips off the record."""
-    release, signed = request.release, {}
+    """Check, sign and record one order for each site.
+
+    The station checks again. The checks here keep mistakes out of the ledger.
+    """
+    release = request.release
+    signed = {}
     with workspace.writing():
-        snapshot, head = workspace.snapshot, workspace.head
-        approval = approval_for(workspace, release) if request.installs else None
-        package_format = (
-            workspace.packages.export_of(release).event.format if request.installs else 1
-        )
-        backed_out = RolledBackSettings(workspace)
+        snapshot = workspace.snapshot
+        head = workspace.head
+        approval = None
+        package_format = _OLDEST_FORMAT
+        if request.installs:
+            approval = approval_for(workspace, release)
+            package_format = workspace.packages.export_of(release).event.format
+        rolled_back = RolledBackSettings(workspace)
+
         for site in sites:
             journal = snapshot.view_of(site).journal
             if not request.recall:
-                check_can_take(snapshot, site, request, package_format)
+                check_station_is_ready(snapshot, site, request, package_format)
             if request.installs and not request.again:
-                backed_out.check(site, release)
+                rolled_back.check(site, release)
             if request.installs and not request.standby:
                 check_beside(journal.releases, release, request.changeover, site.name)
             order = Order(
@@ -94,8 +81,45 @@ def sign_orders(
                 updates=snapshot.roster.newest,
                 approval=approval,
                 time=datetime.now(UTC),
-                **vars(request),
+                release=release,
+                reason=request.reason,
+                changeover=request.changeover,
+                again=request.again,
+                recall=request.recall,
+                standby=request.standby,
+                start=request.start,
             )
             signed[site] = Signed.by(workspace.key, order)
         workspace.record(*map(Ordered, signed.values()))
     return signed
+
+
+def approval_for(workspace: Workspace, release: Release) -> Signed | None:
+    """Return a package's valid approval, if it has one. Refuse a package that no site may run."""
+    roster = workspace.roster
+    export = workspace.packages.export_of(release)
+    roster.check_release(release, export.signer, export.number)
+    approvals = workspace.packages.approvals(release)
+    for signed, fault in approvals.items():
+        if fault is None:
+            return signed
+    if roster.approval_required:
+        if newest_fault := next(reversed(approvals.values()), None):
+            raise NoValidApproval(release, newest_fault) from newest_fault
+        roster.check_approval(release, export.signer, None)
+    return None
+
+
+def check_station_is_ready(
+    snapshot: LedgerSnapshot, site: Site, request: OrderRequest, package_format: int
+) -> None:
+    """Refuse a station whose journal has forked, or whose format is too old for the request."""
+    check_not_forked(snapshot, site)
+    station_format = snapshot.view_of(site).journal.format
+    if station_format < package_format:
+        raise NeedsUpgrade(site.name, str(request.release))
+    if station_format < _FIRST_FORMAT_WITH_STANDBY:
+        if request.standby:
+            raise NeedsUpgrade(site.name, "A package on standby")
+        if request.start:
+            raise NeedsUpgrade(site.name, "A changeover")

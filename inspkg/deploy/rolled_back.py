@@ -1,9 +1,9 @@
-"""A value or a model that a site backed out must not return there inside another package."""
+"""Stops a value or a model that a site rolled back from returning inside another package."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from functools import cache
 
+from inspkg.deploy.errors import SettingsRolledBack
 from inspkg.fleet.sync import sync_stations
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import Refused
@@ -17,27 +17,32 @@ from inspkg_registry.ledger.entries import Exported
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.stations.history import StationHistory
 
-_MODEL, _PIPELINE = "this model", "these recipe steps"
+# These are the names of two settings, as a message shows them.
+_MODEL = "this model"
+_PIPELINE = "these recipe steps"
 
 
-@dataclass(frozen=True)
-class _Carried:
-    """What a package has in common with one that a site backed out."""
-
-    site: str
-    carried: list[str]
-    mark: RollbackMark
-
-    def __str__(self) -> str:
-        mark = self.mark
-        return (
-            f"Like {mark.release}, it has {listing(self.carried)}. {mark.who} rolled {self.site} "
-            f'back from that on {mark.time.astimezone():%Y-%m-%d %H:%M %z}: "{mark.reason}".'
-        )
+def sites_needing_again(workspace: Workspace, release: Release) -> dict[str, str]:
+    """Return each site that would refuse this package without `again`, with the cause."""
+    snapshot = workspace.snapshot
+    have_run_it = [
+        name
+        for name, site in snapshot.sites.items()
+        if release.inspection in snapshot.view_of(site).journal.last_run
+    ]
+    sync_stations(workspace, have_run_it)
+    rolled_back = RolledBackSettings(workspace)
+    causes = {}
+    for name, site in workspace.snapshot.sites.items():
+        try:
+            rolled_back.check(site, release)
+        except Refused as error:
+            causes[name] = error.cause
+    return causes
 
 
 class RolledBackSettings:
-    """Answers for any number of sites, and reads each export once."""
+    """Compares a package with what any number of sites rolled back. It reads each export once."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._packages = workspace.packages
@@ -46,98 +51,91 @@ class RolledBackSettings:
         self._export = cache(self._find_export)
 
     def check(self, site: Site, release: Release) -> None:
-        """Raise Refused if the site needs `again` for this package."""
+        """Refuse a package for which the site needs `again`."""
         check_not_rolled_back(self._snapshot.marks(site.name), release, site.name)
-        if (found := next(self._carried(site, release), None)) is None:
-            return
-        advice = "If that is dealt with, apply it with --again."
-        if earlier := found.mark.instead:
-            command = f"inspkg threshold set {earlier.inspection} --from {earlier}"
-            advice += f" For the earlier values: {command}"
-        raise Refused(f"{release} would bring back what was rolled back. {found}", advice)
-
-    def _carried(self, site: Site, release: Release) -> Iterator[_Carried]:
-        """What the site has taken back since, with `again`, does not count."""
-        name, offered = release.inspection, self._settings(release)
-        marks = [*self._snapshot.marks(site.name).values(), *self._recalls_under_way(site)]
-        marks = [mark for mark in marks if mark.release.inspection == name]
-        current = self._snapshot.view_of(site).journal.last_run.get(name)
-        for mark in marks:
-            current = mark.instead if mark.release == current else current
-        in_use = self._settings(current)
+        offered = self._settings(release)
+        marks = [*self._snapshot.marks(site.name).values(), *self._pending_rollbacks(site)]
+        marks = [mark for mark in marks if mark.release.inspection == release.inspection]
+        # A setting that the site has accepted since then, with `again`, does not count.
+        in_use = self._settings(self._version_in_use(site, release.inspection, marks))
         for mark in reversed(marks):
-            carried = [
+            returning = [
                 _in_words(key, value)
                 for key, value in self._changes_of(mark).items()
                 if _has(offered, key, value) and not (in_use and _has(in_use, key, value))
             ]
-            if carried:
-                yield _Carried(site.name, carried, mark)
-
-    def _changes_of(self, mark: RollbackMark) -> dict[str, object]:
-        """What the backed-out package changed at the site. None stands for a removed key."""
-        release = mark.release
-        if (export := self._export(release)) is None:
-            return {}
-        instead = mark.instead
-        if instead is None and (
-            before := self._packages.numbered(release.inspection, release.version - 1)
-        ):
-            instead = before.release
-        theirs = self._settings(release)
-        if not (earlier := self._settings(instead)):
-            return dict(export.thresholds)
-        return {k: theirs.get(k) for k in theirs | earlier if theirs.get(k) != earlier.get(k)}
-
-    def _recalls_under_way(self, site: Site) -> Iterator[RollbackMark]:
-        view = self._snapshot.view_of(site)
-        for signed in view.due(self._roster):
-            if (order := signed.unverified(Order)).recall:
-                name = order.release.inspection
-                instead = view.journal.last_run.get(name)
-                if instead == order.release:
-                    state = StationHistory(self._snapshot, site).state
-                    instead = state.rollback_target(name) if state else None
-                yield RollbackMark(
-                    order.release, order.recall.by, order.time, order.reason, instead
+            if returning:
+                details = (
+                    f"Like {mark.release}, it has {listing(returning)}. "
+                    f"{mark.who} rolled {site.name} back from {mark.release} "
+                    f'on {mark.time.astimezone():%Y-%m-%d %H:%M %z}: "{mark.reason}".'
                 )
+                raise SettingsRolledBack(release, site.name, details, earlier=mark.instead)
 
     def _settings(self, release: Release | None) -> dict[str, object]:
-        """All that decides, under the names that people see."""
+        """Return everything that affects a package's decisions, by the names that people see."""
         if release is None or (export := self._export(release)) is None:
             return {}
-        keys = _deciding(export.recipe_keys)
+        keys = _without_gate_limits(export.recipe_keys)
         return {_MODEL: export.model, _PIPELINE: export.pipeline, **export.thresholds, **keys}
+
+    def _pending_rollbacks(self, site: Site) -> Iterator[RollbackMark]:
+        """Yield a mark for each rollback or withdrawal that the site has not answered yet."""
+        view = self._snapshot.view_of(site)
+        for signed in view.due(self._roster):
+            order = signed.unverified(Order)
+            if not order.recall:
+                continue
+            name = order.release.inspection
+            instead = view.journal.last_run.get(name)
+            if instead == order.release:
+                state = StationHistory(self._snapshot, site).state
+                instead = state.rollback_target(name) if state else None
+            yield RollbackMark(
+                release=order.release,
+                who=order.recall.by,
+                time=order.time,
+                reason=order.reason,
+                instead=instead,
+            )
+
+    def _version_in_use(self, site: Site, name: str, marks: list[RollbackMark]) -> Release | None:
+        """Return the version of an inspection that the site has after all these rollbacks."""
+        current = self._snapshot.view_of(site).journal.last_run.get(name)
+        for mark in marks:
+            if mark.release == current:
+                current = mark.instead
+        return current
+
+    def _changes_of(self, mark: RollbackMark) -> dict[str, object]:
+        """Return what the rolled-back package changed at the site. None means a removed key."""
+        release = mark.release
+        export = self._export(release)
+        if export is None:
+            return {}
+        instead = mark.instead
+        if instead is None:
+            previous = self._packages.numbered(release.inspection, release.version - 1)
+            instead = previous.release if previous else None
+        after = self._settings(release)
+        before = self._settings(instead)
+        if not before:
+            return dict(export.thresholds)
+        return {key: after.get(key) for key in after | before if after.get(key) != before.get(key)}
 
     def _find_export(self, release: Release) -> Exported | None:
         found = self._packages.find_export(release.sha256)
         return found.event if found else None
 
 
-def sites_needing_again(workspace: Workspace, release: Release) -> dict[str, str]:
-    """Each site that would refuse this package without `again`, and why."""
-    snapshot = workspace.snapshot
-    view = {name: snapshot.view_of(site) for name, site in snapshot.sites.items()}
-    sync_stations(
-        workspace, [n for n, t in view.items() if release.inspection in t.journal.last_run]
-    )
-    backed_out, found = RolledBackSettings(workspace), {}
-    for name, site in workspace.snapshot.sites.items():
-        try:
-            backed_out.check(site, release)
-        except Refused as error:
-            found[name] = error.cause
-    return found
-
-
 def _has(settings: Mapping[str, object], key: str, value: object) -> bool:
-    """A class's own threshold can bring back a value that was backed out for all classes."""
-    for_a_class = (own for name, own in settings.items() if name.startswith(f"{key}."))
-    return settings.get(key) == value or (value is not None and value in for_a_class)
+    """Return whether the settings have this value, for all classes or for a single class."""
+    class_values = (own for name, own in settings.items() if name.startswith(f"{key}."))
+    return settings.get(key) == value or (value is not None and value in class_values)
 
 
-def _deciding(recipe_keys: Mapping[str, float]) -> dict[str, float]:
-    """The limits under [gate] judge an export, and no part."""
+def _without_gate_limits(recipe_keys: Mapping[str, float]) -> dict[str, float]:
+    """Leave out the limits under [gate]. They affect an export, but no decision at the line."""
     limits = GateLimits.__struct_fields__
     return {key: value for key, value in recipe_keys.items() if key.partition(".")[0] not in limits}
 

@@ -1,21 +1,23 @@
-"""Plans a rollout: what each site needs, and which go first."""
+"""Chooses many sites, sends one request to them, and notes the result at each site.
 
-from collections.abc import Sequence
+A rollout and a withdrawal both use this.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-from inspkg.deploy.orders import OrderRequest, check_can_take
-from inspkg.deploy.rolled_back import RolledBackSettings
+from inspkg.deploy.errors import NoSiteLeft
+from inspkg.deploy.links import post_orders, send_order, wait_for_answers
+from inspkg.deploy.orders import OrderRequest
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import BadInput, Refused
-from inspkg_packager.base.references import Release
+from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.base.text import listing
-from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Record
-from inspkg_packager.station.rules.state import check_beside
+from inspkg_packager.signing.signed import Signed
+from inspkg_registry.ledger.reading import LedgerDamaged
 from inspkg_registry.views.sites import Site, matching
-from inspkg_registry.views.snapshot import LedgerSnapshot
-from inspkg_registry.views.stations.view import StationView
 
 SiteOutcome = Literal[
     "planned", "done", "unchanged", "skipped", "pending", "carry", "failed", "stopped"
@@ -24,137 +26,113 @@ SiteOutcome = Literal[
 
 @dataclass
 class SiteResult:
-    """What happens at one site."""
+    """What happens at one site. If the note was made from an error, `error` is that error."""
 
     site: str
-    runs: list[str]  # as last heard
+    runs: list[str]  # at the last contact
     outcome: SiteOutcome = "planned"
     first_wave: bool = False
     note: str = ""
 
-    def settle(self, answer: Record | Exception) -> None:
+    def __post_init__(self) -> None:
+        self.error: Exception | None = None  # This is not a field, so it is not in the JSON.
+
+    def set_answer(self, answer: Record | Exception) -> None:
         """Note how the site's order ended."""
         if isinstance(answer, Exception):
-            self.outcome, self.note = "failed", str(answer)
+            self.set_error(answer)
             return
-        self.outcome, self.runs = "done", [*map(str, answer.releases)]
+        self.outcome = "done"
+        self.runs = [str(release) for release in answer.releases]
         if answer.stopped:
-            self.note = f"It no longer inspects {listing(answer.stopped)}."
+            self.note = f"The site no longer inspects {listing(answer.stopped)}."
 
-
-def has_proven(workspace: Workspace, site: Site, step: SiteResult, request: OrderRequest) -> bool:
-    view = workspace.snapshot.view_of(site)
-    is_settled = step.outcome in ("done", "unchanged") and not _recalls(view, request.release)
-    return is_settled and _has(view, request)
-
-
-def _has(view: StationView, request: OrderRequest) -> bool:
-    waiting = view.journal.standby.values() if request.standby else ()
-    return request.release in (*view.journal.releases, *waiting)
-
-
-def _recalls(view: StationView, release: Release) -> list[Order]:
-    """Those that it has yet to answer, or has refused."""
-    refused = view.journal.faults.refused_withdrawal
-    signed = [*view.pending, *([refused.answers] if refused and refused.answers else [])]
-    orders = (each.unverified(Order) for each in signed)
-    return [o for o in orders if o.recall and o.release.behavior == release.behavior]
-
-
-def plan(
-    workspace: Workspace, sites: Sequence[Site], request: OrderRequest
-) -> dict[Site, SiteResult]:
-    package_format = workspace.packages.export_of(request.release).event.format
-    snapshot, backed_out = workspace.snapshot, RolledBackSettings(workspace)
-    steps = {site: _plan(snapshot, site, request, backed_out) for site in sites}
-    for site, step in steps.items():
-        try:
-            if step.outcome != "skipped":
-                check_can_take(snapshot, site, request, package_format)
-        except Refused as error:
-            step.outcome, step.note = "failed", str(error)
-    return steps
-
-
-def _plan(
-    snapshot: LedgerSnapshot, site: Site, request: OrderRequest, backed_out: RolledBackSettings
-) -> SiteResult:
-    release, view = request.release, snapshot.view_of(site)
-    running = view.journal.releases
-    step = SiteResult(site.name, [*map(str, running)])
-    # What it is still to be sent counts too, or the next thing that it does would undo this.
-    orders = (signed.unverified(Order) for signed in view.pending)
-    ahead = [order.release for order in orders if not order.standby]
-    inspections = {each.inspection for each in running or ahead}
-    try:
-        if not request.standby:
-            check_beside(running or ahead, release, request.changeover, site.name)
-    except Refused as error:
-        step.outcome, step.note = "skipped", str(error)
-        return step
-    try:  # One site's bad night is news for all of them.
-        if not request.again:
-            if recalls := _recalls(view, release):
-                order = recalls[0]
-                raise Refused(f'{order.release} was recalled at {site.name}: "{order.reason}".')
-            backed_out.check(site, release)
-    except Refused as error:
-        advice = f"Nothing was ordered. Add --again, or --except {site.name}"
-        raise Refused(error.cause, advice) from error
-    is_alone = request.changeover != "replace" or len(inspections) == 1
-    faults = view.journal.faults
-    is_sound = release.inspection not in faults.failing and not faults.refused_withdrawal
-    if _has(view, request) and not ahead and is_alone and is_sound:
-        step.outcome = "unchanged"
-    return step
-
-
-def first_wave(
-    workspace: Workspace, steps: dict[Site, SiteResult], release: Release, first: int | str
-) -> list[Site]:
-    if isinstance(first, str):
-        names = matching([site.name for site in steps], [first])
-        wave = [s for s in steps if s.name in names and steps[s].outcome != "skipped"]
-        if not wave:
-            raise BadInput(f"No site of {first} would get {release}, so it is no first wave.")
-        return wave
-    if first < 1:
-        raise BadInput("The first wave takes at least one site.")
-    snapshot, seen = workspace.snapshot, workspace.heartbeats()
-
-    def rank(site: Site) -> tuple[bool, bool, bool]:
-        """Where it has failed or is on its way, so that a second try dodges nothing."""
-        view = snapshot.view_of(site)
-        declined = view.journal.faults.declined
-        tried = [*view.pending, *([declined.answers] if declined and declined.answers else [])]
-        silent = site.link == "agent" and (site.station not in seen or seen[site.station].is_silent)
-        return (
-            all(o.unverified(Order).release != release for o in tried),
-            silent,
-            site.link == "offline",
-        )
-
-    planned = [site for site, step in steps.items() if step.outcome == "planned"]
-    answering = [site for site in planned if site.link != "offline"]
-    proven = [site for site, step in steps.items() if step.outcome == "unchanged"]
-    return (sorted(answering, key=rank) or proven or sorted(planned, key=rank))[:first]
+    def set_error(self, error: Exception, outcome: SiteOutcome = "failed") -> None:
+        """Note the error because of which the site failed or was skipped."""
+        self.outcome = outcome
+        self.note = str(error)
+        self.error = error
 
 
 @dataclass(frozen=True)
 class Rollout:
+    """The result of a rollout or a withdrawal at all its sites."""
+
     package: str
     sites: list[SiteResult]
 
     def having(self, *outcomes: SiteOutcome) -> list[str]:
-        return [step.site for step in self.sites if step.outcome in outcomes]
+        """Return the names of the sites that have one of these outcomes."""
+        return [result.site for result in self.sites if result.outcome in outcomes]
 
 
-def chosen_sites(
-    workspace: Workspace, patterns: Sequence[str], but: Sequence[str]
+def choose_sites(
+    workspace: Workspace, patterns: Sequence[str], but: Sequence[str] = ()
 ) -> tuple[list[Site], list[str]]:
-    """Sites, and the names of those that are only invited."""
+    """Return the enrolled sites that match, and the names of those that are only invited."""
     sites = workspace.snapshot.sites
     known = {*sites, *workspace.snapshot.invitations}
-    if not (names := sorted({*matching(known, patterns)} - {*matching(known, but)})):
-        raise BadInput("--except leaves no site.")
-    return [sites[name] for name in names if name in sites], [n for n in names if n not in sites]
+    names = sorted(set(matching(known, patterns)) - set(matching(known, but)))
+    if not names:
+        raise NoSiteLeft
+    enrolled = [sites[name] for name in names if name in sites]
+    invited = [name for name in names if name not in sites]
+    return enrolled, invited
+
+
+@dataclass(frozen=True)
+class Sender:
+    """Sends one request to many sites, and writes each answer into the site's result."""
+
+    workspace: Workspace
+    request: OrderRequest
+    file: Path | None  # the package, if the request installs one
+    output: str | Path | None  # the folder for files to carry
+    wait: float
+
+    def send(self, results: dict[Site, SiteResult], *, stop_at_failure: bool = False) -> None:
+        """Send the request to each site whose outcome is still "planned"."""
+        planned = {site: result for site, result in results.items() if result.outcome == "planned"}
+        for result in self.workspace.progress(self._send_each(planned), "Sites", len(planned)):
+            if stop_at_failure and result.outcome == "failed":
+                return
+
+    def _send_each(self, results: dict[Site, SiteResult]) -> Iterator[SiteResult]:
+        posted = self.post_to_agents(results)  # Agents then work while the folders are written.
+        for site, result in results.items():
+            if site not in posted:
+                self.send_directly(site, result)
+                yield result
+        yield from self.wait_for_agents(posted, results)
+
+    def post_to_agents(self, results: dict[Site, SiteResult]) -> dict[Site, Signed]:
+        """Post an order for each of these sites that has an agent, and return the orders."""
+        with_agent = [site for site in results if site.link == "agent"]
+        posted = post_orders(self.workspace, with_agent, self.request)
+        for site in posted:
+            results[site].outcome = "pending"
+        return posted
+
+    def send_directly(self, site: Site, result: SiteResult) -> None:
+        """Carry out the order in the site's folder, or write the file to carry there."""
+        folder = self.output and f"{self.output}/"
+        try:
+            sent = send_order(self.workspace, site, self.request, self.file, output=folder)
+        except LedgerDamaged:
+            raise
+        except (InspkgError, OSError) as error:
+            result.set_error(error)
+            return
+        if isinstance(sent, Path):
+            result.outcome = "carry"
+            result.note = str(sent)
+        elif sent:
+            result.set_answer(sent)
+
+    def wait_for_agents(
+        self, posted: dict[Site, Signed], results: dict[Site, SiteResult]
+    ) -> Iterator[SiteResult]:
+        """Yield the result of each site when its agent has answered."""
+        for site, answer in wait_for_answers(self.workspace, posted, self.wait):
+            results[site].set_answer(answer)
+            yield results[site]

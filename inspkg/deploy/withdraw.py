@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from inspkg.deploy.links import WAIT_SECONDS, by_folder
+from inspkg.deploy.links import WAIT_SECONDS, send_to_folder
 from inspkg.deploy.orders import OrderRequest
-from inspkg.deploy.sender import Sender
-from inspkg.deploy.waves import Rollout, SiteResult, chosen_sites
+from inspkg.deploy.waves import Rollout, Sender, SiteResult, choose_sites
 from inspkg.fleet.folders import Job, side_by_side
 from inspkg.fleet.receipts import collect_from, or_why_not
 from inspkg.fleet.sync import sync_station
@@ -22,6 +21,7 @@ from inspkg_packager.protocol.orders import Order, Recall
 from inspkg_packager.station.folder import Station
 from inspkg_registry.ledger.reading import LedgerDamaged
 from inspkg_registry.views.sites import Site
+from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.history import StationHistory
 
 
@@ -36,91 +36,120 @@ def recall(
     output: str | Path | None = None,
     wait: float = WAIT_SECONDS,
 ) -> Rollout:
-    """Roll back each site that runs a package, and withdraw it where it waits or is on its way.
+    """Withdraw a package: roll back each site that runs it, and block it where it could start.
 
-    For a revoked package, it does the same with those that decide exactly as it does.
+    If the package is revoked, also withdraw the packages that decide exactly as it does.
     """
-    release = release_named(workspace, package)
-    chosen = chosen_sites(workspace, sites, ())[0]
-    steps = []
-    for each in (release, *workspace.packages.revoked_with(release)):
+    named = release_named(workspace, package)
+    chosen, _ = choose_sites(workspace, sites)
+    results = []
+    for release in (named, *workspace.packages.revoked_with(named)):
         sender = None
         if not dry_run:
             who = workspace.me("apply").name if by is None else person_name(by)
-            request = OrderRequest(each, checked_reason(reason), recall=Recall(None, who))
-            sender = Sender(workspace, request, None, output, wait)
-        for step in _recall(workspace, each, chosen, sender):
-            if each != release:
-                step.note = f"This is for {each}, which decides exactly as {release}. {step.note}"
-            steps.append(step)
-    return Rollout(str(release), steps)
+            request = OrderRequest(release, checked_reason(reason), recall=Recall(None, who))
+            sender = Sender(workspace, request, file=None, output=output, wait=wait)
+        for result in _withdraw(workspace, release, chosen, sender):
+            if release != named:
+                result.note = (
+                    f"This result is for {release}, which decides exactly as {named}. {result.note}"
+                )
+            results.append(result)
+    return Rollout(str(named), results)
 
 
-def _recall(
+def _withdraw(
     workspace: Workspace, release: Release, chosen: Sequence[Site], sender: Sender | None
 ) -> list[SiteResult]:
-    """With no sender, it only plans."""
-    remote = [site for site in chosen if site.folder is None]
-    steps = _concerned(workspace, release, remote, dict.fromkeys(site.name for site in remote))
-    posted = sender.post(list(steps), steps) if sender else {}
-    jobs = {site: _at_folder(workspace, site, release, sender) for site in chosen if site.folder}
-    steps |= {site: step for site, step in side_by_side(jobs, workspace.patience) if step}
+    """Withdraw one package from the chosen sites. With no sender, only make the plan."""
+    # Agents get their orders first, so that they work while the folders are written.
+    without_folder = [site for site in chosen if site.folder is None]
+    no_contacts = dict.fromkeys(site.name for site in without_folder)
+    results = _plan(workspace, release, without_folder, no_contacts)
+    posted = sender.post_to_agents(results) if sender else {}
+
+    with_folder = [site for site in chosen if site.folder]
+    jobs = {site: _withdraw_in_folder(workspace, site, release, sender) for site in with_folder}
+    results |= {site: result for site, result in side_by_side(jobs, workspace.patience) if result}
+
     if sender:
-        for site in (site for site in steps if site.link == "offline"):
-            sender.hand_over(site, steps[site])
-        list(workspace.progress(sender.answered(posted, steps), "Sites", len(posted)))
-    for site, step in steps.items():
+        for site, result in results.items():
+            if site.link == "offline":
+                sender.send_directly(site, result)
+        answers = sender.wait_for_agents(posted, results)
+        list(workspace.progress(answers, "Sites", len(posted)))
+
+    for site, result in results.items():
         if workspace.snapshot.view_of(site).forks:
-            done = "The copy that answered no longer runs it. " if step.outcome == "done" else ""
-            step.outcome = "failed"
-            step.note = (
-                f"{done}The station was restored or cloned, so a copy may still run {release}. "
-                f"Switch off any clone, and run: inspkg site reset {site.name}"
-            )
-    return [steps[site] for site in chosen if site in steps]
+            _fail_forked_site(result, release)
+    return [results[site] for site in chosen if site in results]
 
 
-def _at_folder(
-    workspace: Workspace, site: Site, release: Release, sender: Sender | None
-) -> Job[SiteResult | None]:
-    """Hear one site and act on its answer, whatever the others do."""
-    contact = sync_station if sender else collect_from
-    heard = yield from or_why_not(contact(workspace, site))
-    step = _concerned(workspace, release, [site], {site.name: heard}).get(site)
-    if step is None or sender is None:
-        return step
-    if isinstance(heard, str) and not workspace.snapshot.view_of(site).forks:
-        step.settle(Refused(heard))
-        return step
-    station = heard if isinstance(heard, Station) else None
-    try:
-        step.settle((yield from by_folder(workspace, site, station, sender.request, None)))
-    except LedgerDamaged:
-        raise
-    except (InspkgError, OSError) as error:
-        step.settle(error)
-    return step
-
-
-def _concerned(
+def _plan(
     workspace: Workspace, release: Release, sites: Sequence[Site], contacts: Contacts
 ) -> dict[Site, SiteResult]:
-    in_doubt = unheard_with(workspace, release, sites, contacts)
-    snapshot, steps = workspace.snapshot, {}
+    """Return a planned result for each site that runs the package, or that might run it."""
+    uncertain = unheard_with(workspace, release, sites, contacts)
+    snapshot = workspace.snapshot
+    results = {}
     for site in sites:
         view = snapshot.view_of(site)
         running = view.journal.releases
-        ahead = [signed.unverified(Order) for signed in view.pending]
-        # Another recall that is on its way may bring this one back.
-        on_its_way = any(order.recall or order.release == release for order in ahead)
-        state = StationHistory(snapshot, site).state if view.journal.has_spares else None
-        could_start = state is not None and release in state.within_reach(
-            len(view.journal.switches)
-        )
-        if release in running or on_its_way or could_start or site.name in in_doubt:
-            step = steps[site] = SiteResult(site.name, [*map(str, running)])
-            due = (signed.unverified(Order) for signed in view.due(snapshot.roster))
-            dropped = [order for order in due if not order.recall and order.release != release]
-            if dropped and release in running:
-                step.note = f"This drops the order for {listing(dropped)}."
-    return steps
+        if not (
+            _could_start(snapshot, site, release) or release in running or site.name in uncertain
+        ):
+            continue
+        results[site] = SiteResult(site.name, runs=[str(each) for each in running])
+        due = (signed.unverified(Order) for signed in view.due(snapshot.roster))
+        canceled = [order for order in due if not order.recall and order.release != release]
+        if canceled and release in running:
+            results[site].note = f"The withdrawal cancels the order for {listing(canceled)}."
+    return results
+
+
+def _could_start(snapshot: LedgerSnapshot, site: Site, release: Release) -> bool:
+    """Return whether an unanswered order or a switch at the line could start the package."""
+    view = snapshot.view_of(site)
+    pending = (signed.unverified(Order) for signed in view.pending)
+    # The withdrawal of another package may roll the site back to this package.
+    if any(order.recall or order.release == release for order in pending):
+        return True
+    state = StationHistory(snapshot, site).state if view.journal.has_spares else None
+    return state is not None and release in state.within_reach(len(view.journal.switches))
+
+
+def _withdraw_in_folder(
+    workspace: Workspace, site: Site, release: Release, sender: Sender | None
+) -> Job[SiteResult | None]:
+    """Read one site's folder and withdraw the package there, without waiting for other sites."""
+    reading = sync_station(workspace, site) if sender else collect_from(workspace, site)
+    contact = yield from or_why_not(reading)  # the station, or why it could not be read
+    result = _plan(workspace, release, [site], {site.name: contact}).get(site)
+    if result is None or sender is None:
+        return result
+    if isinstance(contact, str) and not workspace.snapshot.view_of(site).forks:
+        result.set_error(Refused(contact))
+        return result
+    station = contact if isinstance(contact, Station) else None
+    try:
+        receipt = yield from send_to_folder(workspace, site, station, sender.request, None)
+    except LedgerDamaged:
+        raise
+    except (InspkgError, OSError) as error:
+        result.set_error(error)
+    else:
+        result.set_answer(receipt)
+    return result
+
+
+def _fail_forked_site(result: SiteResult, release: Release) -> None:
+    """Mark a site as failed because another copy of its station may still run the package."""
+    note = (
+        f"The station was restored or cloned, so a copy may still run {release}. "
+        f"Switch off any clone. Then run: inspkg site reset {result.site}"
+    )
+    if result.outcome == "done":
+        note = f"The copy of the station that answered no longer runs {release}. {note}"
+    result.outcome = "failed"
+    result.note = note
+    result.error = None
