@@ -1,4 +1,4 @@
-"""Inspects many files with one release, and merges their views into parts."""
+"""Inspects many files with one package, and merges their views into parts."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inspkg.line.loaded_release import LoadedRelease, Result
-from inspkg.line.result_log import Logged, ResultLog
+from inspkg.line.result_log import ResultLog, ResultRow
 from inspkg_gates.datasets.parts import part_and_view
 from inspkg_gates.engine.pipeline import on_all_cores
 from inspkg_gates.images.files import images_under
@@ -18,7 +18,9 @@ from inspkg_packager.recipe.thresholds import Decision
 
 @dataclass(frozen=True)
 class InspectedFile:
-    image: Path | None  # None on the ERROR line of a part that is not whole
+    """The result for one file, and for the part that the file shows."""
+
+    image: Path | None  # None in the extra ERROR row of a part whose views are not complete
     result: Result
     part: str | None = None
     view: str | None = None
@@ -26,10 +28,12 @@ class InspectedFile:
 
 
 def expand(paths: Iterable[Path]) -> list[Path]:
+    """Return the given files and all images in the given folders, each of them once."""
     images = []
     for path in paths:
-        if not (found := images_under(path) if path.is_dir() else [path]):
-            raise BadInput(f"{path} holds no images.")
+        found = images_under(path) if path.is_dir() else [path]
+        if not found:
+            raise BadInput(f"{path} contains no images.")
         images += found
     return list(dict.fromkeys(images))
 
@@ -37,45 +41,61 @@ def expand(paths: Iterable[Path]) -> list[Path]:
 def inspect_files(
     loaded: LoadedRelease, images: list[Path], progress: Progress, log: ResultLog | None = None
 ) -> list[InspectedFile]:
+    """Inspect files on all cores. If the recipe has a part pattern, also decide each part."""
     spec = loaded.package.manifest.recipe.part
     if spec.views and not spec.pattern:
         raise BadInput(
-            f"{loaded.package.release} decides per part, but has no pattern to tell parts by.",
+            f"{loaded.package.release} decides for each part, but it has no pattern that finds "
+            "the part in a file name.",
             "Add a [part] pattern to its recipe, or call Inspector.inspect_part from Python.",
         )
 
     def inspect(image: Path) -> InspectedFile:
+        if not spec.pattern:
+            return InspectedFile(image, loaded.inspect(image))
         try:
-            part, view = part_and_view(spec.pattern, image.name) if spec.pattern else (None, None)
+            part, view = part_and_view(spec.pattern, image.name)
         except NoResult as error:
             return InspectedFile(image, loaded.failed(str(error)))
         return InspectedFile(image, loaded.inspect(image, view=view), part=part, view=view)
 
-    def logged(line: InspectedFile) -> InspectedFile:
+    def write_to_log(file: InspectedFile) -> None:
         if log:
-            log.append([Logged(line.result, line.image, line.part, line.view)])
-        return line
+            log.append([ResultRow(file.result, file.image, part=file.part, view=file.view)])
 
-    lines = [*map(logged, progress(on_all_cores(inspect, images), "Inspecting", len(images)))]
-    merged = _by_part(loaded, lines) if spec.pattern else lines
-    return [line if line.image else logged(line) for line in merged]
+    files = []
+    for file in progress(on_all_cores(inspect, images), "Inspecting", len(images)):
+        write_to_log(file)
+        files.append(file)
+    if spec.pattern:
+        files = _with_part_decisions(loaded, files)
+        for file in files:
+            if file.image is None:
+                write_to_log(file)
+    return files
 
 
-def _by_part(loaded: LoadedRelease, lines: list[InspectedFile]) -> list[InspectedFile]:
-    """Part 7 of one lot's folder is not part 7 of another's. A folder for each view is fine."""
-    parts: dict[tuple[Path, str], list[InspectedFile]] = {}
-    merged = [line for line in lines if line.part is None]
-    for line in lines:
-        if line.image and line.part:
-            folder = line.image.parent
-            parts.setdefault(
-                (folder.parent if folder.name == line.view else folder, line.part), []
-            ).append(line)
-    names = Counter(name for _, name in parts)
+def _with_part_decisions(loaded: LoadedRelease, files: list[InspectedFile]) -> list[InspectedFile]:
+    """Return the files part by part, each with the decision for its part."""
+    parts = _group_by_part(files)
+    parts_with_name = Counter(name for _, name in parts)
+    merged = [file for file in files if file.part is None]
     for (folder, name), views in parts.items():
-        part = loaded.merge([(line.view or "", line.result) for line in views])
+        part = loaded.merge([(file.view or "", file.result) for file in views])
         if part.error:
             views.append(InspectedFile(None, loaded.failed(part.error)))
-        shown = name if names[name] == 1 else (folder / name).as_posix()
-        merged += [replace(line, part=shown, part_decision=part.decision) for line in views]
+        unique_name = name if parts_with_name[name] == 1 else (folder / name).as_posix()
+        merged += [replace(file, part=unique_name, part_decision=part.decision) for file in views]
     return merged
+
+
+def _group_by_part(files: list[InspectedFile]) -> dict[tuple[Path, str], list[InspectedFile]]:
+    """Group by folder and part name, because part 7 of one lot is not part 7 of another lot."""
+    parts: dict[tuple[Path, str], list[InspectedFile]] = {}
+    for file in files:
+        if file.image and file.part:
+            folder = file.image.parent
+            if folder.name == file.view:  # Each view may have a folder of its own.
+                folder = folder.parent
+            parts.setdefault((folder, file.part), []).append(file)
+    return parts

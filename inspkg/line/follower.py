@@ -1,4 +1,4 @@
-"""Keeps a station's active release loaded. It never falls back on one that was switched off."""
+"""Keeps a station's active package loaded. It never uses a package that was switched off."""
 
 import logging
 import threading
@@ -13,6 +13,8 @@ log = logging.getLogger("inspkg")
 
 
 class Follower:
+    """Follows one inspection of a station through each apply, rollback and changeover."""
+
     def __init__(self, folder: Path, name: str | None) -> None:
         self._folder = folder
         self._station = Station(folder)
@@ -23,54 +25,70 @@ class Follower:
         self._loaded: LoadedRelease | None = None
         self.presence = Presence(folder)
         if damage := self._station.journal_damage:
-            log.warning("%s Inspection goes on. Tell an engineer.", damage)
+            log.warning("%s The inspection continues. Tell an engineer.", damage)
         self._load()
 
     @property
     def site(self) -> str:
+        """Return the name of the station's site."""
         return self._station.state.site
 
     def current(self) -> LoadedRelease:
+        """Return the active package. If the station has switched, load the new package first."""
         with self._lock:
             if self._loaded and self._station.journal.is_unchanged():
                 return self._loaded
             return self._load()
 
     def _load(self) -> LoadedRelease:
-        loaded, self._loaded = self._loaded, None
+        loaded = self._loaded
+        self._loaded = None  # If the loading fails, the old package must not be used.
         try:
-            station = self._station if self._station.journal.is_unchanged() else self._reopen()
+            if not self._station.journal.is_unchanged():
+                self._reopen()
+            station = self._station
             release = station.state.active[station.state.choose(self._name)].release
             provider = station.state.provider
-            if loaded is None or (loaded.package.release, loaded.provider) != (release, provider):
-                loaded = LoadedRelease(
-                    station.verify(release), station.release_folder(release), provider
-                )
+            if loaded is None or loaded.package.release != release or loaded.provider != provider:
+                package = station.verify(release)
+                loaded = LoadedRelease(package, station.release_folder(release), provider)
         except (InspkgError, OSError):
             self.presence.withdraw()
             raise
         try:
             self.presence.announce(release)
         except OSError as error:
-            log.warning("`status` will not show that %s is running: %s", release, error)
+            log.warning(
+                "The station's status will not show that this program runs %s. "
+                "The inspection continues. The cause is: %s",
+                release,
+                error,
+            )
         self._loaded = loaded
         return loaded
 
-    def _reopen(self) -> Station:
-        """With no name, follow to an inspection that took our place, never to one beside it."""
-        before, station = self._station, Station(self._folder)
-        last = before.journal.records[-1].number
-        if station.journal.hash_of(last) == before.journal.hash_of(last):
-            later = (record for record in station.journal.records if record.number > last)
-            steps = [record.releases for record in later]
-        else:  # It was made anew or restored, and our note has gone with the old folder.
+    def _reopen(self) -> None:
+        """Read the station again, and go through each switch since the last reading."""
+        station = Station(self._folder)
+        old_journal = self._station.journal
+        last = old_journal.records[-1].number
+        if station.journal.hash_of(last) == old_journal.hash_of(last):
+            for record in station.journal.records:
+                if record.number > last:
+                    self._follow({release.inspection for release in record.releases})
+        else:  # The folder was created again or restored, so our presence note is gone.
             self.presence.withdraw()
-            steps = []
-        for releases in (*steps, station.state.releases):
-            running = {release.inspection for release in releases}
-            started = running - self._running
-            if not self._is_named and self._name in self._running - running and len(started) == 1:
-                (self._name,) = started
-            self._running = running or self._running
+        self._follow({release.inspection for release in station.state.releases})
         self._station = station
-        return station
+
+    def _follow(self, running: set[str]) -> None:
+        """If no name was given, move to an inspection that replaced ours.
+
+        Never move to an inspection that already ran beside ours.
+        """
+        started = running - self._running
+        stopped = self._running - running
+        if not self._is_named and self._name in stopped and len(started) == 1:
+            (self._name,) = started
+        if running:
+            self._running = running

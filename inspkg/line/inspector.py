@@ -1,4 +1,4 @@
-"""For line programs: a verified, self-tested release that inspects images."""
+"""Inspects images for a line program, with a package that is verified and self-tested."""
 
 import secrets
 from collections.abc import Mapping
@@ -8,7 +8,7 @@ from typing import Self
 
 from inspkg.line.follower import Follower
 from inspkg.line.loaded_release import Image, LoadedRelease, PartResult, Result
-from inspkg.line.result_log import Logged, ResultLog
+from inspkg.line.result_log import ResultLog, ResultRow
 from inspkg_gates.datasets.parts import part_and_view
 from inspkg_gates.images.decoding import Color
 from inspkg_gates.images.pixels import NoResult
@@ -20,29 +20,33 @@ from inspkg_packager.package.verification import verify_file
 from inspkg_packager.recipe.thresholds import Decision
 from inspkg_packager.signing.keys import PublicKey
 
+_PART_NAME_BYTES = 6  # of the random name that a part with no name gets in the log
+
 
 class Inspector:
-    """Open one with `from_station` or `from_package`. It may be shared between threads.
+    """Inspects images. Open one with `from_station` or `from_package`. Threads may share it.
 
-    An image that cannot be inspected gives ERROR, never an exception and never a pass. With `log`,
-    results are appended to a CSV file for each day in that folder.
+    An image that cannot be inspected gives ERROR. It never raises an exception and never passes.
+    With `log`, the results are appended to a CSV file for each day in that folder.
     """
 
     def __init__(
         self, source: LoadedRelease | Follower, cleanup: ExitStack, log: str | Path | None
     ) -> None:
-        self._source, self._cleanup = source, cleanup
+        self._source = source
+        self._cleanup = cleanup
         site = source.site if isinstance(source, Follower) else None
         self._log = None if log is None else ResultLog(log, site)
         if self._log:
-            cleanup.callback(self._log.append)  # a last try for rows that are held
+            cleanup.callback(self._log.append)  # a last try for rows that are not written yet
 
     @classmethod
     def from_station(
         cls, folder: str | Path, name: str | None = None, *, log: str | Path | None = None
     ) -> Self:
-        """Run a station's active release, and follow each apply and rollback between parts."""
-        follower, cleanup = Follower(Path(folder).absolute(), name), ExitStack()
+        """Run a station's active package, and follow each apply and rollback between parts."""
+        follower = Follower(Path(folder).absolute(), name)
+        cleanup = ExitStack()
         cleanup.callback(follower.presence.withdraw)
         return cls(follower, cleanup, log)
 
@@ -55,7 +59,7 @@ class Inspector:
         provider: str | None = None,
         log: str | Path | None = None,
     ) -> Self:
-        """Run one package, which the owner of the public key in the file `key` must have signed."""
+        """Run one package. `key` is the file with the public key of the person who signed it."""
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(disk.scratch())
             package = verify_file(Path(file), only(PublicKey.read(Path(key))), folder)
@@ -63,34 +67,32 @@ class Inspector:
 
     @property
     def release(self) -> Release:
-        """The release that the next part will meet."""
+        """Return the package that will inspect the next part."""
         return self._current().package.release
 
     def inspect(
         self, image: Image, *, color: Color | None = None, saved_as: str | Path | None = None
     ) -> Result:
-        """A path, a file's bytes, or an array. A color array needs `color`: "rgb" or "bgr".
+        """Inspect one image, given as a path, as a file's bytes, or as an array.
 
-        `saved_as` tells the log where an image that is not given by its path can be found.
+        A color array needs `color`: "rgb" or "bgr". For bytes or an array, `saved_as` is the path
+        that the log shows for the image.
         """
-        pattern = None
         try:
             loaded = self._current()
         except (InspkgError, OSError) as error:
             result = Result(Decision.ERROR, error=str(error))
+            pattern = None
         else:
-            result, pattern = (
-                loaded.inspect(image, color),
-                loaded.package.manifest.recipe.part.pattern,
-            )
+            result = loaded.inspect(image, color)
+            pattern = loaded.package.manifest.recipe.part.pattern
         if self._log:
-            row = Logged(result, file := _file_of(saved_as or image))
-            with suppress(NoResult):
-                row = (
-                    Logged(result, file, *part_and_view(pattern, file.name))
-                    if pattern and file
-                    else row
-                )
+            file = _file_of(saved_as or image)
+            row = ResultRow(result, file)
+            if pattern and file:
+                with suppress(NoResult):
+                    part, view = part_and_view(pattern, file.name)
+                    row = ResultRow(result, file, part=part, view=view)
             self._log.append([row])
         return result
 
@@ -102,21 +104,33 @@ class Inspector:
         part: str | None = None,
         saved_as: Mapping[str, str | Path] | None = None,
     ) -> PartResult:
-        """All views meet the same release. A missing view is ERROR. `part` names it in the log."""
+        """Inspect all views of one part with the same package. A missing view gives ERROR.
+
+        `part` is the name of the part in the log.
+        """
         try:
             loaded = self._current()
         except (InspkgError, OSError) as error:
-            found, fault = PartResult(Decision.ERROR, {}, str(error)), Result(Decision.ERROR)
+            merged = PartResult(Decision.ERROR, views={}, error=str(error))
+            error_result = Result(Decision.ERROR)
         else:
             results = [(name, loaded.inspect(image, color, name)) for name, image in views.items()]
-            found, fault = loaded.merge(results), loaded.failed("")
+            merged = loaded.merge(results)
+            error_result = loaded.failed("")
         if self._log:
-            part, files = part or secrets.token_hex(6), {**views, **(saved_as or {})}
-            rows = [Logged(r, _file_of(files[view]), part, view) for view, r in found.views.items()]
-            self._log.append(rows + [Logged(fault, None, part)] * bool(found.error))
-        return found
+            part = part or secrets.token_hex(_PART_NAME_BYTES)
+            files = {**views, **(saved_as or {})}
+            rows = [
+                ResultRow(result, _file_of(files[view]), part=part, view=view)
+                for view, result in merged.views.items()
+            ]
+            if merged.error:
+                rows.append(ResultRow(error_result, part=part))
+            self._log.append(rows)
+        return merged
 
     def close(self) -> None:
+        """Write any remaining log rows, and delete the files that this inspector has made."""
         self._cleanup.close()
 
     def __enter__(self) -> Self:
@@ -130,7 +144,7 @@ class Inspector:
             return self._source
         loaded = self._source.current()
         if self._log:
-            self._log.site = self._source.site  # The folder may have become another site's.
+            self._log.site = self._source.site  # The folder may now belong to another site.
         return loaded
 
 

@@ -1,4 +1,4 @@
-"""One release in memory, and the results that it gives."""
+"""Holds one package in memory, and gives its results for images and parts."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -20,10 +20,12 @@ Image = str | Path | bytes | Array
 
 
 class Result(msgspec.Struct, frozen=True):
+    """The decision for one image, and what the model found in the image."""
+
     decision: Decision
     score: float | None = None
     boxes: tuple[Box, ...] = ()
-    peak: tuple[float, float] | None = None  # x and y of the hottest spot in a map or mask
+    peak: tuple[float, float] | None = None  # x and y of the highest value in a map or mask
     class_scores: dict[str, float] = {}
     error: str | None = None
     inspection: str | None = None  # these three name the package that decided
@@ -34,13 +36,15 @@ class Result(msgspec.Struct, frozen=True):
 
 
 class PartResult(msgspec.Struct, frozen=True):
+    """The decision for one part, and the result for each of its views."""
+
     decision: Decision
     views: dict[str, Result]
     error: str | None = None
 
 
 class LoadedRelease:
-    """One release in memory."""
+    """One package in memory. It has passed its self-test on this machine."""
 
     def __init__(
         self,
@@ -50,11 +54,12 @@ class LoadedRelease:
         *,
         for_batches: bool = False,
     ) -> None:
-        self.package, self.provider = package, provider
+        self.package = package
+        self.provider = provider
         self._pipeline = load_tested(package, folder, provider, for_batches=for_batches)
 
     def inspect(self, image: Image, color: Color | None = None, view: str | None = None) -> Result:
-        """Decide one image. Without `view`, a file's name may give it by the recipe's pattern."""
+        """Inspect one image. Without `view`, the recipe's pattern finds it in the file name."""
         began = perf_counter()
         try:
             frame = self._frame(image, color)
@@ -62,7 +67,8 @@ class LoadedRelease:
             reading = self._pipeline.read(in_color(frame, self._pipeline.recipe.image))
         except NoResult as error:
             return self.failed(str(error))
-        rule, release = self.package.rule, self.package.release
+        rule = self.package.rule
+        release = self.package.release
         score = reading.as_score(rule)
         decision = rule.decide(score)
         return Result(
@@ -79,6 +85,7 @@ class LoadedRelease:
         )
 
     def failed(self, why: str) -> Result:
+        """Return an ERROR result from this package."""
         release = self.package.release
         return Result(
             Decision.ERROR,
@@ -89,6 +96,7 @@ class LoadedRelease:
         )
 
     def merge(self, views: list[tuple[str, Result]]) -> PartResult:
+        """Decide a part from the result for each of its views."""
         spec = self.package.manifest.recipe.part
         decision = part_decision(spec, [(view, result.decision) for view, result in views])
         fault = view_fault(spec, [view for view, _ in views])

@@ -1,4 +1,4 @@
-"""What is done at a line PC that has no network, with files that someone carries."""
+"""Reads and writes the files that a person carries to and from a line PC with no network."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from inspkg_packager.station.snapshot import is_station
 
 
 def enroll(invitation: Path, folder: Path) -> Station:
-    """Make a station. Its key is made here, and never leaves."""
+    """Make a station from an invitation. The station's key is made here, and stays here."""
     invited = read_invitation(invitation)
     if invited.replaces and _key_in(folder) == invited.replaces:
         return start_anew(folder, invited.site, invited.roster, invited.code, FORMAT)
@@ -25,7 +25,8 @@ def enroll(invitation: Path, folder: Path) -> Station:
 
     def answer_again(station: Station) -> Station:
         check_invited(station, invited)
-        # Its answer was lost, or it rejoins. A fresh record tells that from an old receipts file.
+        # The first answer was lost, or the station joins again. A new record shows the registry
+        # that this answer is not an old receipts file.
         station.commit(Learned((), ()))
         return station
 
@@ -33,7 +34,7 @@ def enroll(invitation: Path, folder: Path) -> Station:
 
 
 def needs_enrolling(invitation: Path, folder: Path) -> bool:
-    """Whether the folder has no station yet, or one that this invitation replaces."""
+    """Return whether the folder has no station yet, or one that this invitation replaces."""
     if not is_station(folder):
         return True
     replaces = read_invitation(invitation).replaces if invitation.exists() else None
@@ -41,33 +42,38 @@ def needs_enrolling(invitation: Path, folder: Path) -> bool:
 
 
 def _key_in(folder: Path) -> str | None:
-    """The id of a station's key, however damaged its journal is."""
+    """Return the id of a station's key, even if its journal is damaged."""
     if is_station(folder):
         return Journal(folder).key.id
-    return PrivateKey.read(folder / KEY_FILE).public.id if (folder / KEY_FILE).exists() else None
+    key_file = folder / KEY_FILE
+    return PrivateKey.read(key_file).public.id if key_file.exists() else None
 
 
-def check_invited(station: Station, invited: Invitation) -> Invitation:
-    if (station.state.registry, station.state.site) != (invited.roster.registry, invited.site):
-        raise BadInput(f"{station.folder} is already a station, of {station.state.site}.")
-    return invited
+def check_invited(station: Station, invited: Invitation) -> None:
+    """Refuse an invitation that is for another site or from another registry."""
+    state = station.state
+    if state.registry != invited.roster.registry or state.site != invited.site:
+        raise BadInput(f"{station.folder} is already a station. Its site is {state.site}.")
 
 
 def install_delivery(file: Path, folder: Path) -> tuple[Record, bool]:
-    """The station's newest record, and whether the delivery held an order."""
-    from inspkg_gates.engine.self_test import self_test
+    """Install a delivery. Return the station's newest record, and whether there was an order."""
+    # Enrolling, writing receipts and the agent must not load NumPy.
+    from inspkg_gates.engine.self_test import self_test  # noqa: PLC0415
 
     with disk.scratch() as scratch:
         delivery, package = read_delivery(file, scratch)
         if delivery.records and delivery.records[0].key == _key_in(folder):
             put_back(folder, delivery.records)
-        return install(folder, delivery, package, self_test), delivery.order is not None
+        record = install(folder, delivery, package, self_test)
+    return record, delivery.order is not None
 
 
 def write_receipts(folder: Path, output: str | Path, first: int = 1) -> Path:
-    """The journal from record `first` on. `output` is a file, or a folder to put one in."""
+    """Write the journal, from record `first` on, to a file. `output` is a file or a folder."""
     station = Station.recovered(folder)
-    records, last = station.journal.after(first - 1), station.journal.records[-1].number
+    records = station.journal.after(first - 1)
+    last = station.journal.records[-1].number
     if not records:
         raise BadInput(f"The journal ends at record {last}.")
     name = f"{station.state.site.replace('/', '-')}-{station.state.station[:6]}"

@@ -1,4 +1,4 @@
-"""What a rollback or a changeover would do, for a person to see before it is made."""
+"""Shows a person what a rollback or a changeover would do, before the switch is made."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,52 +12,63 @@ from inspkg_packager.station import switching
 from inspkg_packager.station.rules.state import RunningSet, StationState, SwitchPlan
 from inspkg_packager.station.snapshot import StationSnapshot
 
+# The station itself, or what the registry knows about it.
+Source = StationSnapshot | StationState
+
 
 @dataclass(frozen=True)
 class Preview:
+    """What a site runs now, and what it would run after a switch."""
+
     site: str
-    seen: RunningSet  # the station's last switch, as of this preview
+    seen: RunningSet  # the station's last switch at the time of this preview
     runs: Sequence[Release]
     would_run: Sequence[Release]
-    backed_out: Sequence[Release]
-    thresholds: dict[Release, dict[str, float]]  # where the station's files are at hand
+    backed_out: Sequence[Release]  # the packages that would be rolled back
+    thresholds: dict[Release, dict[str, float]]  # only if the station's files can be read
 
 
-def of_rollback(
-    source: StationSnapshot | StationState, name: str | None, to: int | None
-) -> Preview:
-    """`source` is the station itself, or what the registry knows of it."""
+def of_rollback(source: Source, name: str | None, to: int | None) -> Preview:
+    """Return what a rollback would do."""
     if isinstance(source, StationState):
         return _preview(source, source.plan_rollback(name, to))
-    if (last := source.unfinished_switch) and switching.is_same_rollback(last, name, to):
-        seen = source.state.last_switch
-        return Preview(last.site, seen, last.before, last.releases, (), thresholds={})
+    interrupted = source.unfinished_switch
+    if interrupted and switching.is_same_rollback(interrupted, name, to):
+        return Preview(
+            site=interrupted.site,
+            seen=source.state.last_switch,
+            runs=interrupted.before,
+            would_run=interrupted.releases,
+            backed_out=(),
+            thresholds={},
+        )
     return _preview(source, switching.plan_rollback(source, name, to))
 
 
-def of_changeover(
-    source: StationSnapshot | StationState, name: str, changeover: Changeover | None
-) -> Preview:
+def of_changeover(source: Source, name: str, changeover: Changeover | None) -> Preview:
+    """Return what a changeover would do."""
     if isinstance(source, StationState):
         return _preview(source, source.plan_changeover(name, changeover))
     return _preview(source, switching.plan_changeover(source, name, changeover))
 
 
-def no_product_named(source: StationSnapshot | StationState) -> BadInput:
-    state = source if isinstance(source, StationState) else source.state
-    held = listing(f"{release.inspection} (version {release.version})" for release in state.spares)
-    return BadInput(
-        f"Name the inspection to start. {state.site} runs {listing(state.releases) or 'nothing'}.",
-        f"It can change over to: {held}." if held else "It holds no other package to start.",
-    )
+def no_product_named(source: Source) -> BadInput:
+    """Return the error for a changeover with no name. It lists the inspections that can start."""
+    state = _state_of(source)
+    running = listing(state.releases) or "nothing"
+    cause = f"Name the inspection to start. {state.site} runs {running} now."
+    choices = listing(f"{spare.inspection} (version {spare.version})" for spare in state.spares)
+    if choices:
+        return BadInput(cause, f"The station can change over to: {choices}.")
+    return BadInput(cause, "The station has no other package that it can start.")
 
 
-def _preview(source: StationSnapshot | StationState, plan: SwitchPlan) -> Preview:
-    state = source if isinstance(source, StationState) else source.state
+def _preview(source: Source, plan: SwitchPlan) -> Preview:
+    state = _state_of(source)
     thresholds = {}
     if isinstance(source, StationSnapshot):
         for release in {*state.releases, *plan.runs}:
-            with suppress(Refused):  # What runs may be damaged, which is a reason to go back.
+            with suppress(Refused):  # A damaged package must not stop its own rollback.
                 thresholds[release] = source.verify(release).thresholds
     return Preview(
         site=state.site,
@@ -67,3 +78,7 @@ def _preview(source: StationSnapshot | StationState, plan: SwitchPlan) -> Previe
         backed_out=[release for release in plan.undone if release.inspection == plan.inspection],
         thresholds=thresholds,
     )
+
+
+def _state_of(source: Source) -> StationState:
+    return source if isinstance(source, StationState) else source.state

@@ -1,4 +1,4 @@
-"""Appends results to a CSV file for each day. Whatever goes wrong here, inspection goes on."""
+"""Appends results to a CSV file for each day. No error here stops the inspection."""
 
 import csv
 import io
@@ -8,7 +8,6 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -21,11 +20,15 @@ log = logging.getLogger("inspkg")
 
 COLUMNS = ("time", "site", "package", "image", "part", "view", "score", "decision", "defect", "ms")
 _HEADER = f"\ufeff{','.join(COLUMNS)}\r\n".encode()
-_ROWS_HELD = 100_000
-_LOCK_SECONDS = 0.02
+_MOST_UNWRITTEN_ROWS = 100_000
+_LOCK_WAIT_SECONDS = 0.02
+_LOCK_POLL_SECONDS = 0.001
+_SEARCH_BYTES = 4096  # read at a time, to find the end of the last whole row
 
 
-class Logged(NamedTuple):
+class ResultRow(NamedTuple):
+    """One result, and the image, part and view that it belongs to."""
+
     result: Result
     image: str | Path | None = None
     part: str | None = None
@@ -33,69 +36,96 @@ class Logged(NamedTuple):
 
 
 class ResultLog:
-    """Any number of threads and processes may share a folder."""
+    """A folder with one CSV file for each day. Any number of threads and processes may share it."""
 
     def __init__(self, folder: str | Path, site: str | None) -> None:
-        self._folder, self.site = Path(folder).absolute(), site
-        self._unwritten: deque[tuple[str, bytes]] = deque(maxlen=_ROWS_HELD)
-        self._lock, self._failing = threading.Lock(), False
+        self.site = site
+        self._folder = Path(folder).absolute()
+        # Each item is a day and one line for the file of that day.
+        self._unwritten: deque[tuple[str, bytes]] = deque(maxlen=_MOST_UNWRITTEN_ROWS)
+        self._is_failing = False
+        self._lock = threading.Lock()
         self._file_lock = FileLock(self._folder / ".lock", mode=0o666, thread_local=False)
 
-    def append(self, rows: Iterable[Logged] = ()) -> None:
-        """Rows that cannot be written, as while Excel holds the file, go out with the next."""
+    def append(self, rows: Iterable[ResultRow] = ()) -> None:
+        """Write rows. If that fails, as when Excel has the file open, the next call tries again."""
         with self._lock:
             try:
                 now = datetime.now().astimezone()
-                self._unwritten.extend((f"{now:%Y-%m-%d}", self._line(now, r)) for r in rows)
+                self._unwritten.extend((f"{now:%Y-%m-%d}", self._line(now, row)) for row in rows)
                 self._write()
-                self._failing = False
+                self._is_failing = False
             except Exception as error:
-                if not self._failing:
-                    log.warning("Results are not being logged in %s: %s", self._folder, error)
-                self._failing = True
+                if not self._is_failing:
+                    log.warning(
+                        "Results are not being logged in %s. "
+                        "The inspection continues. The cause is: %s",
+                        self._folder,
+                        error,
+                    )
+                self._is_failing = True
 
-    def _line(self, now: datetime, row: Logged) -> bytes:
-        result, image = (
-            row.result,
-            row.image.absolute() if isinstance(row.image, Path) else row.image,
+    def _line(self, now: datetime, row: ResultRow) -> bytes:
+        result = row.result
+        image = row.image.absolute() if isinstance(row.image, Path) else row.image
+        cells = (  # in the order of COLUMNS
+            now.isoformat(timespec="milliseconds"),
+            _text(self.site),
+            _text(result.sha256),
+            _text(image),
+            _text(row.part),
+            _text(row.view),
+            result.score,
+            result.decision,
+            _text(result.defect),
+            f"{result.ms:.1f}",
         )
-        names = (_text(name) for name in (self.site, result.sha256, image, row.part, row.view))
-        found = (result.score, result.decision, _text(result.defect), f"{result.ms:.1f}")
-        return _csv([now.isoformat(timespec="milliseconds"), *names, *found])
+        return _csv(cells)
 
     def _write(self) -> None:
         if not self._unwritten:
             return
         self._folder.mkdir(parents=True, exist_ok=True)
-        with self._file_lock.acquire(0 if self._failing else _LOCK_SECONDS, poll_interval=0.001):
+        wait = 0 if self._is_failing else _LOCK_WAIT_SECONDS
+        with self._file_lock.acquire(wait, poll_interval=_LOCK_POLL_SECONDS):
             while self._unwritten:
-                name = self._unwritten[0][0]
-                with self._open(name) as file:
-                    if not _cut_torn_row(file):
+                day, _ = self._unwritten[0]
+                with self._open(day) as file:
+                    size = _remove_incomplete_row(file)
+                    if size == 0:
                         file.write(_HEADER)
-                    while self._unwritten and self._unwritten[0][0] == name:
-                        if file.write(line := self._unwritten[0][1]) != len(line):
+                    while self._unwritten and self._unwritten[0][0] == day:
+                        _, line = self._unwritten[0]
+                        if file.write(line) != len(line):
                             raise OSError("The disk is full.")
                         self._unwritten.popleft()
 
     def _open(self, day: str) -> BinaryIO:
-        """Not one that Excel has saved its own way, to which our rows would no longer fit."""
-        names = (f"{day}{f' ({number})' * (number > 1)}.csv" for number in count(1))
+        """Open the day's file. Skip a file that Excel has saved again in another format."""
+        name = f"{day}.csv"
+        number = 1
         while True:
-            file = (self._folder / next(names)).open("a+b", buffering=0)
+            file = (self._folder / name).open("a+b", buffering=0)
             file.seek(0)
             if _HEADER.startswith(file.read(len(_HEADER))):
                 return file
             file.close()
+            number += 1
+            name = f"{day} ({number}).csv"
 
 
-def _cut_torn_row(file: BinaryIO) -> int:
-    """So that a crash costs that row alone, and not the next with it. Returns the file's size."""
-    end = size = file.seek(0, os.SEEK_END)
+def _remove_incomplete_row(file: BinaryIO) -> int:
+    """Remove a row that a crash interrupted, and return the file's new size.
+
+    Otherwise the next row would be joined to the incomplete row, and would be lost too.
+    """
+    size = file.seek(0, os.SEEK_END)
+    end = size
     while end:
-        start = file.seek(max(0, end - 4096))
-        if (found := file.read(end - start).rfind(b"\n")) >= 0:
-            end = start + found + 1
+        start = file.seek(max(0, end - _SEARCH_BYTES))
+        newline = file.read(end - start).rfind(b"\n")
+        if newline >= 0:
+            end = start + newline + 1
             break
         end = start
     if end < size:

@@ -1,4 +1,4 @@
-"""What a station runs, from its folder alone."""
+"""Says what a station runs and what is wrong there, using only the station's folder."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -18,12 +18,14 @@ from inspkg_packager.station.files.presence import running
 from inspkg_packager.station.rules.faults import Faults
 from inspkg_packager.station.snapshot import StationSnapshot
 
-# Gravest first. docs/fleet.md says what each one means.
+# The most serious comes first. People see "silent" as "no contact", and "held" as "rolled back".
 Condition = Literal["revoked", "failed", "silent", "held", "pending", "invited", "idle", "ok"]
 
 
 @dataclass
 class InspectionStatus:
+    """One inspection that runs at one site."""
+
     site: str
     inspection: str
     version: int
@@ -38,56 +40,48 @@ class InspectionStatus:
 
 
 def rows_of(site: str, running: Iterable[Active], roster: Roster) -> list[InspectionStatus]:
+    """Return a row for each active package, with a note if the package is revoked."""
     rows = []
     for active in running:
-        release, revoked = active.release, roster.revocation(active.release)
-        notes = [f'{release} is REVOKED: "{revoked}".'] if revoked else []
-        named = (release.inspection, release.version, release.sha256)
-        rows.append(InspectionStatus(site, *named, active.since, bool(revoked), notes=notes))
+        release = active.release
+        revocation = roster.revocation(release)
+        row = InspectionStatus(
+            site=site,
+            inspection=release.inspection,
+            version=release.version,
+            sha256=release.sha256,
+            since=active.since,
+            revoked=bool(revocation),
+        )
+        if revocation:
+            row.notes.append(f'{release} is REVOKED: "{revocation}".')
+        rows.append(row)
     return rows
 
 
 def station_rows(station: StationSnapshot, roster: Roster) -> list[InspectionStatus]:
-    rows, programs = (
-        rows_of(station.state.site, station.state.active.values(), roster),
-        running(station.folder),
-    )
+    """Return a station's rows, with its packages on standby and what line programs have loaded."""
+    state = station.state
+    rows = rows_of(state.site, state.active.values(), roster)
+    programs = running(station.folder)
     active = {row.sha256 for row in rows}
     for row in rows:
-        row.standby = [str(r) for r in station.state.spares if r in station.state.standby.values()]
-        own = [p.release for p in programs if p.release.inspection == row.inspection]
-        row.running.extend(sorted({release.version for release in own}))
+        row.standby = [str(spare) for spare in state.spares if spare in state.standby.values()]
+        loaded = (program.release for program in programs)
+        row.running = sorted({each.version for each in loaded if each.inspection == row.inspection})
         row.notes.extend(
-            f"A line program (process {p.pid} on {p.host}) still has {p.release} loaded; "
-            "it switches at its next part."
-            for p in programs
-            if p.release.sha256 not in active
+            f"A line program (process {program.pid} on {program.host}) still has "
+            f"{program.release} loaded. The program switches before it inspects the next part."
+            for program in programs
+            if program.release.sha256 not in active
         )
     return rows
 
 
-def notes_of(faults: Faults) -> Iterator[str]:
-    if (record := faults.check) and isinstance(record.act, Checked):
-        yield f"Its check of {when(record.time)} FAILED: {' '.join(record.act.problems)}"
-    for record in (faults.refused_withdrawal, faults.declined):
-        if record and isinstance(record.act, Declined):
-            yield f"It refused {record.act.order.unverified(Order)}. {record.act.cause}"
-    if record := faults.restored:
-        yield f"active.json did not match the journal until {when(record.time)}."
-
-
-def old_rule_note(release: Release, package_format: int, thresholds: Thresholds) -> list[str]:
-    if package_format > 1 or not per_class(thresholds):
-        return []
-    return [
-        f"{release} is a format 1 package with the old rule for class thresholds, which can pass "
-        "a defect whose score is split between classes. Export and apply a new version."
-    ]
-
-
 def for_the_next_shift(station: StationSnapshot) -> Iterator[str]:
-    """The thresholds in force, where a switch would lead, and the last rollback that was made."""
-    state, records = station.state, station.journal.records
+    """Yield notes for an operator: faults, thresholds, possible switches and the last rollback."""
+    state = station.state
+    records = station.journal.records
     if station.unrecorded_damage:
         yield str(station.journal_damage)
     yield from notes_of(reduce(Faults.after, records, Faults()))
@@ -99,12 +93,38 @@ def for_the_next_shift(station: StationSnapshot) -> Iterator[str]:
         except Refused as error:
             yield error.cause
         if earlier := state.rollback_target(release.inspection):
-            yield f"A rollback of {release.inspection} would bring back {earlier}."
+            yield f"A rollback of {release.inspection} would go back to {earlier}."
     for spare in state.spares:
         yield f"A changeover to {spare.inspection} would start {spare}."
     if state.format < FORMAT:
-        yield f"The station has format {state.format}. For new packages: inspkg station upgrade"
+        yield (
+            f"The station has the old format {state.format}. "
+            "Before it can install new packages, run: inspkg station upgrade"
+        )
     for record in reversed(records):
         if isinstance(record.act, RolledBack):
             yield f'{record.who} rolled back on {when(record.time)}: "{record.act.reason}"'
             break
+
+
+def notes_of(faults: Faults) -> Iterator[str]:
+    """Yield a note for each fault of a station."""
+    check = faults.check
+    if check and isinstance(check.act, Checked):
+        yield f"The station check of {when(check.time)} FAILED: {' '.join(check.act.problems)}"
+    for refusal in (faults.refused_withdrawal, faults.declined):
+        if refusal and isinstance(refusal.act, Declined):
+            order = refusal.act.order.unverified(Order)
+            yield f"The station refused {order}. {refusal.act.cause}"
+    if faults.restored:
+        yield f"The file active.json did not match the journal until {when(faults.restored.time)}."
+
+
+def old_rule_note(release: Release, package_format: int, thresholds: Thresholds) -> list[str]:
+    """Return a warning if a format 1 package has thresholds for single classes."""
+    if package_format > 1 or not per_class(thresholds):
+        return []
+    return [
+        f"{release} is a format 1 package with the old rule for class thresholds. With that rule, "
+        "a defect can pass if its score is split between classes. Export and apply a new version."
+    ]

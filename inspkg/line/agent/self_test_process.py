@@ -1,6 +1,7 @@
-"""Runs a package's self-test in a process of its own, before the station is locked.
+"""Runs a package's self-test in a separate process, before the station is locked.
 
-So a model that crashes or hangs neither takes the agent with it, nor keeps a rollback waiting.
+So a model that crashes or hangs cannot stop the agent, and cannot delay a rollback. The other
+process runs self_test_child.py. This module must not import NumPy.
 """
 
 import subprocess
@@ -10,16 +11,21 @@ from contextlib import suppress
 from pathlib import Path
 
 from inspkg_packager.base import disk
-from inspkg_packager.base.documents import Document, decode, encode
-from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
-from inspkg_packager.package.verification import Package, verify_file
-from inspkg_packager.station.folder import Station
+from inspkg_packager.base.documents import Document, decode
+from inspkg_packager.base.errors import EnvironmentFailure, Refused
+from inspkg_packager.package.verification import Package
 from inspkg_packager.station.install import SelfTest
 
-_PATIENCE_SECONDS, _ASK_SECONDS = 900, 10
+_CHILD_MODULE = "inspkg.line.agent.self_test_child"
+_TIME_LIMIT_SECONDS = 900
+_ASK_EVERY_SECONDS = 10
+_ERROR_CHARACTERS = 300
+_FAILED = "The package failed its self-test on this machine."
 
 
-class _Verdict(Document, frozen=True):
+class SelfTestVerdict(Document, frozen=True):
+    """What the other process has found."""
+
     sha256: str | None = None  # of the package that passed
     provider: str | None = None
     tested_on: str = ""
@@ -30,64 +36,53 @@ class _Verdict(Document, frozen=True):
 def self_test_in_process(
     station: Path, file: Path, is_wanted: Callable[[], bool]
 ) -> SelfTest | None:
-    """The self-test to give `install`, which repeats what the trial found.
+    """Run the self-test, and return a function for `install` that only reports the verdict.
 
-    `is_wanted` is asked now and then, and at the end. If it says no, so does this.
+    `is_wanted` is called regularly and at the end. If it returns False, this returns None.
     """
     try:
         verdict = _run(station, file, is_wanted)
     finally:
         with suppress(OSError):
-            disk.remove_folder(file.with_suffix(""))
+            disk.remove_folder(unpack_folder(file))
     if verdict is None or not is_wanted():
         return None
     if verdict.worth_retrying:
         raise EnvironmentFailure(verdict.cause)
 
-    def self_test(package: Package, _: Path, provider: str | None) -> str:
-        if (package.release.sha256, provider) != (verdict.sha256, verdict.provider):
-            raise Refused(verdict.cause or f"{package.release} is not what was tested.")
+    def report_verdict(package: Package, _: Path, provider: str | None) -> str:
+        if package.release.sha256 != verdict.sha256 or provider != verdict.provider:
+            mismatch = f"The self-test did not run with {package.release} on the current provider."
+            raise Refused(verdict.cause or mismatch)
         return verdict.tested_on
 
-    return self_test
+    return report_verdict
 
 
-def _run(station: Path, file: Path, is_wanted: Callable[[], bool]) -> _Verdict | None:
-    answer, failed = file.with_suffix(".json"), "It failed its self-test on this machine:"
+def unpack_folder(file: Path) -> Path:
+    """Return the folder into which a package file is unpacked for its self-test."""
+    return file.with_suffix("")
+
+
+def _run(station: Path, file: Path, is_wanted: Callable[[], bool]) -> SelfTestVerdict | None:
+    answer = file.with_suffix(".json")
     answer.unlink(missing_ok=True)
-    command = [sys.executable, "-P", "-m", __name__, str(station), str(file), str(answer)]
+    command = [sys.executable, "-P", "-m", _CHILD_MODULE, str(station), str(file), str(answer)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as child:
         try:
-            for _ in range(_PATIENCE_SECONDS // _ASK_SECONDS):
+            for _ in range(_TIME_LIMIT_SECONDS // _ASK_EVERY_SECONDS):
                 with suppress(subprocess.TimeoutExpired):
-                    said = child.communicate(timeout=_ASK_SECONDS)[1]
+                    error_output = child.communicate(timeout=_ASK_EVERY_SECONDS)[1]
                     break
                 if not is_wanted():
                     return None
             else:
-                return _Verdict(cause=f"{failed} it took over {_PATIENCE_SECONDS} seconds.")
+                too_slow = f"{_FAILED} The self-test took over {_TIME_LIMIT_SECONDS} seconds."
+                return SelfTestVerdict(cause=too_slow)
         finally:
             child.kill()
     if child.returncode == 0:
-        return decode(answer.read_bytes(), _Verdict, "The self-test's result")
-    last_words = said.decode(errors="replace").strip().rpartition("\n")[2][:300]
-    return _Verdict(cause=f"{failed} it crashed with code {child.returncode}. {last_words}".strip())
-
-
-def _try(station: Path, file: Path) -> _Verdict:
-    from inspkg_gates.engine.self_test import self_test
-
-    try:
-        disk.remove_folder(folder := file.with_suffix(""))
-        package = verify_file(file, (opened := Station(station)).roster.exporter_key, folder)
-        provider = opened.state.provider
-        return _Verdict(package.release.sha256, provider, self_test(package, folder, provider))
-    except InspkgError as error:
-        return _Verdict(cause=str(error))
-    except OSError as error:
-        return _Verdict(cause=f"The self-test could not be run: {error}.", worth_retrying=True)
-
-
-if __name__ == "__main__":
-    station, file, answer = map(Path, sys.argv[1:])
-    answer.write_bytes(encode(_try(station, file)))
+        return decode(answer.read_bytes(), SelfTestVerdict, "The self-test's result")
+    last_line = error_output.decode(errors="replace").strip().rpartition("\n")[2]
+    crash = f"The self-test crashed with code {child.returncode}. {last_line[:_ERROR_CHARACTERS]}"
+    return SelfTestVerdict(cause=f"{_FAILED} {crash}".strip())

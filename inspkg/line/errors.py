@@ -1,0 +1,82 @@
+"""The errors of the agent at a line PC."""
+
+from pathlib import Path
+
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure, Refused
+from inspkg_packager.base.references import Release
+
+_BYTES_PER_MB = 10**6
+
+
+class AgentAlreadyRunning(BadInput):
+    """A second agent was started for one station."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"Another agent is already running in {folder}.")
+        self.folder = folder
+
+
+class Unreachable(EnvironmentFailure):
+    """The server or its database cannot be reached at the moment."""
+
+
+class NoSecureConnection(Unreachable):
+    """The TLS connection to the server failed."""
+
+    def __init__(self, url: str, details: str) -> None:
+        super().__init__(
+            f"The agent could not make a secure connection to {url}: {details}.",
+            "Check this PC's clock. The agent also needs the certificate of the authority that "
+            "issued the server's certificate.",
+        )
+        self.url = url
+
+
+class NotAdmitted(Refused):
+    """The server does not know this station."""
+
+
+class NotAcceptedYet(NotAdmitted):
+    """The station has answered its invitation, and no engineer has accepted it yet."""
+
+    def __init__(self, site: str, key: str) -> None:
+        super().__init__(
+            f"This station, with key {key[:12]}, waits to be accepted.",
+            f"An engineer must accept the station as {site}.",
+        )
+        self.site = site
+        self.key = key
+
+
+class StationForked(Refused):
+    """The agent has found that its journal contradicts the registry's copy."""
+
+    def __init__(self, site: str) -> None:
+        super().__init__(
+            f"The journal of {site} differs from the registry's copy. The station's folder was "
+            "restored from an old copy, cloned or edited.",
+            "An engineer must reset the site.",
+        )
+        self.site = site
+
+
+class WrongDownload(Refused):
+    """A downloaded file does not have the hash that the order names."""
+
+    def __init__(self, release: Release) -> None:
+        super().__init__(f"The download of {release} is not the package that was ordered.")
+        self.release = release
+
+
+class NotEnoughSpace(EnvironmentFailure):
+    """The station's disk is too full for a download."""
+
+    def __init__(self, release: Release, needed_bytes: int, free_bytes: int) -> None:
+        super().__init__(
+            f"{release} needs {needed_bytes // _BYTES_PER_MB:,} MB of disk space, but the station "
+            f"has only {free_bytes // _BYTES_PER_MB:,} MB free.",
+            "Free some disk space on the line PC.",
+        )
+        self.release = release
+        self.needed_bytes = needed_bytes
+        self.free_bytes = free_bytes
