@@ -1,8 +1,46 @@
 """Hints for errors about applying, rolling back and the line PC."""
 
+from inspkg.deploy.errors import (
+    NoAnswerFromAgent,
+    NoFileToCarry,
+    NoSiteLeft,
+    OtherOrderPending,
+    RolloutBlocked,
+    SettingsRolledBack,
+)
+from inspkg.line.errors import NoSecureConnection, NotAcceptedYet, NotEnoughSpace, StationForked
 from inspkg_packager.base.errors import InspkgError
 
 
 def hint(error: InspkgError) -> str | None:
     """Return the command or flag for this error, if it has one."""
+    match error:
+        case NoFileToCarry():
+            return "Leave out -o."
+        case SettingsRolledBack(earlier=earlier) if earlier:
+            return (
+                "To confirm, add --again.\nTo use the earlier values instead, run: "
+                f"inspkg threshold set {earlier.inspection} --from {earlier}"
+            )
+        case SettingsRolledBack():
+            return "To confirm, add --again."
+        case NoAnswerFromAgent():
+            return (
+                "To see whether the site has switched, run: inspkg status\n"
+                "At the line PC, you can run: inspkg rollback --station DIR"
+            )
+        case OtherOrderPending(site=site):
+            return f"Run: inspkg rollback --package PACKAGE --site {site}"
+        case RolloutBlocked(site=site):
+            return f"Add --again, or add --except {site}"
+        case NoSiteLeft():
+            return "Check --site and --except."
+        case NoSecureConnection():
+            return "Give that certificate with --ca FILE."
+        case NotAcceptedYet(site=site):
+            return f"The engineer runs: inspkg site accept {site}"
+        case StationForked(site=site):
+            return f"The engineer runs: inspkg site reset {site}"
+        case NotEnoughSpace():
+            return "To delete old packages, run: inspkg station prune"
     return None
