@@ -88,7 +88,7 @@ def test_a_rollback_ends_the_standby_that_was_chosen_before_it(updated):
 
 
 @pytest.mark.parametrize("stop", ["revoke {}", "rollback --package {}"])
-def test_a_changeover_never_takes_what_is_revoked_or_recalled(updated, stop):
+def test_a_changeover_never_takes_what_is_revoked_or_withdrawn(updated, stop):
     second_product("--replace")
     does(stop.format("cap@2"))
     assert ask(f"changeover cap {HERE} --dry-run")["would_run"] == ["cap@1"]
@@ -142,7 +142,7 @@ def test_add_never_replaces_a_version_of_the_same_inspection(running):
     assert active() == {"cap": 1}
 
 
-def test_an_order_in_the_post_does_not_undo_a_changeover(offline):
+def test_an_order_that_arrives_late_does_not_undo_a_changeover(offline):
     prepare("lid")
     does("export lid")
     says(f"station install {order_file('lid@1', '--standby')} {HERE}")
@@ -194,7 +194,7 @@ def test_at_a_terminal_it_shows_what_will_run_and_asks_who_and_why(updated):
     assert (act["by"], act["reason"]) == ("Night shift", "Too many rejects")
 
 
-def test_a_recall_reaches_the_version_behind_a_standby_and_ends_the_standby(updated):
+def test_a_withdrawal_reaches_the_version_behind_a_standby_and_ends_the_standby(updated):
     second_product("--replace")
     does("threshold set cap review=0.45")  # So cap@3 has the reject of cap@2.
     does("export cap")
@@ -204,7 +204,7 @@ def test_a_recall_reaches_the_version_behind_a_standby_and_ends_the_standby(upda
     assert active() == {"cap": 1}
 
 
-def test_a_changeover_passes_over_the_twin_of_a_recalled_version(updated):
+def test_a_changeover_skips_a_version_that_decides_as_a_withdrawn_one(updated):
     release(0.5, apply=False)
     for version in (1, 3):
         does(f"apply cap@{version} --site {SITE}")
@@ -213,7 +213,7 @@ def test_a_changeover_passes_over_the_twin_of_a_recalled_version(updated):
     assert ask(f"changeover cap {HERE} --dry-run")["would_run"] == ["cap@2"]
 
 
-def test_what_a_changeover_added_can_be_recalled(running):
+def test_what_a_changeover_added_can_be_withdrawn(running):
     second_product("--standby")
     does(f"changeover lid {HERE} --add")
     does("rollback --package lid@1")

@@ -1,11 +1,11 @@
-"""What a site backed out, or what was revoked, does not return inside another package."""
+"""What a site rolled back, or what was revoked, does not return inside another package."""
 
 from pathlib import Path
 
 import pytest
 
 from agents import add_agent, agent
-from plant import SITE, active, ask, does, edit, release, save_brightness_model, says
+from plant import SITE, active, ask, does, edit, failure, release, save_brightness_model, says
 
 pytestmark = pytest.mark.backends()
 
@@ -25,11 +25,14 @@ def change_review():
 
 
 @pytest.mark.parametrize("next_export", [change_review, new_model])
-def test_a_value_that_was_backed_out_needs_again_and_export_says_so(updated, next_export):
+def test_a_value_that_was_rolled_back_needs_again_and_export_says_so(updated, next_export):
     does("rollback --station station --by kim", why="escapes")
     (why,) = next_export()["needs_again"].values()
     assert all(word in why for word in ("reject=0.52", "cap@2", "kim", "escapes"))
-    assert "--again" in does(f"apply cap@3 --site {SITE}", code=1)
+    refusal = ask(f"apply cap@3 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "SettingsRolledBack"
+    assert "--again" in refusal["next_step"]
+    assert "inspkg threshold set cap --from cap@1" in refusal["next_step"]
     assert "--again" in does(f"apply cap@3 --site {SITE} --standby", code=1)
     assert "--again" in does("rollout cap@3 --site *", code=1)
     assert active() == {"cap": 1}
@@ -41,7 +44,7 @@ def test_a_value_that_was_backed_out_needs_again_and_export_says_so(updated, nex
     does(f"apply cap@4 --site {SITE}")
 
 
-def test_a_model_that_was_backed_out_needs_again_with_any_threshold(running):
+def test_a_model_that_was_rolled_back_needs_again_with_any_threshold(running):
     new_model()
     does(f"apply cap@2 --site {SITE}")
     does("rollback --station station")
@@ -49,7 +52,7 @@ def test_a_model_that_was_backed_out_needs_again_with_any_threshold(running):
     assert "Like cap@2, it has this model" in does(f"apply cap@3 --site {SITE}", code=1)
 
 
-def test_a_threshold_whose_removal_was_backed_out_counts_too(running):
+def test_a_threshold_whose_removal_was_rolled_back_counts_too(running):
     change_review()
     does(f"apply cap@2 --site {SITE}")
     does("threshold set cap review=none")
@@ -72,7 +75,7 @@ def test_from_goes_back_to_a_releases_values(updated):
     assert "--extract" in ask("threshold set cap --from cap@1", why="back")["notes"][0]
 
 
-def test_a_recall_that_is_still_on_its_way_counts(server):
+def test_a_withdrawal_that_has_no_answer_yet_counts(server):
     add_agent(server, SITE)
     release(0.52, apply=False)
     for version in (1, 2):
@@ -80,7 +83,7 @@ def test_a_recall_that_is_still_on_its_way_counts(server):
         agent(server, SITE)
     does("rollback --package cap@2 --wait 0")
     assert list(change_review()["needs_again"]) == [SITE]
-    does(f"apply cap@3 --site {SITE} --wait 0", code=1)
+    assert failure(f"apply cap@3 --site {SITE} --wait 0", why="for a test") == "SettingsRolledBack"
 
 
 def test_a_package_that_decides_as_a_revoked_one_is_refused_and_flagged(updated):
@@ -101,7 +104,7 @@ def test_a_package_that_decides_as_a_revoked_one_is_refused_and_flagged(updated)
     assert ask("audit")["passed"]
 
 
-def test_where_and_a_recall_follow_a_revoked_package_to_its_twins(updated):
+def test_where_and_a_withdrawal_include_packages_that_decide_as_a_revoked_one(updated):
     export()
     (window,) = ask("revoke cap@3", why="passes cracks")["windows"]
     assert (window["package"], window["end"]) == ("cap@2", None)

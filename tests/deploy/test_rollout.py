@@ -1,13 +1,14 @@
-"""Choosing sites and waves. tests/test_fleet.py does it with agents."""
+"""Rollouts and withdrawals at sites with a folder or with no network."""
 
 import shutil
 from pathlib import Path
 
 import pytest
 
+import inspkg
 from agents import folder_of
 from inspkg_registry.views.sites import matching
-from plant import active, ask, does, edit, enroll_offline, prepare, release, says
+from plant import active, ask, does, edit, enroll_offline, failure, prepare, release, says
 
 SITES = ("a/line1/cam1", "a/line1/cam2", "a/line10/cam1", "b/line1/cam1")
 
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.backends()
 
 
 def outcomes(line, code=0):
-    return [step["outcome"] for step in ask(line, why="for a test", code=code)["sites"]]
+    return [site["outcome"] for site in ask(line, why="for a test", code=code)["sites"]]
 
 
 def versions():
@@ -58,10 +59,13 @@ def test_a_dry_run_a_stopped_wave_and_a_second_try(plant):
     assert [row["site"] for row in ask("status --site a/line1")] == list(SITES[:2])
 
 
-def test_one_sites_rollback_stops_a_rollout_and_one_command_backs_out_the_rest(plant):
+def test_one_sites_rollback_stops_a_rollout_and_one_command_rolls_back_the_rest(plant):
     assert outcomes("rollout cap@2 --site a") == ["done"] * 3
     does(f"rollback --station {folder_of(SITES[0])} --by night", why="scratches")
-    assert "scratches" in does("rollout cap@2 --site *", code=1)
+    refusal = ask("rollout cap@2 --site *", why="for a test", code=1)
+    assert refusal["type"] == "RolloutBlocked"
+    assert "scratches" in refusal["error"]
+    assert f"--except {SITES[0]}" in refusal["next_step"]
     assert outcomes("rollback --package cap@2 --dry-run") == ["planned"] * 2
     assert versions() == [1, 2, 2, 1]
     assert outcomes("rollback --package cap@2") == ["done"] * 2
@@ -70,7 +74,7 @@ def test_one_sites_rollback_stops_a_rollout_and_one_command_backs_out_the_rest(p
     assert ask("audit")["passed"]
 
 
-def test_other_inspections_are_left_alone_and_files_are_written_for_sticks(plant):
+def test_other_inspections_are_left_alone_and_files_are_written_for_usb_drives(plant):
     prepare("label")
     release(0.5, "label", apply=False)
     does(f"apply label@1 --site {SITES[3]} --replace")
@@ -93,4 +97,14 @@ def test_a_site_that_failed_its_check_is_repaired_and_not_taken_as_proof(plant):
     does("site add a/new --agent")
     assert outcomes("rollout cap@1 --site a") == ["done", "unchanged", "unchanged", "skipped"]
     says(f"station check --station {station}")
-    assert "leaves no site" in does("rollout cap@1 --site a --except a", code=2)
+    assert failure("rollout cap@1 --site a --except a", why="for a test", code=2) == "NoSiteLeft"
+
+
+def test_a_failed_site_keeps_its_error_and_the_json_does_not_show_it(plant):
+    Path(folder_of(SITES[0])).rename("unplugged")
+    workspace = inspkg.Workspace.open()
+    (result,) = inspkg.rollout(workspace, "cap@2", [SITES[0]], reason="for a test").sites
+    assert isinstance(result.error, inspkg.EnvironmentFailure)
+    assert result.note == str(result.error)
+    (shown,) = ask(f"rollout cap@2 --site {SITES[0]}", why="for a test", code=1)["sites"]
+    assert list(shown) == ["site", "runs", "outcome", "first_wave", "note"]

@@ -1,6 +1,7 @@
 """An agent and a server, one round at a time."""
 
 import shutil
+import socket
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -9,19 +10,27 @@ import pytest
 from agents import add_agent, agent, call, folder_of, get, invite, pass_of, serving, states
 from inspkg import EnvironmentFailure, Workspace, revoke
 from inspkg.line.agent import client, self_test_process
+from inspkg.line.agent.polling import Agent
+from inspkg.line.errors import WrongDownload
 from inspkg_packager.protocol.calls import Poll, Sent
 from inspkg_packager.station.folder import Station
 from inspkg_registry.storage.heartbeats import Heartbeat, heartbeats, save_heartbeats
-from plant import SITE, active, ask, does, enroll, overwrite_stored, release, says
+from plant import SITE, active, ask, does, enroll, failure, overwrite_stored, release, says
 from services import until
 
-STATION, OTHER = folder_of(SITE), "ulsan/line3/cam1"
+STATION = folder_of(SITE)
+OTHER = "ulsan/line3/cam1"
 
 pytestmark = pytest.mark.backends()
 
 
 def order(package, site=SITE, options=""):
     assert ask(f"apply {package} --site {site} --wait 0 {options}", why="ordered")["pending"]
+
+
+def agent_failure(url, site):
+    """Run one round of an agent that must fail, and return the name of the error's type."""
+    return failure(f"agent --station {folder_of(site)} --server {url} --once")
 
 
 def applied():
@@ -38,7 +47,7 @@ def url(server):
     return server
 
 
-def test_it_holds_after_a_rollback_at_the_line(url):
+def test_an_earlier_order_does_not_undo_a_rollback_at_the_line(url):
     order("cap@2")
     agent(url, SITE)
     release(0.53, apply=False)
@@ -56,7 +65,7 @@ def test_it_holds_after_a_rollback_at_the_line(url):
     assert ask("audit")["passed"]
 
 
-def test_a_station_that_was_off_never_runs_what_has_been_given_up(url):
+def test_a_station_that_was_off_never_runs_what_was_replaced_or_withdrawn(url):
     release(0.53, apply=False)
     release(0.54, apply=False)
     for package in ("cap@2", "cap@3", "cap@4"):
@@ -73,7 +82,10 @@ def test_a_rollback_by_order_goes_back_once_however_often_it_is_given(url):
     order("cap@2")
     agent(url, SITE)
     for _ in range(2):
-        assert "NOT have switched" in does(f"rollback --site {SITE} --by night --wait 0.01", code=3)
+        refusal = ask(f"rollback --site {SITE} --by night --wait 0.01", why="rejects", code=3)
+        assert refusal["type"] == "NoAnswerFromAgent"
+        assert "NOT have switched" in refusal["error"]
+        assert "inspkg rollback --station" in refusal["next_step"]
     release(0.53, apply=False)
     agent(url, SITE)
     assert active(STATION) == {"cap": 1}
@@ -90,12 +102,24 @@ def test_a_revocation_arrives_and_a_damaged_copy_is_never_installed(url):
     digest = ask("show cap@2")["sha256"]
     order("cap@2")
     overwrite_stored(digest, Path("cap-1.inspkg").read_bytes())
-    assert "not the package that was ordered" in agent(url, SITE, code=1)
+    assert agent_failure(url, SITE) == "WrongDownload"
     until(lambda: "Its agent says: The download" in says("status"))
     does(f"revoke {digest[:12]}")
     agent(url, SITE)
     assert "cap@2 is void: its package is revoked" in says("status")
     assert active(STATION) == {"cap": 1}
+
+
+def test_the_agent_reports_its_trouble_in_the_words_that_it_is_given(url):
+    order("cap@2")
+    overwrite_stored(ask("show cap@2")["sha256"], Path("cap-1.inspkg").read_bytes())
+
+    def describe(error):
+        return f"Described {type(error).__name__}."
+
+    with pytest.raises(WrongDownload):
+        Agent(Path(STATION), client.Client(url), 10, describe=describe).run_once()
+    until(lambda: "Described WrongDownload." in says("status"))
 
 
 def test_a_self_test_that_crashes_is_a_refusal(url, monkeypatch):
@@ -108,7 +132,7 @@ def test_a_self_test_that_crashes_is_a_refusal(url, monkeypatch):
     assert active(STATION) == {"cap": 1}
 
 
-def test_silence_shows_and_a_lost_clock_locks_nobody_out(url, monkeypatch):
+def test_no_contact_shows_and_a_wrong_clock_locks_nobody_out(url, monkeypatch):
     class DeadBattery(datetime):
         @classmethod
         def now(cls, _):
@@ -123,10 +147,11 @@ def test_silence_shows_and_a_lost_clock_locks_nobody_out(url, monkeypatch):
     until(lambda: states() == {SITE: "ok"})
 
 
-def test_a_station_gets_nothing_of_anothers(url):
+def test_a_station_gets_nothing_that_belongs_to_another(url):
     add_agent(url, OTHER)
     order("cap@2")
-    download, poll = f"GET /v1/packages/{ask('show cap@2')['sha256']}", "POST /v1/poll"
+    download = f"GET /v1/packages/{ask('show cap@2')['sha256']}"
+    poll = "POST /v1/poll"
     assert call(url, SITE, download, Range="bytes=7-").data == Path("cap-2.inspkg").read_bytes()[7:]
     assert call(url, OTHER, download).status == 403
     assert call(url, OTHER, poll, Poll(10)).json()["order"] is None
@@ -134,10 +159,8 @@ def test_a_station_gets_nothing_of_anothers(url):
     assert call(url, OTHER, "POST /v1/receipts", theirs).status == 403
     assert call(url, SITE, "POST /v1/receipts", theirs).json() == {"new": 0}
 
-    token, stale = (
-        ask("viewer add screen", why="x1")["token"],
-        datetime.now(UTC) - timedelta(hours=1),
-    )
+    token = ask("viewer add screen", why="x1")["token"]
+    stale = datetime.now(UTC) - timedelta(hours=1)
     for header in ("", f"Bearer {token}", pass_of(SITE, poll), pass_of(SITE, download, time=stale)):
         assert call(url, SITE, download, Authorization=header).status == 401
     assert (
@@ -151,11 +174,12 @@ def test_a_station_gets_nothing_of_anothers(url):
     assert get(f"{url}/health").json() == {"ok": True}
 
 
-def test_two_answers_to_one_invitation_take_a_choice(server):
+def test_two_answers_to_one_invitation_need_a_choice(server):
     invitation = invite(SITE)
     assert "No agent" in says(f"site accept {SITE}", code=1)
     for site in (SITE, "impostor"):
-        agent(server, site, f"--invitation {invitation}", code=1)
+        output = agent(server, site, f"--invitation {invitation}", code=1)
+        assert f"inspkg site accept {SITE}" in output
     assert "Several stations" in says("site accept ulsan", code=1)
     says("site accept ulsan --key", Station(Path(STATION)).state.station[:12])
     agent(server, SITE, f"--invitation {invitation}")
@@ -169,7 +193,8 @@ def test_a_site_with_a_folder_changes_to_an_agent_and_a_clone_is_stopped(server)
     shutil.copytree(STATION, "clone")
     order("cap@1")
     agent(server, SITE)
-    assert "restored from an old copy" in agent(server, "clone", code=1)
+    assert agent_failure(server, "clone") == "StationForked"
+    assert f"inspkg site reset {SITE}" in agent(server, "clone", code=1)
     assert (active(STATION), active("clone")) == ({"cap": 1}, {})
 
 
@@ -192,13 +217,19 @@ def test_after_a_restore_what_agents_send_is_kept_for_resume(exported, move_out)
 
 
 @pytest.mark.parametrize(
-    "line", ["agent --station s --server http://inspkg.invalid", "serve --host inspkg.invalid"]
+    "line", ["agent --station s --server http://192.0.2.1", "serve --host 192.0.2.1"]
 )
-def test_nothing_crosses_a_network_in_the_clear_by_default(line):
-    assert "--allow-http" in says(line, code=2)
+def test_plain_http_over_a_network_is_refused_by_default(line, monkeypatch):
+    def no_network(*_, **__):
+        pytest.fail("The address must be refused before the network is used.")
+
+    with monkeypatch.context() as patch:
+        for function in ("getaddrinfo", "create_server"):
+            patch.setattr(socket, function, no_network)
+        assert "--allow-http" in says(line, code=2)
 
 
-def test_no_receipt_tells_of_a_switch_that_the_line_has_not_made(url, monkeypatch):
+def test_no_receipt_reports_a_switch_that_the_line_has_not_made(url, monkeypatch):
     def held(*_):
         raise EnvironmentFailure("A line program holds active.json.")
 
@@ -223,21 +254,23 @@ def test_a_package_that_is_revoked_during_its_self_test_is_not_installed(url, mo
     assert active(STATION) == {"cap": 1}
 
 
-def test_recalls_wait_for_no_download_and_reach_what_a_site_would_fall_back_to(url):
+def test_withdrawals_wait_for_no_download_and_reach_what_a_site_would_fall_back_to(url):
     release(0.53, apply=False)
     for package in ("cap@2", "cap@3"):
         order(package)
         agent(url, SITE)
     release(0.54, apply=False)
     order("cap@4")
-    assert "drops the order for cap@4" in does("rollback --package cap@3 --wait 0")
+    assert "cancels the order for cap@4" in does("rollback --package cap@3 --wait 0")
     does("rollback --package cap@2 --wait 0")
-    assert "was recalled" in does("rollout cap@3 --site ulsan", code=1)
+    refusal = ask("rollout cap@3 --site ulsan", why="again", code=1)
+    assert refusal["type"] == "RolloutBlocked"
+    assert "cap@3 was withdrawn" in refusal["error"]
     agent(url, SITE)
     assert (active(STATION), "cap@4" in applied()) == ({"cap": 1}, False)
 
 
-def test_a_recall_whose_signer_has_left_shows_as_failed(url):
+def test_a_withdrawal_whose_signer_has_left_shows_as_failed(url):
     does("rollback --package cap@1 --wait 0", home=enroll("leaver"))
     does("people retire leaver")
     agent(url, SITE)

@@ -1,3 +1,5 @@
+"""The Inspector in a line program, and how it follows its station."""
+
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -84,7 +86,7 @@ def test_it_follows_apply_and_rollback_and_status_shows_what_is_loaded(running):
     assert ask("status")[0]["running"] == []
 
 
-def test_it_never_carries_on_with_a_release_that_was_switched_off(running):
+def test_it_never_continues_with_a_package_that_was_switched_off(running):
     with Inspector.from_station("station") as inspector:
         release(0.52)
         edit(release_folder() / "thresholds.json", "0.52", "0.99")

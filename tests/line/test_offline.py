@@ -1,4 +1,4 @@
-"""Sites with no network, and a station's own chores."""
+"""Sites with no network, whose orders and receipts are carried in files."""
 
 import shutil
 from pathlib import Path
@@ -16,11 +16,9 @@ from plant import (
     ask,
     bring_receipts,
     does,
-    edit,
     enroll,
     order_file,
     release,
-    release_folder,
     says,
 )
 
@@ -78,7 +76,7 @@ def test_receipts_come_in_any_order_and_gaps_are_named(offline):
     says("audit")
 
 
-def test_an_order_in_the_post_does_not_undo_a_rollback(offline):
+def test_an_order_that_arrives_late_does_not_undo_a_rollback(offline):
     for reject in (0.51, 0.52):
         release(reject, apply=False)
     install(order_file("cap@2"))
@@ -137,49 +135,7 @@ def test_the_wrong_file_is_named(offline):
     assert "another kind" in says("receipts", *Path("stick").glob("*.invitation"), code=1)
 
 
-def test_the_shift_check_finds_and_records_an_edited_threshold(running):
-    assert ask(f"station check {NO_REGISTRY}")["passed"]
-    edit(release_folder() / "thresholds.json", "0.5", "0.95")
-    (problem,) = ask(f"station check {NO_REGISTRY}", code=1)["problems"]
-    assert 'thresholds.json was changed or damaged. It now reads: { "reject": 0.95 }' in problem
-    assert "FAILED" in ask("status")[0]["notes"][0]
-    assert [each["kind"] for each in ask("history")[-2:]] == ["check", "check-failed"]
-
-
-def test_pruning_keeps_what_runs_and_what_a_rollback_needs(updated):
-    for reject in (0.53, 0.54):
-        release(reject)
-    does("revoke cap@3")
-    says("station prune --station station --keep 0", code=2)
-    assert ask("station prune --station station --keep 1")["pruned"] == ["cap@1", "cap@3"]
-    assert len(list(Path("station/releases").iterdir())) == 2
-    does("rollback --station station")
-    assert active() == {"cap": 2}
-    assert "nothing before" in does("rollback --station station", code=1)
-    does(f"apply cap@1 --site {SITE}")
-    says("audit")
-
-
-def test_pruning_keeps_the_target_behind_a_release_that_ran_twice(updated):
-    release(0.53)
-    does(f"apply cap@2 --site {SITE}")
-    does("revoke cap@3")
-    assert ask("station prune --station station --keep 1")["pruned"] == ["cap@3"]
-    does("rollback --station station")
-
-
-def test_an_edit_is_recorded_even_if_it_is_only_repaired(running):
-    edit(release_folder() / "thresholds.json", "0.5", "0.95")
-    does(f"apply cap@1 --site {SITE}")
-    assert '"reject": 0.95' in ask("history")[-2]["what"]
-    Path("station/active.json").write_text("{}")
-    says("where cap@1")
-    assert "did not match" in ask("audit")["findings"][0]
-    assert "had been edited" in says("station check --station station", code=1)
-    says("station check --station station")
-
-
-def test_where_allows_for_a_rollback_that_nobody_has_heard_of(offline):
+def test_where_allows_for_a_rollback_that_has_no_receipt_yet(offline):
     release(0.52, apply=False)
     install(order_file("cap@2"))
     bring_receipts()
@@ -189,7 +145,7 @@ def test_where_allows_for_a_rollback_that_nobody_has_heard_of(offline):
     ]
 
 
-def test_an_order_whose_signer_has_left_is_void(offline):
+def test_an_order_whose_signer_has_left_is_no_longer_valid(offline):
     release(0.52, apply=False)
     file = ask(f"apply cap@2 --site {SITE}", why="x1", home=enroll("leaver"))["path"]
     does("people retire leaver")
@@ -208,3 +164,9 @@ def test_a_removed_station_can_rejoin(offline):
     says("receipts", ask(f"station enroll {invitation} --station station")["receipts"])
     assert ask("status")[0]["version"] == 1
     says("audit")
+
+
+def test_an_output_path_is_only_for_a_site_with_no_network(running):
+    refusal = ask(f"apply cap@1 --site {SITE} -o drive", why="by mistake", code=2)
+    assert refusal["type"] == "NoFileToCarry"
+    assert "Leave out -o" in refusal["next_step"]

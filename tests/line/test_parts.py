@@ -1,3 +1,5 @@
+"""Parts with several views: in the gate, in a batch of files, and in the Inspector."""
+
 from pathlib import Path
 
 import pytest
@@ -71,7 +73,8 @@ def test_the_gate_tests_a_changed_pattern():
 def test_the_inspector_takes_a_parts_views():
     does("export cap")
     with Inspector.from_package("cap-1.inspkg", "key.pem") as inspector:
-        good, cracked = "views/a_top.png", "views/b_top.png"
+        good = "views/a_top.png"
+        cracked = "views/b_top.png"
         assert inspector.inspect_part({"top": good, "side": good}).decision == "OK"
         assert inspector.inspect_part({"top": good, "side": cracked}).decision == "NG"
         assert inspector.inspect_part({"top": cracked, "side": "gone.png"}).decision == "ERROR"

@@ -1,0 +1,53 @@
+"""A station checks its own files, and deletes packages that it no longer needs."""
+
+from pathlib import Path
+
+import pytest
+
+from plant import SITE, active, ask, does, edit, release, release_folder, says
+
+NO_REGISTRY = "--station station --registry nowhere"
+
+pytestmark = pytest.mark.backends()
+
+
+def test_the_shift_check_finds_and_records_an_edited_threshold(running):
+    assert ask(f"station check {NO_REGISTRY}")["passed"]
+    edit(release_folder() / "thresholds.json", "0.5", "0.95")
+    (problem,) = ask(f"station check {NO_REGISTRY}", code=1)["problems"]
+    assert 'thresholds.json was changed or damaged. It now reads: { "reject": 0.95 }' in problem
+    assert "FAILED" in ask("status")[0]["notes"][0]
+    assert [each["kind"] for each in ask("history")[-2:]] == ["check", "check-failed"]
+
+
+def test_pruning_keeps_what_runs_and_what_a_rollback_needs(updated):
+    for reject in (0.53, 0.54):
+        release(reject)
+    does("revoke cap@3")
+    says("station prune --station station --keep 0", code=2)
+    assert ask("station prune --station station --keep 1")["pruned"] == ["cap@1", "cap@3"]
+    assert len(list(Path("station/releases").iterdir())) == 2
+    does("rollback --station station")
+    assert active() == {"cap": 2}
+    assert "nothing before" in does("rollback --station station", code=1)
+    does(f"apply cap@1 --site {SITE}")
+    says("audit")
+
+
+def test_pruning_keeps_the_target_behind_a_release_that_ran_twice(updated):
+    release(0.53)
+    does(f"apply cap@2 --site {SITE}")
+    does("revoke cap@3")
+    assert ask("station prune --station station --keep 1")["pruned"] == ["cap@3"]
+    does("rollback --station station")
+
+
+def test_an_edit_is_recorded_even_if_it_is_only_repaired(running):
+    edit(release_folder() / "thresholds.json", "0.5", "0.95")
+    does(f"apply cap@1 --site {SITE}")
+    assert '"reject": 0.95' in ask("history")[-2]["what"]
+    Path("station/active.json").write_text("{}")
+    says("where cap@1")
+    assert "did not match" in ask("audit")["findings"][0]
+    assert "had been edited" in says("station check --station station", code=1)
+    says("station check --station station")
