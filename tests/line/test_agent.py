@@ -1,5 +1,6 @@
 """An agent and a server, one round at a time."""
 
+import os
 import shutil
 import socket
 from datetime import UTC, datetime, timedelta
@@ -125,7 +126,7 @@ def test_the_agent_reports_its_trouble_in_the_words_that_it_is_given(url):
 def test_a_self_test_that_crashes_is_a_refusal(url, monkeypatch):
     Path("broken").mkdir()
     Path("broken/onnxruntime.py").write_text("import os; os._exit(139)")
-    monkeypatch.setenv("PYTHONPATH", str(Path("broken").absolute()))
+    monkeypatch.setenv("PYTHONPATH", str(Path("broken").absolute()), prepend=os.pathsep)
     order("cap@2")
     agent(url, SITE)
     assert "crashed with code 139" in says("status")
