@@ -80,3 +80,15 @@ class NotEnoughSpace(EnvironmentFailure):
         self.release = release
         self.needed_bytes = needed_bytes
         self.free_bytes = free_bytes
+
+
+class StationOnShare(Refused):
+    """A station is reached over the network, so this computer may not be its line PC."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            f"{folder} is on a network share, so this computer may not be the station's line PC. "
+            "If the line PC has an older inspkg, it would stop working after the upgrade.",
+            "Upgrade the station at its line PC.",
+        )
+        self.folder = folder

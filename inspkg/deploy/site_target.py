@@ -1,0 +1,51 @@
+"""Lets an operator's rollback or changeover reach a station through the registry."""
+
+from dataclasses import dataclass
+
+from inspkg.deploy.switching import changeover, look_at, rollback
+from inspkg.line.operator_switch import Answers
+from inspkg.workspace.workspace import Workspace
+from inspkg_packager.protocol.orders import Changeover
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.station.rules.state import RunningSet, StationState
+from inspkg_packager.station.snapshot import StationSnapshot
+
+
+@dataclass(frozen=True)
+class SiteTarget:
+    """A site that is switched through the registry."""
+
+    workspace: Workspace
+    site: str
+    wait: float  # seconds to wait for an agent
+
+    def look(self, *, dry_run: bool) -> StationSnapshot | StationState:
+        """Return the station, or what its receipts say about it, for a preview."""
+        return look_at(self.workspace, self.site, dry_run=dry_run)
+
+    def roll_back(
+        self, name: str | None, to: int | None, answers: Answers, seen: RunningSet | None
+    ) -> Record | None:
+        """Roll the site back. Refuse if it has switched since `seen`."""
+        return rollback(
+            self.workspace,
+            self.site,
+            name,
+            to=to,
+            by=answers.by,
+            reason=answers.reason,
+            wait=self.wait,
+            seen=seen,
+        )
+
+    def change_over(self, name: str, mode: Changeover | None, answers: Answers) -> Record | None:
+        """Start another inspection that is installed at the site."""
+        return changeover(
+            self.workspace,
+            self.site,
+            name,
+            changeover=mode,
+            by=answers.by,
+            reason=answers.reason,
+            wait=self.wait,
+        )

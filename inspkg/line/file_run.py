@@ -1,0 +1,56 @@
+"""Inspects image files with the package that a station runs, or with any other package."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from inspkg.line.batch import InspectedFile, expand, inspect_files
+from inspkg.line.loaded_release import LoadedRelease
+from inspkg.line.result_log import ResultLog
+from inspkg_packager.base import disk
+from inspkg_packager.base.progress import Progress
+from inspkg_packager.package.verification import Package
+from inspkg_packager.station.folder import Station
+
+
+@dataclass(frozen=True)
+class FileRun:
+    """The result for each file, and the package that decided."""
+
+    package: Package
+    files: list[InspectedFile]
+
+
+def run_station(
+    folder: Path, name: str | None, paths: Sequence[Path], *, logs: Path | None, progress: Progress
+) -> FileRun:
+    """Inspect images with a station's active package. `name` chooses among several inspections."""
+    images = expand(paths)
+    station = Station.recovered(folder)
+    state = station.state
+    release = state.active[state.choose(name)].release
+    package = station.verify(release)
+    loaded = LoadedRelease(
+        package, station.release_folder(release), state.provider, for_batches=len(images) > 1
+    )
+    log = ResultLog(logs, state.site) if logs else None
+    return FileRun(package, inspect_files(loaded, images, progress, log))
+
+
+def run_package(
+    unpack: Callable[[Path], Package],
+    paths: Sequence[Path],
+    *,
+    provider: str | None,
+    logs: Path | None,
+    progress: Progress,
+) -> FileRun:
+    """Inspect images with a package. `unpack` verifies the package and unpacks it to a folder."""
+    images = expand(paths)
+    with disk.scratch() as folder:
+        package = unpack(folder)
+        loaded = LoadedRelease(package, folder, provider, for_batches=len(images) > 1)
+        log = ResultLog(logs, None) if logs else None
+        files = inspect_files(loaded, images, progress, log)
+        del loaded  # Windows cannot delete weights that a session still maps.
+    return FileRun(package, files)

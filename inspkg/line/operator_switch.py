@@ -1,0 +1,107 @@
+"""Takes an operator through a rollback or a changeover: preview it, ask, and then switch."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from inspkg.line import previews
+from inspkg.line.previews import Preview
+from inspkg_packager.protocol.orders import Changeover
+from inspkg_packager.protocol.records import Record
+from inspkg_packager.station.rules.state import RunningSet, StationState
+from inspkg_packager.station.snapshot import StationSnapshot
+from inspkg_packager.station.switching import changeover_station, rollback_station
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Who makes a switch, and why."""
+
+    by: str | None
+    reason: str
+
+
+# Shows a preview to a person, and asks for the answers.
+Dialog = Callable[[Preview], Answers]
+
+
+class Target(Protocol):
+    """A station that can be switched. A switch returns None if the station has not answered yet."""
+
+    def look(self, *, dry_run: bool) -> StationSnapshot | StationState:
+        """Return the station, or what is known about it, for a preview."""
+
+    def roll_back(
+        self, name: str | None, to: int | None, answers: Answers, seen: RunningSet | None
+    ) -> Record | None:
+        """Roll the station back. Refuse if it has switched since `seen`."""
+
+    def change_over(self, name: str, mode: Changeover | None, answers: Answers) -> Record | None:
+        """Start another inspection that is installed at the station."""
+
+
+@dataclass(frozen=True)
+class StationTarget:
+    """A station that is switched in its own folder, with no registry, network or key."""
+
+    folder: Path
+
+    def look(self, *, dry_run: bool) -> StationSnapshot:
+        """Read the station without changing it."""
+        return StationSnapshot(self.folder)
+
+    def roll_back(
+        self, name: str | None, to: int | None, answers: Answers, seen: RunningSet | None
+    ) -> Record:
+        """Roll the station back. Refuse if it has switched since `seen`."""
+        return rollback_station(
+            self.folder, name, to=to, by=answers.by, reason=answers.reason, seen=seen
+        )
+
+    def change_over(self, name: str, mode: Changeover | None, answers: Answers) -> Record:
+        """Start another inspection that is installed at the station."""
+        return changeover_station(
+            self.folder, name, changeover=mode, by=answers.by, reason=answers.reason
+        )
+
+
+def preview_rollback(target: Target, name: str | None, to: int | None) -> Preview:
+    """Return what a rollback would do, and change nothing."""
+    return previews.of_rollback(target.look(dry_run=True), name, to)
+
+
+def roll_back(
+    target: Target, name: str | None, to: int | None, answers: Answers | Dialog
+) -> Record | None:
+    """Roll back at once if the answers are given, or else after a dialog.
+
+    If the station switches during the dialog, the rollback is refused, because it would no longer
+    do what the person has seen.
+    """
+    if isinstance(answers, Answers):
+        return target.roll_back(name, to, answers, seen=None)
+    preview = previews.of_rollback(target.look(dry_run=False), name, to)
+    return target.roll_back(name, to, answers(preview), seen=preview.seen)
+
+
+def require_name(target: Target, name: str | None) -> str:
+    """Return the inspection to change over to. If none is named, fail and list the choices."""
+    if name is None:
+        raise previews.no_product_named(target.look(dry_run=True))
+    return name
+
+
+def preview_changeover(target: Target, name: str, mode: Changeover | None) -> Preview:
+    """Return what a changeover would do, and change nothing."""
+    return previews.of_changeover(target.look(dry_run=True), name, mode)
+
+
+def change_over(
+    target: Target, name: str, mode: Changeover | None, answers: Answers | Dialog
+) -> Record | None:
+    """Change over at once if the answers are given, or else after a dialog."""
+    if isinstance(answers, Answers):
+        return target.change_over(name, mode, answers)
+    preview = previews.of_changeover(target.look(dry_run=False), name, mode)
+    return target.change_over(name, mode, answers(preview))
