@@ -1,1 +1,1 @@
-"""Synthetic parts and a small real model, for the demo."""
+"""Generates example images and a small real model, for the demo."""

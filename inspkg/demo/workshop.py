@@ -1,7 +1,8 @@
-"""Stands in for a training tool: fits a model, exports it to ONNX, and scores a golden set.
+"""Does the work of a training tool: fits a model, exports it to ONNX, and scores a golden set.
 
-The model learns how each pixel of a good cap looks and varies. A cap's score is its largest local
-departure from that. The reference scores come from NumPy, so the gate has something real to check.
+The model learns the mean and the variation of each pixel of a good cap. A cap's score is its
+largest local difference from that mean. The reference scores are calculated with NumPy, not with
+the ONNX model, so the gate has something real to check.
 """
 
 import csv
@@ -17,7 +18,9 @@ from inspkg.demo.caps import draw_cap
 from inspkg_gates.images.pixels import Array
 
 NAME = "cap-top"
-_SIDE = 64
+_SIDE = 64  # pixels of the model's input
+_TRAINING_CAPS = 40
+_SMALLEST_DEVIATION = np.float32(0.003)
 _HALF_SCORE_AT = 6.0  # standard deviations
 
 _GRAPH = f"""
@@ -60,7 +63,7 @@ map = "heat"
 part_number = "CAP-38"
 """
 
-# Folder, mark, and how plain the mark is on each cap.
+# Folder, mark, and how visible the mark is on each cap.
 _GOLDEN = (
     ("good", None, [0.0] * 24),
     ("good", "dust", [0.15, 0.2, 0.5, 0.6]),
@@ -71,28 +74,40 @@ _GOLDEN = (
 
 
 def build(folder: Path, reject: float) -> list[float]:
-    """Write the model, its recipe and a golden set. Returns the scores of the defective caps."""
+    """Write the model, its recipe and a golden set, and return the scores of the defective caps."""
     random = np.random.default_rng(7)
-    training = np.stack([_tensor(draw_cap(random)) for _ in range(40)])
-    mean, deviation = training.mean(axis=0), training.std(axis=0) + np.float32(0.003)
-    model = onnx.parser.parse_model(_GRAPH)
-    weights = {"mean": mean, "deviation": deviation, "half": np.array(_HALF_SCORE_AT, np.float32)}
-    model.graph.initializer.extend(onnx.numpy_helper.from_array(v, k) for k, v in weights.items())
-    onnx.save(model, folder / "model.onnx")
+    training = np.stack([_tensor(draw_cap(random)) for _ in range(_TRAINING_CAPS)])
+    mean = training.mean(axis=0)
+    deviation = training.std(axis=0) + _SMALLEST_DEVIATION
+    _write_model(folder / "model.onnx", mean, deviation)
     (folder / f"{NAME}.toml").write_text(_RECIPE, encoding="utf-8")
 
     rows = []
+    defect_scores = []
     for kind, mark, depths in _GOLDEN:
         (folder / "golden" / kind).mkdir(parents=True, exist_ok=True)
         for number, depth in enumerate(depths, start=1):
-            cap, name = draw_cap(random, mark, depth), f"golden/{kind}/{mark or 'cap'}-{number}.png"
+            name = f"golden/{kind}/{mark or 'cap'}-{number}.png"
+            cap = draw_cap(random, mark, depth)
             cap.save(folder / name)
             score = _score(_tensor(cap), mean, deviation)
-            label, defect = ("good", "") if kind == "good" else ("defective", kind)
-            rows.append((name, label, defect, "NG" if score >= reject else "OK", score))
+            decision = "NG" if score >= reject else "OK"
+            if kind == "good":
+                rows.append((name, "good", "", decision, score))
+            else:
+                rows.append((name, "defective", kind, decision, score))
+                defect_scores.append(score)
     with (folder / "golden.csv").open("w", newline="", encoding="utf-8") as table:
         csv.writer(table).writerows([("image", "label", "defect", "decision", "score"), *rows])
-    return [score for _, label, _, _, score in rows if label == "defective"]
+    return defect_scores
+
+
+def _write_model(path: Path, mean: Array, deviation: Array) -> None:
+    model = onnx.parser.parse_model(_GRAPH)
+    weights = {"mean": mean, "deviation": deviation, "half": np.array(_HALF_SCORE_AT, np.float32)}
+    for name, values in weights.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(values, name))
+    onnx.save(model, path)
 
 
 def _tensor(cap: Image.Image) -> Array:
