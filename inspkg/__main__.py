@@ -1,17 +1,11 @@
 """Starts the command line."""
 
-import gc
+from inspkg.cli import main
 
 
 def run() -> None:
-    # Collecting while libraries load, and again at exit, is a tenth of a quick command's time.
-    gc.set_threshold(100_000)
-    from inspkg.cli import main
-
-    try:
-        main(prog_name="inspkg")
-    finally:
-        gc.freeze()
+    """Run the command that the arguments name."""
+    main(prog_name="inspkg")
 
 
 if __name__ == "__main__":

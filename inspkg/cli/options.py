@@ -1,112 +1,103 @@
-"""Options and value types that several commands take."""
+"""Defines the options and value types that commands of several folders take."""
 
 import math
-import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
+from click.shell_completion import CompletionItem
 
+from inspkg.cli import prompts
 from inspkg.reports.targets import checked_target
-from inspkg_packager.base.errors import BadInput
-from inspkg_packager.base.names import checked_reason
+from inspkg_gates.tables.vocabulary import TableOptions
 from inspkg_packager.base.times import parse_time
 
-if TYPE_CHECKING:
-    from click.shell_completion import CompletionItem
-
 F = TypeVar("F", bound=Callable[..., Any])
-
-PATH = click.Path(path_type=Path)
-
-
-def ask_reason(given: str | None, what: str = "reason") -> str:
-    if given is None and not sys.stdin.isatty():
-        raise BadInput(f"This goes on record, so it needs a {what}.", f'Add --{what} "...".')
-    if given is None:
-        return ask_until_valid(what.capitalize(), checked_reason)
-    return checked_reason(given)
-
-
-def ask_until_valid(question: str, checked: Callable[[str], str]) -> str:
-    while True:
-        try:
-            return checked(click.prompt(question, err=True))
-        except BadInput as error:
-            click.echo(str(error), err=True)
-
-
-def station_here(or_else: str = "") -> Path:
-    from inspkg_packager.station.snapshot import station_around
-
-    if (found := station_around(Path.cwd())) is None:
-        raise BadInput(
-            "There is no station in this folder or above it.",
-            f"Give --station DIR (the folder with active.json){or_else}.",
-        )
-    return found
-
-
-def expanded(_: click.Context, __: click.Parameter, typed: Sequence[Any]) -> tuple[Path, ...]:
-    """Files for `*` and `?`, which a Windows shell leaves to the program. Only paths get this."""
-    paths: list[Path] = []
-    for text in map(str, typed):
-        is_pattern = not Path(text).exists() and ("*" in text or "?" in text)
-        pattern = Path(text.replace("[", "[[]"))  # Brackets are ordinary on Windows.
-        root = Path(pattern.anchor)
-        found = sorted(root.glob(str(pattern.relative_to(root)))) if is_pattern else []
-        paths += found or [Path(text)]
-    return tuple(paths)
-
-
-def _reason(context: click.Context, _: click.Parameter, given: str | None) -> str:
-    return "" if context.resilient_parsing else ask_reason(given)
+Callback = Callable[..., None]
 
 
 class _Number(click.ParamType[float]):
-    """A finite number in a range. A share may also be written as a percentage."""
+    """A finite number in a range. A rate may also be written as a percentage."""
 
-    def __init__(self, name: str, holds: Callable[[float], bool], wanted: str) -> None:
-        self.name, self._holds, self._wanted = name, holds, wanted
+    def __init__(self, name: str, is_allowed: Callable[[float], bool], expected: str) -> None:
+        self.name = name
+        self._is_allowed = is_allowed
+        self._expected = expected
 
     def convert(
         self, value: Any, param: click.Parameter | None, ctx: click.Context | None
     ) -> float:
-        text = str(value).replace("_", " ")
+        text = str(value).replace("_", " ")  # Python would read 0_5 as 5.
         with suppress(ValueError, ArithmeticError):
-            is_percent = self is SHARE and text.endswith("%")
-            number = float(Decimal(text[:-1]) / 100 if is_percent else text)
-            if math.isfinite(number) and self._holds(number):
+            is_percentage = self is RATE and text.endswith("%")
+            number = float(Decimal(text[:-1]) / 100 if is_percentage else text)
+            if math.isfinite(number) and self._is_allowed(number):
                 return number
-        return self.fail(f"{value!r} is not {self._wanted}.", param, ctx)
+        return self.fail(f"{value!r} is not {self._expected}.", param, ctx)
 
 
 NUMBER = _Number("number", lambda _: True, "a number such as 0.45")
-AMOUNT = _Number("number", lambda n: n >= 0, "a number from 0 up")
-POSITIVE = _Number("number", lambda n: n > 0, "a number above 0")
-SHARE = _Number("rate", lambda n: 0 <= n <= 1, "a rate such as 0.05 or 5%")
+AMOUNT = _Number("number", lambda number: number >= 0, "a number that is 0 or more")
+POSITIVE = _Number("number", lambda number: number > 0, "a number above 0")
+RATE = _Number("rate", lambda number: 0 <= number <= 1, "a rate such as 0.05 or 5%")
+PATH = click.Path(path_type=Path)
+EXISTING_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+DATASET_ROLE = click.Choice(["training", "tuning", "evaluation"])
 
 
-def _target(name: str, suffixes: tuple[str, ...], text: str, *flags: str) -> Callable[[F], F]:
+def paths(name: str, metavar: str, *, required: bool) -> Callable[[F], F]:
+    """Return an argument for any number of paths, in which * and ? match files."""
+    return click.argument(
+        name,
+        metavar=f"{metavar}..." if required else f"[{metavar}]...",
+        type=PATH,
+        nargs=-1,
+        required=required,
+        callback=_expand_patterns,
+    )
+
+
+def _expand_patterns(
+    _: click.Context, __: click.Parameter, typed: Sequence[Path]
+) -> tuple[Path, ...]:
+    """Expand * and ?, because a Windows shell leaves that to the program."""
+    expanded: list[Path] = []
+    for path in typed:
+        text = str(path)
+        matches = []
+        if not path.exists() and ("*" in text or "?" in text):
+            pattern = Path(text.replace("[", "[[]"))  # Brackets are normal characters on Windows.
+            root = Path(pattern.anchor)
+            matches = sorted(root.glob(str(pattern.relative_to(root))))
+        expanded += matches or [path]
+    return tuple(expanded)
+
+
+def output_file(*names: str, suffixes: tuple[str, ...], help: str) -> Callable[[F], F]:
+    """Return an option for a file to write. The path is checked before any work is done."""
+
     def check(_: click.Context, __: click.Parameter, path: Path | None) -> Path | None:
-        return path and checked_target(path, suffixes)
+        return checked_target(path, suffixes) if path else None
 
-    return click.option(*flags, name, type=PATH, callback=check, metavar="FILE", help=text)
-
-
-report = _target("report", (".html",), "Write an HTML report to sign off.", "--report")
-sheet = _target(
-    "sheet", (".csv", ".xlsx", ".html"), "Write it as .csv, .xlsx or .html.", "-o", "--output"
-)
+    return click.option(*names, type=PATH, callback=check, metavar="FILE", help=help)
 
 
-def table_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --good, --defective and --encoding, and hands them over as `table`."""
+def time_option(flag: str, *, end: bool, help: str) -> Callable[[F], F]:
+    """Return an option for a time. With `end`, a date alone means the end of that day."""
+
+    def parse(_: click.Context, __: click.Parameter, given: str | None) -> datetime | None:
+        return None if given is None else parse_time(given, end=end)
+
+    return click.option(flag, callback=parse, metavar="TIME", help=help)
+
+
+def table_options(command: Callback) -> Callback:
+    """Add --good, --defective and --encoding, and pass them to the command as `table`."""
 
     @click.option("--good", multiple=True, metavar="WORD", help="A label that means good.")
     @click.option(
@@ -115,88 +106,44 @@ def table_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option("--encoding", help="The table's encoding, such as cp949. Default: detected.")
     @wraps(command)
     def gathered(good: list[str], defective: list[str], encoding: str | None, **rest: Any) -> None:
-        from inspkg_gates.tables.vocabulary import TableOptions
-
-        command(table=TableOptions(good, defective, encoding), **rest)
+        command(table=TableOptions(good=good, defective=defective, encoding=encoding), **rest)
 
     return gathered
 
 
-def changeover(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds --replace and --add, and hands them over as `changeover`."""
-
-    @click.option("--replace", is_flag=True, help="Stop the station's other inspections.")
-    @click.option("--add", is_flag=True, help="Run beside the station's other inspections.")
-    @wraps(command)
-    def gathered(replace: bool, add: bool, **rest: Any) -> None:
-        if replace + add + rest.get("standby", False) > 1:
-            raise click.UsageError("Give only one of --replace, --add and --standby.")
-        command(changeover="replace" if replace else "add" if add else None, **rest)
-
-    return gathered
+def _complete_name(_: click.Context, __: click.Parameter, typed: str) -> list[CompletionItem]:
+    """Offer recipes and files. A key press must not wait for the registry's database."""
+    names = sorted(path.stem for path in Path().glob("*.toml") if path.stem.startswith(typed))
+    return [CompletionItem(name) for name in names] or [CompletionItem(typed, type="file")]
 
 
-dry_run = click.option("--dry-run", is_flag=True, help="Show what would happen, and do nothing.")
-later_reason = click.option("--reason", help="Why. Asked for if left out.")
-wait = click.option(
-    "--wait",
-    type=AMOUNT,
-    default=300,
-    show_default=True,
-    metavar="SECONDS",
-    help="How long to wait for agents to answer.",
-)
-carry_to = click.option(
-    "-o", "--output", metavar="PATH", help="With no network: where to write what is carried."
+def _ask_reason(context: click.Context, _: click.Parameter, given: str | None) -> str:
+    is_completing = context.resilient_parsing
+    return "" if is_completing else prompts.ask_reason(given)
+
+
+_REASON_HELP = "Why you do this. The reason is recorded. If you leave it out, you are asked."
+
+name = click.argument("name", shell_complete=_complete_name)
+package = click.argument("package", shell_complete=_complete_name)
+reason = click.option("--reason", callback=_ask_reason, help=_REASON_HELP)
+# For a command that does not always need a reason, or that shows something before it asks.
+later_reason = click.option("--reason", help=_REASON_HELP)
+report = output_file(
+    "--report", suffixes=(".html",), help="Write an HTML report, for review and signature."
 )
 provider = click.option(
-    "--provider", metavar="NAME", help="onnxruntime's execution provider: cpu, cuda, openvino..."
+    "--provider",
+    metavar="NAME",
+    help="The onnxruntime execution provider, such as cpu, cuda or openvino.",
 )
-
-
-def _recipes_and_files(_: click.Context, __: click.Parameter, typed: str) -> "list[CompletionItem]":
-    """Not the registry's names: a key press must not wait for a database."""
-    from click.shell_completion import CompletionItem
-
-    names = (path.stem for path in Path().glob("*.toml") if path.stem.startswith(typed))
-    return [*map(CompletionItem, sorted(names))] or [CompletionItem(typed, type="file")]
-
-
-name = click.argument("name", shell_complete=_recipes_and_files)
-package = click.argument("package", shell_complete=_recipes_and_files)
-reason = click.option("--reason", callback=_reason, help="Why. Asked for if left out.")
-escapes = click.option(
-    "--escapes",
-    type=click.IntRange(0),
-    metavar="N",
-    help="The exact number of caught defects that you give up, in place of their names.",
-)
-sign_with = click.option(
-    "--sign-with", type=PATH, metavar="PEM", help="Sign with the recovery key, or an old one."
-)
+site_filter = click.option("--site", help="Show only these sites: a name, a prefix or a pattern.")
 station = click.option(
-    "--station", type=PATH, metavar="DIR", help="A station's folder; needs no registry."
+    "--station", type=PATH, metavar="DIR", help="Use this station's folder, and no registry."
 )
 key = click.option(
     "--key", type=PATH, metavar="PEM", help="Trust this public key, and use no registry."
 )
-
-
-def time_option(name: str, text: str, *, end: bool) -> Callable[[F], F]:
-    def parse(_: click.Context, __: click.Parameter, given: str | None) -> datetime | None:
-        return None if given is None else parse_time(given, end=end)
-
-    return click.option(name, callback=parse, metavar="TIME", help=text)
-
-
-def history_filters(command: F) -> F:
-    for option in (
-        sheet,
-        click.option("--by", metavar="PERSON", help="Only what this person did."),
-        time_option("--until", "Up to and including this date or time.", end=True),
-        time_option("--since", "From this date or time on.", end=False),
-        click.option("--site", help="Only these: a name, a prefix or a pattern."),
-        click.argument("name", required=False),
-    ):
-        command = option(command)
-    return command
+sign_with = click.option(
+    "--sign-with", type=PATH, metavar="PEM", help="Sign with the recovery key, or with an old key."
+)

@@ -1,15 +1,12 @@
-"""Prints for people, or JSON for programs. Users' text is never read as markup or escape codes."""
+"""Prints text for people, or JSON for programs. Users' text is never read as escape codes."""
 
 import json
 import os
 import re
 import shlex
 import subprocess
-import sys
-from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from pathlib import Path
-from typing import TypeVar
 
 import click
 import msgspec
@@ -17,112 +14,84 @@ import msgspec
 from inspkg.cli import hints
 from inspkg_packager.base.errors import InspkgError, Refused
 
-T = TypeVar("T")
-
+# Control characters except the newline, and the marks that change the direction of text.
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_WORTH_WRAPPING = 200  # rows
-_COLORS = {
-    "OK": "green",
-    "REVIEW": "yellow",
-    "NG": "red",
-    "ERROR": "bold red",
-    "NEW ESCAPE": "bold red",
-    **dict.fromkeys(("ok", "done"), "green"),
-    **dict.fromkeys(("held", "pending", "silent", "carry", "stopped"), "yellow"),
-    **dict.fromkeys(("failed", "revoked"), "bold red"),
-}
+_SHORT_ID = 12
+_SHORT_REGISTRY_ID = 16
 
 
 def wants_json() -> bool:
+    """Return whether --json was given."""
     return bool(click.get_current_context().meta.get("json"))
 
 
 def result(value: object) -> None:
-    """The one JSON value of a command. Without --json, `say` and `table` speak instead."""
+    """Print the command's one JSON value. Without --json, print nothing."""
     if wants_json():
         plain = msgspec.to_builtins(value, enc_hook=_as_json, builtin_types=[datetime, msgspec.Raw])
         click.echo(json.dumps(plain, indent=2, default=_as_json))
 
 
 def say(text: str = "", color: str | None = None) -> None:
+    """Print a line for a person. With --json, print nothing."""
     if not wants_json():
-        click.secho(_plain(text), fg=color)
+        click.secho(printable(text), fg=color)
 
 
 def note(text: str) -> None:
-    """For a person, even while standard output is for a program."""
-    click.secho(_plain(text), fg="yellow", err=wants_json())
+    """Print a line that a person must see. With --json, it goes to standard error."""
+    click.secho(printable(text), fg="yellow", err=wants_json())
+
+
+def wrote(path: Path) -> None:
+    """Say that a file was written."""
+    say(f"Wrote {path}.", "green")
 
 
 def next_step(*words: str | Path, reason: bool = False) -> None:
+    """Suggest the command to run next."""
     say(f"Next: {command(*words, reason=reason)}")
 
 
 def command(*words: str | Path, reason: bool = False) -> str:
-    """A command line that can be pasted into this system's shell."""
-    registry = click.get_current_context().meta.get("registry")
+    """Return a command line that can be pasted into this system's shell."""
     parts = ["inspkg", *map(str, words)]
-    if registry:
-        from inspkg_registry.storage.address import without_password
+    if registry := click.get_current_context().meta.get("registry"):
+        # This loads SQL, and the commands of a line PC also print through this module.
+        from inspkg_registry.storage.address import without_password  # noqa: PLC0415
 
         parts += ["--registry", without_password(registry)]
     line = subprocess.list2cmdline(parts) if os.name == "nt" else shlex.join(parts)
-    return line + (' --reason "..."' if reason else "")
+    return f'{line} --reason "..."' if reason else line
 
 
 def failure(error: InspkgError) -> None:
+    """Print what went wrong, and what to do next."""
     advice = hints.next_step(error)
     result({"error": error.cause, "next_step": advice, "type": hints.type_name(error)})
-    label = click.style("Refused:" if isinstance(error, Refused) else "Error:", fg="red", bold=True)
-    click.echo(f"{label} {_plain(error.cause)}", err=True)
+    label = "Refused:" if isinstance(error, Refused) else "Error:"
+    click.echo(f"{click.style(label, fg='red', bold=True)} {printable(error.cause)}", err=True)
     if advice:
-        click.echo(_plain(advice), err=True)
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    if wants_json():
-        return None
-    texts = [["" if cell is None else _plain(str(cell)) for cell in row] for row in rows]
-    if not sys.stdout.isatty() or len(texts) > _WORTH_WRAPPING:
-        return _unwrapped([list(header)] * any(header) + texts)
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    columns = (Column(Text(name), overflow="fold") for name in header)
-    grid = Table(*columns, box=None, pad_edge=False, show_header=any(header))
-    for row in texts:
-        grid.add_row(*(Text(cell, _COLORS.get(cell, "")) for cell in row))
-    return Console().print(grid)
-
-
-def _unwrapped(rows: Sequence[Sequence[str]]) -> None:
-    """rich takes half a second for a thousand rows."""
-    from rich.cells import cell_len
-
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def padded(cell: str, width: int) -> str:
-        shown = click.style(cell, _COLORS[cell].split()[-1]) if cell in _COLORS else cell
-        return shown + " " * (width - cell_len(cell))
-
-    click.echo("\n".join("  ".join(map(padded, row, widths)).rstrip() for row in rows))
-
-
-def progress(items: Iterable[T], title: str, total: int) -> Iterable[T]:
-    if not sys.stderr.isatty():
-        return items
-    from rich.console import Console
-    from rich.progress import track
-
-    return track(items, title, total, console=Console(stderr=True), transient=True)
+        click.echo(printable(advice), err=True)
 
 
 def score(value: float | None) -> str:
+    """Return a score as it is shown in a table."""
     return "" if value is None else f"{value:.4f}"
 
 
-def _plain(text: str) -> str:
+def short_id(digest: str) -> str:
+    """Return the start of a key's id or of a hash, which is enough for a person to compare."""
+    return digest[:_SHORT_ID]
+
+
+def short_registry_id(registry: str) -> str:
+    """Return the start of a registry's id, which a person compares at enrollment."""
+    return registry[:_SHORT_REGISTRY_ID]
+
+
+def printable(text: str) -> str:
+    """Return the text with its control characters written out, so that they have no effect."""
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 

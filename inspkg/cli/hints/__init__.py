@@ -6,10 +6,10 @@ has the hints for the errors of one subject, and imports nothing heavy.
 
 from collections.abc import Iterator
 
-from inspkg.cli.hints import admin, deploy, gates, packager, registry, release
+from inspkg.cli.hints import admin, deploy, gates, line, packager, registry, release
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure, InspkgError, Refused
 
-_SUBJECTS = (packager, gates, registry, release, deploy, admin)
+_SUBJECTS = (packager, gates, registry, release, deploy, admin, line)
 
 
 def next_step(error: InspkgError) -> str:

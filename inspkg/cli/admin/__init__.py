@@ -1,0 +1,1 @@
+"""Commands that set up and protect the registry, and manage people and keys."""

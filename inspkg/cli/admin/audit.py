@@ -1,0 +1,84 @@
+"""The audit command."""
+
+from pathlib import Path
+
+import click
+
+from inspkg.admin.audit import Audit, audit_exported
+from inspkg.admin.audit import audit as audit_registry
+from inspkg.cli import options, output
+from inspkg.cli.base import Command, refuse
+from inspkg.cli.registry import open_unchecked
+from inspkg.fleet.sync import sync_station
+from inspkg_packager.base.text import counted
+from inspkg_packager.base.times import when
+from inspkg_packager.signing.keys import PublicKey
+from inspkg_registry.audit.signature_checks import ALL_CORES
+from inspkg_registry.ledger import writing
+
+
+@click.command(cls=Command)
+@click.option(
+    "--rebuild-index", is_flag=True, help="First build the index again from the ledger's entries."
+)
+@click.option(
+    "--ledger",
+    type=options.PATH,
+    metavar="FILE",
+    help="Check a file from `backup --ledger-only`, instead of the registry.",
+)
+@click.option(
+    "--key", type=options.PATH, metavar="PEM", help="With --ledger: the first admin's public key."
+)
+def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
+    """Check every signature, every stored file, and every station that can be reached.
+
+    \b
+    Example:
+      inspkg audit
+    """
+    if bool(ledger) != bool(key):
+        raise click.UsageError("Give --ledger and --key together.")
+    if ledger and rebuild_index:
+        raise click.UsageError("You cannot use --ledger with --rebuild-index.")
+    if ledger and key:
+        found = audit_exported(ledger, PublicKey.read(key))
+    else:
+        workspace = open_unchecked()
+        if rebuild_index:
+            writing.rebuild_index(workspace.ledger)
+        found = audit_registry(workspace, sync_station, ALL_CORES)
+    output.result(found)
+    _show_verdict(found)
+    _show_details(found)
+    if not found.passed:
+        refuse()
+
+
+def _show_verdict(found: Audit) -> None:
+    scope = (
+        f"{found.entries:,} ledger entries, {counted(found.files, 'stored file')} "
+        f"and {counted(found.stations, 'station')}"
+    )
+    if not (found.passed and found.head):
+        output.say(f"The audit found {counted(len(found.problems), 'problem')} in {scope}:", "red")
+        return
+    passed = f"The audit passed. It checked {scope}."
+    if found.unchecked:
+        output.say(f"{passed} Not everything could be checked.", "yellow")
+    else:
+        output.say(passed, "green")
+    output.say(f"The newest entry is {found.head.number}, with hash {found.head.hash}")
+
+
+def _show_details(found: Audit) -> None:
+    for problem in found.problems:
+        output.say(f"  {problem}")
+    for finding in found.findings:
+        output.say(finding, "yellow")
+    if found.in_doubt:
+        output.say("These entries were signed with a key while the key was compromised:", "red")
+    for item in found.in_doubt:
+        output.say(f"  Entry {item.entry}, {when(item.time)}: {item.who} {item.what}")
+    for unchecked in found.unchecked:
+        output.say(f"Not checked: {unchecked}", "yellow")

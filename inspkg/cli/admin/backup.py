@@ -1,0 +1,113 @@
+"""The commands backup, restore and resume."""
+
+from pathlib import Path
+
+import click
+
+from inspkg.admin.backup import Copy, export_ledger
+from inspkg.admin.backup import backup as write_backup
+from inspkg.admin.backup import restore as restore_backup
+from inspkg.admin.own_key import signing_with
+from inspkg.admin.resume import resume as resume_registry
+from inspkg.cli import options, output, prompts
+from inspkg.cli.base import Command, refuse, registry_option
+from inspkg.cli.registry import open_unchecked, open_workspace
+from inspkg.workspace.home import Home
+from inspkg.workspace.location import new_registry
+from inspkg_packager.base.text import counted, listing
+
+
+@click.command(cls=Command)
+@click.argument("file", required=False)
+@click.option(
+    "--ledger-only",
+    is_flag=True,
+    help="Write only the ledger's entries, as text, for `audit --ledger`.",
+)
+def backup(file: str | None, ledger_only: bool) -> None:
+    """Copy the whole registry to one file. You can do this while the registry is in use.
+
+    The backup does not contain private keys.
+
+    \b
+    Example:
+      inspkg backup //backups/inspkg/
+    """
+    write = export_ledger if ledger_only else write_backup
+    _show_copy(write(open_workspace(), file), "Wrote")
+
+
+@click.command(cls=Command)
+@click.argument("file", type=options.PATH)
+def restore(file: Path) -> None:
+    """Check a backup, and create a registry from it in ./.inspkg or at --registry.
+
+    You can also use this command to move a registry to PostgreSQL.
+
+    \b
+    Example:
+      inspkg restore registry-1a2b3c4d-812.zip
+    """
+    address = new_registry(registry_option())
+    _show_copy(restore_backup(file, address, Home.find(ask=prompts.ask_passphrase)), "Restored")
+    output.say("To see whether anything happened after this backup, run: inspkg audit")
+    output.say("If something happened, an admin continues with: inspkg resume")
+
+
+@click.command(cls=Command)
+@options.paths("files", "FILE", required=False)
+@options.sign_with
+@options.reason
+def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None:
+    """Continue after restoring an older backup, and record that entries were lost.
+
+    This command recovers the orders, key changes and revocations that the stations still have.
+    Each FILE is a station's receipts, or a package that was exported after the backup. If you
+    find more files later, run the command again.
+
+    \b
+    Example:
+      inspkg resume E:/*.receipts --reason "Disk failure; restored Monday's backup"
+    """
+    done = resume_registry(signing_with(open_unchecked(), sign_with), files, reason=reason)
+    output.result(done)
+    output.say("The loss is recorded, and you can use the registry again.", "green")
+    for change in done.recovered:
+        output.say(f"  Recovered: {change}")
+    for change in done.not_in_force:
+        output.note(
+            f"  NOT valid everywhere, because its signer's key was no longer valid: {change}"
+        )
+    if done.not_in_force:
+        output.note(
+            "Run this command again as an admin. Then repeat each change that is still listed. "
+            "A person who must be enrolled again needs a new key."
+        )
+    if done.lost_packages:
+        output.note(
+            f"The exports of {listing(done.lost_packages)} are lost. "
+            "The sites that run these packages continue to run them."
+        )
+    if done.unheard:
+        output.note(
+            f"The registry has not received records from {listing(done.unheard)}. "
+            "Bring the receipts of these sites, and run this command again."
+        )
+    output.note(
+        "Changes to thresholds and golden sets since the backup are lost. Make those changes again."
+    )
+
+
+def _show_copy(copy: Copy, verb: str) -> None:
+    """Print what was copied, and exit as refused if files are missing."""
+    output.result(copy)
+    contents = f"{copy.head.number:,} entries and {counted(copy.files, 'file')}"
+    output.say(
+        f"{verb} {copy.path}: {contents}. The newest entry's hash is {copy.head.hash}", "green"
+    )
+    if copy.missing:
+        output.note(
+            "The copy is NOT complete. "
+            f"These files were damaged or missing: {listing(copy.missing)}."
+        )
+        refuse()

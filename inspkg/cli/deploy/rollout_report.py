@@ -1,0 +1,41 @@
+"""Shows what a rollout or a withdrawal did at each site."""
+
+from collections import Counter
+
+from inspkg.cli import output, tables
+from inspkg.cli.base import exit_as, refuse
+from inspkg.deploy.waves import Rollout, SiteOutcome, SiteResult
+from inspkg_packager.base.errors import EnvironmentFailure
+from inspkg_packager.base.text import counted, listing
+
+
+def show_rollout(done: Rollout) -> None:
+    """Print the outcome for each site, the totals, and what a person must still do."""
+    output.result(done)
+    if not done.sites:
+        output.say(f"The registry knows of no site that runs {done.package} or is waiting for it.")
+        return
+    tables.show(("Site", "Runs", "Outcome", "", ""), map(_row, done.sites))
+    counts = Counter(site.outcome for site in done.sites)
+    totals = ", ".join(
+        f"{count} {tables.outcome_in_words(outcome)}" for outcome, count in counts.items()
+    )
+    output.say(f"{done.package}, {counted(len(done.sites), 'site')}: {totals}.")
+    if counts["pending"]:
+        output.say("A pending order stays valid. The site gets it when its agent next connects.")
+    if counts["carry"]:
+        output.say("Carry each file to its line PC, and run this command there:")
+        output.say("  inspkg station install FILE --station DIR")
+
+
+def exit_unless_done(done: Rollout, *, unfinished: tuple[SiteOutcome, ...]) -> None:
+    """Exit with an error code if any site failed, or has one of the `unfinished` outcomes."""
+    if done.having("failed"):
+        refuse()
+    if unfinished and done.having(*unfinished):
+        exit_as(EnvironmentFailure)
+
+
+def _row(site: SiteResult) -> tuple[str, ...]:
+    wave = "first wave" if site.first_wave else ""
+    return site.site, listing(site.runs), tables.outcome_in_words(site.outcome), wave, site.note

@@ -1,0 +1,196 @@
+"""The commands history, threshold history and where."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from inspkg.cli import options, output, tables
+from inspkg.cli.base import Command
+from inspkg.cli.registry import open_workspace
+from inspkg.fleet import questions
+from inspkg.queries.history import scope
+from inspkg.reports import sheets
+from inspkg_packager.base import disk
+from inspkg_packager.base.sheets import Sheet
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.base.times import when
+from inspkg_packager.recipe.thresholds import changes_as_text
+from inspkg_packager.station.folder import Station
+from inspkg_registry.views.history import HistoryItem, journal_history
+from inspkg_registry.views.stations.exposure import Window
+from inspkg_registry.views.threshold_history import SiteEvent, ThresholdChange
+
+_MOST_SITE_LINES = 10  # under one threshold change
+_SITES_SHOWN = 3  # in one line
+
+
+def _filters(command: options.Callback) -> options.Callback:
+    """Add NAME, --site, --since, --until, --by and -o."""
+    decorators: list[Callable[[options.Callback], options.Callback]] = [
+        click.argument("name", required=False),
+        options.site_filter,
+        options.time_option("--since", end=False, help="Start at this date or time."),
+        options.time_option("--until", end=True, help="End with this date or time."),
+        click.option("--by", metavar="PERSON", help="Show only what this person did."),
+        options.output_file(
+            "-o",
+            "--output",
+            "path",
+            suffixes=(".csv", ".xlsx", ".html"),
+            help="Write the list to a .csv, .xlsx or .html file.",
+        ),
+    ]
+    for decorate in reversed(decorators):
+        command = decorate(command)
+    return command
+
+
+@click.command(cls=Command)
+@_filters
+@options.station
+def history(
+    name: str | None,
+    site: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    by: str | None,
+    path: Path | None,
+    station: Path | None,
+) -> None:
+    """List everything that happened, with who did it, when and why.
+
+    To list only one inspection, give its NAME.
+
+    \b
+    Example:
+      inspkg history --site ulsan/line2/cam1 --since 2026-03-14
+    """
+    if station and any((name, site, since, until, by, path)):
+        raise click.UsageError("--station lists the whole journal. Use it without filters or -o.")
+    if station:
+        items = journal_history(Station.recovered(station))
+    else:
+        items = questions.history(
+            open_workspace(), name, site=site, since=since, until=until, by=by
+        )
+    output.result(items)
+    if path:
+        sheet = sheets.history_sheet(items)
+        _write_sheet(path, sheet, name=name, site=site, since=since, until=until, by=by)
+    elif items:
+        for item in items:
+            _show_item(item)
+    else:
+        output.say("No entry or record matches.")
+
+
+@click.command(cls=Command)
+@_filters
+def threshold_history(
+    name: str | None,
+    site: str | None,
+    since: datetime | None,
+    until: datetime | None,
+    by: str | None,
+    path: Path | None,
+) -> None:
+    """List each threshold change: who made it, when and why, and where it was applied.
+
+    \b
+    Example:
+      inspkg threshold history cap-top --site ulsan/line2/cam1 --since 2026-03-01
+    """
+    changes = questions.threshold_history(
+        open_workspace(), name, site=site, since=since, until=until, by=by
+    )
+    output.result(changes)
+    if path:
+        sheet = sheets.threshold_sheet(changes)
+        _write_sheet(path, sheet, name=name, site=site, since=since, until=until, by=by)
+    elif changes:
+        for change in changes:
+            _show_threshold_change(change)
+    else:
+        output.say("No threshold change matches.")
+
+
+@click.command(cls=Command)
+@options.package
+def where(package: str) -> None:
+    """List each site where a package ran, and when it ran there.
+
+    \b
+    Example:
+      inspkg where cap-top@3
+    """
+    _, windows = questions.where(open_workspace(), package)
+    output.result(windows)
+    show_windows(windows)
+
+
+def show_windows(windows: Sequence[Window]) -> None:
+    """Print where and when a package ran."""
+    if not windows:
+        output.say("The package has not run at any site, and no site is waiting for it.")
+        return
+    rows = (
+        (
+            window.site,
+            window.package,
+            when(window.start),
+            when(window.end) if window.end else "now",
+            "" if window.certain else "uncertain",
+        )
+        for window in windows
+    )
+    tables.show(("Site", "Package", "From", "Until", ""), rows)
+    notes = (f"{window.site}: {note}" for window in windows for note in window.notes)
+    for note in dict.fromkeys(notes):
+        output.say(note, "yellow")
+
+
+def _write_sheet(path: Path, sheet: Sheet, **filters: Any) -> None:
+    disk.write(path, sheets.sheet_bytes(path.suffix, sheet, scope(open_workspace(), filters)))
+    output.say(f"Wrote {counted(len(sheet.rows), 'row')} to {path}.", "green")
+
+
+def _show_item(item: HistoryItem) -> None:
+    output.say(f"{when(item.time)}  {item.who}  [{item.entry}]", "cyan")
+    output.say(f"    {item.what}", "yellow" if item.is_alarming else None)
+    if item.reason:
+        output.say(f'    "{item.reason}"')
+
+
+def _show_threshold_change(change: ThresholdChange) -> None:
+    difference = changes_as_text(change.old, change.new)
+    method = f", {change.tuning}" if change.tuning else ""
+    output.say(f"{when(change.time)}  {change.inspection}  {difference}", "cyan")
+    output.say(f'    {change.who}: "{change.reason}"{method}')
+    versions = listing(f"{change.inspection}@{version}" for version in change.versions)
+    if not versions:
+        output.say("    Not exported")
+    elif change.sites:
+        output.say(f"    Exported in {versions}")
+    else:
+        output.say(f"    Exported in {versions}, but never applied")
+    for events in _grouped(change.rollouts):
+        first = events[0]
+        sites = listing(dict.fromkeys(event.site for event in events), _SITES_SHOWN)
+        output.say(
+            f"    {when(first.time)}  {change.inspection}@{first.version} {first.kind} at {sites}",
+            "yellow" if first.kind == "rolled back" else None,
+        )
+
+
+def _grouped(events: Sequence[SiteEvent]) -> list[list[SiteEvent]]:
+    """Give each event its own line. If there are many, group them by version and kind."""
+    is_few = len(events) <= _MOST_SITE_LINES
+    groups: dict[object, list[SiteEvent]] = {}
+    for event in sorted(events, key=attrgetter("time")):
+        key = event if is_few else (event.version, event.kind)
+        groups.setdefault(key, []).append(event)
+    return list(groups.values())

@@ -1,0 +1,90 @@
+"""The status command. With --station, it loads no SQL."""
+
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from inspkg.cli import options, output, tables
+from inspkg.cli.base import Command
+from inspkg.line.status import Condition, InspectionStatus, for_the_next_shift, station_rows
+from inspkg.reports.states import state_in_words
+from inspkg_packager.base.text import counted, listing
+from inspkg_packager.base.times import when
+from inspkg_packager.station.folder import Station
+
+_SITES_SHOWN = 5  # beside one note
+
+
+@click.command(cls=Command)
+@options.site_filter
+@options.station
+@options.time_option(
+    "--at", end=True, help="Show what ran at this time. A date alone means the end of that day."
+)
+def status(site: str | None, station: Path | None, at: datetime | None) -> None:
+    """Show what each site runs, and which orders are still pending.
+
+    \b
+    Example:
+      inspkg status --at "2026-03-14 03:00"
+    """
+    if station:
+        if site or at:
+            raise click.UsageError("You cannot use --station with --site or --at.")
+        opened = Station.recovered(station)
+        _show_status(station_rows(opened, opened.roster), list(for_the_next_shift(opened)))
+        return
+    from inspkg.cli.registry import open_workspace  # noqa: PLC0415 (loads SQL)
+    from inspkg.fleet.questions import status as fleet_status  # noqa: PLC0415 (loads SQL)
+
+    report = fleet_status(open_workspace(), site, at)
+    if at:
+        output.say(f"At {when(at)}:")
+    _show_status(report.rows, report.notes)
+    _show_totals([each.state for each in report.sites])
+
+
+def _show_status(rows: Sequence[InspectionStatus], notes: Sequence[str]) -> None:
+    output.result(rows)
+    if rows:
+        state = "State" if rows[0].state else ""
+        running = "Running" if any(row.running for row in rows) else ""
+        tables.show(("Site", "Active", "SHA-256", "Since", state, running), map(_cells, rows))
+        _show_site_notes(rows)
+    else:
+        output.say("No site runs a package.")
+    for note in notes:
+        output.note(note)
+
+
+def _cells(row: InspectionStatus) -> tuple[str, ...]:
+    return (
+        row.site,
+        f"{row.inspection}@{row.version}",
+        output.short_id(row.sha256),
+        when(row.since),
+        state_in_words(row.state) if row.state else "",
+        listing(f"{row.inspection}@{version}" for version in row.running),
+    )
+
+
+def _show_site_notes(rows: Sequence[InspectionStatus]) -> None:
+    """Print each note once, with the sites that have it."""
+    sites_by_note: dict[str, list[str]] = {}
+    for row in rows:
+        for note in row.notes:
+            sites_by_note.setdefault(note, []).append(row.site)
+    for note, sites in sites_by_note.items():
+        output.say(f"{listing(dict.fromkeys(sites), _SITES_SHOWN)}: {note}", "yellow")
+
+
+def _show_totals(states: Sequence[Condition]) -> None:
+    if len(states) > 1:
+        counts = Counter(states)
+        present = (state for state in get_args(Condition) if counts[state])
+        totals = ", ".join(f"{counts[state]} {state_in_words(state)}" for state in present)
+        output.say(f"{counted(len(states), 'site')}: {totals}.")

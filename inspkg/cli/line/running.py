@@ -1,0 +1,113 @@
+"""The run command."""
+
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+from msgspec.structs import asdict
+
+from inspkg.cli import options, output, tables
+from inspkg.cli.base import Command, refuse
+from inspkg.cli.line.verify import package_source
+from inspkg.line.batch import InspectedFile
+from inspkg.line.file_run import run_package, run_station
+from inspkg.line.loaded_release import Result
+from inspkg_packager.base.text import counted
+from inspkg_packager.recipe.thresholds import Decision, as_text
+
+
+@click.command(cls=Command)
+@options.paths("paths", "IMAGE_OR_FOLDER", required=True)
+@click.option("--package", metavar="PACKAGE", help="Use this package: a file or NAME@VERSION.")
+@options.key
+@click.option(
+    "--station", type=options.PATH, metavar="DIR", help="Use the package that this station runs."
+)
+@click.option("--name", help="The inspection to use, if the station runs several.")
+@click.option(
+    "--log",
+    type=options.PATH,
+    metavar="DIR",
+    help="Add the results to a daily CSV file in this folder.",
+)
+@options.provider
+def run(
+    paths: tuple[Path, ...],
+    package: str | None,
+    key: Path | None,
+    station: Path | None,
+    name: str | None,
+    log: Path | None,
+    provider: str | None,
+) -> None:
+    """Inspect image files in the same way as the line. If any result is ERROR, the exit code is 1.
+
+    \b
+    Example:
+      inspkg run --package cap-top@3 captures/
+    """
+    if (package is None) == (station is None):
+        raise click.UsageError("Give either --package or --station.")
+    if name and package:
+        raise click.UsageError("You can use --name only with --station.")
+    if station and (key or provider):
+        raise click.UsageError("You can use --key and --provider only with --package.")
+    if station:
+        done = run_station(station, name, paths, logs=log, progress=tables.progress)
+    else:
+        done = run_package(
+            lambda folder: package_source(key).open(str(package), folder),
+            paths,
+            provider=provider,
+            logs=log,
+            progress=tables.progress,
+        )
+    output.result([_as_json(file) for file in done.files])
+    _show_files(done.files)
+    output.say(f"Inspected with {done.package.release} ({as_text(done.package.thresholds)}).")
+    if any(file.result.decision == Decision.ERROR for file in done.files):
+        refuse()
+
+
+def _as_json(file: InspectedFile) -> dict[str, object]:
+    row = {"image": file.image, **asdict(file.result)}
+    if file.part:
+        row |= {"part": file.part, "view": file.view, "part_decision": file.part_decision}
+    return row
+
+
+def _show_files(files: Sequence[InspectedFile]) -> None:
+    tables.show(("Image", "Score", "Decision", ""), map(_row, files))
+    parts = {file.part: file.part_decision for file in files if file.part}
+    if parts:
+        output.say()
+        tables.show(("Part", "Decision"), parts.items())
+    _show_totals("image", [file.result.decision for file in files if file.image])
+    _show_totals("part", list(parts.values()))
+
+
+def _row(file: InspectedFile) -> tuple[object, ...]:
+    name = file.image or f"part {file.part}"
+    return name, output.score(file.result.score), file.result.decision, _detail(file.result)
+
+
+def _detail(result: Result) -> str:
+    """Return the error, or where the defect is."""
+    if result.decision == Decision.OK:
+        return ""
+    if result.error:
+        return result.error
+    for box in result.boxes:
+        if box.defect == result.defect:
+            return f"{box.defect} {box.confidence:.2f} at ({box.x1:.0f}, {box.y1:.0f})"
+    if result.peak:
+        x, y = result.peak
+        return f"at ({x:.0f}, {y:.0f})"
+    return ""
+
+
+def _show_totals(unit: str, decisions: Sequence[Decision | None]) -> None:
+    if counts := Counter(decisions):
+        totals = ", ".join(f"{counts[each]} {each}" for each in Decision if counts[each])
+        output.say(f"{counted(len(decisions), unit)}: {totals}.")

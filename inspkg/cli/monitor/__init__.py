@@ -1,0 +1,1 @@
+"""Commands that read the results of a line."""

@@ -1,0 +1,1 @@
+"""Commands that make, approve and describe packages."""

@@ -1,0 +1,119 @@
+"""The commands show and diff."""
+
+from pathlib import Path
+
+import click
+
+from inspkg.cli import options, output, tables
+from inspkg.cli.base import Command
+from inspkg.cli.line.verify import package_source
+from inspkg.cli.release import gate_report
+from inspkg.release.extract import extract_package
+from inspkg.release.package_source import PackageSource
+from inspkg.reports import packages
+from inspkg_packager.base import disk
+from inspkg_packager.base.text import counted
+from inspkg_packager.package.verification import Package
+from inspkg_packager.recipe.thresholds import as_text
+
+
+@click.command(cls=Command)
+@click.argument("reference", metavar="PACKAGE")
+@options.key
+@click.option(
+    "--extract",
+    type=options.PATH,
+    metavar="DIR",
+    help="Write the package's recipe and model to this folder.",
+)
+@options.report
+def show(reference: str, key: Path | None, extract: Path | None, report: Path | None) -> None:
+    """Verify a package, and show what it contains.
+
+    PACKAGE is a file or NAME@VERSION.
+
+    \b
+    Example:
+      inspkg show cap-top@3 --extract released
+    """
+    source = package_source(key)
+    written = []
+    if extract or report:
+        with disk.scratch() as unpacked:
+            package = source.open(reference, unpacked)
+            if extract:
+                written.append(extract_package(package, unpacked, extract))
+            if report:
+                disk.write(report, _report_page(source, package, unpacked))
+                written.append(report)
+    else:
+        package = source.open(reference)
+    _show_package(source, package)
+    for path in written:
+        output.wrote(path)
+
+
+@click.command(cls=Command)
+@click.argument("a")
+@click.argument("b")
+@options.key
+def diff(a: str, b: str, key: Path | None) -> None:
+    """List the differences between the packages A and B.
+
+    \b
+    Example:
+      inspkg diff cap-top@2 cap-top@3
+    """
+    source = package_source(key)
+    first = source.open(a)
+    second = source.open(b)
+    differences = packages.differences(first, second)
+    output.result({"a": str(first.release), "b": str(second.release), "differences": differences})
+    if not differences:
+        output.say("The packages have the same model, recipe, thresholds and golden set.")
+        return
+    rows = ((each.key, _cell(each.key, each.a), _cell(each.key, each.b)) for each in differences)
+    tables.show(("", str(first.release), str(second.release)), rows)
+
+
+def _show_package(source: PackageSource, package: Package) -> None:
+    recipe = package.manifest.recipe
+    approvals = source.approvals(package)
+    output.result(packages.summary(package) | {"standing": approvals})
+    output.say(str(package.release), "cyan")
+    rows = [
+        *packages.facts(package),
+        *(approvals.facts if approvals else ()),
+        ("Thresholds", as_text(package.thresholds)),
+        ("Recipe limits", as_text(recipe.threshold_keys)),
+        ("Task", recipe.output.task),
+        ("Steps", ", ".join(str(step.__struct_config__.tag) for step in recipe.input.steps)),
+        *recipe.metadata.items(),
+    ]
+    tables.show(("", ""), rows)
+    images = counted(len(package.evidence.outcomes), "golden image")
+    output.say(f"The package passed the gate on {images}:")
+    gate_report.show_figures(package.evidence, recipe)
+
+
+def _report_page(source: PackageSource, package: Package, unpacked: Path) -> bytes:
+    # A report runs the model. Without --report, this command does not load onnxruntime.
+    from inspkg.release.report_material import gather_material  # noqa: PLC0415
+    from inspkg.reports.report import gate_report as gate_page  # noqa: PLC0415
+
+    material = gather_material(source, package, unpacked)
+    return gate_page(
+        package.manifest.recipe,
+        package.evidence,
+        material.pictures,
+        package,
+        material.approvals,
+        material.later_caveats,
+    )
+
+
+def _cell(key: str, value: object) -> str:
+    if value is None:
+        return "none"
+    is_hash = key.startswith("files.")
+    return output.short_id(str(value)) if is_hash else str(value)

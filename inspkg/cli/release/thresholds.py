@@ -1,0 +1,55 @@
+"""The command threshold set."""
+
+from collections.abc import Sequence
+
+import click
+
+from inspkg.cli import options, output, prompts
+from inspkg.cli.base import Command
+from inspkg.cli.registry import open_workspace
+from inspkg.cli.release import gate_report
+from inspkg.release.thresholds import set_thresholds
+from inspkg_packager.base.errors import BadInput
+
+
+@click.command(cls=Command)
+@options.name
+@click.argument("settings", metavar="[KEY=VALUE]...", nargs=-1)
+@click.option("--from", "package", metavar="PACKAGE", help="Go back to this package's thresholds.")
+@options.later_reason
+def threshold_set(
+    name: str, settings: tuple[str, ...], package: str | None, reason: str | None
+) -> None:
+    """Record new thresholds. A line uses them only after you export and apply a package.
+
+    A score at or above reject is NG. A lower score at or above review is REVIEW. Any other score
+    is OK. The keys reject.CLASS and review.CLASS apply to one class. A key that you leave out
+    keeps its value. KEY=none removes a key.
+
+    \b
+    Example:
+      inspkg threshold set cap-top reject=0.5 review=0.4 --reason "From the March trial"
+    """
+    if not settings and not package:
+        raise click.UsageError("Give KEY=VALUE, such as reject=0.5, or give --from PACKAGE.")
+    values = _parse(settings)
+    reason = prompts.ask_reason(reason)
+    change = set_thresholds(open_workspace(), name, values, reason=reason, package=package)
+    output.result({**vars(change), "moved": gate_report.changes_json(change.moved)})
+    gate_report.show_threshold_change(change, name)
+
+
+def _parse(settings: Sequence[str]) -> dict[str, float | None]:
+    values: dict[str, float | None] = {}
+    for setting in settings:
+        key, _, text = setting.rpartition("=")
+        if not key:
+            raise BadInput(f"{setting!r} is not KEY=VALUE.", "Write reject=0.5, with no spaces.")
+        if key in values:
+            raise BadInput(f"{key} is given twice.")
+        try:
+            # Python would read 0_5 as 5.
+            values[key] = None if text.lower() == "none" else float(text.replace("_", " "))
+        except ValueError as error:
+            raise BadInput(f"{text!r} is not a number.", f"Write it like {key}=0.45.") from error
+    return values
