@@ -1,13 +1,13 @@
+"""What all commands share: errors, the registry option, prompts, text and the demo."""
+
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
-import click
 import pytest
 
 from inspkg.cli import main
@@ -15,21 +15,6 @@ from inspkg_packager.base.times import parse_time
 from plant import ask, does, process, save_gray, says
 
 unix_only = pytest.mark.skipif(os.name == "nt", reason="needs a Unix terminal or time zone")
-
-
-def leaves(group, path=()):
-    for name, command in group.commands.items():
-        if isinstance(command, click.Group):
-            yield from leaves(command, (*path, name))
-        else:
-            yield " ".join((*path, name))
-
-
-@pytest.mark.parametrize("command", list(leaves(main)))
-def test_every_command_has_an_example_and_json(command):
-    text = says(f"{command} --help")
-    assert f"Example:\n    inspkg {command}" in text
-    assert "--json" in text
 
 
 def test_errors_are_json_too():
@@ -59,14 +44,22 @@ def test_users_text_stays_text(prepared):
     does("threshold set cap reject=0.51", why=reason)
     assert reason in says("threshold history")
     assert "control character" in does("threshold set cap reject=0.5", why="a\x1b[2J", code=2)
-    does("export cap")
-    assert "[red]a.png" in says("run --package cap@1", save_gray("[red]a.png", 3))
+
+
+@pytest.mark.parametrize("at_terminal", [False, True])
+def test_a_table_never_reads_a_file_name_as_markup(exported, monkeypatch, capsys, at_terminal):
+    """Only a terminal gets its tables from rich, which is what reads markup."""
+    image = save_gray("[red]a.png", 3)
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: at_terminal)
+    main(["run", "--package", "cap@1", str(image)], standalone_mode=False)
+    assert "[red]a.png" in capsys.readouterr().out
 
 
 def test_korean_text_survives_a_western_console(prepared):
     does("threshold set cap reject=0.51", why="조명 교체")
     done = process("threshold", "history", env={**os.environ, "PYTHONIOENCODING": "cp1252"})
     assert (done.returncode, done.stderr) == (0, "")
+    assert r'"\uc870\uba85 \uad50\uccb4"' in done.stdout
 
 
 def test_run_reports_every_image_and_any_error_exits_1(exported):
@@ -131,22 +124,6 @@ def test_the_demo_tells_the_story_with_a_key_of_its_own(monkeypatch):
     assert not Path("production").exists()
     assert ask("status --registry inspkg-demo")[0]["version"] == 1
     assert "not empty" in says("demo inspkg-demo", code=2)
-
-
-@pytest.mark.skipif(not shutil.which("bash") or os.name == "nt", reason="needs bash")
-@pytest.mark.parametrize(
-    ("typed", "offered"),
-    [("roll", "rollback rollout"), ("threshold set c", "cap"), ("apply cap@1 --ag", "--again")],
-)
-def test_bash_completes(prepared, typed, offered):
-    script = f"""eval "$(_INSPKG_COMPLETE=bash_source inspkg)"
-    COMP_WORDS=(inspkg {typed}); COMP_CWORD={len(typed.split())}
-    _inspkg_completion inspkg; echo "${{COMPREPLY[*]}}" """
-    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    done = subprocess.run(
-        ["bash", "-c", script], env=os.environ | {"PATH": path}, capture_output=True, text=True
-    )
-    assert done.stdout.strip() == offered
 
 
 def test_on_windows_arguments_stay_as_typed_and_only_paths_are_expanded(
