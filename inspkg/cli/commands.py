@@ -52,7 +52,7 @@ _SITE = _group(
     Lazy("remove", "fleet.sites:site_remove", "Remove a site, and keep its history."),
 )
 _DATASET = _group(
-    "dataset", "Register training, tuning and evaluation sets, and check for overlap.",
+    "dataset", "Manage training, tuning and evaluation sets.",
     Lazy("add", "measure.datasets:dataset_add", "Register a set of labeled images."),
     Lazy("list", "measure.datasets:dataset_list", "List the sets of an inspection."),
     Lazy("check", "measure.datasets:dataset_check", "Find what the sets have in common."),
@@ -75,7 +75,7 @@ _FEEDBACK = _group(
     Lazy("add", "monitor.feedback:feedback_add", "Add the judged images of a sheet to a set."),
 )
 _VIEWER = _group(
-    "viewer", "Create, list or remove the tokens that give access to the console.",
+    "viewer", "Manage the tokens that give access to the console.",
     Lazy("add", "admin.viewers:viewer_add", "Create a token for a person or a screen."),
     Lazy("remove", "admin.viewers:viewer_remove", "Remove a token."),
     Lazy("list", "admin.viewers:viewer_list", "List who has a token."),
@@ -151,7 +151,7 @@ SECTIONS: dict[str, list[click.Command]] = {
     ],
     "History and audit": [
         Lazy("history", "fleet.history:history", "List what happened, who did it, when and why."),
-        Lazy("where", "fleet.history:where", "List where and when a package ran."),
+        Lazy("where", "fleet.where:where", "List where and when a package ran."),
         Lazy("audit", "admin.audit:audit", "Check every signature, stored file and station."),
     ],
     "Backup and recovery": [

@@ -1,4 +1,4 @@
-"""The commands history, threshold history and where."""
+"""The commands history and threshold history."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from inspkg.cli import options, output, tables
+from inspkg.cli import options, output
 from inspkg.cli.base import Command
 from inspkg.cli.registry import open_workspace
 from inspkg.fleet import questions
@@ -21,7 +21,6 @@ from inspkg_packager.base.times import when
 from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_packager.station.folder import Station
 from inspkg_registry.views.history import HistoryItem, journal_history
-from inspkg_registry.views.stations.exposure import Window
 from inspkg_registry.views.threshold_history import SiteEvent, ThresholdChange
 
 _MOST_SITE_LINES = 10  # under one threshold change
@@ -116,41 +115,6 @@ def threshold_history(
             _show_threshold_change(change)
     else:
         output.say("No threshold change matches.")
-
-
-@click.command(cls=Command)
-@options.package
-def where(package: str) -> None:
-    """List each site where a package ran, and when it ran there.
-
-    \b
-    Example:
-      inspkg where cap-top@3
-    """
-    _, windows = questions.where(open_workspace(), package)
-    output.result(windows)
-    show_windows(windows)
-
-
-def show_windows(windows: Sequence[Window]) -> None:
-    """Print where and when a package ran."""
-    if not windows:
-        output.say("The package has not run at any site, and no site is waiting for it.")
-        return
-    rows = (
-        (
-            window.site,
-            window.package,
-            when(window.start),
-            when(window.end) if window.end else "now",
-            "" if window.certain else "uncertain",
-        )
-        for window in windows
-    )
-    tables.show(("Site", "Package", "From", "Until", ""), rows)
-    notes = (f"{window.site}: {note}" for window in windows for note in window.notes)
-    for note in dict.fromkeys(notes):
-        output.say(note, "yellow")
 
 
 def _write_sheet(path: Path, sheet: Sheet, **filters: Any) -> None:

@@ -4,7 +4,7 @@ import click
 
 from inspkg.cli import options, output, prompts
 from inspkg.cli.base import Command
-from inspkg.cli.fleet.history import show_windows
+from inspkg.cli.fleet.where import show_windows
 from inspkg.cli.registry import open_workspace
 from inspkg.fleet.questions import where
 from inspkg.release import approvals
