@@ -12,7 +12,7 @@ import pytest
 from inspkg.cli import main
 from plant import SITE, active, ask, order_file, process, says, second_product
 
-SQL = ("sqlalchemy", "sqlmodel", "inspkg_registry")
+SQL = ("sqlalchemy", "sqlmodel", "sqlite3")
 SERVER = ("inspkg.server", "fastapi", "uvicorn")
 MODELS = ("numpy", "onnxruntime", "onnx", "PIL", "cv2")
 COMMAND_FOLDERS = ("admin", "deploy", "fleet", "line", "measure", "monitor", "release", "story")
