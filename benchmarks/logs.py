@@ -10,7 +10,7 @@ import numpy as np
 
 sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 
-from inspkg.line.result_log import COLUMNS
+from inspkg.line.inspecting.result_log import COLUMNS
 from inspkg_packager.base import disk
 from plant import SITE, ask, inspkg, prepare
 from timing import INSPKG, measure

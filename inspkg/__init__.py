@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from inspkg.fleet.questions import where as where
     from inspkg.fleet.sites import add_site as add_site
     from inspkg.fleet.sites import remove_site as remove_site
-    from inspkg.line.inspector import Inspector as Inspector
-    from inspkg.line.loaded_release import PartResult as PartResult
-    from inspkg.line.loaded_release import Result as Result
+    from inspkg.line.inspecting.inspector import Inspector as Inspector
+    from inspkg.line.inspecting.loaded_release import PartResult as PartResult
+    from inspkg.line.inspecting.loaded_release import Result as Result
     from inspkg.measure.compare import compare as compare
     from inspkg.measure.evaluate import evaluate as evaluate
-    from inspkg.monitor.drift import drift as drift
+    from inspkg.monitor.drift.verdict import drift as drift
     from inspkg.monitor.explain import explain as explain
     from inspkg.monitor.feedback import add_feedback as add_feedback
     from inspkg.monitor.line_results import Logs as Logs
@@ -58,12 +58,12 @@ _MODULES = {
     "where": "inspkg.fleet.questions",
     "add_site": "inspkg.fleet.sites",
     "remove_site": "inspkg.fleet.sites",
-    "Inspector": "inspkg.line.inspector",
-    "PartResult": "inspkg.line.loaded_release",
-    "Result": "inspkg.line.loaded_release",
+    "Inspector": "inspkg.line.inspecting.inspector",
+    "PartResult": "inspkg.line.inspecting.loaded_release",
+    "Result": "inspkg.line.inspecting.loaded_release",
     "compare": "inspkg.measure.compare",
     "evaluate": "inspkg.measure.evaluate",
-    "drift": "inspkg.monitor.drift",
+    "drift": "inspkg.monitor.drift.verdict",
     "explain": "inspkg.monitor.explain",
     "add_feedback": "inspkg.monitor.feedback",
     "Logs": "inspkg.monitor.line_results",

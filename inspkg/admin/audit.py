@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from inspkg.fleet.errors import Stalled
-from inspkg.fleet.folders import Job, at_folder, folder_of, open_station, side_by_side
+from inspkg.fleet.folders import Job, at_folder, side_by_side
 from inspkg.fleet.receipts import Contact, reason_text
-from inspkg.line.status import notes_of
+from inspkg.fleet.stations import folder_of, open_station
+from inspkg.line.operating.status import fault_notes
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.samples import SampleSet
 from inspkg_gates.golden.golden_set import GoldenSet
@@ -19,12 +20,18 @@ from inspkg_packager.base.references import Head
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.station.snapshot import StationSnapshot, is_station
-from inspkg_registry.audit.replay import LedgerAudit, audit_entries, audit_ledger, signed_in_doubt
+from inspkg_registry.audit.replay import (
+    LedgerAudit,
+    audit_entries,
+    audit_ledger,
+    signed_while_compromised,
+)
+from inspkg_registry.errors import JournalForked
 from inspkg_registry.ledger.portable import read_entries
 from inspkg_registry.storage.store import Store
 from inspkg_registry.views.history import HistoryItem, lost_in_words
 from inspkg_registry.views.sites import Site
-from inspkg_registry.views.stations.history import JournalForked, StationHistory, check_not_forked
+from inspkg_registry.views.stations.history import StationHistory, check_not_forked
 
 
 @dataclass(frozen=True)
@@ -40,6 +47,7 @@ class Audit:
     unchecked: list[str]  # each names what was not checked, and then says why
     findings: list[str]  # open faults at stations, and approvals that do not count
     in_doubt: list[HistoryItem]  # signed by a key while it was compromised
+    index_is_wrong: bool = False
 
 
 @dataclass
@@ -72,7 +80,7 @@ def audit(workspace: Workspace, contact: Contact, cores: int = 1) -> Audit:
     in_doubt = []
     if replay.roster and not replay.problems:
         entries = (stored for stored, _ in ledger.walk())
-        in_doubt = list(signed_in_doubt(entries, replay.roster))
+        in_doubt = list(signed_while_compromised(entries, replay.roster))
 
     files = stored_files(workspace.store, replay) if replay.roster else {}
     problems = [*replay.problems, *cut_off, *stations.problems, *_check_files(workspace, files)]
@@ -89,6 +97,7 @@ def audit(workspace: Workspace, contact: Contact, cores: int = 1) -> Audit:
         unchecked=stations.unchecked,
         findings=findings,
         in_doubt=in_doubt,
+        index_is_wrong=replay.index_is_wrong,
     )
 
 
@@ -105,7 +114,7 @@ def audit_exported(path: Path, first_admin: PublicKey) -> Audit:
             )
         if roster and not replay.problems:
             file.seek(0)
-            in_doubt = list(signed_in_doubt(read_entries(file), roster))
+            in_doubt = list(signed_while_compromised(read_entries(file), roster))
     return Audit(
         passed=not replay.problems,
         entries=replay.entries,
@@ -142,7 +151,7 @@ def stored_files(store: Store, replay: LedgerAudit) -> dict[str, str]:
 def _check_not_cut_off(workspace: Workspace, replay: LedgerAudit) -> list[str]:
     """Return a problem if the ledger has lost an entry that this person has seen."""
     try:
-        workspace.check_tail()
+        workspace.check_not_cut_off()
     except Refused as error:
         if replay.entries:  # Otherwise the replay has already reported the first entry.
             return [error.cause]
@@ -160,7 +169,7 @@ def _open_faults(workspace: Workspace) -> Iterator[str]:
     """Yield the faults that stations have recorded, and that are not solved yet."""
     snapshot = workspace.snapshot
     for site in snapshot.sites.values():
-        for note in notes_of(snapshot.view_of(site).journal.faults):
+        for note in fault_notes(snapshot.view_of(site).journal.faults):
             yield f"{site.name}: {note}"
 
 
@@ -168,7 +177,7 @@ def _check_stations(workspace: Workspace, contact: Contact | None) -> _StationsA
     """Check every station whose folder can be reached, and list the others."""
     sites = list(workspace.snapshot.sites.values())
     jobs = {site: _check_station(workspace, site, contact) for site in sites if site.folder}
-    problems_by_site = dict(side_by_side(jobs, workspace.patience))
+    problems_by_site = dict(side_by_side(jobs, workspace.folder_timeout))
 
     snapshot = workspace.snapshot
     result = _StationsAudit()
@@ -245,7 +254,7 @@ def _missing_from_ledger(workspace: Workspace, site: Site, station: StationSnaps
     """Return a problem for each order or trust update that only the station still has."""
     history = StationHistory(workspace.snapshot, site)
     with suppress(JournalForked):  # Collecting the receipts records the fork, and reports it.
-        lost = history.lost_in(history.news_in(station.journal.signed))
+        lost = history.lost_in(history.new_records_in(station.journal.signed))
         return [
             f"The ledger was cut off, or restored from a backup. This entry is missing: {what}"
             for what in lost_in_words(lost.orders, lost.updates, station.roster)

@@ -133,7 +133,7 @@ def _unpack(file: str | Path, address: Address, home: Home) -> Copy:
             with archive.open(_LEDGER) as member, ledger.database.transaction(write=True):
                 _check_empty(ledger, address)
                 fill(ledger, read_entries(member))
-                workspace.claim(store)
+                workspace.mark_store(store)
     except (BadZipFile, KeyError, EOFError, NotImplementedError) as error:
         raise BackupDamaged(file, f"It cannot be read: {error}.") from error
     files = stored_files(store, replay)

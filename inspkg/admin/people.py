@@ -104,7 +104,7 @@ def retire_key(
         key_id = _newest_key(roster, name, compromised_since)
         if compromised_since is not None:
             change = _compromise(workspace, key_id, compromised_since)
-            ended = roster.falling_with(key_id, compromised_since)
+            ended = roster.compromised_with(key_id, compromised_since)
             revoked = [str(release) for release in change.releases]
         elif roster.keys[key_id].ended_at:
             raise Refused(f"That key of {name} is already {roster.keys[key_id].status}.")
@@ -130,7 +130,7 @@ def _compromise(workspace: Workspace, key_id: str, since: int) -> updates.Compro
         raise BadInput(f"There is no entry {since}. The newest entry is {newest}.")
     releases = tuple(
         export.event.release
-        for key in workspace.roster.falling_with(key_id, since)
+        for key in workspace.roster.compromised_with(key_id, since)
         for export in workspace.packages.exports(signer=key)
         if export.number >= since
     )

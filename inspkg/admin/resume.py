@@ -12,7 +12,8 @@ from pathlib import Path
 
 from inspkg.admin.errors import MayNotResume
 from inspkg.fleet.carried_receipts import records_by_station, site_of
-from inspkg.fleet.folders import Job, at_folder, folder_of, open_station, side_by_side
+from inspkg.fleet.folders import Job, at_folder, side_by_side
+from inspkg.fleet.stations import folder_of, open_station
 from inspkg.fleet.sync import sync_stations
 from inspkg.fleet.trust_updates import record_update
 from inspkg.workspace.errors import PackageOfAnotherRegistry
@@ -28,7 +29,8 @@ from inspkg_packager.station.folder import Station
 from inspkg_registry.ledger.entries import Resumed, Updated
 from inspkg_registry.ledger.writing import append
 from inspkg_registry.receipts import take_receipts
-from inspkg_registry.views.history import change_in_words, lost_in_words
+from inspkg_registry.views.event_text import change_in_words
+from inspkg_registry.views.history import lost_in_words
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.stations.history import StationHistory
 
@@ -70,7 +72,7 @@ def resume(workspace: Workspace, files: Sequence[str | Path] = (), *, reason: st
         for site, records in journals:
             take_receipts(workspace.snapshot, site, records)
             workspace.remove_pending_receipts(site.station)
-    workspace.remember_head()
+    workspace.remember_newest_entry()
 
     contacts = sync_stations(workspace)
     not_synced = {name for name, contact in contacts.items() if not isinstance(contact, Station)}
@@ -84,7 +86,7 @@ def resume(workspace: Workspace, files: Sequence[str | Path] = (), *, reason: st
 
 def _check_may_resume(workspace: Workspace) -> None:
     try:
-        workspace.me("manage keys")
+        workspace.require_right("manage keys")
     except Refused as error:
         raise MayNotResume(error.cause) from error
 
@@ -107,13 +109,15 @@ def _journals_in_folders(workspace: Workspace) -> list[_SiteRecords]:
     def read_journal(site: Site) -> Job[list[Signed]]:
         try:
             station = yield from at_folder(folder_of(site), lambda: open_station(site, Station))
-            StationHistory(workspace.snapshot, site).news_in(station.journal.signed)
+            StationHistory(workspace.snapshot, site).new_records_in(station.journal.signed)
         except (InspkgError, OSError):
             return []  # The result lists this site in `unheard`.
         return station.journal.signed
 
     sites = workspace.snapshot.sites.values()
-    journals = dict(side_by_side({site: read_journal(site) for site in sites}, workspace.patience))
+    journals = dict(
+        side_by_side({site: read_journal(site) for site in sites}, workspace.folder_timeout)
+    )
     return [(site, journals[site]) for site in sites if journals[site]]
 
 
@@ -135,7 +139,7 @@ def _recover_updates(
     descriptions = []
     for site, records in journals:
         history = StationHistory(workspace.snapshot, site)
-        lost = history.lost_in(history.news_in(records))
+        lost = history.lost_in(history.new_records_in(records))
         for update in lost.updates:
             workspace.record(Updated(update, recovered=True))
             _check_may_resume(workspace)  # That update may have ended the key in use.
@@ -148,7 +152,7 @@ def _sign_ignored_changes_again(workspace: Workspace, reason: str) -> list[str]:
     """Sign each ignored trust change again where that is safe, and describe the others."""
     not_in_force = []
     for change, is_safe in _ignored_changes(workspace).items():
-        if is_safe and change.RIGHT in RIGHTS[workspace.me("manage keys").role]:
+        if is_safe and change.RIGHT in RIGHTS[workspace.require_right("manage keys").role]:
             record_update(workspace, change, reason)
         else:
             not_in_force.append(change_in_words(change, workspace.roster))

@@ -3,11 +3,12 @@
 import io
 import logging
 import sys
+from copy import copy
 from typing import Any, NoReturn
 
 import click
 
-from inspkg.cli import output
+from inspkg.cli import hints, output
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure, InspkgError, Refused
 
 EXIT_CODES = {Refused: 1, BadInput: 2, EnvironmentFailure: 3}
@@ -55,7 +56,7 @@ class MainGroup(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         """Run the chosen command. If it fails, print the error and exit with the error's code."""
         _escape_unprintable_text()
-        logging.basicConfig(format="Warning: %(message)s")
+        logging.basicConfig(handlers=[_log_handler("Warning: %(message)s")])
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
@@ -94,8 +95,29 @@ def refuse() -> NoReturn:
 
 def log_with_times(level: int) -> None:
     """Put the time on each log line, for a command that keeps running."""
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", force=True)
+    logging.basicConfig(
+        handlers=[_log_handler("%(asctime)s %(levelname)s %(message)s")], force=True
+    )
     logging.getLogger("inspkg").setLevel(level)
+
+
+class _WithHints(logging.Formatter):
+    """Adds the hint to each error that a log line contains."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        if isinstance(record.args, tuple):
+            record = copy(record)
+            record.args = tuple(
+                hints.describe(each) if isinstance(each, InspkgError) else each
+                for each in record.args or ()
+            )
+        return super().format(record)
+
+
+def _log_handler(layout: str) -> logging.Handler:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_WithHints(layout))
+    return handler
 
 
 def _shared_options() -> list[click.Option]:

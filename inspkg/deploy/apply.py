@@ -40,7 +40,7 @@ def apply(
             "A package on standby does not start, so it cannot replace the running inspection "
             "or run beside it."
         )
-    workspace.me("apply")  # This refuses a person who may not apply.
+    workspace.require_right("apply")  # This refuses a person who may not apply.
     target = workspace.snapshot.site(site)
     if output and target.link != "offline":
         raise NoFileToCarry(site, target.link)

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from inspkg.deploy.errors import NoAnswerFromAgent, OrderDeclined, OrderNoLongerValid
 from inspkg.deploy.orders import OrderRequest, approval_for, sign_orders
-from inspkg.fleet.folders import Job, alone, at_folder, folder_of
+from inspkg.fleet.folders import Job, alone, at_folder
+from inspkg.fleet.stations import folder_of
 from inspkg.fleet.sync import sync_station, then_sync
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
@@ -43,9 +44,9 @@ def send_order(
     """
     match site.link:
         case "folder":
-            station = alone(sync_station(workspace, site), workspace.patience)
+            station = alone(sync_station(workspace, site), workspace.folder_timeout)
             job = send_to_folder(workspace, site, station, request, file)
-            return alone(job, workspace.patience)
+            return alone(job, workspace.folder_timeout)
         case "agent":
             return send_to_agent(workspace, site, request, wait)
         case "offline":
@@ -166,7 +167,7 @@ def _answer_to(snapshot: LedgerSnapshot, site: Site, order: Signed) -> Record | 
         records = StationHistory(snapshot, site).records
         record = next((each for each in records if each.answers == order), None)
     if record is None or record.answers != order:
-        why = view.void(order, snapshot.roster) or "a later order replaced it"
+        why = view.why_invalid(order, snapshot.roster) or "a later order replaced it"
         return OrderNoLongerValid(site.name, why)
     if isinstance(record.act, Declined):
         return OrderDeclined(site.name, record.act.cause)

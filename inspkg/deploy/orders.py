@@ -8,9 +8,9 @@ from inspkg.deploy.errors import NoValidApproval
 from inspkg.deploy.rolled_back import RolledBackSettings
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
-from inspkg_packager.protocol.orders import Changeover, Order, Recall, Start
+from inspkg_packager.protocol.orders import Changeover, Order, Start, Withdrawal
 from inspkg_packager.signing.signed import Signed
-from inspkg_packager.station.rules.format_1 import NeedsUpgrade
+from inspkg_packager.station.errors import NeedsUpgrade
 from inspkg_packager.station.rules.state import check_beside
 from inspkg_registry.ledger.entries import Ordered
 from inspkg_registry.views.sites import Site
@@ -29,7 +29,7 @@ class OrderRequest:
     reason: str
     changeover: Changeover | None = None
     again: bool = False
-    recall: Recall | None = None  # set for a rollback or a withdrawal
+    recall: Withdrawal | None = None  # set for a rollback or a withdrawal
     standby: bool = False
     start: Start | None = None  # set for a changeover
 

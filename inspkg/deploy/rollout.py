@@ -5,9 +5,9 @@ from pathlib import Path
 
 from inspkg.deploy.errors import RolloutBlocked
 from inspkg.deploy.links import WAIT_SECONDS
+from inspkg.deploy.many_sites import Rollout, Sender, SiteResult, choose_sites
 from inspkg.deploy.orders import OrderRequest, approval_for, check_station_is_ready
 from inspkg.deploy.rolled_back import RolledBackSettings
-from inspkg.deploy.waves import Rollout, Sender, SiteResult, choose_sites
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.fleet.sync import sync_stations
 from inspkg.workspace.packages import deliverable
@@ -61,7 +61,7 @@ def rollout(
         for site in first_wave:
             results[site].first_wave = True
         if not dry_run:
-            workspace.me("apply")  # This refuses a person who may not apply.
+            workspace.require_right("apply")  # This refuses a person who may not apply.
             sender = Sender(workspace, request, file=file, output=output, wait=wait)
             sender.send({site: results[site] for site in first_wave}, stop_at_failure=True)
             _stop_unless_wave_succeeded(workspace, first_wave, results, request)
@@ -198,7 +198,7 @@ def _choose_first_wave(
         tried = _pending_and_refused(view, view.journal.faults.declined)
         is_untried = all(order.release != release for order in tried)
         heartbeat = heartbeats.get(site.station)
-        has_no_contact = site.link == "agent" and (heartbeat is None or heartbeat.is_silent)
+        has_no_contact = site.link == "agent" and (heartbeat is None or heartbeat.is_overdue)
         return is_untried, has_no_contact, site.link == "offline"
 
     planned = [site for site, result in results.items() if result.outcome == "planned"]

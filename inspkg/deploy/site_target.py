@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from inspkg.deploy.switching import changeover, look_at, rollback
-from inspkg.line.operator_switch import Answers
+from inspkg.deploy.switching import changeover, rollback, station_for_preview
+from inspkg.line.operating.operator_switch import Answers
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.protocol.records import Record
-from inspkg_packager.station.rules.state import RunningSet, StationState
+from inspkg_packager.station.rules.journal_state import RunningSet
+from inspkg_packager.station.rules.state import StationState
 from inspkg_packager.station.snapshot import StationSnapshot
 
 
@@ -21,7 +22,7 @@ class SiteTarget:
 
     def look(self, *, dry_run: bool) -> StationSnapshot | StationState:
         """Return the station, or what its receipts say about it, for a preview."""
-        return look_at(self.workspace, self.site, dry_run=dry_run)
+        return station_for_preview(self.workspace, self.site, dry_run=dry_run)
 
     def roll_back(
         self, name: str | None, to: int | None, answers: Answers, seen: RunningSet | None

@@ -11,18 +11,20 @@ from functools import partial
 from inspkg.deploy.errors import OtherOrderPending
 from inspkg.deploy.links import WAIT_SECONDS, send_to_agent
 from inspkg.deploy.orders import OrderRequest
-from inspkg.fleet.folders import Job, alone, at_folder, folder_of, open_station
+from inspkg.fleet.folders import Job, alone, at_folder
+from inspkg.fleet.stations import folder_of, open_station
 from inspkg.fleet.sync import sync_or_warn, then_sync
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, person_name
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing, suggestion
-from inspkg_packager.protocol.orders import Changeover, Order, Recall, Start
+from inspkg_packager.protocol.orders import Changeover, Order, Start, Withdrawal
 from inspkg_packager.protocol.records import Record
-from inspkg_packager.station.files.journal import JournalLost
+from inspkg_packager.station.errors import JournalLost
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.rules.state import RunningSet, StationState
+from inspkg_packager.station.rules.journal_state import RunningSet
+from inspkg_packager.station.rules.state import StationState
 from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_packager.station.switching import changeover_station, rollback_station
 from inspkg_registry.views.sites import Site
@@ -47,16 +49,16 @@ def rollback(
     """
     target = workspace.snapshot.site(site)
     if target.link == "agent":
-        who = person_name(by or workspace.me("apply").name)
+        who = person_name(by or workspace.require_right("apply").name)
         release = _release_to_roll_back(workspace, target, name)
         if seen and release not in seen.releases:
             raise OtherOrderPending(release, site)
-        request = OrderRequest(release, checked_reason(reason), recall=Recall(to, who))
+        request = OrderRequest(release, checked_reason(reason), recall=Withdrawal(to, who))
         return send_to_agent(workspace, target, request, wait)
 
-    key = workspace.home.key_at_hand()
+    key = workspace.home.key_without_asking()
     switch = partial(rollback_station, name=name, reason=reason, to=to, by=by, key=key, seen=seen)
-    return alone(_switch_in_folder(workspace, target, switch), workspace.patience)
+    return alone(_switch_in_folder(workspace, target, switch), workspace.folder_timeout)
 
 
 def _release_to_roll_back(workspace: Workspace, site: Site, name: str | None) -> Release:
@@ -130,18 +132,20 @@ def changeover(
             release=plan.release,
             reason=checked_reason(reason),
             changeover="add" if len(plan.runs) > 1 else "replace",
-            start=Start(person_name(by or workspace.me("apply").name)),
+            start=Start(person_name(by or workspace.require_right("apply").name)),
         )
         return send_to_agent(workspace, target, request, wait)
 
-    key = workspace.home.key_at_hand()
+    key = workspace.home.key_without_asking()
     switch = partial(
         changeover_station, name=name, reason=reason, changeover=changeover, by=by, key=key
     )
-    return alone(_switch_in_folder(workspace, target, switch), workspace.patience)
+    return alone(_switch_in_folder(workspace, target, switch), workspace.folder_timeout)
 
 
-def look_at(workspace: Workspace, site: str, *, dry_run: bool) -> StationSnapshot | StationState:
+def station_for_preview(
+    workspace: Workspace, site: str, *, dry_run: bool
+) -> StationSnapshot | StationState:
     """Return a site's station for a preview. For an agent, return what its receipts say.
 
     Before a real switch, the station is synced. In a dry run it is only read.
@@ -150,9 +154,9 @@ def look_at(workspace: Workspace, site: str, *, dry_run: bool) -> StationSnapsho
     if target.link == "agent":
         return _state_from_receipts(workspace, target)
     if not dry_run:
-        return alone(_open_synced(workspace, target), workspace.patience)
+        return alone(_open_synced(workspace, target), workspace.folder_timeout)
     reading = at_folder(folder_of(target), lambda: open_station(target, StationSnapshot))
-    station = alone(reading, workspace.patience)
+    station = alone(reading, workspace.folder_timeout)
     station.assume_updates(workspace.roster.updates.values())
     return station
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from inspkg.deploy.links import WAIT_SECONDS, send_to_folder
+from inspkg.deploy.many_sites import Rollout, Sender, SiteResult, choose_sites
 from inspkg.deploy.orders import OrderRequest
-from inspkg.deploy.waves import Rollout, Sender, SiteResult, choose_sites
 from inspkg.fleet.folders import Job, side_by_side
-from inspkg.fleet.receipts import collect_from, or_why_not
+from inspkg.fleet.receipts import collect_from, station_or_reason
 from inspkg.fleet.sync import sync_station
-from inspkg.queries.exposure import unheard_with
+from inspkg.queries.exposure import sites_that_may_run
 from inspkg.queries.sites import Contacts
 from inspkg.workspace.packages import release_named
 from inspkg.workspace.workspace import Workspace
@@ -17,9 +17,9 @@ from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.base.names import checked_reason, person_name
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
-from inspkg_packager.protocol.orders import Order, Recall
+from inspkg_packager.protocol.orders import Order, Withdrawal
 from inspkg_packager.station.folder import Station
-from inspkg_registry.ledger.reading import LedgerDamaged
+from inspkg_registry.errors import LedgerDamaged
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.history import StationHistory
@@ -46,8 +46,8 @@ def recall(
     for release in (named, *workspace.packages.revoked_with(named)):
         sender = None
         if not dry_run:
-            who = workspace.me("apply").name if by is None else person_name(by)
-            request = OrderRequest(release, checked_reason(reason), recall=Recall(None, who))
+            who = workspace.require_right("apply").name if by is None else person_name(by)
+            request = OrderRequest(release, checked_reason(reason), recall=Withdrawal(None, who))
             sender = Sender(workspace, request, file=None, output=output, wait=wait)
         for result in _withdraw(workspace, release, chosen, sender):
             if release != named:
@@ -70,7 +70,9 @@ def _withdraw(
 
     with_folder = [site for site in chosen if site.folder]
     jobs = {site: _withdraw_in_folder(workspace, site, release, sender) for site in with_folder}
-    results |= {site: result for site, result in side_by_side(jobs, workspace.patience) if result}
+    results |= {
+        site: result for site, result in side_by_side(jobs, workspace.folder_timeout) if result
+    }
 
     if sender:
         for site, result in results.items():
@@ -89,7 +91,7 @@ def _plan(
     workspace: Workspace, release: Release, sites: Sequence[Site], contacts: Contacts
 ) -> dict[Site, SiteResult]:
     """Return a planned result for each site that runs the package, or that might run it."""
-    uncertain = unheard_with(workspace, release, sites, contacts)
+    uncertain = sites_that_may_run(workspace, release, sites, contacts)
     snapshot = workspace.snapshot
     results = {}
     for site in sites:
@@ -114,7 +116,7 @@ def _could_start(snapshot: LedgerSnapshot, site: Site, release: Release) -> bool
     # The withdrawal of another package may roll the site back to this package.
     if any(order.recall or order.release == release for order in pending):
         return True
-    state = StationHistory(snapshot, site).state if view.journal.has_spares else None
+    state = StationHistory(snapshot, site).state if view.journal.can_change_over else None
     return state is not None and release in state.within_reach(len(view.journal.switches))
 
 
@@ -123,7 +125,7 @@ def _withdraw_in_folder(
 ) -> Job[SiteResult | None]:
     """Read one site's folder and withdraw the package there, without waiting for other sites."""
     reading = sync_station(workspace, site) if sender else collect_from(workspace, site)
-    contact = yield from or_why_not(reading)  # the station, or why it could not be read
+    contact = yield from station_or_reason(reading)  # the station, or why it could not be read
     result = _plan(workspace, release, [site], {site.name: contact}).get(site)
     if result is None or sender is None:
         return result

@@ -69,7 +69,7 @@ def site_of(workspace: Workspace, records: Sequence[Signed], *, resuming: bool =
             if (
                 invitation
                 and invitation.replaces != known.station
-                and StationHistory(snapshot, known).news_in(records)
+                and StationHistory(snapshot, known).new_records_in(records)
             ):
                 return enroll_invited(workspace, invitation, known.key)
             return known
@@ -104,7 +104,7 @@ def enroll_invited(workspace: Workspace, invitation: SiteInvited, key: PublicKey
 
 def _import_station(workspace: Workspace, records: Sequence[Signed]) -> Imported:
     site = site_of(workspace, records)
-    new_records = StationHistory(workspace.snapshot, site).news_in(records)
+    new_records = StationHistory(workspace.snapshot, site).new_records_in(records)
     take_receipts(workspace.snapshot, site, records)
     ran = {release for signed in new_records for release in signed.unverified(Record).releases}
     roster = workspace.roster

@@ -25,20 +25,20 @@ from threading import Thread
 from typing import Any, TypeVar, cast
 
 from inspkg.fleet.errors import (
-    FolderHasAnotherStation,
-    SiteHasNoFolder,
     Stalled,
-    StationUnreachable,
 )
 from inspkg_packager.base.progress import sign_of_life
-from inspkg_packager.station.snapshot import StationSnapshot, is_station
-from inspkg_registry.views.sites import Site
+from inspkg_packager.station.snapshot import StationSnapshot
 
 K = TypeVar("K")
+
 T = TypeVar("T")
+
 S = TypeVar("S", bound=StationSnapshot)
 
+
 _MOST_BUSY_VISITS = 16  # More would only compete for the processor.
+
 _BUSY_SECONDS = 0.2  # After this time with no answer, a visit is waiting, and no longer busy.
 
 
@@ -84,6 +84,7 @@ class _Visit(Thread):
 
 Job = Generator[_Visit, Any, T]
 
+
 # While one of these visits still hangs, its folder is not used again, so nobody waits for it twice.
 _stalled_visits: dict[Path, _Visit] = {}
 
@@ -95,10 +96,10 @@ def at_folder(folder: Path, work: Callable[[], T]) -> Job[T]:
     return cast(T, (yield _Visit(folder, work)))
 
 
-def side_by_side(jobs: Mapping[K, Job[T]], patience: float) -> Iterator[tuple[K, T]]:
+def side_by_side(jobs: Mapping[K, Job[T]], timeout: float) -> Iterator[tuple[K, T]]:
     """Run jobs at the same time, and yield each job's key and result when that job ends.
 
-    A job gets `Stalled` if its folder does not answer for `patience` seconds.
+    A job gets `Stalled` if its folder does not answer for `timeout` seconds.
     """
     not_started = deque(jobs)
     visits: dict[_Visit, K] = {}  # those that a job is waiting for
@@ -130,33 +131,15 @@ def side_by_side(jobs: Mapping[K, Job[T]], patience: float) -> Iterator[tuple[K,
                 yield from advance(key, partial(jobs[key].throw, done.error))
             else:
                 yield from advance(key, partial(jobs[key].send, done.result))
-        for visit in [visit for visit in visits if visit.seconds_without_answer > patience]:
+        for visit in [visit for visit in visits if visit.seconds_without_answer > timeout]:
             _stalled_visits[visit.folder] = visit
             key = visits.pop(visit)
             yield from advance(key, partial(jobs[key].throw, Stalled(visit.folder)))
 
 
-def alone(job: Job[T], patience: float) -> T:
+def alone(job: Job[T], timeout: float) -> T:
     """Run one job to its end, and return its result."""
-    return dict(side_by_side({None: job}, patience))[None]
-
-
-def folder_of(site: Site) -> Path:
-    """Return a site's folder, or refuse if the registry cannot reach it that way."""
-    if site.folder is None:
-        raise SiteHasNoFolder(site.name)
-    return site.folder
-
-
-def open_station(site: Site, kind: type[S], opened: S | None = None) -> S:
-    """Open a site's folder, or refresh `opened`. This can hang, so call it through `at_folder`."""
-    folder = folder_of(site)
-    if not is_station(folder):
-        raise StationUnreachable(site.name, folder)
-    station = opened.refreshed() if opened else kind(folder)
-    if station.state.station != site.station:
-        raise FolderHasAnotherStation(site.name, folder)
-    return station
+    return dict(side_by_side({None: job}, timeout))[None]
 
 
 def _next_finished(finished: "SimpleQueue[_Visit]") -> _Visit | None:

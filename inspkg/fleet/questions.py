@@ -7,13 +7,13 @@ from inspkg.fleet.sync import sync_stations
 from inspkg.queries.exposure import exposure_of
 from inspkg.queries.history import (
     Filter,
-    history_on_record,
+    recorded_history,
+    recorded_threshold_history,
     sites_with_history,
-    threshold_history_on_record,
     warn_of_missing_records,
 )
 from inspkg.queries.sites import sites_like
-from inspkg.queries.status import Status, status_on_record
+from inspkg.queries.status import Status, recorded_status
 from inspkg.workspace.packages import release_named
 from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.workspace import Workspace
@@ -26,7 +26,7 @@ from inspkg_registry.views.threshold_history import ThresholdChange
 def status(workspace: Workspace, site: str | None = None, at: datetime | None = None) -> Status:
     """Say what each site runs now, or ran at a time. `site` may be a prefix or a pattern."""
     contacts = sync_stations(workspace, sites_like(workspace, site))
-    return status_on_record(workspace, contacts, site, at)
+    return recorded_status(workspace, contacts, site, at)
 
 
 def where(workspace: Workspace, package: str | Path | Release) -> tuple[Release, list[Window]]:
@@ -47,7 +47,7 @@ def history(
     """List all that happened, oldest first. `by` also finds names that were given at a rollback."""
     inspection = _sync_and_find(workspace, name, site)
     wanted = Filter(inspection=inspection, site=site, since=since, until=until, by=by)
-    return history_on_record(workspace, wanted)
+    return recorded_history(workspace, wanted)
 
 
 def threshold_history(
@@ -62,7 +62,7 @@ def threshold_history(
     """List the threshold changes, oldest first. With `site`, list only those that reached it."""
     inspection = _sync_and_find(workspace, name, site)
     wanted = Filter(inspection=inspection, site=site, since=since, until=until, by=by)
-    return threshold_history_on_record(workspace, wanted)
+    return recorded_threshold_history(workspace, wanted)
 
 
 def _sync_and_find(workspace: Workspace, name: str | Path | None, site: str | None) -> str | None:

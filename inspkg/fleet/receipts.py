@@ -6,15 +6,20 @@ A page load and a dry run use this. Commands that may also change a station use 
 from collections.abc import Callable, Collection
 
 from inspkg.fleet.errors import StationNeedsRepair
-from inspkg.fleet.folders import Job, at_folder, folder_of, open_station, side_by_side
+from inspkg.fleet.folders import Job, at_folder, side_by_side
+from inspkg.fleet.stations import folder_of, open_station
 from inspkg.queries.sites import Contacts
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.station.snapshot import StationSnapshot
-from inspkg_registry.ledger.reading import LedgerDamaged
+from inspkg_registry.errors import LedgerDamaged
 from inspkg_registry.receipts import recording_forks, take_receipts
 from inspkg_registry.views.sites import Site
-from inspkg_registry.views.stations.history import StationHistory, check_nothing_lost, simply_follow
+from inspkg_registry.views.stations.history import (
+    StationHistory,
+    check_nothing_lost,
+    continues_journal,
+)
 from inspkg_registry.views.stations.view import JournalSummary
 
 Contact = Callable[[Workspace, Site], Job[StationSnapshot]]
@@ -50,12 +55,12 @@ def contact_sites(
     """Contact the sites that have a folder, at the same time. One that fails stops no other."""
     all_sites = workspace.snapshot.sites.values()
     sites = [site for site in all_sites if names is None or site.name in names]
-    jobs = {site.name: or_why_not(contact(workspace, site)) for site in sites if site.folder}
-    results = dict(side_by_side(jobs, workspace.patience))
+    jobs = {site.name: station_or_reason(contact(workspace, site)) for site in sites if site.folder}
+    results = dict(side_by_side(jobs, workspace.folder_timeout))
     return {site.name: results.get(site.name) for site in sites}
 
 
-def or_why_not(job: Job[StationSnapshot]) -> Job[StationSnapshot | str]:
+def station_or_reason(job: Job[StationSnapshot]) -> Job[StationSnapshot | str]:
     """Run a job, and return its station, or the reason that the station could not be read."""
     try:
         return (yield from job)
@@ -81,11 +86,11 @@ def check_journal(
     snapshot = workspace.snapshot
     journal = station.journal
     continues = not known.gaps and journal.hash_of(known.newest) == known.last_hash
-    if continues and simply_follow(snapshot, site, journal.after(known.newest)):
+    if continues and continues_journal(snapshot, site, journal.after(known.newest)):
         return
     history = StationHistory(snapshot, site)
     with recording_forks(snapshot):
-        check_nothing_lost(history, history.news_in(journal.signed))
+        check_nothing_lost(history, history.new_records_in(journal.signed))
 
 
 def take_new_records(
@@ -96,4 +101,4 @@ def take_new_records(
         snapshot = workspace.snapshot
         with recording_forks(snapshot):
             take_receipts(snapshot, site, new_records)
-        workspace.remember_head()
+        workspace.remember_newest_entry()

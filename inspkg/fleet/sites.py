@@ -22,9 +22,10 @@ from inspkg_packager.base.errors import EnvironmentFailure
 from inspkg_packager.base.names import checked_reason, site_name
 from inspkg_packager.protocol.carried import Invitation
 from inspkg_packager.protocol.records import Record
-from inspkg_packager.station.files.journal import JournalLost, key_of_first
+from inspkg_packager.station.errors import JournalLost
+from inspkg_packager.station.files.journal import key_of_first
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.repair import start_anew
+from inspkg_packager.station.repair import start_new_journal
 from inspkg_packager.station.snapshot import is_station
 from inspkg_registry.ledger.entries import SiteAdded, SiteInvited, SiteRemoved
 from inspkg_registry.receipts import take_receipts
@@ -39,7 +40,7 @@ def add_site(workspace: Workspace, site: str, folder: str | Path, *, reason: str
     name = site_name(site)
     reason = checked_reason(reason)
     folder = Path(folder).resolve()
-    workspace.me("change")
+    workspace.require_right("change")
     _check_not_stalled(workspace, folder)  # Do this before others must wait for the ledger.
     with workspace.writing():
         station = Station(folder) if is_station(folder) else None
@@ -69,7 +70,7 @@ def invite_site(
     name = site_name(site)
     reason = checked_reason(reason)
     code = secrets.token_hex(32)
-    workspace.me("change")
+    workspace.require_right("change")
     path = disk.free_path(output, f"{name.replace('/', '-')}.invitation")
     invitation = Invitation(
         site=name, code=code, first_entry=workspace.first_entry(), replaces=replaces
@@ -94,7 +95,7 @@ def reset_site(
     The old station stays enrolled until the new one has enrolled.
     """
     reason = checked_reason(reason)
-    workspace.me("change")
+    workspace.require_right("change")
     old = workspace.snapshot.site(site)
     folder = old.folder
     if folder is None:
@@ -113,7 +114,7 @@ def reset_site(
             _check_belongs_to(workspace, site, Station(folder))
     if not folder.is_dir():
         raise EnvironmentFailure(f"{folder} cannot be reached.", "Check the network share.")
-    station = start_anew(folder, site, roster, None, station_format)
+    station = start_new_journal(folder, site, roster, None, station_format)
     added = SiteAdded(
         site=site,
         folder=str(folder),
@@ -206,7 +207,7 @@ def _accept(
 
 
 def _check_not_stalled(workspace: Workspace, folder: Path) -> None:
-    alone(at_folder(folder, folder.exists), workspace.patience)
+    alone(at_folder(folder, folder.exists), workspace.folder_timeout)
 
 
 def _check_belongs_to(workspace: Workspace, site: str, station: Station) -> None:

@@ -9,20 +9,20 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
-from inspkg.fleet.errors import FolderHasAnotherStation
-from inspkg.fleet.folders import Job, at_folder, folder_of, open_station
+from inspkg.fleet.folders import Job, at_folder
 from inspkg.fleet.receipts import check_journal, contact_sites, take_new_records
+from inspkg.fleet.stations import folder_of, open_station
 from inspkg.queries.sites import Contacts
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
+from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.signing.signed import Signed
-from inspkg_packager.station.files.journal import JournalLost
+from inspkg_packager.station.errors import JournalLost
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.repair import put_back, record_shortening
-from inspkg_registry.ledger.reading import LedgerDamaged
+from inspkg_packager.station.repair import record_shortening, restore_records
+from inspkg_registry.errors import JournalForked
 from inspkg_registry.receipts import recording_forks
 from inspkg_registry.views.sites import Site
-from inspkg_registry.views.stations.history import JournalForked, LedgerBehind, StationHistory
+from inspkg_registry.views.stations.history import StationHistory
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ def sync_station(workspace: Workspace, site: Site, opened: Station | None = None
         # A forked station still gets the updates, so that its rollbacks skip revoked packages.
         station = yield from at_folder(folder, lambda: _updated(station, updates))
         with recording_forks(snapshot):
-            StationHistory(snapshot, site).news_in(station.journal.signed)
+            StationHistory(snapshot, site).new_records_in(station.journal.signed)
         raise
     if not station.pointer_is_current or station.journal.damaged or station.roster.lacking(updates):
         station = yield from at_folder(folder, lambda: _updated(station, updates))
@@ -67,7 +67,7 @@ def sync_or_warn(workspace: Workspace, site: Site, opened: Station | None) -> Jo
         log.warning(
             "The registry has not received the newest records of %s. %s",
             site.name,
-            _with_command(error, site),
+            error,
         )
         return None
 
@@ -86,22 +86,6 @@ def then_sync(workspace: Workspace, site: Site, station: Station | None, job: Jo
     return result
 
 
-def _with_command(error: Exception, site: Site) -> str:
-    """Word a failed sync for a warning, with the command that helps. A warning gets no hint."""
-    match error:
-        case JournalForked() | JournalLost():
-            return f"{error} To reset the site, run: inspkg site reset {site.name}"
-        case LedgerBehind():
-            return f"{error} After a restore, an admin runs: inspkg resume"
-        case LedgerDamaged():
-            return f"{error} For details, run: inspkg audit"
-        case FolderHasAnotherStation():
-            return f"{error} Run: inspkg site add {site.name} --dir DIR"
-        case EnvironmentFailure():
-            return f"{error} To roll back at the line PC, run: inspkg rollback --station DIR"
-    return str(error)
-
-
 def _repaired(
     workspace: Workspace, site: Site, opened: Station | None, newest_known: int
 ) -> Job[Station]:
@@ -115,7 +99,7 @@ def _repaired(
 
     def repair() -> Station:
         with suppress(PermissionError):  # Someone who may only read leaves this to the next person.
-            put_back(folder, copies)
+            restore_records(folder, copies)
             if open_station(site, Station).journal.newest < newest_known:
                 record_shortening(folder, newest_known)
         return open_station(site, Station)

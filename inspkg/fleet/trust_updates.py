@@ -16,7 +16,7 @@ log = logging.getLogger("inspkg")
 
 def record_update(workspace: Workspace, change: updates.TrustChange, reason: str) -> None:
     """Sign a trust change and record it. Call this inside `writing`, so a refusal undoes it."""
-    workspace.me(change.RIGHT)
+    workspace.require_right(change.RIGHT)
     update = updates.Update(
         registry=workspace.id,
         previous=workspace.roster.newest,

@@ -59,7 +59,7 @@ def compare(
 
     Each of `a` and `b` is a package, or the name of an inspection for its candidate on disk.
     """
-    workspace.me("apply")
+    workspace.require_right("apply")
     with (
         open_model(workspace, a, provider) as first,
         open_model(workspace, b, provider) as second,

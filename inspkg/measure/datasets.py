@@ -68,7 +68,7 @@ def add_dataset(
 ) -> Dataset:
     """Store the images of a table or folder in the registry, under a new name."""
     reason = checked_reason(reason)
-    workspace.me("change")
+    workspace.require_right("change")
     recipe = current_recipe(workspace, name)
     # A name is never used twice. Replacing a training set would hide what the model has seen.
     if dataset_name(set_name) in (GOLDEN, *workspace.inspections.datasets(recipe.name)):

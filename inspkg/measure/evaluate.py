@@ -16,10 +16,10 @@ from inspkg_gates.datasets.parts import with_parts
 from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.datasets.truth import decode_mask
 from inspkg_gates.engine.stopwatch import Stopwatch
+from inspkg_gates.errors import NoResult
 from inspkg_gates.families.reading import Box, Reading
 from inspkg_gates.frames.check import with_frame_check
 from inspkg_gates.golden.verdict import items_of, outcomes_of
-from inspkg_gates.images.pixels import NoResult
 from inspkg_gates.metrics import localization
 from inspkg_gates.metrics.items import by_unit
 from inspkg_gates.models.confidence_limit import check_limit
@@ -46,7 +46,7 @@ def evaluate(
 
     `thresholds` and `allowance_ms` are tried in place of the real values, and are not recorded.
     """
-    workspace.me("apply")
+    workspace.require_right("apply")
     with open_model(workspace, name, provider) as original:
         model = original.with_thresholds(thresholds) if thresholds else original
         recipe = model.recipe

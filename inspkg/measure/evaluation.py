@@ -116,15 +116,17 @@ class Evaluation:
         return figures_by_unit(self.items)
 
     @property
-    def shipped(self) -> Figures:
+    def main_figures(self) -> Figures:
         """Return the figures per part if there are parts, because a customer receives parts."""
         return next((each for each in self.figures if each.unit == "part"), self.figures[0])
 
     @property
     def limits(self) -> list[LimitCheck]:
         """Check the recipe's limits. As at the gate, any ERROR adds a check that fails."""
-        checks = check_limits(self.shipped, self.recipe.gate, self.speed) if self.recipe else []
-        if checks and (errors := errors_to_fix(self.outcomes, self.shipped)):
+        checks = (
+            check_limits(self.main_figures, self.recipe.gate, self.speed) if self.recipe else []
+        )
+        if checks and (errors := errors_to_fix(self.outcomes, self.main_figures)):
             checks.append(
                 LimitCheck(
                     key="The limit on ERRORs", limit=0, found=f"there are {errors}", met=False
@@ -135,7 +137,7 @@ class Evaluation:
     @property
     def warnings(self) -> list[str]:
         """List the reasons why the figures may look better than they are."""
-        figures = self.shipped
+        figures = self.main_figures
         found = list(self.caveats)
         if figures.errors.count:
             found.append(
@@ -160,8 +162,8 @@ class Evaluation:
         """Say how many defective items are needed to prove an escape rate of at most `target`."""
         if target is None:  # No sample can prove a rate of 0, so a limit of 0 is not used here.
             target = (self.recipe and self.recipe.gate.max_escape_rate) or USUAL_TARGET
-        escapes = self.shipped.escapes
-        errors = self.shipped.confusion["defective"][Decision.ERROR]
+        escapes = self.main_figures.escapes
+        errors = self.main_figures.confusion["defective"][Decision.ERROR]
         decided = rate(escapes.count, escapes.of - errors)
         return SampleSize(
             target=target,

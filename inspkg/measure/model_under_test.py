@@ -19,11 +19,11 @@ from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.engine.pipeline import Pipeline, on_all_cores
 from inspkg_gates.engine.providers import CPU
 from inspkg_gates.engine.runtime import RUNTIME, environment, on_provider
+from inspkg_gates.errors import NoResult
 from inspkg_gates.frames.measure import measure_frame
 from inspkg_gates.frames.profile import profiles_of
 from inspkg_gates.golden.verdict import items_of, outcomes_of
 from inspkg_gates.images.decoding import decode_frame
-from inspkg_gates.images.pixels import NoResult
 from inspkg_gates.metrics.items import Item, by_unit
 from inspkg_gates.models.staging import Candidate, stage
 from inspkg_packager.base import disk
@@ -35,6 +35,7 @@ from inspkg_packager.package.frames import FrameMeasures, Profiles
 from inspkg_packager.package.manifest import FORMAT, Runtime
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.package.verification import Package
+from inspkg_packager.recipe.file import RecipeFile
 from inspkg_packager.recipe.schema import PartSpec, Recipe
 from inspkg_packager.recipe.thresholds import Thresholds, check_thresholds
 
@@ -99,7 +100,7 @@ class ModelUnderTest:
         machine = environment(self.recipe, self.runtime)
         return fingerprint(self.model_files, settings, measured, machine)
 
-    def on(self, provider: str | None) -> Self:
+    def with_provider(self, provider: str | None) -> Self:
         """Return a copy that runs on another provider."""
         return replace(self, runtime=on_provider(self.runtime, provider))
 
@@ -119,6 +120,23 @@ class ModelUnderTest:
         return Pipeline.load(self.folder, self.recipe, self.runtime, for_batches=for_batches)
 
 
+def stage_model(workspace: Workspace, recipe_file: RecipeFile, folder: Path) -> Candidate:
+    """Copy a recipe's model into `folder`, and check it.
+
+    The slow checks of the graph are skipped if the last export, in today's format and signed by a
+    trusted key, had exactly these model files.
+    """
+
+    def was_exported(model_files: dict[str, str]) -> bool:
+        last = workspace.packages.last_export(recipe_file.recipe.name)
+        if last is None or last.format != FORMAT or last.model != fingerprint(model_files):
+            return False
+        entry = workspace.packages.export_of(last.release)
+        return not workspace.roster.keys[entry.signer].in_doubt(entry.number)
+
+    return stage(recipe_file, folder, is_checked=was_exported)
+
+
 @contextmanager
 def open_model(
     workspace: Workspace, reference: str | Path, provider: str | None = None
@@ -127,9 +145,9 @@ def open_model(
     with disk.scratch() as folder:
         if is_package_reference(reference):
             package = open_package(workspace, reference, folder)
-            yield ModelUnderTest.of_package(package, folder).on(provider)
+            yield ModelUnderTest.of_package(package, folder).with_provider(provider)
         else:
-            staged = stage(recipe_named(workspace, reference), folder)
+            staged = stage_model(workspace, recipe_named(workspace, reference), folder)
             candidate = ModelUnderTest.of_candidate(workspace, staged, provider)
             yield _with_golden_frames(workspace, candidate)
 

@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from PIL import Image
 
 from inspkg_gates.engine.pipeline import on_all_cores
+from inspkg_gates.errors import NoResult
 from inspkg_gates.families.reading import Box, Reading
 from inspkg_gates.golden.verdict import items_of
 from inspkg_gates.images.decoding import decode_image
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.images.pixels import Array
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.package.evidence import Outcome
@@ -43,7 +44,7 @@ class Picture:
     has_heat: bool = False
 
 
-def notable(outcomes: Sequence[Outcome]) -> list[Picture]:
+def changed_or_wrong(outcomes: Sequence[Outcome]) -> list[Picture]:
     """List the changed or wrong images, most serious first. They are not drawn yet."""
     found = []
     for outcome, item in zip(outcomes, items_of(outcomes), strict=True):
@@ -65,7 +66,7 @@ def pictures_of(
     """List the changed or wrong images, and draw the first MOST_PICTURES of them."""
     pipeline = model.pipeline(for_batches=True)
     spec = model.recipe.image
-    wanted = notable(outcomes)
+    wanted = changed_or_wrong(outcomes)
     in_color = replace(spec, color="rgb")
 
     def draw(blank: Picture) -> Picture:

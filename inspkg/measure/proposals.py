@@ -26,7 +26,7 @@ class Proposals:
     unit: Unit
     auroc: float | None
     proposals: list[Proposal]
-    unsupported: dict[Policy, str]  # the reason, for each policy that has no proposal
+    unsupported: dict[Policy, Refused]  # the reason, for each policy that has no proposal
     samples: str | None = None  # the SHA-256 of the set in the registry
 
 
@@ -57,7 +57,7 @@ def proposals_for(
         unit=unit,
         auroc=auroc,
         proposals=proposals,
-        unsupported={policy: str(error) for policy, error in unsupported.items()},
+        unsupported=unsupported,
     )
 
 

@@ -37,7 +37,7 @@ def tune(
     The set is recorded as used for tuning even if no proposal is recorded, because someone may
     enter a proposed value by hand.
     """
-    workspace.me("change")
+    workspace.require_right("change")
     with open_model(workspace, name, provider) as model:
         recipe = model.recipe
         limit = limit_of(recipe, model.folder / recipe.model)

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Literal
 
 from inspkg.fleet.receipts import collect_receipts
-from inspkg.monitor.baselines import GOLDEN_TITLE, golden_baselines
+from inspkg.monitor.drift.baselines import GOLDEN_TITLE, golden_baselines
+from inspkg.monitor.drift.periods import Period, judge_periods
 from inspkg.monitor.errors import RowsWithoutInspection
 from inspkg.monitor.line_results import LineResults, Logs
-from inspkg.monitor.periods import Period, judge_periods
 from inspkg.monitor.site_changes import SiteChange, changes_at
 from inspkg.workspace.packages import release_named
 from inspkg.workspace.recipes import inspection_named

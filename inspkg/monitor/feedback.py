@@ -58,7 +58,7 @@ def add_feedback(
     """
     reason = checked_reason(reason)
     store = workspace.store
-    workspace.me("change")
+    workspace.require_right("change")
     recipe = current_recipe(workspace, name)
     verdicts = read_verdicts(Path(sheet), options)
     role = _role_of(workspace, recipe.name, dataset_name(to), role)  # None for the golden set

@@ -1,4 +1,4 @@
-"""Reads an inspection's results from logs or from the registry, and imports daily summaries."""
+"""Reads an inspection's results from logs or from the registry."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,6 @@ from datetime import date, time
 from functools import cache
 from pathlib import Path
 
-from inspkg.monitor.errors import RowsWithoutSite
 from inspkg.monitor.row_packages import RowPackages, model_fingerprint
 from inspkg.queries.sites import sites_like
 from inspkg.workspace.recipes import inspection_named
@@ -17,7 +16,6 @@ from inspkg_gates.drift.summaries import summarize
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import counted
 from inspkg_packager.protocol.summary import Summary
-from inspkg_registry.ledger.entries import SummariesImported
 from inspkg_registry.views.sites import matches
 from inspkg_registry.views.summaries import summaries_of
 
@@ -96,57 +94,3 @@ class LineResults:
                 self._left_out[package or "none"] += 1
                 day = row.time.date() if row.time else date.max
                 self.unknown_until[site] = max(day, self.unknown_until.get(site, day))
-
-
-def import_summaries(
-    workspace: Workspace, name: str | Path, logs: Logs, *, replace: bool = False
-) -> tuple[list[Summary], list[str]]:
-    """Record a summary of each day in the registry. Return the new summaries, and notes."""
-    workspace.me("apply")
-    results = LineResults(workspace, name)
-    summaries = [summary.for_the_record() for summary in results.summaries(logs)]
-    if not summaries:
-        raise BadInput(f"The logs have no result of {results.inspection}.", " ".join(results.notes))
-    _check_complete(summaries)
-    recorded = []
-    notes = results.notes
-    with workspace.writing():
-        for site in sorted({str(summary.site) for summary in summaries}):
-            of_site = [summary for summary in summaries if summary.site == site]
-            new, kept_notes = _new_summaries(workspace, site, of_site, replace)
-            if new:
-                workspace.record(SummariesImported(results.inspection, site, tuple(new)))
-            recorded += new
-            notes += kept_notes
-    return recorded, notes
-
-
-def _check_complete(summaries: Sequence[Summary]) -> None:
-    if any(summary.day is None for summary in summaries):
-        raise BadInput("Some rows have no day.", "The log needs a time column.")
-    if any(summary.site is None for summary in summaries):
-        raise RowsWithoutSite
-    if any(summary.package is None for summary in summaries):
-        raise BadInput("Some rows have no package.", "Export a package first.")
-
-
-def _new_summaries(
-    workspace: Workspace, site: str, summaries: Sequence[Summary], replace: bool
-) -> tuple[list[Summary], list[str]]:
-    """Return the summaries of one site to record, and a note for each day that is not replaced."""
-    snapshot = workspace.snapshot
-    if not snapshot.all_stations(site):
-        snapshot.site(site)  # This raises the error for an unknown site.
-    known = {(summary.day, summary.package): summary for summary in summaries_of(snapshot, site)}
-    new = []
-    notes = []
-    for summary in summaries:
-        before = known.get((summary.day, summary.package))
-        if before and not replace and before.scores.count > summary.scores.count:
-            notes.append(
-                f"The summary of {site} on {summary.day} was not replaced, "
-                "because the registry has more results for that day."
-            )
-        elif before != summary:
-            new.append(summary)
-    return new, notes

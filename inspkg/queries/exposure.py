@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from inspkg.line.status import InspectionStatus, rows_of
+from inspkg.line.operating.status import InspectionStatus, rows_of
 from inspkg.queries.sites import Contacts, is_up_to_date
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
@@ -17,7 +17,7 @@ from inspkg_registry.views.sites import Site, stations_at
 from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.exposure import Window, windows_of
 from inspkg_registry.views.stations.history import StationHistory
-from inspkg_registry.views.stations.view import short
+from inspkg_registry.views.stations.view import short_hash
 
 log = logging.getLogger("inspkg")
 
@@ -40,7 +40,7 @@ def exposure_of(workspace: Workspace, contacts: Contacts, release: Release) -> l
     return windows
 
 
-def unheard_with(
+def sites_that_may_run(
     workspace: Workspace, release: Release, sites: Sequence[Site], contacts: Contacts
 ) -> set[str]:
     """Name the sites whose newest records may be missing, and which may run a package now."""
@@ -64,7 +64,7 @@ def ran_at(
     was_enrolled = stations_at(ledger, at)
     heartbeats = workspace.heartbeats()
     roster = workspace.roster
-    releases = {short(release): release for release in workspace.packages.releases()}
+    releases = {short_hash(release): release for release in workspace.packages.releases()}
     sites = [site for site in snapshot.all_stations() if site.name in names]
 
     for site in sorted(sites, key=lambda site: site.name):
@@ -138,7 +138,7 @@ def _active_by_summary(
     last = view.journal.last
     records_cover_that_time = up_to_date or (last is not None and at < last.time)
     had_open_order = any(signed.unverified(Order).time <= at for signed in view.pending)
-    if not snapshot.is_plain(site) or not records_cover_that_time or had_open_order:
+    if not snapshot.has_certain_history(site) or not records_cover_that_time or had_open_order:
         return None
     switch = next((each for each in reversed(view.journal.switches) if each.time <= at), None)
     running_since = switch.active if switch else {}

@@ -44,7 +44,7 @@ class Filter:
         )
 
 
-def history_on_record(workspace: Workspace, wanted: Filter) -> list[HistoryItem]:
+def recorded_history(workspace: Workspace, wanted: Filter) -> list[HistoryItem]:
     """List everything that happened and matches the filter, in the ledger's order."""
     ledger = workspace.ledger
     snapshot = workspace.snapshot
@@ -80,7 +80,7 @@ def newest_first(
         yield from (history_item(entry, roster) for entry in reversed(batch))
 
 
-def threshold_history_on_record(workspace: Workspace, wanted: Filter) -> list[ThresholdChange]:
+def recorded_threshold_history(workspace: Workspace, wanted: Filter) -> list[ThresholdChange]:
     """List the threshold changes, oldest first. With a site, list only those that reached it."""
     if wanted.by is not None:
         _require_person(wanted.by, {key.person.name for key in workspace.roster.keys.values()})
@@ -94,7 +94,7 @@ def threshold_history_on_record(workspace: Workspace, wanted: Filter) -> list[Th
     ]
 
 
-def scope(workspace: Workspace, filters: Mapping[str, object]) -> str:
+def sheet_heading(workspace: Workspace, filters: Mapping[str, object]) -> str:
     """Describe the registry and the filters that a sheet's rows come from, for its heading."""
     head = workspace.head
     source = f"Registry {workspace.id[:12]}, up to entry {head.number} ({head.hash[:12]})."

@@ -33,4 +33,4 @@ def is_up_to_date(site: Site, contacts: Contacts, heartbeats: dict[str, Heartbea
     heartbeat = heartbeats.get(site.station)
     if site.link != "agent" or heartbeat is None:
         return False
-    return not heartbeat.is_silent and not heartbeat.trouble
+    return not heartbeat.is_overdue and not heartbeat.trouble

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
 
-from inspkg.line.status import Condition, InspectionStatus, rows_of, station_rows
+from inspkg.line.operating.status import Condition, InspectionStatus, rows_of, station_rows
 from inspkg.queries import status_notes
 from inspkg.queries.exposure import ran_at
 from inspkg.queries.sites import ContactResult, Contacts, sites_like
@@ -51,7 +51,7 @@ class Status:
             self.notes.append(" ".join([f"{site}: No package is recorded as running.", *notes]))
 
 
-def status_on_record(
+def recorded_status(
     workspace: Workspace, contacts: Contacts, site: str | None = None, at: datetime | None = None
 ) -> Status:
     """Say what each site runs now, or ran at a time. `site` may be a prefix or a pattern."""
@@ -179,7 +179,7 @@ class _StatusReader:
             or (heartbeat and heartbeat.trouble)
         ):
             return "failed"
-        agent_is_missing = site.link == "agent" and (not heartbeat or heartbeat.is_silent)
+        agent_is_missing = site.link == "agent" and (not heartbeat or heartbeat.is_overdue)
         if isinstance(contact, str) or agent_is_missing:
             return "silent"
         if pending:

@@ -5,7 +5,7 @@ A note names its site only inside a command, so that equal notes of many sites c
 
 from collections.abc import Collection, Iterator, Sequence
 
-from inspkg.line.status import notes_of, old_rule_note
+from inspkg.line.operating.status import fault_notes, old_rule_note
 from inspkg.queries.sites import ContactResult
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
@@ -32,7 +32,7 @@ def of_contact(
         yield f"The station has no network. Its last receipt is from {when(last.time)}."
     elif site.link == "agent" and not heartbeat:
         yield "The agent has not contacted the server yet."
-    elif heartbeat and heartbeat.is_silent:
+    elif heartbeat and heartbeat.is_overdue:
         yield f"There has been no contact with the agent since {when(heartbeat.time)}."
     if heartbeat and heartbeat.trouble:
         yield f"The agent reports a problem: {heartbeat.trouble}"
@@ -77,7 +77,7 @@ def of_station(
             f"{rollback.who} rolled back the station on {when(rollback.time)}: "
             f'"{rollback.act.reason}"'
         )
-    yield from notes_of(journal.faults)
+    yield from fault_notes(journal.faults)
 
 
 def of_invitation(site: str, *, is_answered: bool) -> str:
@@ -133,7 +133,7 @@ def _of_orders(site: Site, view: StationView, roster: Roster) -> Iterator[str]:
     due = view.due(roster)
     for signed in view.pending:
         order = signed.unverified(Order)
-        why_invalid = view.void(signed, roster)
+        why_invalid = view.why_invalid(signed, roster)
         if why_invalid and (order.recall or signed == view.pending[-1]):
             yield f"The order for {order} is no longer valid: {why_invalid}."
         elif signed in due and site.folder:

@@ -30,7 +30,7 @@ def approve(workspace: Workspace, package: str | Path, *, meaning: str) -> updat
     release = open_package(workspace, package).release
     with workspace.writing():
         roster = workspace.roster
-        approver = workspace.me("change")
+        approver = workspace.require_right("change")
         export = workspace.packages.export_of(release)
         approval = updates.Approval(
             registry=workspace.id,

@@ -8,13 +8,14 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
 from inspkg.deploy.rolled_back import sites_needing_again
+from inspkg.measure.model_under_test import stage_model
 from inspkg.release.errors import ChangedByCompromisedKey, ChangedDuringGate, NewModelNotConfirmed
 from inspkg.release.gate import GateRefused, GateResult, run_gate
 from inspkg.workspace.recipes import recipe_named
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.engine.runtime import RUNTIME, on_provider
 from inspkg_gates.engine.self_test import choose_images, self_test
-from inspkg_gates.models.staging import Candidate, stage
+from inspkg_gates.models.staging import Candidate
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import fingerprint, readable, sha256
 from inspkg_packager.base.names import checked_reason, is_member_name
@@ -52,7 +53,7 @@ def export(
 ) -> Export:
     """Write the next version of an inspection, or raise GateRefused."""
     reason = checked_reason(reason)
-    workspace.me("change")
+    workspace.require_right("change")
     recipe_file = recipe_named(workspace, name)
     inspection = recipe_file.recipe.name
     last = workspace.packages.last_export(inspection)
@@ -61,7 +62,7 @@ def export(
     path = disk.free_path(output, f"{inspection}-{version}.inspkg")
 
     with disk.scratch() as scratch:
-        candidate = stage(recipe_file, scratch / "staged")
+        candidate = stage_model(workspace, recipe_file, scratch / "staged")
         is_new_model = _check_for_new_model(workspace, candidate, last, new_model, reason)
         result = _pass_gate(workspace, candidate, provider, pictures, reason)
         files = _write_documents(workspace, candidate, result, version, is_new_model, reason)
@@ -172,7 +173,7 @@ def _write_documents(
             registry=workspace.id,
             ledger_head=workspace.head,
             time=datetime.now(UTC),
-            who=workspace.me("change").name,
+            who=workspace.require_right("change").name,
             reason=reason,
             new_model=new_model,
             recipe=candidate.recipe,

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from inspkg.measure import datasets
 from inspkg.measure.datasets import Dataset
-from inspkg.measure.model_under_test import ModelUnderTest, measures_in, scores_of
+from inspkg.measure.model_under_test import ModelUnderTest, measures_in, scores_of, stage_model
 from inspkg.measure.pictures import Picture, pictures_of
 from inspkg.release.no_worse import compare_with_running
 from inspkg.release.weakenings import weakenings
@@ -18,14 +18,14 @@ from inspkg_gates.datasets.parts import with_parts
 from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.engine.runtime import environment
 from inspkg_gates.engine.stopwatch import Stopwatch
+from inspkg_gates.errors import NoResult
 from inspkg_gates.golden import verdict
 from inspkg_gates.golden.diagnosis import Remedy, find_remedy
 from inspkg_gates.golden.golden_set import GoldenSet
-from inspkg_gates.images.pixels import NoResult
 from inspkg_gates.metrics.figures import figures_by_unit
 from inspkg_gates.metrics.items import by_unit
 from inspkg_gates.models.confidence_limit import check_limit
-from inspkg_gates.models.staging import Candidate, stage
+from inspkg_gates.models.staging import Candidate
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import encode, fingerprint
 from inspkg_packager.base.errors import Refused
@@ -74,9 +74,9 @@ def gate(
     workspace: Workspace, name: str | Path, *, provider: str | None = None, pictures: bool = False
 ) -> GateResult:
     """Run the gate without exporting. A refusal is returned in the result, and is not raised."""
-    workspace.me("change")
+    workspace.require_right("change")
     with disk.scratch() as folder:
-        candidate = stage(recipe_named(workspace, name), folder)
+        candidate = stage_model(workspace, recipe_named(workspace, name), folder)
         result = run_gate(workspace, candidate, provider, pictures)
     workspace.record(Gated(result.inspection, result.run, result.evidence.refusals))
     return result

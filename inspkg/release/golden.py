@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspkg.measure.datasets import Dataset, import_source
+from inspkg.measure.model_under_test import stage_model
 from inspkg.release import errors
 from inspkg.workspace.recipes import inspection_named, recipe_named
 from inspkg.workspace.stored import read_evidence, read_golden, required_golden
@@ -17,7 +18,6 @@ from inspkg_gates.golden.golden_set import (
     require_names,
     resolve_names,
 )
-from inspkg_gates.models.staging import stage
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import encode, fingerprint
@@ -74,7 +74,7 @@ def set_golden(
     `escapes`. If good images are removed, give their number as `drop`.
     """
     reason = checked_reason(reason)
-    workspace.me("change")
+    workspace.require_right("change")
     recipe_file = recipe_named(workspace, name)
     inspection = recipe_file.recipe.name
     data = import_source(workspace, recipe_file.recipe, Path(source), options)
@@ -109,7 +109,7 @@ def _golden_set_of(workspace: Workspace, recipe_file: RecipeFile, data: Dataset)
     model = None
     if any(sample.score is not None for sample in data.content.samples):
         with disk.scratch() as folder:
-            model = fingerprint(stage(recipe_file, folder).model_files)
+            model = fingerprint(stage_model(workspace, recipe_file, folder).model_files)
     return GoldenSet(
         samples=data.content.samples,
         thumbnails=workspace.store.put(data.thumbnails),
@@ -176,7 +176,7 @@ def accept_golden(
         raise errors.NoImageNamed
     inspection = inspection_named(workspace, name)
     with workspace.writing():
-        workspace.me("change")
+        workspace.require_right("change")
         gate_entry, evidence = _own_last_gate_run(workspace, inspection)
         _, golden = required_golden(workspace, inspection)
         changes = golden.unaccepted(evidence)

@@ -52,7 +52,7 @@ def set_thresholds(
     recipe = current_recipe(workspace, name)
     earlier = _export_of(workspace, package, recipe.name) if package else None
     with workspace.writing():
-        workspace.me("change")
+        workspace.require_right("change")
         old = workspace.inspections.thresholds(recipe.name)
         new = _updated(earlier.thresholds if earlier else old, values, recipe.name)
         if recipe_file := find_recipe(workspace, name):

@@ -7,8 +7,8 @@ from inspkg_packager.base.text import counted, listing
 from inspkg_packager.recipe.thresholds import Decision
 
 if TYPE_CHECKING:  # These load NumPy and SQL, which a rollback must not need.
-    from inspkg.monitor.drift import Drift
-    from inspkg.monitor.periods import Period
+    from inspkg.monitor.drift.periods import Period
+    from inspkg.monitor.drift.verdict import Drift
 
 
 def headline(found: "Drift") -> str:

@@ -32,7 +32,7 @@ def report(
     `kind` stands above the title. `known` has more rows for the table of facts. `target` is the
     escape rate that the set should be large enough to show.
     """
-    figures = evaluation.shipped
+    figures = evaluation.main_figures
     thresholds = evaluation.thresholds
     items = evaluation.items[figures.unit]
     metadata = evaluation.recipe.metadata.items() if evaluation.recipe else ()
@@ -61,18 +61,18 @@ def gate_report(
     evidence: Evidence,
     pictures: Sequence[Picture],
     package: Package | None,
-    standing: Sequence[tuple[str, str]] = (),
+    approval_facts: Sequence[tuple[str, str]] = (),
     later_caveats: Sequence[str] = (),
 ) -> bytes:
     """Render the report of a package, or of a gate run if there is no package.
 
-    `standing` has the facts about the package's approvals and revocation. `later_caveats` are
+    `approval_facts` has the facts about the package's approvals and revocation. `later_caveats` are
     warnings about the golden set that became known after the export.
     """
     if package:
         kind = "Package"
         title = str(package.release)
-        facts = [*packages.facts(package), *standing]
+        facts = [*packages.facts(package), *approval_facts]
     else:
         kind = "Gate run"
         title = f"{recipe.name} (candidate)"
@@ -98,8 +98,8 @@ def _not_covered(evaluation: Evaluation, gate: Evidence | None) -> Iterator[str]
             "No scores from the training tool were compared. "
             "The recipe may process images differently from training."
         )
-    if reviews := evaluation.shipped.reviews.count:
-        items = counted(reviews, evaluation.shipped.unit)
+    if reviews := evaluation.main_figures.reviews.count:
+        items = counted(reviews, evaluation.main_figures.unit)
         yield f"The decisions of people about the {items} sent to review are not included."
     if evaluation.localization is None:
         yield "The test did not check whether defects are found in the correct position."

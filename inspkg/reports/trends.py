@@ -4,13 +4,11 @@ from dataclasses import dataclass
 from datetime import datetime
 from itertools import accumulate
 
-from inspkg.monitor.drift import Drift
-from inspkg.monitor.periods import Period
-from inspkg.monitor.site_trends import SiteTrend, site_trends
+from inspkg.monitor.drift.periods import Period
+from inspkg.monitor.drift.trends import SiteTrend
 from inspkg.reports import drift_wording
 from inspkg.reports.charts.chart import Chart
 from inspkg.reports.charts.trends import trend_charts
-from inspkg.workspace.workspace import Workspace
 from inspkg_registry.views.history import HistoryItem
 
 _MOST_BARS = 12
@@ -48,11 +46,6 @@ def trend_section(trend: SiteTrend) -> TrendSection:
         alarms=[(period, drift_wording.alarm_causes(period)) for period in trend.alarms],
         rows=[(period, drift_wording.period_row(period)) for period in trend.periods],
     )
-
-
-def trends_of(workspace: Workspace, found: Drift) -> list[TrendSection]:
-    """Return a section for each site, as `drift.html` needs them."""
-    return [trend_section(trend) for trend in site_trends(workspace, found)]
 
 
 def _pareto_bars(defects: list[tuple[str, int]]) -> list[ParetoBar]:

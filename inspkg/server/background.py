@@ -37,7 +37,7 @@ async def save_regularly(worker: Worker, unsaved: dict[str, Heartbeat]) -> None:
     def save(workspace: Workspace, _: LedgerSnapshot, batch: dict[str, Heartbeat]) -> None:
         nonlocal snapshot_saved
         save_heartbeats(workspace.ledger.database, batch)
-        workspace.remember_head()
+        workspace.remember_newest_entry()
         if time.monotonic() - snapshot_saved > _SNAPSHOT_SECONDS:
             workspace.save_snapshot()
             snapshot_saved = time.monotonic()

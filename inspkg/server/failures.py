@@ -12,7 +12,7 @@ from inspkg.server.state import state_of
 from inspkg.server.web import Denied, json_response
 from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.protocol.calls import Failure
-from inspkg_registry.ledger.reading import LedgerDamaged
+from inspkg_registry.errors import LedgerBehind, LedgerDamaged
 
 log = logging.getLogger("inspkg")
 
@@ -43,6 +43,8 @@ def _as_denied(request: Request, error: Exception) -> Denied:
             return _unavailable(request, error, "The registry failed its integrity check.")
         case EnvironmentFailure() | OSError():
             return _unavailable(request, error, "The registry cannot be reached.")
+        case LedgerBehind():  # An agent gets only the words, so it cannot add the command.
+            return Denied(409, error.cause, f"{error.next_step} The admin runs: inspkg resume")
         case Refused():
             return Denied(409, error.cause, error.next_step)
         case InspkgError():

@@ -11,7 +11,7 @@ from inspkg.workspace.home import Home
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Head
-from inspkg_registry.ledger.reading import LedgerDamaged
+from inspkg_registry.errors import LedgerDamaged
 from inspkg_registry.storage.address import Address
 from inspkg_registry.views.snapshot import LedgerSnapshot
 
@@ -32,7 +32,7 @@ class Worker:
 
     def __init__(self, address: Address, home: Home) -> None:
         self._workspace = Workspace(address, home)
-        self._workspace.patience = _FOLDER_TIMEOUT_SECONDS
+        self._workspace.folder_timeout = _FOLDER_TIMEOUT_SECONDS
         self._checked_head = Head(0, "")
         self._waiting: SimpleQueue[_QueuedWork | None] = SimpleQueue()  # None ends the thread
         self._thread = Thread(target=self._serve, daemon=True)
@@ -74,7 +74,7 @@ class Worker:
         snapshot = self._workspace.snapshot
         if snapshot.head and snapshot.head != self._checked_head:
             try:
-                self._workspace.check_tail()
+                self._workspace.check_not_cut_off()
             except Refused as error:
                 raise LedgerDamaged(error.cause, error.next_step) from error
             self._checked_head = snapshot.head

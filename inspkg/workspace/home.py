@@ -76,7 +76,7 @@ class Home:
             return PrivateKey.read(path)
         return PrivateKey.read(path, os.environ.get("INSPKG_PASSPHRASE") or self.ask(path))
 
-    def key_at_hand(self) -> PrivateKey | None:
+    def key_without_asking(self) -> PrivateKey | None:
         """Return the key if it can be read without asking. A rollback never waits for a key."""
         try:
             return Home(self.folder).key()

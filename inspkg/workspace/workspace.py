@@ -46,7 +46,7 @@ class Workspace:
     Use a workspace from one thread only. Any number of processes may share a registry.
     """
 
-    patience = 5.0  # seconds to wait for a station's folder that does not answer
+    folder_timeout = 5.0  # seconds to wait for a station's folder that does not answer
 
     def __init__(
         self, address: Address, home: Home, progress: Progress = silent, *, create: bool = False
@@ -73,8 +73,8 @@ class Workspace:
         if workspace.ledger.head is None:  # Creating or restoring the registry was interrupted.
             raise no_registry(workspace.address)
         workspace.save_snapshot()
-        workspace.check_tail()
-        workspace.remember_head()
+        workspace.check_not_cut_off()
+        workspace.remember_newest_entry()
         return workspace
 
     @classmethod
@@ -111,7 +111,7 @@ class Workspace:
             if workspace.ledger.head:
                 raise RegistryExists(str(address))
             append(workspace.ledger, [Founded(FORMAT, founders)], key)
-            workspace.claim(store)
+            workspace.mark_store(store)
             recovery_key.write(workspace.recovery_key_path)
         return workspace
 
@@ -181,7 +181,7 @@ class Workspace:
         """Return where `create` writes the recovery key."""
         return self.home.folder / f"recovery-{self.id[:12]}.pem"
 
-    def me(self, right: Right) -> Person:
+    def require_right(self, right: Right) -> Person:
         """Return the person who signs, or refuse if their key does not have this right.
 
         `record` checks the right too. Call this before long work, so that the refusal comes early.
@@ -207,20 +207,20 @@ class Workspace:
         database = self.ledger.database
         with database.transaction(write=True):
             if self.ledger.head:
-                self.check_tail()
+                self.check_not_cut_off()
             self._is_writing = True
             try:
                 yield
             finally:
                 self._is_writing = False
         if not database.in_transaction:
-            self.remember_head()
+            self.remember_newest_entry()
 
     def remove_pending_receipts(self, station: str) -> None:
         """Delete the pending records of one station, after a person has decided on them."""
         remove_pending(self.ledger.database, station)
 
-    def claim(self, store: Store) -> None:
+    def mark_store(self, store: Store) -> None:
         """Mark a file store as this registry's, by putting the first ledger entry in it.
 
         A database URL does not say where its files are. `store` looks for this mark, so that a
@@ -231,7 +231,7 @@ class Workspace:
 
     # What this person keeps in their own folder
 
-    def check_tail(self) -> None:
+    def check_not_cut_off(self) -> None:
         """Refuse a ledger that no longer contains the newest entry that this person has seen.
 
         Signatures cannot show that entries were removed from the end. This comparison can. The
@@ -244,8 +244,8 @@ class Workspace:
         if resumed is None or (seen.resumed is not None and resumed <= seen.resumed):
             raise LedgerCutOff(seen=seen.head.number, newest=self.head.number)
 
-    def remember_head(self) -> None:
-        """Save the number and the hash of the newest entry, for `check_tail` to compare later."""
+    def remember_newest_entry(self) -> None:
+        """Save the number and hash of the newest entry, for `check_not_cut_off` to compare."""
         seen = self.home.last_seen(self.id)
         head = self.head
         if seen and seen.head == head:

@@ -13,7 +13,7 @@ from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.history import (
     StationHistory,
     check_nothing_lost,
-    simply_follow,
+    continues_journal,
 )
 
 
@@ -22,9 +22,9 @@ def take_receipts(snapshot: LedgerSnapshot, site: Site, records: Sequence[Signed
     ledger = snapshot.ledger
     new_records = records
     with ledger.database.transaction(write=True):
-        if not simply_follow(snapshot.current(), site, records):
+        if not continues_journal(snapshot.current(), site, records):
             history = StationHistory(snapshot, site)
-            new_records = history.news_in(records)
+            new_records = history.new_records_in(records)
             check_nothing_lost(history, new_records)
         append_receipts(ledger, map(Receipt, new_records), snapshot.station_key)
     return len(new_records)

@@ -110,7 +110,7 @@ def stalled(exported, monkeypatch):
         return glob(path, *arguments, **options)
 
     monkeypatch.setattr(Path, "glob", hanging)
-    monkeypatch.setattr(inspkg.Workspace, "patience", 1.0)
+    monkeypatch.setattr(inspkg.Workspace, "folder_timeout", 1.0)
     yield calls
     lifted.set()
 

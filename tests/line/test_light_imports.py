@@ -6,7 +6,7 @@ import sys
 import pytest
 
 
-@pytest.mark.parametrize("module", ["inspkg.line.agent.polling", "inspkg.line.offline"])
+@pytest.mark.parametrize("module", ["inspkg.line.agent.polling", "inspkg.line.operating.offline"])
 def test_it_imports_nothing_heavy(module):
     program = f"import sys, {module}; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", program], text=True).split()

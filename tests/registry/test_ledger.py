@@ -144,6 +144,6 @@ def test_a_known_record_with_another_signature_is_refused(running):
     snapshot = Workspace.open().snapshot
     history = StationHistory(snapshot, snapshot.site(SITE))
     first, second = history.signed.values()
-    assert history.news_in([first, second]) == []
+    assert history.new_records_in([first, second]) == []
     with pytest.raises(BadSignature):
-        history.news_in([replace(second, signature=first.signature)])
+        history.new_records_in([replace(second, signature=first.signature)])

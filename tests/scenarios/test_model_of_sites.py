@@ -23,7 +23,7 @@ from inspkg.admin.audit import audit
 from inspkg.deploy.links import write_updates
 from inspkg.fleet.carried_receipts import import_receipts
 from inspkg.fleet.sync import sync_station
-from inspkg.line import offline
+from inspkg.line.operating import offline
 from plant import active, does, enroll_offline, prepare, release
 
 PACKAGES = [*(f"cap@{version}" for version in range(1, 5)), "lid@1", "lid@2"]
@@ -40,7 +40,7 @@ class Line:
     product: str | None = None
     stacks: dict = field(default_factory=lambda: {"cap": [], "lid": []})
     standby: dict = field(default_factory=dict)
-    backed_out: set = field(default_factory=set)
+    rolled_back: set = field(default_factory=set)
     revoked: set = field(default_factory=set)  # as far as it has heard
     rollbacks: int = 0
     changeovers: int = 0
@@ -52,12 +52,12 @@ class Line:
 
     def admits(self, package, again, mode):
         fits = bool(mode) or self.product in (None, product_of(package))
-        return fits and (again or package not in self.backed_out)
+        return fits and (again or package not in self.rolled_back)
 
     def apply(self, package, again, mode):
         if package in self.revoked or not self.admits(package, again, mode):
             return False
-        self.backed_out.discard(package)
+        self.rolled_back.discard(package)
         if "standby" in mode:
             self.standby[product_of(package)] = package
         else:
@@ -80,14 +80,14 @@ class Line:
 
     def roll_back(self):
         left = self.runs
-        if not left or not self.go_back(self.product, self.backed_out | self.revoked | {left}):
+        if not left or not self.go_back(self.product, self.rolled_back | self.revoked | {left}):
             return False
-        self.backed_out.add(left)
+        self.rolled_back.add(left)
         self.rollbacks += 1
         return True
 
     def change_over(self, product):
-        barred = self.backed_out | self.revoked
+        barred = self.rolled_back | self.revoked
         if self.standby.get(product) not in (None, *barred):
             self.start(self.standby[product])
         elif product == self.product:

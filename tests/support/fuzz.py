@@ -21,7 +21,7 @@ import msgspec
 
 from inspkg import InspkgError, Workspace
 from inspkg.fleet.carried_receipts import import_receipts
-from inspkg.line import offline
+from inspkg.line.operating import offline
 from inspkg_packager.base.documents import encode, sha256
 from inspkg_packager.package.archive import write_archive
 from inspkg_packager.package.model_signature import only, sign_files

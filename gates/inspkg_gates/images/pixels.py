@@ -4,8 +4,4 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from inspkg_gates.errors import NoResult
-
-__all__ = ["Array", "NoResult"]
-
 Array = NDArray[Any]

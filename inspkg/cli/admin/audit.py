@@ -74,6 +74,8 @@ def _show_verdict(found: Audit) -> None:
 def _show_details(found: Audit) -> None:
     for problem in found.problems:
         output.say(f"  {problem}")
+    if found.index_is_wrong:
+        output.say("To repair the index, run: inspkg audit --rebuild-index")
     for finding in found.findings:
         output.say(finding, "yellow")
     if found.in_doubt:

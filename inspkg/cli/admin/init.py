@@ -23,7 +23,7 @@ def init(name: str | None) -> None:
     if name is None:
         name = getpass.getuser()
     workspace = Workspace.create(registry_option(), name=name, ask=prompts.ask_passphrase)
-    admin = workspace.me("administer").name
+    admin = workspace.require_right("administer").name
     recovery_key = workspace.recovery_key_path
     output.result(
         {

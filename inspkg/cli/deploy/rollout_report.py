@@ -2,15 +2,18 @@
 
 from collections import Counter
 
-from inspkg.cli import output, tables
+from inspkg.cli import hints, output, tables
 from inspkg.cli.base import exit_as, refuse
-from inspkg.deploy.waves import Rollout, SiteOutcome, SiteResult
+from inspkg.deploy.many_sites import Rollout, SiteOutcome, SiteResult
 from inspkg_packager.base.errors import EnvironmentFailure
 from inspkg_packager.base.text import counted, listing
 
 
 def show_rollout(done: Rollout) -> None:
     """Print the outcome for each site, the totals, and what a person must still do."""
+    for site in done.sites:
+        if site.error:
+            site.note = site.note.replace(str(site.error), hints.describe(site.error))
     output.result(done)
     if not done.sites:
         output.say(f"The registry knows of no site that runs {done.package} or is waiting for it.")

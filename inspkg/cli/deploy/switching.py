@@ -10,9 +10,9 @@ from inspkg.cli.base import Command
 from inspkg.cli.deploy import order_options
 from inspkg.cli.deploy.switch_report import show_pending, show_switch
 from inspkg.cli.line.station_option import station_here
-from inspkg.line import operator_switch
-from inspkg.line.operator_switch import Answers, Dialog, StationTarget, Target
-from inspkg.line.previews import Preview
+from inspkg.line.operating import operator_switch
+from inspkg.line.operating.operator_switch import Answers, Dialog, StationTarget, Target
+from inspkg.line.operating.previews import Preview
 from inspkg_packager.base.names import person_name
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
@@ -150,7 +150,7 @@ def _answers(by: str | None, reason: str | None, action: str) -> Answers | Dialo
 
 def _show_rollback(record: Record, *, at_station: bool) -> None:
     if isinstance(record.act, RolledBack):
-        undone = [str(release) for release in record.act.backed_out]
+        undone = [str(release) for release in record.act.rolled_back]
         show_switch(record, f"Rolled back from {listing(undone)}.", backed_out=undone)
     else:
         headline = "The site was not running that package. The package is now blocked there."
@@ -167,7 +167,7 @@ def _show_dry_run(preview: Preview, action: str) -> None:
             "dry_run": True,
             "runs": [str(release) for release in preview.runs],
             "would_run": [str(release) for release in preview.would_run],
-            "backed_out": [str(release) for release in preview.backed_out],
+            "backed_out": [str(release) for release in preview.rolled_back],
         }
     )
     _show_preview(preview, action)

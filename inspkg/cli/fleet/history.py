@@ -12,7 +12,7 @@ from inspkg.cli import options, output
 from inspkg.cli.base import Command
 from inspkg.cli.registry import open_workspace
 from inspkg.fleet import questions
-from inspkg.queries.history import scope
+from inspkg.queries.history import sheet_heading
 from inspkg.reports import sheets
 from inspkg_packager.base import disk
 from inspkg_packager.base.sheets import Sheet
@@ -118,7 +118,9 @@ def threshold_history(
 
 
 def _write_sheet(path: Path, sheet: Sheet, **filters: Any) -> None:
-    disk.write(path, sheets.sheet_bytes(path.suffix, sheet, scope(open_workspace(), filters)))
+    disk.write(
+        path, sheets.sheet_bytes(path.suffix, sheet, sheet_heading(open_workspace(), filters))
+    )
     output.say(f"Wrote {counted(len(sheet.rows), 'row')} to {path}.", "green")
 
 

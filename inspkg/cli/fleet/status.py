@@ -10,7 +10,7 @@ import click
 
 from inspkg.cli import options, output, tables
 from inspkg.cli.base import Command
-from inspkg.line.status import Condition, InspectionStatus, for_the_next_shift, station_rows
+from inspkg.line.operating.status import Condition, InspectionStatus, operator_notes, station_rows
 from inspkg.reports.states import state_in_words
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.base.times import when
@@ -36,7 +36,7 @@ def status(site: str | None, station: Path | None, at: datetime | None) -> None:
         if site or at:
             raise click.UsageError("You cannot use --station with --site or --at.")
         opened = Station.recovered(station)
-        _show_status(station_rows(opened, opened.roster), list(for_the_next_shift(opened)))
+        _show_status(station_rows(opened, opened.roster), list(operator_notes(opened)))
         return
     from inspkg.cli.registry import open_workspace  # noqa: PLC0415 (loads SQL)
     from inspkg.fleet.questions import status as fleet_status  # noqa: PLC0415 (loads SQL)

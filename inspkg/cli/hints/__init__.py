@@ -19,6 +19,13 @@ def next_step(error: InspkgError) -> str:
     return "\n".join(filter(None, (error.next_step, hint)))
 
 
+def describe(error: Exception) -> str:
+    """Return an error with its hint as one line, for a note or a log."""
+    if not isinstance(error, InspkgError):
+        return str(error)
+    return " ".join([error.cause, *next_step(error).splitlines()])
+
+
 def type_name(error: InspkgError) -> str:
     """Return the name of the most specific type among an error and its causes."""
     general = (Refused, BadInput, EnvironmentFailure)

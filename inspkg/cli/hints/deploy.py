@@ -1,4 +1,4 @@
-"""Hints for errors about applying, rolling back and the line PC."""
+"""Hints for errors about applying, rolling out and rolling back."""
 
 from inspkg.deploy.errors import (
     NoAnswerFromAgent,
@@ -8,7 +8,6 @@ from inspkg.deploy.errors import (
     RolloutBlocked,
     SettingsRolledBack,
 )
-from inspkg.line.errors import NoSecureConnection, NotAcceptedYet, NotEnoughSpace, StationForked
 from inspkg_packager.base.errors import InspkgError
 
 
@@ -35,12 +34,4 @@ def hint(error: InspkgError) -> str | None:
             return f"Add --again, or add --except {site}"
         case NoSiteLeft():
             return "Check --site and --except."
-        case NoSecureConnection():
-            return "Give that certificate with --ca FILE."
-        case NotAcceptedYet(site=site):
-            return f"The engineer runs: inspkg site accept {site}"
-        case StationForked(site=site):
-            return f"The engineer runs: inspkg site reset {site}"
-        case NotEnoughSpace():
-            return "To delete old packages, run: inspkg station prune"
     return None

@@ -1,6 +1,12 @@
 """Hints for errors of the work at a line PC."""
 
-from inspkg.line.errors import StationOnShare
+from inspkg.line.errors import (
+    NoSecureConnection,
+    NotAcceptedYet,
+    NotEnoughSpace,
+    StationForked,
+    StationOnShare,
+)
 from inspkg_packager.base.errors import InspkgError
 
 
@@ -9,4 +15,12 @@ def hint(error: InspkgError) -> str | None:
     match error:
         case StationOnShare():
             return "If you are at the line PC now, add --this-is-the-line-pc."
+        case NoSecureConnection():
+            return "Give that certificate with --ca FILE."
+        case NotAcceptedYet(site=site):
+            return f"The engineer runs: inspkg site accept {site}"
+        case StationForked(site=site):
+            return f"The engineer runs: inspkg site reset {site}"
+        case NotEnoughSpace():
+            return "To delete old packages, run: inspkg station prune"
     return None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from inspkg.cli import options, output
+from inspkg.cli import hints, options, output
 from inspkg.cli.base import Command, log_with_times
 from inspkg.cli.line.station_option import logs_folder, required_station_folder
 from inspkg.line.agent.client import Client
@@ -56,7 +56,7 @@ def agent(
       inspkg agent --station C:/inspkg/cam1 --server https://inspkg.example.com:8443
     """
     client = Client(server, ca=ca, allow_http=allow_http)
-    running = Agent(folder.absolute(), client, interval, invitation, logs)
+    running = Agent(folder.absolute(), client, interval, invitation, logs, describe=hints.describe)
     state = running.station.state
     log_with_times(logging.INFO)
     output.say(

@@ -7,7 +7,7 @@ import click
 from inspkg.cli import output
 from inspkg.cli.base import Command
 from inspkg.cli.line.station_option import station_folder
-from inspkg.line.upgrade import upgrade_at_line_pc
+from inspkg.line.operating.upgrade import upgrade_at_line_pc
 from inspkg_packager.base.text import listing
 from inspkg_packager.station.files.journal import FORMAT
 from inspkg_packager.station.maintenance import prune as prune_station

@@ -9,7 +9,7 @@ from inspkg.cli import options, output
 from inspkg.cli.base import Command
 from inspkg.cli.deploy.switch_report import show_switch
 from inspkg.cli.line.station_option import required_station_folder, station_folder
-from inspkg.line import offline
+from inspkg.line.operating import offline
 from inspkg_packager.base.errors import InspkgError
 
 

@@ -10,9 +10,9 @@ from msgspec.structs import asdict
 from inspkg.cli import options, output, tables
 from inspkg.cli.base import Command, refuse
 from inspkg.cli.line.verify import package_source
-from inspkg.line.batch import InspectedFile
-from inspkg.line.file_run import run_package, run_station
-from inspkg.line.loaded_release import Result
+from inspkg.line.inspecting.batch import InspectedFile
+from inspkg.line.inspecting.file_run import run_package, run_station
+from inspkg.line.inspecting.loaded_release import Result
 from inspkg_packager.base.text import counted
 from inspkg_packager.recipe.thresholds import Decision, as_text
 

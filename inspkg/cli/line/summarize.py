@@ -7,7 +7,7 @@ import click
 from inspkg.cli import output
 from inspkg.cli.base import Command
 from inspkg.cli.line.station_option import logs_folder, station_folder
-from inspkg.line.daily_summary import summarize_station
+from inspkg.line.operating.daily_summary import summarize_station
 from inspkg_packager.base.text import listing
 
 

@@ -6,7 +6,7 @@ import click
 
 from inspkg.cli import options, output
 from inspkg.cli.base import Command
-from inspkg.release.package_source import KeySource, PackageSource, verify_usable
+from inspkg.release.contents.source import KeySource, PackageSource, verify_usable
 
 
 @click.command(cls=Command)
@@ -44,6 +44,6 @@ def package_source(key: Path | None) -> PackageSource:
     if key:
         return KeySource(key)
     from inspkg.cli.registry import open_workspace  # noqa: PLC0415 (loads SQL)
-    from inspkg.release.registry_source import RegistrySource  # noqa: PLC0415 (loads SQL)
+    from inspkg.release.contents.registry_source import RegistrySource  # noqa: PLC0415 (loads SQL)
 
     return RegistrySource(open_workspace())

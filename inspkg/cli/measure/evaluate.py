@@ -102,7 +102,7 @@ def evaluate(
         )
     day = None
     if volume is not None and defect_rate is not None:
-        day = project(found.shipped, volume, defect_rate)
+        day = project(found.main_figures, volume, defect_rate)
     output.result(_as_json(found, target, day))
     _show_evaluation(found, target, day)
     if report:
@@ -157,7 +157,7 @@ def _show_evaluation(found: Evaluation, target: float | None, day: Projection | 
             f"value: {', '.join(ungrouped)}."
         )
     output.say()
-    output.say(wording.sample_size(found.sample_size(target), found.shipped))
+    output.say(wording.sample_size(found.sample_size(target), found.main_figures))
     if found.earlier_uses:
         output.say(wording.uses(found.earlier_uses))
     for limit in found.limits:
@@ -174,7 +174,7 @@ def _show_evaluation(found: Evaluation, target: float | None, day: Projection | 
         tables.show(("Time in ms", "Median", "p99", "Slowest"), wording.timings(found.speed))
         output.say(f"{wording.takt(found.speed)} {wording.timed_on(found.speed)}")
     if day:
-        output.say(f"\n{wording.projected_day(day, found.shipped)}")
+        output.say(f"\n{wording.projected_day(day, found.main_figures)}")
         tables.show(("", ""), wording.projection_rows(day))
 
 

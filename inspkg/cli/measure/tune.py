@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import click
 
-from inspkg.cli import options, output, prompts, tables
+from inspkg.cli import hints, options, output, prompts, tables
 from inspkg.cli.base import Command
 from inspkg.cli.measure import set_options
 from inspkg.cli.release.gate_report import show_threshold_change
@@ -114,7 +114,7 @@ def _as_json(found: Proposals) -> list[dict[str, Any]]:
     context = {"unit": found.unit, "dataset": found.dataset, "tuned_on": True}
     supported = [{**vars(proposal), **context} for proposal in found.proposals]
     unsupported = [
-        {"policy": policy, "threshold": None, "unsupported": why, **context}
+        {"policy": policy, "threshold": None, "unsupported": hints.describe(why), **context}
         for policy, why in found.unsupported.items()
     ]
     return [*supported, *unsupported]
@@ -155,7 +155,7 @@ def _show_proposals(found: Proposals) -> None:
         output.say(f"{proposal.policy}: {proposal.goal}.")
         output.say(f"  Upper limits: escapes {escapes}, false rejects {false_rejects}.")
     for policy, why in found.unsupported.items():
-        output.say(f"{policy}: not supported. {why}")
+        output.say(f"{policy}: not supported. {hints.describe(why)}")
     output.say()
     output.note(
         "These figures come from the data that the thresholds were tuned on, "

@@ -9,12 +9,13 @@ from inspkg.cli import options, output, tables
 from inspkg.cli.base import Command, exit_as, refuse
 from inspkg.cli.monitor import log_options
 from inspkg.cli.registry import open_workspace
-from inspkg.monitor.drift import Drift
-from inspkg.monitor.drift import drift as find_drift
+from inspkg.monitor.drift.trends import site_trends
+from inspkg.monitor.drift.verdict import Drift
+from inspkg.monitor.drift.verdict import drift as find_drift
 from inspkg.monitor.line_results import Logs
 from inspkg.reports import drift_wording, wording
 from inspkg.reports.pages import render
-from inspkg.reports.trends import trends_of
+from inspkg.reports.trends import trend_section
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure
 from inspkg_packager.base.text import listing
@@ -134,7 +135,7 @@ def _write_report(path: Path, found: Drift) -> None:
         title=f"Line results: {found.inspection}",
         found=found,
         headline=drift_wording.headline(found),
-        sites=trends_of(open_workspace(), found),
+        sites=[trend_section(trend) for trend in site_trends(open_workspace(), found)],
     )
     disk.write(path, page)
     output.wrote(path)

@@ -6,7 +6,8 @@ from inspkg.cli import options, output
 from inspkg.cli.base import Command
 from inspkg.cli.monitor import log_options
 from inspkg.cli.registry import open_workspace
-from inspkg.monitor.line_results import Logs, import_summaries
+from inspkg.monitor.line_results import Logs
+from inspkg.monitor.summary_import import import_summaries
 from inspkg_packager.base.text import counted
 
 

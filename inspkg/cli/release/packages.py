@@ -8,8 +8,8 @@ from inspkg.cli import options, output, tables
 from inspkg.cli.base import Command
 from inspkg.cli.line.verify import package_source
 from inspkg.cli.release import gate_report
-from inspkg.release.extract import extract_package
-from inspkg.release.package_source import PackageSource
+from inspkg.release.contents.extract import extract_package
+from inspkg.release.contents.source import PackageSource
 from inspkg.reports import packages
 from inspkg_packager.base import disk
 from inspkg_packager.base.text import counted
@@ -98,7 +98,7 @@ def _show_package(source: PackageSource, package: Package) -> None:
 
 def _report_page(source: PackageSource, package: Package, unpacked: Path) -> bytes:
     # A report runs the model. Without --report, this command does not load onnxruntime.
-    from inspkg.release.report_material import gather_material  # noqa: PLC0415
+    from inspkg.release.contents.report_material import gather_material  # noqa: PLC0415
     from inspkg.reports.report import gate_report as gate_page  # noqa: PLC0415
 
     material = gather_material(source, package, unpacked)

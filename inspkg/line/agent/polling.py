@@ -14,7 +14,6 @@ from typing import NoReturn
 
 from filelock import FileLock, Timeout
 
-from inspkg.line import offline
 from inspkg.line.agent.client import Client
 from inspkg.line.agent.download import Downloads
 from inspkg.line.agent.self_test_process import self_test_in_process
@@ -26,6 +25,7 @@ from inspkg.line.errors import (
     StationForked,
     Unreachable,
 )
+from inspkg.line.operating import offline
 from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.protocol import calls
@@ -38,7 +38,7 @@ from inspkg_packager.station.files.presence import is_ready_for_upgrade
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import install
 from inspkg_packager.station.maintenance import upgrade_station
-from inspkg_packager.station.repair import put_back, record_shortening
+from inspkg_packager.station.repair import record_shortening, restore_records
 
 log = logging.getLogger("inspkg")
 
@@ -155,8 +155,8 @@ class Agent:
         """Ask the server for news. If it does not know this station, answer the invitation."""
         poll = calls.Poll(
             interval=self._interval,
-            trouble=self._trouble[: calls.TROUBLE_CHARACTERS] or None,
-            damaged=tuple(lost_records[: calls.RECORDS_A_CALL]),
+            trouble=self._trouble[: calls.PROBLEM_CHARACTERS] or None,
+            damaged=tuple(lost_records[: calls.RECORDS_PER_CALL]),
         )
         try:
             return self._client.call("/v1/poll", poll, calls.Briefing)
@@ -186,7 +186,7 @@ class Agent:
         can_fill_gap = briefing.unbroken_until + 1 in journal.numbered
         unsent = journal.after(briefing.unbroken_until if can_fill_gap else briefing.newest)
         if unsent:
-            self._send_receipts(unsent[: calls.RECORDS_A_CALL])
+            self._send_receipts(unsent[: calls.RECORDS_PER_CALL])
         elif station.roster.lacking(briefing.updates):
             self._install_updates(briefing)
         elif briefing.order:
@@ -210,13 +210,13 @@ class Agent:
     def _fetch_lost_records(self, briefing: calls.Briefing) -> bool:
         """Ask once for the registry's copies of lost records. Return whether it asked."""
         journal = self.station.journal
-        past_the_end = range(journal.newest + 1, briefing.newest + 1)[: calls.RECORDS_A_CALL]
+        past_the_end = range(journal.newest + 1, briefing.newest + 1)[: calls.RECORDS_PER_CALL]
         lost = [*journal.damaged, *past_the_end]
         already_requested = lost == self._requested_records
         self._requested_records = lost
         if not lost or already_requested:
             return False
-        put_back(self.station.folder, self._poll(lost).records)
+        restore_records(self.station.folder, self._poll(lost).records)
         return True
 
     def _send_receipts(self, records: Sequence[Signed]) -> None:
@@ -284,7 +284,7 @@ class Agent:
         if journal.newest == self._fork_sent_until:
             return
         records = journal.signed
-        for start in range(0, len(records), calls.RECORDS_A_CALL):
+        for start in range(0, len(records), calls.RECORDS_PER_CALL):
             with suppress(Refused):
-                self._send_receipts(records[start : start + calls.RECORDS_A_CALL])
+                self._send_receipts(records[start : start + calls.RECORDS_PER_CALL])
         self._fork_sent_until = journal.newest

@@ -5,7 +5,7 @@ import sys
 import time
 from pathlib import Path
 
-from inspkg.line.log_days import LOG_FOLDER, days_to_summarize
+from inspkg.line.operating.log_days import LOG_FOLDER, days_to_summarize
 from inspkg_packager.station.folder import Station
 
 _CHECK_EVERY_SECONDS = 3600

@@ -86,7 +86,7 @@ def package_timeline(records: Sequence[Record]) -> Chart[datetime] | None:
     for record in records:
         rolled_back: Sequence[Release] = ()
         if isinstance(record.act, RolledBack):
-            rolled_back = record.act.backed_out
+            rolled_back = record.act.rolled_back
             tooltip = f"{when(record.time)} {record.who}: {record.act.reason}"
             chart.add_event("rollback", record.time, "rollback", tooltip)
         for release, start in running_since.items():

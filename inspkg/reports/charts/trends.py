@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
 
-from inspkg.monitor.periods import Period
-from inspkg.monitor.site_trends import SiteTrend, middle_of
+from inspkg.monitor.drift.periods import Period
+from inspkg.monitor.drift.trends import SiteTrend, middle_of
 from inspkg.reports.charts.axes import NumberAxis, TimeAxis
 from inspkg.reports.charts.chart import Chart
 from inspkg.reports.states import kind_in_words

@@ -9,13 +9,14 @@ from inspkg.server.workers import Worker
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.signing.signed import Signed
+from inspkg_registry.errors import LedgerBehind
 from inspkg_registry.ledger.entries import Receipt
 from inspkg_registry.ledger.writing import append_receipts
 from inspkg_registry.receipts import recording_forks, take_receipts
 from inspkg_registry.storage.pending_receipts import PendingReceipts, keep_pending
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.snapshot import LedgerSnapshot
-from inspkg_registry.views.stations.history import LedgerBehind, simply_follow
+from inspkg_registry.views.stations.history import continues_journal
 
 
 @dataclass(eq=False)
@@ -62,7 +63,7 @@ class Inbox:
             uploads = [
                 upload
                 for upload in first_uploads.values()
-                if simply_follow(snapshot, upload.site, upload.records)
+                if continues_journal(snapshot, upload.site, upload.records)
             ]
             receipts = [Receipt(record) for upload in uploads for record in upload.records]
             append_receipts(snapshot.ledger, receipts, snapshot.station_key)

@@ -10,7 +10,7 @@ from starlette.background import BackgroundTask
 
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.measure import datasets
-from inspkg.measure.pictures import notable
+from inspkg.measure.pictures import changed_or_wrong
 from inspkg.queries import history
 from inspkg.queries.approvals import approval_status
 from inspkg.reports import sheets
@@ -63,7 +63,9 @@ async def package_report(request: Request, digest: str) -> Response:
         golden = datasets.stored_golden(workspace, read_golden(workspace, evidence.golden_set))
         facts = approval_status(workspace, package.release).facts
         caveats = datasets.caveats(workspace, recipe.name, golden)
-        return gate_report(recipe, evidence, notable(evidence.outcomes), package, facts, caveats)
+        return gate_report(
+            recipe, evidence, changed_or_wrong(evidence.outcomes), package, facts, caveats
+        )
 
     return HTMLResponse(await state_of(request).workers.files.run(write))
 
@@ -84,10 +86,10 @@ async def sheet(
 
         history.warn_of_missing_records(contacts)
         if what == "history":
-            table = sheets.history_sheet(history.history_on_record(workspace, wanted))
+            table = sheets.history_sheet(history.recorded_history(workspace, wanted))
         else:
-            table = sheets.threshold_sheet(history.threshold_history_on_record(workspace, wanted))
-        return sheets.sheet_bytes(f".{kind}", table, history.scope(workspace, vars(search)))
+            table = sheets.threshold_sheet(history.recorded_threshold_history(workspace, wanted))
+        return sheets.sheet_bytes(f".{kind}", table, history.sheet_heading(workspace, vars(search)))
 
     content = await state_of(request).workers.files.run(write)
     headers = download_headers(f"{what}.{kind}")

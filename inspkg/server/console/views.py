@@ -11,15 +11,15 @@ from itertools import islice
 from typing import Any, get_args
 
 from inspkg.fleet.receipts import collect_receipts
-from inspkg.line.status import Condition
-from inspkg.monitor.drift import Drift, drift_on_record
+from inspkg.line.operating.status import Condition
+from inspkg.monitor.drift.trends import site_trends
+from inspkg.monitor.drift.verdict import Drift, judge_drift
 from inspkg.monitor.line_results import Logs
-from inspkg.monitor.site_trends import site_trends
 from inspkg.queries.approvals import approval_status
 from inspkg.queries.exposure import exposure_of
-from inspkg.queries.history import Filter, newest_first, threshold_history_on_record
+from inspkg.queries.history import Filter, newest_first, recorded_threshold_history
 from inspkg.queries.sites import sites_like
-from inspkg.queries.status import SiteStatus, status_on_record
+from inspkg.queries.status import SiteStatus, recorded_status
 from inspkg.reports.charts.timelines import package_timeline, threshold_timeline
 from inspkg.reports.trends import TrendSection, trend_section
 from inspkg.server.console.parameters import Search, export_with_hash
@@ -58,7 +58,7 @@ def fleet(workspace: Workspace, pattern: str | None) -> PageValues:
     """Gather the state of every site, or of the sites that match a prefix or pattern."""
     contacts = collect_receipts(workspace, sites_like(workspace, pattern))
 
-    sites = status_on_record(workspace, contacts, pattern).sites
+    sites = recorded_status(workspace, contacts, pattern).sites
     needing_attention = [each for each in sites if each.state in _STATES_NEEDING_ATTENTION]
     needing_attention.sort(key=lambda each: _STATE_ORDER.index(each.state))
     return {
@@ -80,7 +80,7 @@ def site(workspace: Workspace, name: str) -> PageValues:
         raise Denied(404, "The registry has no site with this name.")
     contacts = collect_receipts(workspace, sites_like(workspace, name))
 
-    matching = status_on_record(workspace, contacts, name).sites
+    matching = recorded_status(workspace, contacts, name).sites
     status = next((each for each in matching if each.site == name), None)
     releases = status.releases if status else []
     exports = (workspace.packages.find_export(release.sha256) for release in releases)
@@ -140,7 +140,7 @@ def thresholds(workspace: Workspace, inspection: str) -> PageValues:
     collect_receipts(workspace)
 
     inspection = inspection or next(reversed(known), "")
-    changes = threshold_history_on_record(workspace, Filter(inspection)) if inspection else []
+    changes = recorded_threshold_history(workspace, Filter(inspection)) if inspection else []
     return {
         "inspections": sorted(set(known)),
         "inspection": inspection,
@@ -203,7 +203,7 @@ def _trends(
     since = datetime.now(UTC).date() - _TREND_LENGTH
     for release in releases:
         try:
-            found = drift_on_record(workspace, release.inspection, Logs(site=site), since=since)
+            found = judge_drift(workspace, release.inspection, Logs(site=site), since=since)
             trends = site_trends(workspace, found)
         except BadInput:  # The registry has no results of this inspection.
             continue

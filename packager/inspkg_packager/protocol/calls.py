@@ -13,8 +13,8 @@ from inspkg_packager.signing.signed import Signable, Signed
 
 SCHEME = "Station"
 PASS_LIFE = timedelta(minutes=5)
-TROUBLE_CHARACTERS = 1000
-RECORDS_A_CALL = 500
+PROBLEM_CHARACTERS = 1000
+RECORDS_PER_CALL = 500
 
 
 class Pass(Signable, frozen=True):
@@ -31,8 +31,8 @@ class Poll(Struct):
     """An agent's regular call, which reports problems and asks for work."""
 
     interval: Annotated[float, Meta(gt=0, le=86_400)]  # seconds until the next poll
-    trouble: Annotated[str, Meta(max_length=TROUBLE_CHARACTERS)] | None = None
-    damaged: Annotated[tuple[int, ...], Meta(max_length=RECORDS_A_CALL)] = ()  # journal records
+    trouble: Annotated[str, Meta(max_length=PROBLEM_CHARACTERS)] | None = None
+    damaged: Annotated[tuple[int, ...], Meta(max_length=RECORDS_PER_CALL)] = ()  # journal records
 
 
 class Briefing(Struct):

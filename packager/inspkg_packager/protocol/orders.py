@@ -9,7 +9,7 @@ from inspkg_packager.signing.signed import Signable, Signed
 Changeover = Literal["replace", "add"]
 
 
-class Recall(Document, frozen=True):
+class Withdrawal(Document, frozen=True):
     """Makes an order a withdrawal: the station must roll its package back, or never start it."""
 
     to: int | None  # the version to go back to; None for one step
@@ -39,7 +39,7 @@ class Order(Signable, frozen=True):
     again: bool  # allows a package that was rolled back at this site
     time: Time
     reason: str
-    recall: Recall | None = always_stored(None)
+    recall: Withdrawal | None = always_stored(None)
     standby: bool = False  # install and self-test the release, and do not switch
     start: Start | None = None
 

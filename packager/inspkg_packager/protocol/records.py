@@ -86,7 +86,7 @@ class RolledBack(_Act, frozen=True, tag="rolled-back"):
     order: Signed | None = always_stored(None)  # the withdrawal, if an order asked for this
 
     @property
-    def backed_out(self) -> list[Release]:
+    def rolled_back(self) -> list[Release]:
         """Return the packages that were rolled back.
 
         In format 1, `undone` also lists other products that the rollback skipped.

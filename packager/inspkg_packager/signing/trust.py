@@ -171,12 +171,12 @@ class Roster:
         if self.keys[key_id].in_doubt(entry):
             raise KeyCompromised(what, person.name)
 
-    def falling_with(self, key_id: str, since: int) -> list[str]:
+    def compromised_with(self, key_id: str, since: int) -> list[str]:
         """Return a compromised key, and all keys enrolled through it from entry `since` on."""
         found = [key_id]
         for other, status in self.keys.items():
             if status.enrolled_by == key_id and status.enrolled_at >= since:
-                found += self.falling_with(other, since)
+                found += self.compromised_with(other, since)
         return found
 
     # Packages
@@ -253,7 +253,7 @@ class Roster:
         self._end(change.replaces, entry)
 
     def _distrust(self, change: Compromise, entry: int) -> None:
-        for key_id in self.falling_with(change.key, change.since):
+        for key_id in self.compromised_with(change.key, change.since):
             if status := self.keys.get(key_id):
                 self._end(key_id, entry)
                 status.in_doubt_since = min(change.since, status.in_doubt_since or entry)

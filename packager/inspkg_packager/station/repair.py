@@ -25,7 +25,7 @@ _SHORTER = (
 )
 
 
-def put_back(folder: Path, held: Iterable[Signed]) -> list[int]:
+def restore_records(folder: Path, held: Iterable[Signed]) -> list[int]:
     """Replace damaged or missing records with the registry's copies. Return their numbers."""
     pointer = Pointer(folder)
     local = Journal(folder)
@@ -34,7 +34,7 @@ def put_back(folder: Path, held: Iterable[Signed]) -> list[int]:
         return []
     for number, signed in missing.items():
         _restore_file(record_path(folder, number), signed)
-    problem = f"{_PUT_BACK}: {listing(missing)}. Check the disk, and run: inspkg station check"
+    problem = f"{_PUT_BACK}: {listing(missing)}. Check the disk, and then check the station."
     finding = Checked(problems=(problem,), failed=())
     Station.change(folder, "repair", lambda station: station.commit(finding), urgent=True)
     return list(missing)
@@ -76,7 +76,7 @@ def record_shortening(folder: Path, registry_has: int) -> Station:
     return Station.change(folder, "repair", record, urgent=True)
 
 
-def start_anew(
+def start_new_journal(
     folder: Path, site: str, roster: Roster, invitation: str | None, station_format: int
 ) -> Station:
     """Give a folder a new key and a new journal. The old ones are kept, and nothing runs."""

@@ -165,7 +165,7 @@ def _opened(place: Path | str | Station) -> Station:
 
 def _commit_rollback(station: Station, act: RolledBack, plan: SwitchPlan) -> Record:
     record = station.commit(act, plan.runs)
-    if plan.release and (same := same_behavior(station.state.backed_out, plan.release)):
+    if plan.release and (same := same_behavior(station.state.rolled_back, plan.release)):
         log.warning(
             "%s makes the same decisions as %s, which was rolled back here.",
             plan.release,

@@ -21,8 +21,6 @@ from inspkg_registry.ledger.reading import FoundEntry, Ledger
 from inspkg_registry.views.confirmations import Confirmations
 from inspkg_registry.views.history import HistoryItem, history_item
 
-_REBUILD = "To repair the index, run: inspkg audit --rebuild-index"
-
 
 @dataclass
 class LedgerAudit:
@@ -33,6 +31,7 @@ class LedgerAudit:
     roster: Roster | None = None
     problems: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)  # These broke no rule when they happened.
+    index_is_wrong: bool = False  # The index can be built again from the entries.
     golden_sets: set[str] = field(default_factory=set)
     datasets: set[str] = field(default_factory=set)
     borrowed_sets: set[str] = field(default_factory=set)  # used, but their images are not stored
@@ -54,7 +53,9 @@ def audit_entries(ledger: Iterable[entries.StoredEntry]) -> LedgerAudit:
     return _audit(map(PrecheckedEntry, ledger))
 
 
-def signed_in_doubt(ledger: Iterable[entries.StoredEntry], roster: Roster) -> Iterator[HistoryItem]:
+def signed_while_compromised(
+    ledger: Iterable[entries.StoredEntry], roster: Roster
+) -> Iterator[HistoryItem]:
     """Yield what keys signed while they were compromised. The ledger must have passed its audit."""
     if not any(status.in_doubt_since for status in roster.keys.values()):
         return
@@ -81,7 +82,7 @@ def _audit(ledger: Iterable[PrecheckedEntry]) -> LedgerAudit:
             if replay is None:
                 return audit  # Without the founders, no other entry can be checked.
         if not prechecked.index_is_right:
-            index_problems.append(f"The index is wrong about entry {stored.number}. {_REBUILD}")
+            index_problems.append(f"The index is wrong about entry {stored.number}.")
         audit.entries += 1
         audit.head = stored.head
         audit.roster = replay.roster
@@ -90,6 +91,7 @@ def _audit(ledger: Iterable[PrecheckedEntry]) -> LedgerAudit:
     else:
         audit.findings += replay.unconfirmed_approvals()
     audit.problems += index_problems
+    audit.index_is_wrong = bool(index_problems)
     return audit
 
 

@@ -10,8 +10,7 @@ from inspkg_packager.base.errors import NeedsNewerInspkg, Refused
 from inspkg_packager.base.references import Head
 from inspkg_packager.signing.keys import Proofs, PublicKey
 from inspkg_packager.signing.trust import Roster
-from inspkg_registry.errors import EntryNotTrusted
-from inspkg_registry.errors import LedgerDamaged as LedgerDamaged
+from inspkg_registry.errors import EntryNotTrusted, LedgerDamaged
 from inspkg_registry.ledger import queries, rules
 from inspkg_registry.ledger.entries import Entry, Event, SiteAdded, StoredEntry, Updated
 from inspkg_registry.ledger.index import IndexValues, index_of

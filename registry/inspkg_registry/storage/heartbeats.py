@@ -22,7 +22,7 @@ class Heartbeat:
     trouble: str | None  # the problem that the agent reported
 
     @property
-    def is_silent(self) -> bool:
+    def is_overdue(self) -> bool:
         """Say whether the agent has not called for so long that it counts as having no contact."""
         allowed = max(_SHORTEST_WAIT, timedelta(seconds=_MISSED_POLLS * self.interval))
         return datetime.now(UTC) - self.time > allowed

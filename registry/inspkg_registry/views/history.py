@@ -14,8 +14,7 @@ from inspkg_packager.signing.trust import Roster
 from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_registry.ledger import entries
 from inspkg_registry.ledger.reading import FoundEntry
-from inspkg_registry.views.event_text import change_in_words as change_in_words
-from inspkg_registry.views.event_text import days_of, event_in_words, key_label
+from inspkg_registry.views.event_text import change_in_words, days_of, event_in_words, key_label
 
 _ALARMING_KINDS = {"rollback", "export-refused", "apply-refused", "check-failed", "revoke", "fork"}
 
@@ -181,7 +180,7 @@ def _switch(act: _SwitchByPerson, record: records.Record) -> tuple[str, str]:
     """Return the kind and the text for a changeover or a rollback."""
     if isinstance(act, records.ChangedOver):
         return "changeover", f"changed {record.site} over to {act.release}"
-    undone = listing(act.backed_out) or "a changeover"
+    undone = listing(act.rolled_back) or "a changeover"
     running = listing(record.releases)
     return "rollback", f"rolled {record.site} back from {undone}; the site now runs {running}"
 

@@ -174,7 +174,7 @@ class LedgerSnapshot:
         """Return the present state of a site's station."""
         return self._state.stations[site.station]
 
-    def is_plain(self, site: Site) -> bool:
+    def has_certain_history(self, site: Site) -> bool:
         """Say whether a station's switches give its past, with no uncertain record or time."""
         view = self.view_of(site)
         journal = view.journal

@@ -11,7 +11,7 @@ from inspkg_packager.recipe.thresholds import changed_names
 from inspkg_registry.ledger.entries import Exported, ThresholdsSet, Tuning
 from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.snapshot import LedgerSnapshot
-from inspkg_registry.views.stations.view import short
+from inspkg_registry.views.stations.view import short_hash
 
 SiteEventKind = Literal["applied", "rolled back"]
 
@@ -72,7 +72,7 @@ def threshold_changes(
             version = event.release.version
             reached = [
                 SiteEvent(time=time, site=site, version=version, kind=kind)
-                for time, site, kind in rollouts[short(event.release)]
+                for time, site, kind in rollouts[short_hash(event.release)]
             ]
             for included in {each.entry: each for each in current.values()}.values():
                 included.versions.append(version)

@@ -16,8 +16,7 @@ from inspkg_packager.base.progress import sign_of_life
 from inspkg_packager.protocol.records import Enrolled, Record, Upgraded
 from inspkg_packager.signing.keys import PrivateKey, PublicKey
 from inspkg_packager.signing.signed import Signed
-from inspkg_packager.station.errors import JournalLost as JournalLost
-from inspkg_packager.station.errors import Overtaken
+from inspkg_packager.station.errors import JournalLost, Overtaken
 
 FORMAT = 2
 FOLDER = "journal"

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Applied, Learned, Pruned, Record, RolledBack, Withdrawn
-from inspkg_packager.station.errors import NeedsUpgrade as NeedsUpgrade
 from inspkg_packager.station.rules.state import SwitchPlan
 
 

@@ -48,7 +48,7 @@ class JournalState:
     versions: Mapping[str, tuple[Release, ...]] = field(default_factory=dict)  # oldest first
     standby: Mapping[str, Release] = field(default_factory=dict)
     added: frozenset[str] = frozenset()  # inspections that were started beside others
-    backed_out: RollbackMarks = field(default_factory=dict)
+    rolled_back: RollbackMarks = field(default_factory=dict)
     revoked: frozenset[Release] = frozenset()
     revoked_behaviors: frozenset[str] = frozenset()
     pruned: frozenset[Release] = frozenset()
@@ -70,7 +70,7 @@ class JournalState:
     def is_blocked(self, release: Release) -> bool:
         """Return whether a package was rolled back, revoked or pruned."""
         return (
-            release.sha256 in self.backed_out
+            release.sha256 in self.rolled_back
             or release in self.revoked
             or release.behavior in self.revoked_behaviors
             or release in self.pruned
@@ -101,7 +101,7 @@ class JournalState:
         state = replace(
             state,
             last_record=record.number,
-            backed_out=marks_after(state.backed_out, record),
+            rolled_back=marks_after(state.rolled_back, record),
             standby=standby_after(state.standby, record),
         )
         if record.answers:
@@ -152,7 +152,7 @@ class JournalState:
         as a changeover.
         """
         state = self
-        marks = dict(self.backed_out)
+        marks = dict(self.rolled_back)
         started = [release for release in switch.releases if release not in self.releases]
         for release in started:
             replaced = self.active.get(release.inspection)
@@ -170,7 +170,7 @@ class JournalState:
         switched = {release.inspection for release in started}
         standby = {name: release for name, release in self.standby.items() if name not in switched}
         active = self.active_from(time, switch.releases)
-        state = replace(state, backed_out=marks, standby=standby)
+        state = replace(state, rolled_back=marks, standby=standby)
         return state._running(switch.record, active, going_back=True)
 
     def _after_switch(self, record: Record, *, going_back: bool) -> Self:

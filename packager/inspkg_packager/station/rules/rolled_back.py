@@ -37,7 +37,7 @@ def marks_of(record: Record) -> list[RollbackMark]:
     order = record.answers and record.answers.unverified(Order)
     act = record.act
     if isinstance(act, RolledBack):
-        releases = act.backed_out
+        releases = act.rolled_back
         reason = act.reason
     elif isinstance(act, Withdrawn) and order:
         releases = [order.release]

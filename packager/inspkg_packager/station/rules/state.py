@@ -38,8 +38,6 @@ from inspkg_packager.station.errors import (
     WrongStation,
 )
 from inspkg_packager.station.rules.journal_state import JournalState
-from inspkg_packager.station.rules.journal_state import RunningSet as RunningSet
-from inspkg_packager.station.rules.journal_state import standby_after as standby_after
 from inspkg_packager.station.rules.rolled_back import check_not_rolled_back, same_behavior
 
 
@@ -73,7 +71,7 @@ class StationState(JournalState):
         if event := overtaken_by(order, self.local_rollback, self.changed_over):
             raise OrderOutdated(self.site, event)
         if order.installs and not order.again:
-            check_not_rolled_back(self.backed_out, order.release, self.site)
+            check_not_rolled_back(self.rolled_back, order.release, self.site)
         if order.installs and not order.standby:
             check_beside(self.releases, order.release, order.changeover, self.site)
 
@@ -160,7 +158,11 @@ class StationState(JournalState):
 
     def _changeover_target(self, name: str) -> Release | None:
         waiting = self.standby.get(name)
-        if waiting and not self.is_blocked(waiting) and not same_behavior(self.backed_out, waiting):
+        if (
+            waiting
+            and not self.is_blocked(waiting)
+            and not same_behavior(self.rolled_back, waiting)
+        ):
             return waiting
         if name in self.active:  # Only a rollback goes back from the version that runs.
             return self.active[name].release
@@ -170,7 +172,7 @@ class StationState(JournalState):
         if not self.is_blocked(last):
             return last
         for release in self.earlier(name):
-            if not same_behavior(self.backed_out, release):
+            if not same_behavior(self.rolled_back, release):
                 return release
         return None
 

@@ -12,8 +12,7 @@ from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import CLOCK_SLACK, Learned, Record, broken_links
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.rules.state import StationState
-from inspkg_registry.errors import JournalForked as JournalForked
-from inspkg_registry.errors import LedgerBehind as LedgerBehind
+from inspkg_registry.errors import JournalForked, LedgerBehind
 from inspkg_registry.ledger.entries import Ordered, Receipt, Resumed
 from inspkg_registry.ledger.reading import Ledger
 from inspkg_registry.views.sites import Site
@@ -22,7 +21,7 @@ from inspkg_registry.views.stations.clocks import Readings, TimeSpan, spans_of
 
 
 @dataclass(frozen=True)
-class Lost:
+class MissingFromLedger:
     """The orders and updates that a station has received, but the ledger does not have."""
 
     orders: list[Signed]
@@ -109,9 +108,11 @@ class StationHistory:
 
     def is_open(self, order: Signed) -> bool:
         """Say whether the station may still carry out an order, or may have done so unreported."""
-        return order in self.view.pending and not self.view.void(order, self._ledger.roster())
+        return order in self.view.pending and not self.view.why_invalid(
+            order, self._ledger.roster()
+        )
 
-    def news_in(self, records: Iterable[Signed]) -> list[Signed]:
+    def new_records_in(self, records: Iterable[Signed]) -> list[Signed]:
         """Return those of these records that the ledger does not have yet.
 
         Raises JournalForked if the records contradict the ledger or each other.
@@ -135,7 +136,7 @@ class StationHistory:
             raise JournalForked(self.site, forked_at, branch)
         return list(new.values())
 
-    def lost_in(self, records: Sequence[Signed]) -> Lost:
+    def lost_in(self, records: Sequence[Signed]) -> MissingFromLedger:
         """Return the orders and updates in these records that the ledger does not have."""
         return _lost(records, self.orders if records else [], self._ledger)
 
@@ -172,7 +173,7 @@ def check_not_forked(snapshot: LedgerSnapshot, site: Site) -> None:
         raise JournalForked(site, min(record.number for record in forks))
 
 
-def simply_follow(snapshot: LedgerSnapshot, site: Site, records: Sequence[Signed]) -> bool:
+def continues_journal(snapshot: LedgerSnapshot, site: Site, records: Sequence[Signed]) -> bool:
     """Say whether these records directly continue the known journal, with nothing lost.
 
     This is the usual case, and it does not need to load the station's history.
@@ -198,7 +199,9 @@ def check_nothing_lost(history: StationHistory, news: Sequence[Signed]) -> None:
         raise LedgerBehind(history.site.name, listing(missing))
 
 
-def _lost(records: Sequence[Signed], known_orders: Sequence[Signed], ledger: Ledger) -> Lost:
+def _lost(
+    records: Sequence[Signed], known_orders: Sequence[Signed], ledger: Ledger
+) -> MissingFromLedger:
     orders = []
     updates: list[Signed] = []
     for record in (signed.unverified(Record) for signed in records):
@@ -206,4 +209,4 @@ def _lost(records: Sequence[Signed], known_orders: Sequence[Signed], ledger: Led
             orders.append(record.answers)
         if isinstance(record.act, Learned):
             updates += record.act.updates
-    return Lost(orders, ledger.roster().lacking(updates) if updates else [])
+    return MissingFromLedger(orders, ledger.roster().lacking(updates) if updates else [])

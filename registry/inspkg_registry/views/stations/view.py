@@ -26,7 +26,8 @@ from inspkg_packager.protocol.records import (
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.station.rules.faults import Faults
-from inspkg_packager.station.rules.state import overtaken_by, standby_after
+from inspkg_packager.station.rules.journal_state import standby_after
+from inspkg_packager.station.rules.state import overtaken_by
 
 _SHORT_HASH_DIGITS = 15  # 60 bits, which fit in a signed 64-bit integer
 
@@ -45,15 +46,17 @@ class Switch(Document, frozen=True, array_like=True, gc=False):
     def of(cls, record: Record) -> Switch:
         """Return the switch that a record describes."""
         act = record.act
-        since = {short(each.release): each.since for each in record.active}
+        since = {short_hash(each.release): each.since for each in record.active}
         kept = {package: time for package, time in since.items() if time != record.time}
-        applied = short(act.order.unverified(Order).release) if isinstance(act, Applied) else None
+        applied = (
+            short_hash(act.order.unverified(Order).release) if isinstance(act, Applied) else None
+        )
         return cls(
             time=record.time,
             started=tuple(package for package in since if package not in kept),
             is_apply=not isinstance(act, RolledBack),
             kept=tuple(kept.items()),
-            undone=tuple(map(short, act.backed_out)) if isinstance(act, RolledBack) else (),
+            undone=tuple(map(short_hash, act.rolled_back)) if isinstance(act, RolledBack) else (),
             repaired=applied if applied in kept else None,
         )
 
@@ -70,7 +73,7 @@ class Switch(Document, frozen=True, array_like=True, gc=False):
         return dict.fromkeys(self.started, self.time) | dict(self.kept)
 
 
-def short(release: Release) -> int:
+def short_hash(release: Release) -> int:
     """Return the start of a package's hash as a number, which takes little space."""
     return int(release.sha256[:_SHORT_HASH_DIGITS], 16)
 
@@ -122,7 +125,7 @@ class JournalSummary(Document, frozen=True):
         return None
 
     @property
-    def has_spares(self) -> bool:
+    def can_change_over(self) -> bool:
         """Say whether a changeover could start a package that is not running."""
         return bool(self.standby) or len(self.last_run) > len(self.releases)
 
@@ -194,7 +197,7 @@ class StationView(Document, frozen=True):
             return replace(self, answered=answered, pending=pending)
         return self
 
-    def void(self, signed: Signed, roster: Roster) -> str | None:
+    def why_invalid(self, signed: Signed, roster: Roster) -> str | None:
         """Return why the station will refuse a pending order, or None if the order is valid."""
         order = signed.unverified(Order)
         journal = self.journal
@@ -214,7 +217,7 @@ class StationView(Document, frozen=True):
         for signed in reversed(self.pending):
             order = signed.unverified(Order)
             undone = any(self._undoes(later.unverified(Order), order) for later in due)
-            if not undone and not self.void(signed, roster):
+            if not undone and not self.why_invalid(signed, roster):
                 due.insert(0, signed)
         return due
 
@@ -222,7 +225,9 @@ class StationView(Document, frozen=True):
         """Say whether a withdrawn package still runs, as the order was refused or is not valid."""
         if self.journal.faults.refused_withdrawal:
             return True
-        invalid = (signed.unverified(Order) for signed in self.pending if self.void(signed, roster))
+        invalid = (
+            signed.unverified(Order) for signed in self.pending if self.why_invalid(signed, roster)
+        )
         return any(order.recall and order.release in self.journal.releases for order in invalid)
 
     def _undoes(self, later: Order, earlier: Order) -> bool:

@@ -6,12 +6,12 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
-from inspkg.line.follower import Follower
-from inspkg.line.loaded_release import Image, LoadedRelease, PartResult, Result
-from inspkg.line.result_log import ResultLog, ResultRow
+from inspkg.line.inspecting.follower import Follower
+from inspkg.line.inspecting.loaded_release import Image, LoadedRelease, PartResult, Result
+from inspkg.line.inspecting.result_log import ResultLog, ResultRow
 from inspkg_gates.datasets.parts import part_and_view
+from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import Color
-from inspkg_gates.images.pixels import NoResult
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.base.references import Release

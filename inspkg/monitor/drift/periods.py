@@ -7,7 +7,7 @@ from datetime import date
 from functools import cache
 from typing import Literal
 
-from inspkg.monitor.baselines import Baselines
+from inspkg.monitor.drift.baselines import Baselines
 from inspkg.monitor.line_results import LineResults
 from inspkg_gates.drift.psi import Baseline, ShiftDirection, shortfall
 from inspkg_gates.drift.shares import HighShare, ShareKind, has_decisions, high_shares, item_count

@@ -9,7 +9,8 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
 from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.station import switching
-from inspkg_packager.station.rules.state import RunningSet, StationState, SwitchPlan
+from inspkg_packager.station.rules.journal_state import RunningSet
+from inspkg_packager.station.rules.state import StationState, SwitchPlan
 from inspkg_packager.station.snapshot import StationSnapshot
 
 # The station itself, or what the registry knows about it.
@@ -24,7 +25,7 @@ class Preview:
     seen: RunningSet  # the station's last switch at the time of this preview
     runs: Sequence[Release]
     would_run: Sequence[Release]
-    backed_out: Sequence[Release]  # the packages that would be rolled back
+    rolled_back: Sequence[Release]  # the packages that would be rolled back
     thresholds: dict[Release, dict[str, float]]  # only if the station's files can be read
 
 
@@ -39,7 +40,7 @@ def of_rollback(source: Source, name: str | None, to: int | None) -> Preview:
             seen=source.state.last_switch,
             runs=interrupted.before,
             would_run=interrupted.releases,
-            backed_out=(),
+            rolled_back=(),
             thresholds={},
         )
     return _preview(source, switching.plan_rollback(source, name, to))
@@ -52,7 +53,7 @@ def of_changeover(source: Source, name: str, changeover: Changeover | None) -> P
     return _preview(source, switching.plan_changeover(source, name, changeover))
 
 
-def no_product_named(source: Source) -> BadInput:
+def no_inspection_named(source: Source) -> BadInput:
     """Return the error for a changeover with no name. It lists the inspections that can start."""
     state = _state_of(source)
     running = listing(state.releases) or "nothing"
@@ -75,7 +76,7 @@ def _preview(source: Source, plan: SwitchPlan) -> Preview:
         seen=state.last_switch,
         runs=state.releases,
         would_run=plan.runs,
-        backed_out=[release for release in plan.undone if release.inspection == plan.inspection],
+        rolled_back=[release for release in plan.undone if release.inspection == plan.inspection],
         thresholds=thresholds,
     )
 

@@ -8,11 +8,12 @@ import msgspec
 
 from inspkg_gates.datasets.parts import part_and_view, part_decision, view_fault
 from inspkg_gates.engine.self_test import load_tested
+from inspkg_gates.errors import NoResult
 from inspkg_gates.families.reading import Box
 from inspkg_gates.frames.check import frame_fault
 from inspkg_gates.frames.measure import measure_frame
 from inspkg_gates.images.decoding import Color, adopt_frame, decode_frame, in_color, read_image_file
-from inspkg_gates.images.pixels import Array, NoResult
+from inspkg_gates.images.pixels import Array
 from inspkg_packager.package.verification import Package
 from inspkg_packager.recipe.thresholds import Decision
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from inspkg.line import previews
-from inspkg.line.previews import Preview
+from inspkg.line.operating import previews
+from inspkg.line.operating.previews import Preview
 from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.protocol.records import Record
-from inspkg_packager.station.rules.state import RunningSet, StationState
+from inspkg_packager.station.rules.journal_state import RunningSet
+from inspkg_packager.station.rules.state import StationState
 from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_packager.station.switching import changeover_station, rollback_station
 
@@ -88,7 +89,7 @@ def roll_back(
 def require_name(target: Target, name: str | None) -> str:
     """Return the inspection to change over to. If none is named, fail and list the choices."""
     if name is None:
-        raise previews.no_product_named(target.look(dry_run=True))
+        raise previews.no_inspection_named(target.look(dry_run=True))
     return name
 
 

@@ -4,7 +4,7 @@ import logging
 import threading
 from pathlib import Path
 
-from inspkg.line.loaded_release import LoadedRelease
+from inspkg.line.inspecting.loaded_release import LoadedRelease
 from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.station.files.presence import Presence
 from inspkg_packager.station.folder import Station

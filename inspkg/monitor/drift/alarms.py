@@ -9,7 +9,7 @@ from datetime import date, timedelta
 from itertools import pairwise
 from typing import Literal
 
-from inspkg.monitor.periods import Period
+from inspkg.monitor.drift.periods import Period
 from inspkg_gates.drift.psi import LEAST_SCORES
 from inspkg_gates.drift.shares import count_of
 from inspkg_packager.protocol.summary import Summary

@@ -13,7 +13,7 @@ from typing import BinaryIO, NamedTuple
 
 from filelock import FileLock
 
-from inspkg.line.loaded_release import Result
+from inspkg.line.inspecting.loaded_release import Result
 from inspkg_packager.base.sheets import guarded
 
 log = logging.getLogger("inspkg")

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
-from inspkg.monitor.drift import Drift
-from inspkg.monitor.periods import Period
+from inspkg.monitor.drift.periods import Period
+from inspkg.monitor.drift.verdict import Drift
 from inspkg.queries import history
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.drift.trends import pareto

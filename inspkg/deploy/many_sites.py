@@ -16,7 +16,7 @@ from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.base.text import listing
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.signing.signed import Signed
-from inspkg_registry.ledger.reading import LedgerDamaged
+from inspkg_registry.errors import LedgerDamaged
 from inspkg_registry.views.sites import Site, matching
 
 SiteOutcome = Literal[

@@ -6,7 +6,7 @@ The summary then reaches the registry like any other record.
 import logging
 from pathlib import Path
 
-from inspkg.line.log_days import LOG_FOLDER, days_to_summarize
+from inspkg.line.operating.log_days import LOG_FOLDER, days_to_summarize
 from inspkg_gates.drift.logs import LogOptions, read_logs
 from inspkg_gates.drift.summaries import summarize
 from inspkg_packager.base.errors import BadInput

@@ -11,7 +11,7 @@ from inspkg_packager.signing.keys import PrivateKey
 from inspkg_packager.station.files.journal import FORMAT, KEY_FILE, Journal
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.install import install
-from inspkg_packager.station.repair import put_back, start_anew
+from inspkg_packager.station.repair import restore_records, start_new_journal
 from inspkg_packager.station.snapshot import is_station
 
 
@@ -19,7 +19,7 @@ def enroll(invitation: Path, folder: Path) -> Station:
     """Make a station from an invitation. The station's key is made here, and stays here."""
     invited = read_invitation(invitation)
     if invited.replaces and _key_in(folder) == invited.replaces:
-        return start_anew(folder, invited.site, invited.roster, invited.code, FORMAT)
+        return start_new_journal(folder, invited.site, invited.roster, invited.code, FORMAT)
     if not is_station(folder):
         return Station.create(folder, invited.site, invited.roster, invited.code)
 
@@ -64,7 +64,7 @@ def install_delivery(file: Path, folder: Path) -> tuple[Record, bool]:
     with disk.scratch() as scratch:
         delivery, package = read_delivery(file, scratch)
         if delivery.records and delivery.records[0].key == _key_in(folder):
-            put_back(folder, delivery.records)
+            restore_records(folder, delivery.records)
         record = install(folder, delivery, package, self_test)
     return record, delivery.order is not None
 

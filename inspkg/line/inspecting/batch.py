@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from inspkg.line.loaded_release import LoadedRelease, Result
-from inspkg.line.result_log import ResultLog, ResultRow
+from inspkg.line.inspecting.loaded_release import LoadedRelease, Result
+from inspkg.line.inspecting.result_log import ResultLog, ResultRow
 from inspkg_gates.datasets.parts import part_and_view
 from inspkg_gates.engine.pipeline import on_all_cores
+from inspkg_gates.errors import NoResult
 from inspkg_gates.images.files import images_under
-from inspkg_gates.images.pixels import NoResult
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.recipe.thresholds import Decision
@@ -27,7 +27,7 @@ class InspectedFile:
     part_decision: Decision | None = None
 
 
-def expand(paths: Iterable[Path]) -> list[Path]:
+def find_images(paths: Iterable[Path]) -> list[Path]:
     """Return the given files and all images in the given folders, each of them once."""
     images = []
     for path in paths:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from inspkg.measure import datasets
 from inspkg.measure.model_under_test import ModelUnderTest
-from inspkg.measure.pictures import Picture, notable, pictures_of
-from inspkg.release.package_source import PackageSource
-from inspkg.release.registry_source import RegistrySource
+from inspkg.measure.pictures import Picture, changed_or_wrong, pictures_of
+from inspkg.release.contents.registry_source import RegistrySource
+from inspkg.release.contents.source import PackageSource
 from inspkg.workspace.stored import read_golden
 from inspkg_packager.package.verification import Package
 
@@ -26,9 +26,9 @@ def gather_material(source: PackageSource, package: Package, unpacked: Path) -> 
     """Gather the material for a report. Only a registry has the golden images themselves."""
     evidence = package.evidence
     if not isinstance(source, RegistrySource):
-        return ReportMaterial(notable(evidence.outcomes))
+        return ReportMaterial(changed_or_wrong(evidence.outcomes))
     workspace = source.workspace
-    model = ModelUnderTest.of_package(package, unpacked).on("cpu")
+    model = ModelUnderTest.of_package(package, unpacked).with_provider("cpu")
     golden = datasets.stored_golden(workspace, read_golden(workspace, evidence.golden_set))
     return ReportMaterial(
         pictures=pictures_of(model, evidence.outcomes, golden.read, workspace.progress),

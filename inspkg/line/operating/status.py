@@ -78,13 +78,13 @@ def station_rows(station: StationSnapshot, roster: Roster) -> list[InspectionSta
     return rows
 
 
-def for_the_next_shift(station: StationSnapshot) -> Iterator[str]:
+def operator_notes(station: StationSnapshot) -> Iterator[str]:
     """Yield notes for an operator: faults, thresholds, possible switches and the last rollback."""
     state = station.state
     records = station.journal.records
     if station.unrecorded_damage:
         yield str(station.journal_damage)
-    yield from notes_of(reduce(Faults.after, records, Faults()))
+    yield from fault_notes(reduce(Faults.after, records, Faults()))
     for release in state.releases:
         try:
             package = station.verify(release)
@@ -107,7 +107,7 @@ def for_the_next_shift(station: StationSnapshot) -> Iterator[str]:
             break
 
 
-def notes_of(faults: Faults) -> Iterator[str]:
+def fault_notes(faults: Faults) -> Iterator[str]:
     """Yield a note for each fault of a station."""
     check = faults.check
     if check and isinstance(check.act, Checked):

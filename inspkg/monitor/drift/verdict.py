@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Literal
 
 from inspkg.fleet.receipts import collect_receipts
-from inspkg.monitor.alarms import Doubt, SiteFindings, judge_site, not_judged
-from inspkg.monitor.baselines import Days, chosen_baselines
+from inspkg.monitor.drift.alarms import Doubt, SiteFindings, judge_site, not_judged
+from inspkg.monitor.drift.baselines import Days, chosen_baselines
+from inspkg.monitor.drift.periods import Cause, Period, judge_periods
 from inspkg.monitor.errors import NoSummaries
 from inspkg.monitor.line_results import LineResults, Logs
-from inspkg.monitor.periods import Cause, Period, judge_periods
 from inspkg.queries.sites import sites_like
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
@@ -62,12 +62,12 @@ def drift(
         collect_receipts(workspace, sites_like(workspace, logs.site))
     elif isinstance(baseline, tuple):
         collect_receipts(workspace)
-    return drift_on_record(
+    return judge_drift(
         workspace, name, logs, baseline=baseline, shifts=shifts, since=since, until=until
     )
 
 
-def drift_on_record(
+def judge_drift(
     workspace: Workspace,
     name: str | Path,
     logs: Logs,

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspkg.line.batch import InspectedFile, expand, inspect_files
-from inspkg.line.loaded_release import LoadedRelease
-from inspkg.line.result_log import ResultLog
+from inspkg.line.inspecting.batch import InspectedFile, find_images, inspect_files
+from inspkg.line.inspecting.loaded_release import LoadedRelease
+from inspkg.line.inspecting.result_log import ResultLog
 from inspkg_packager.base import disk
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.package.verification import Package
@@ -25,7 +25,7 @@ def run_station(
     folder: Path, name: str | None, paths: Sequence[Path], *, logs: Path | None, progress: Progress
 ) -> FileRun:
     """Inspect images with a station's active package. `name` chooses among several inspections."""
-    images = expand(paths)
+    images = find_images(paths)
     station = Station.recovered(folder)
     state = station.state
     release = state.active[state.choose(name)].release
@@ -46,7 +46,7 @@ def run_package(
     progress: Progress,
 ) -> FileRun:
     """Inspect images with a package. `unpack` verifies the package and unpacks it to a folder."""
-    images = expand(paths)
+    images = find_images(paths)
     with disk.scratch() as folder:
         package = unpack(folder)
         loaded = LoadedRelease(package, folder, provider, for_batches=len(images) > 1)

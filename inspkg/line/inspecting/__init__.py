@@ -1,0 +1,1 @@
+"""Inspects images with a verified package: the Inspector, its result log, and `run`."""

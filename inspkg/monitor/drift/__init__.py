@@ -1,0 +1,1 @@
+"""Judges whether a line's results have moved away from a baseline."""

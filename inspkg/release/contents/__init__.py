@@ -1,0 +1,1 @@
+"""Opens an exported package, to show, compare or extract what it contains."""
