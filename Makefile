@@ -11,7 +11,7 @@ demo: .venv/.product
 test: .venv/.tools .venv/.released
 	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
-# Minutes long, and for Linux: docs/architecture.md has the results.
+# Minutes long, and for Linux: docs/testing.md has the results.
 endurance: .venv/.tools
 	$(BIN)/python tests/crashes.py random 1000
 	for reader in package delivery receipts invitation; do $(BIN)/python tests/fuzz.py $$reader 5000 || exit; done

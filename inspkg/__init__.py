@@ -1,4 +1,4 @@
-"""Gated, signed releases for AI visual inspection. docs/python-api.md describes these names."""
+"""The release tool for AI visual inspection. docs/reference/python-api.md describes these names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

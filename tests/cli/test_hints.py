@@ -13,7 +13,7 @@ from inspkg.cli.commands import SECTIONS
 from plant import SITE, ask, does, process, release
 
 COMMANDS = "|".join(str(command.name) for section in SECTIONS.values() for command in section)
-FLAG_OR_COMMAND = re.compile(rf"(?<!\w)--[a-z]|inspkg ({COMMANDS})\b")
+FLAG_OR_COMMAND = re.compile(rf"(?<!\w)--[a-z]|inspkg ({COMMANDS})\b(?! \d)")
 LOWER_LAYERS = [
     *(
         path

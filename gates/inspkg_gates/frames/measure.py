@@ -1,4 +1,4 @@
-"""Measures a frame from a sample of its pixels. docs/frames.md defines each number.
+"""Measures a frame from a sample of its pixels. docs/formats/frames.md defines each number.
 
 Packages contain limits for these numbers, so their definitions must not change. Between two runs
 of a model the processor's caches are cold, so the time depends on the number of NumPy calls.

@@ -52,7 +52,7 @@ class Table:
             return []
         return [
             f"{self.path} is not UTF-8, so its encoding was guessed as {self.guessed_encoding}. "
-            "If any text looks wrong, give the correct encoding with --encoding."
+            "If any text looks wrong, give the correct encoding."
         ]
 
     def numbers(self, column: str) -> list[float | None]:

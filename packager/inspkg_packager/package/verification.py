@@ -1,6 +1,6 @@
 """Signs and packs a prepared folder as a package, and verifies a packed or unpacked package.
 
-The numbers of the steps are those under "Verifying" in the description of the package format.
+The numbers of the steps are those under "Verifying" in docs/formats/package.md.
 """
 
 import hashlib

@@ -128,7 +128,7 @@ def _explained(path: Path, error: str) -> BadInput:
         cause = f"{invalid[1]!r} is not a known value"
         next_step = suggestion(invalid[1].lower(), _values_at(place, choices))
     where = f" at {place}" if place else ""
-    return BadInput(f"{path}: {cause}{where}.", next_step or "docs/recipe.md lists every key.")
+    return BadInput(f"{path}: {cause}{where}.", next_step or "See docs/reference/recipe.md.")
 
 
 def _choices() -> dict[str, set[str]]:
