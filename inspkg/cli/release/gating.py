@@ -78,7 +78,8 @@ def export(
             pictures=bool(report),
         )
     except GateRefused as refusal:
-        output.result({"error": refusal.cause, **gate_report.as_json(refusal.result)})
+        failure = {"error": refusal.cause, "type": type(refusal).__name__}
+        output.result(failure | gate_report.as_json(refusal.result))
         gate_report.show(refusal.result, name)
         _write_report(report, refusal.result)
         click.echo("Refused: No package was written. The registry recorded the refusal.", err=True)
