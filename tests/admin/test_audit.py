@@ -11,6 +11,7 @@ from plant import (
     does,
     edit,
     enroll,
+    fails_with,
     release_folder,
     says,
 )
@@ -32,7 +33,9 @@ def test_an_exported_ledger_is_audited_with_one_public_key(updated, move_out):
 
 def test_an_edited_release_does_not_run_and_applying_it_again_repairs_it(updated):
     edit(release_folder() / "thresholds.json", "0.52", "0.99")
-    assert "thresholds.json was changed" in says("run --station station images", code=1)
+    assert "thresholds.json was changed" in fails_with(
+        "VerificationFailed", "run --station station images"
+    )
     assert "thresholds.json was changed" in says("audit", code=1)
     does(f"apply cap@2 --site {SITE}")
     says("audit")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from inspkg_packager.base import disk
-from plant import SITE, active, ask, does, enroll, failure, inspkg, release, says
+from plant import SITE, active, ask, does, enroll, fails_with, failure, inspkg, release, says
 
 pytestmark = pytest.mark.backends()
 
@@ -20,7 +20,7 @@ def test_a_retired_keys_old_signatures_stay_valid(running):
     leaver = enroll("leaver")
     does("export cap", home=leaver)
     does("people retire leaver")
-    assert "retired" in does("export cap", home=leaver, code=1)
+    assert "retired" in fails_with("KeyEnded", "export cap", why="for a test", home=leaver)
     does(f"apply cap@2 --site {SITE}")
     assert ask("audit")["in_doubt"] == []
     assert ask("verify cap-2.inspkg")["who"] == "leaver"
@@ -30,9 +30,9 @@ def test_a_replaced_key_keeps_its_name_and_cannot_approve_its_own_work(running):
     home = enroll("kim")
     does("export cap", home=home)
     inspkg("key new -o new.pem", home=home)
-    assert "not enrolled" in does("export cap", home=home, code=1)
+    assert failure("export cap", why="for a test", home=home) == "KeyNotEnrolled"
     does("people replace kim --key new.pem --role admin")
-    assert "someone else" in does("approve cap@2", home=home, code=1)
+    assert failure("approve cap@2", why="for a test", home=home) == "SelfApproval"
     assert [(p["role"], p["status"][:6]) for p in ask("people list")[2:]] == [
         ("engineer", "retire"),
         ("admin", "active"),
@@ -47,7 +47,9 @@ def test_the_recovery_key_replaces_a_lost_admin_key_and_does_nothing_else(runnin
     does("people replace admin --key new.pem --sign-with ../safe/key.pem")
     release(0.52)
     assert active() == {"cap": 2}
-    assert "role recovery" in does("export cap", home=Path("../safe"), code=1)
+    assert "recovery role" in fails_with(
+        "MissingRole", "export cap", why="for a test", home=Path("../safe")
+    )
     says("audit")
 
 
@@ -75,14 +77,20 @@ def test_a_compromised_key_is_distrusted_from_an_entry_on(running):
     listed = [each["kind"] for each in ask("audit")["in_doubt"]]
     assert listed == ["require-approval", "threshold-set", "enroll", "export", "order"]
     assert ask("policy")["approval"]
-    assert "compromised" in does("export cap", home=Path("../puppet"), code=1)
+    assert "compromised" in fails_with(
+        "KeyEnded", "export cap", why="for a test", home=Path("../puppet")
+    )
     assert (active(), ask("status")[0]["revoked"]) == ({"cap": 3}, True)
-    says("approve cap@2 --meaning sound")
+    says("approve cap@2 --meaning checked")
     does(f"apply cap@2 --site {SITE}")
 
-    assert "changed the thresholds" in does("export cap", code=1)
+    assert "changed the thresholds" in fails_with(
+        "ChangedByCompromisedKey", "export cap", why="for a test"
+    )
     assert "confirmed" in does("threshold set cap reject=0.54")
-    assert "its model is in doubt" in does("export cap", code=1)
+    assert "its model is not trusted" in fails_with(
+        "NewModelNotConfirmed", "export cap", why="for a test"
+    )
     does("export cap --new-model")
 
 
@@ -92,7 +100,7 @@ def test_a_key_can_have_a_passphrase_which_no_rollback_waits_for(updated, monkey
     assert failure("export cap", why="x1") == "PassphraseNeeded"
     does(f"rollback --site {SITE}")
     monkeypatch.setenv("INSPKG_PASSPHRASE", "wrong")
-    assert "not the passphrase" in does("export cap", code=1)
+    assert failure("export cap", why="for a test") == "WrongPassphrase"
     monkeypatch.setenv("INSPKG_PASSPHRASE", "열쇠 1")
     does("export cap")
 
@@ -110,9 +118,13 @@ def test_approval_takes_a_second_person_and_rollback_does_not_wait_for_it(runnin
     quality = enroll("quality")
     does("policy --approval on")
     release(0.52, apply=False)
-    assert "inspkg approve cap@2" in does(f"apply cap@2 --site {SITE}", code=1)
-    assert "someone else" in says("approve cap@2 --meaning mine", code=1)
-    assert "takes an admin" in does("policy --approval off", home=quality, code=1)
+    assert "inspkg approve cap@2" in fails_with(
+        "NotApproved", f"apply cap@2 --site {SITE}", why="for a test"
+    )
+    assert failure("approve cap@2 --meaning mine") == "SelfApproval"
+    assert "needs the admin role" in fails_with(
+        "MissingRole", "policy --approval off", why="for a test", home=quality
+    )
     says("approve cap@2 --meaning", "Approved for production", home=quality)
     assert 'by quality: "Approved for production"' in says("show cap@2")
     does(f"apply cap@2 --site {SITE}", home=enroll("operator", "operator"))
@@ -122,12 +134,12 @@ def test_approval_takes_a_second_person_and_rollback_does_not_wait_for_it(runnin
 
 
 def test_a_revoked_package_keeps_running_but_never_comes_back(updated):
-    assert "Revoking stops no line" in does("revoke cap@2", why="passes cracks")
+    assert "Revoking does not stop a line" in does("revoke cap@2", why="passes cracks")
     assert 'REVOKED: "passes cracks"' in says("status --station station")
     assert ask("run --station station images/g10.png")[0]["version"] == 2
     assert "revoked" in says("station check --station station", code=1)
-    assert "revoked" in says("verify cap-2.inspkg", code=1)
-    assert "revoked" in does(f"apply cap@2 --site {SITE} --again", code=1)
+    assert failure("verify cap-2.inspkg") == "IntactButRevoked"
+    assert failure(f"apply cap@2 --site {SITE} --again", why="for a test") == "PackageRevoked"
     release(0.53)
     does("rollback --station station --to 2", code=1)
     does("rollback --station station")
@@ -163,7 +175,7 @@ def test_an_exporter_cannot_approve_with_a_colleagues_replaced_key(replaced, sig
     recovery = str(next(Path("../home").glob("recovery-*.pem")))
     does(f"people replace kim --key new.pem {signer.replace('RECOVERY', recovery)}")
     says("approve cap@2 --meaning fine", home=new)
-    assert "does not count" in does(f"apply cap@2 --site {SITE}", code=1)
+    assert failure(f"apply cap@2 --site {SITE}", why="for a test") == "NoValidApproval"
     assert ask("show cap@2")["standing"]["approvals"] == []
     assert "does not count" in ask("audit")["findings"][0]
 

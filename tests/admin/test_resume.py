@@ -13,6 +13,7 @@ from plant import (
     bring_receipts,
     does,
     enroll,
+    fails_with,
     failure,
     order_file,
     release,
@@ -43,13 +44,13 @@ def test_resuming_after_an_older_backup(running, lose_the_registry):
     for missing in ("no longer contains", "enrolled latecomer", "ordered cap@2", "revoked cap@1"):
         assert missing in found
     assert failure("export cap", why="x1") == "LedgerCutOff"
-    assert "takes an admin" in does("resume", home=colleague, code=1)
+    assert failure("resume", why="for a test", home=colleague) == "MayNotResume"
     assert ask("resume cap-3.inspkg", why="disk failure")["lost_packages"] == ["cap@2", "cap@3"]
 
     assert ask("audit")["passed"]
     assert ask("status", home=colleague)[0]["version"] == 2
     assert ask("where cap@2")[0]["end"] is None
-    assert "revoked" in does(f"apply cap@1 --site {SITE}", code=1)
+    assert failure(f"apply cap@1 --site {SITE}", why="for a test") == "PackageRevoked"
     does("threshold set cap reject=0.52")
     assert ask("export cap", why="anew", home=latecomer)["version"] == 4
     does(f"apply cap@4 --site {SITE}")
@@ -74,7 +75,7 @@ def test_a_station_that_was_not_reached_at_the_resume_is_not_stranded(offline, l
     says(f"station install {order_file('cap@2')} --station station")
     assert "reject=0.52" in says("status --station station")
     (receipts,) = Path("stick").glob("*.receipts")
-    assert "inspkg resume" in says("receipts", receipts, code=1)
+    assert "inspkg resume" in fails_with("LedgerBehind", "receipts", receipts)
     does("resume", receipts)
     assert bring_receipts()[0]["new"] == 0
     ambiguous = ask("where cap@2", code=2)
@@ -109,7 +110,7 @@ def test_what_a_lost_key_had_signed_is_put_in_force_again(running, lose_the_regi
     does("people replace admin --key new.pem --sign-with recovery.pem")
     assert ask("resume", why="PC lost")["not_in_force"] == []
     assert ask("policy")["approval"]
-    assert "revoked" in says("verify cap-1.inspkg", code=1)
+    assert failure("verify cap-1.inspkg") == "IntactButRevoked"
     does("export cap", home=bob)
     says("audit")
 
@@ -143,5 +144,5 @@ def test_a_key_that_ended_only_at_a_station_does_not_strand_it(offline, lose_the
     done = ask("resume", ask("station receipts --station station -o new/")["path"], why="x1")
     assert [line.split()[:2] for line in done["not_in_force"]] == [["enrolled", "friend"]]
     says("station install --station station", ask(f"site update {SITE}")["path"])
-    assert "nothing before" in does("rollback --station station", code=1)
+    assert failure("rollback --station station", why="for a test") == "NothingToRollBackTo"
     says("audit")

@@ -12,7 +12,7 @@ import pytest
 
 from inspkg.cli import main
 from inspkg_packager.base.times import parse_time
-from plant import ask, does, process, save_gray, says
+from plant import ask, does, failure, process, save_gray, says
 
 unix_only = pytest.mark.skipif(os.name == "nt", reason="needs a Unix terminal or time zone")
 
@@ -34,7 +34,7 @@ def test_the_registry_is_found_upward_or_named(prepared, monkeypatch):
 
 
 def test_init_never_replaces_a_registry_or_a_key(registry):
-    assert "already a registry" in says("init", code=1)
+    assert failure("init") == "RegistryExists"
     says("init --name admin --registry ../second")
     assert says("key show") == Path("key.pem").read_text()
 

@@ -18,6 +18,7 @@ from plant import (
     bring_receipts,
     does,
     edit,
+    failure,
     order_file,
     prepare,
     release,
@@ -34,6 +35,7 @@ pytestmark = pytest.mark.backends()
 def test_a_rollback_after_a_changeover_keeps_the_product(updated):
     second_product("--replace")
     refusal = ask(f"rollback {HERE}", why="too many rejects", code=1)
+    assert refusal["type"] == "NothingToRollBackTo"
     assert "inspkg changeover cap" in refusal["next_step"]
     assert active() == {"lid": 1}
 
@@ -93,7 +95,7 @@ def test_a_changeover_never_takes_what_is_revoked_or_withdrawn(updated, stop):
     does(stop.format("cap@2"))
     assert ask(f"changeover cap {HERE} --dry-run")["would_run"] == ["cap@1"]
     does(stop.format("cap@1"))
-    does(f"changeover cap {HERE}", code=1)
+    assert failure(f"changeover cap {HERE}", why="for a test") == "NoUsableVersion"
     assert active() == {"lid": 1}
 
 
@@ -101,9 +103,12 @@ def test_a_changeover_verifies_first_and_the_shift_check_says_so_early(running):
     folder = release_folder()
     second_product("--replace")
     edit(folder / "thresholds.json", "0.5", "0.99")
-    assert "changeover would fail" in ask(f"station check {HERE}", code=1)["problems"][0]
-    assert "Did you mean cap?" in does(f"changeover capp {HERE}", code=1)
-    does(f"changeover cap {HERE}", code=1)
+    problem = ask(f"station check {HERE}", code=1)["problems"][0]
+    assert all(word in problem for word in ("changeover", "cap@1", "thresholds.json"))
+    refusal = ask(f"changeover capp {HERE}", why="for a test", code=1)
+    assert refusal["type"] == "InspectionNotInstalled"
+    assert "Did you mean cap?" in refusal["next_step"]
+    assert failure(f"changeover cap {HERE}", why="for a test") == "TargetDamaged"
     assert active() == {"lid": 1}
 
 
@@ -120,10 +125,14 @@ def test_pruning_keeps_each_product_and_its_way_back(updated):
 def test_inspections_that_run_together(running):
     prepare("lid")
     does("export lid")
-    assert "--replace" in does(f"apply lid@1 --site {SITE}", code=1)
+    refusal = ask(f"apply lid@1 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "OtherInspectionRuns"
+    assert "--replace" in refusal["next_step"]
     does(f"apply lid@1 --site {SITE} --add")
-    assert "Name the one" in does(f"rollback {HERE}", code=2)
-    assert "nothing before cap@1" in does(f"rollback cap {HERE}", code=1)
+    assert failure(f"rollback {HERE}", why="for a test", code=2) == "RollbackNeedsName"
+    refusal = ask(f"rollback cap {HERE}", why="for a test", code=1)
+    assert refusal["type"] == "NothingToRollBackTo"
+    assert "cap@1" in refusal["error"]
     does(f"changeover cap {HERE}")
     assert active() == {"cap": 1, "lid": 1}
     does(f"rollback lid {HERE}")  # It undoes --add, and loads nothing.
@@ -137,7 +146,9 @@ def test_inspections_that_run_together(running):
 
 def test_add_never_replaces_a_version_of_the_same_inspection(running):
     release(0.52, apply=False)
-    assert "leave out --add" in does(f"apply cap@2 --site {SITE} --add", code=1)
+    refusal = ask(f"apply cap@2 --site {SITE} --add", why="for a test", code=1)
+    assert refusal["type"] == "SameInspectionRuns"
+    assert "leave out --add" in refusal["next_step"]
     assert ask("rollout cap@2 --site * --add", why="x1")["sites"][0]["outcome"] == "skipped"
     assert active() == {"cap": 1}
 
@@ -149,7 +160,9 @@ def test_an_order_that_arrives_late_does_not_undo_a_changeover(offline):
     release(0.52, apply=False)
     late = order_file("cap@2", "--replace")
     does(f"changeover lid {HERE}")
-    assert "changed over after" in says(f"station install {late} {HERE}", code=1)
+    refusal = ask(f"station install {late} {HERE}", code=1)
+    assert refusal["type"] == "OrderOutdated"
+    assert "changed over" in refusal["error"]
     bring_receipts()
     assert (active(), ask("status")[0]["inspection"]) == ({"lid": 1}, "lid")
 

@@ -49,7 +49,10 @@ def test_a_model_that_was_rolled_back_needs_again_with_any_threshold(running):
     does(f"apply cap@2 --site {SITE}")
     does("rollback --station station")
     release(0.53, apply=False)
-    assert "Like cap@2, it has this model" in does(f"apply cap@3 --site {SITE}", code=1)
+    refusal = ask(f"apply cap@3 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "SettingsRolledBack"
+    assert "cap@2" in refusal["error"]
+    assert "this model" in refusal["error"]
 
 
 def test_a_threshold_whose_removal_was_rolled_back_counts_too(running):
@@ -96,7 +99,9 @@ def test_a_package_that_decides_as_a_revoked_one_is_refused_and_flagged(updated)
     assert "passes cracks" in export()["revoked"]
     does("site add other --dir other")
     for line in ("apply cap@4 --site other --again", "rollout cap@4 --site other", "approve cap@4"):
-        assert "decides exactly as cap@3" in does(line, code=1)
+        refusal = ask(line, why="for a test", code=1)
+        assert refusal["type"] == "PackageRevoked"
+        assert "cap@3" in refusal["error"]
     says("verify cap-4.inspkg", code=1)
     release(0.53)
     does("rollback --station station")

@@ -43,7 +43,9 @@ def test_a_dry_run_a_stopped_wave_and_a_second_try(plant):
     entries = ask("audit")["entries"]
     plan = ask("rollout cap@2 --site a --except a/line10 --first */cam2 --dry-run")["sites"]
     assert [(s["site"], s["first_wave"]) for s in plan] == [(SITES[0], False), (SITES[1], True)]
-    assert "no site a/line2" in does("rollout cap@2 --site a --site a/line2", code=2)
+    refusal = ask("rollout cap@2 --site a --site a/line2", why="for a test", code=2)
+    assert refusal["type"] == "UnknownSite"
+    assert "a/line2" in refusal["error"]
     assert ask("audit")["entries"] == entries
 
     Path(folder_of(SITES[1])).rename("unplugged")

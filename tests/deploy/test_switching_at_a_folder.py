@@ -14,6 +14,7 @@ from plant import (
     does,
     edit,
     enroll,
+    failure,
     process,
     release,
     release_folder,
@@ -60,10 +61,14 @@ def test_a_key_proves_who_rolled_back(updated):
 
 def test_what_was_rolled_back_returns_only_with_again(updated):
     does("rollback --station station --by kim", why="too many escapes")
-    refusal = does(f"apply cap@2 --site {SITE}", code=1)
-    assert all(word in refusal for word in ("kim", "too many escapes", "--again"))
+    refusal = ask(f"apply cap@2 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "RolledBackBefore"
+    assert all(word in refusal["error"] for word in ("kim", "too many escapes"))
+    assert "--again" in refusal["next_step"]
     does("export cap")
-    assert "same model and thresholds as cap@2" in does(f"apply cap@3 --site {SITE}", code=1)
+    refusal = ask(f"apply cap@3 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "RolledBackBefore"
+    assert "same model and thresholds as cap@2" in refusal["error"]
     assert active() == {"cap": 1}
     does(f"apply cap@3 --site {SITE} --again")
     does(f"apply cap@2 --site {SITE}")
@@ -77,16 +82,20 @@ def test_a_second_rollback_goes_further_back_and_never_to_what_was_rolled_back(u
     for expected in (2, 1):
         does("rollback --station station")
         assert active() == {"cap": expected}
-    assert "nothing before cap@1" in does("rollback --station station", code=1)
+    refusal = ask("rollback --station station", why="for a test", code=1)
+    assert refusal["type"] == "NothingToRollBackTo"
+    assert "cap@1" in refusal["error"]
     assert active() == {"cap": 1}
 
 
 def test_rollback_to_a_version(updated):
     release(0.53)
-    assert "cap@2, cap@1" in does("rollback --station station --to 7", code=1)
+    refusal = ask("rollback --station station --to 7", why="for a test", code=1)
+    assert refusal["type"] == "CannotRollBackToVersion"
+    assert "cap@2, cap@1" in refusal["next_step"]
     does("rollback --station station --to 1")
     assert active() == {"cap": 1}
-    does(f"apply cap@2 --site {SITE}", code=1)
+    assert failure(f"apply cap@2 --site {SITE}", why="for a test") == "RolledBackBefore"
 
 
 def test_rollback_verifies_the_earlier_release(updated):
@@ -94,7 +103,9 @@ def test_rollback_verifies_the_earlier_release(updated):
     release(0.53)
     edit(second / "thresholds.json", "0.52", "0.99")
     assert "thresholds.json was changed" in says("audit", code=1)
-    assert "thresholds.json was changed" in does("rollback --station station", code=1)
+    refusal = ask("rollback --station station", why="for a test", code=1)
+    assert refusal["type"] == "TargetDamaged"
+    assert "thresholds.json was changed" in refusal["error"]
     assert active() == {"cap": 3}
     does("rollback --station station --to 1")
     assert active() == {"cap": 1}
@@ -103,41 +114,43 @@ def test_rollback_verifies_the_earlier_release(updated):
 def test_a_failed_self_test_changes_nothing_and_is_recorded(running, monkeypatch):
     release(0.52, apply=False)
     monkeypatch.setattr(Pipeline, "score", lambda *_: Score(0.0))  # a processor that miscomputes
-    assert "failed its self-test" in does(f"apply cap@2 --site {SITE}", code=1)
+    assert failure(f"apply cap@2 --site {SITE}", why="for a test") == "SelfTestFailed"
     assert active() == {"cap": 1}
     assert len(list(Path("station/releases").iterdir())) == 1
     assert ask("history")[-1]["kind"] == "apply-refused"
     assert "refused cap@2" in says("status")
 
 
-def test_rolling_back_to_the_same_behavior_is_said(running, caplog):
+def test_a_rollback_to_the_same_behavior_gives_a_warning(running, caplog):
     does("export cap")
     does(f"apply cap@2 --site {SITE}")
     does("rollback --station station")
-    assert "cap@1 decides exactly as cap@2" in caplog.text
+    assert "cap@1 makes the same decisions as cap@2" in caplog.text
 
 
-def test_explorers_litter_does_not_block_a_rollback(running):
+def test_a_thumbnail_file_of_windows_does_not_block_a_rollback(running):
     (release_folder() / "self-test/Thumbs.db").write_text("x")
     release(0.52)
-    assert "would bring back cap@1" in says("status --station station")
+    assert "would go back to cap@1" in says("status --station station")
     does("rollback --station station")
     assert "cap@1 has reject=0.5" in says("status --station station")
 
 
-def test_a_pointer_that_cannot_be_replaced_is_an_honest_not_switched(updated, monkeypatch):
+def test_a_pointer_that_cannot_be_replaced_is_reported_as_not_switched(updated, monkeypatch):
     release(0.53)
     replace = Path.replace
 
-    def held_open(source, target):
+    def access_denied(source, target):
         if target.name == "active.json":
             raise PermissionError(13, "Access is denied")
         return replace(source, target)
 
     with monkeypatch.context() as windows:
-        windows.setattr(Path, "replace", held_open)
+        windows.setattr(Path, "replace", access_denied)
         windows.setattr("time.sleep", lambda _: None)
-        assert "NOT switched" in does("rollback --station station", code=3)
+        refusal = ask("rollback --station station", why="for a test", code=3)
+        assert refusal["type"] == "ActiveFileNotWritten"
+        assert "NOT switched" in refusal["error"]
         assert versions() == [("cap", 3)]
     does("rollback --station station")  # finishes that rollback; it is not a second one
     assert active() == {"cap": 2}

@@ -41,7 +41,7 @@ def test_status_at_a_time(exported):
     assert ask(f"history --site {SITE}")[-1]["kind"] == "site-remove"
 
 
-def test_status_says_what_has_yet_to_reach_a_site(running):
+def test_status_says_what_has_not_reached_a_site(running):
     assert ask("status")[0]["notes"] == []
     does("threshold set cap reject=0.52")
     assert "not yet exported: reject 0.5 -> 0.52" in says("status")
@@ -56,7 +56,8 @@ def test_where_gives_each_window(updated):
     assert first["start"] < first["end"] == between["start"] < between["end"] == second["start"]
     assert (second["end"], second["site"], second["certain"]) == (None, SITE, True)
     does("export cap")
-    assert "run nowhere" in says("where cap@3")
+    assert ask("where cap@3") == []
+    assert "has not run at any site" in says("where cap@3")
 
 
 def test_where_reaches_to_when_the_line_was_really_switched(running):

@@ -16,7 +16,8 @@ from inspkg.fleet import folders
 from inspkg_gates.engine import self_test
 from inspkg_packager.base import disk, locks
 from inspkg_packager.station import folder, switching
-from plant import SITE, active, ask, does, kinds, release, says
+from inspkg_packager.station.errors import SwitchedBySomeoneElse
+from plant import SITE, active, ask, does, failure, kinds, release, says
 
 pytestmark = pytest.mark.backends()
 without_s3 = pytest.mark.backends("default", only=True)  # S3 refuses a PC whose clock is wrong.
@@ -52,12 +53,14 @@ def test_an_apply_never_overwrites_a_rollback(updated, no_lock, monkeypatch, has
         monkeypatch.setattr(Path, "hardlink_to", unsupported)
     release(0.53, apply=False)
     once_before(monkeypatch, self_test, "self_test", roll_back)
-    assert "rolled back after this order" in does(f"apply cap@3 --site {SITE}", code=1)
+    refusal = ask(f"apply cap@3 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "OrderOutdated"
+    assert "rolled back" in refusal["error"]
     assert (active(), kinds()[-2:]) == ({"cap": 1}, ["rollback", "apply-refused"])
     assert ask("audit")["passed"]
 
 
-def test_the_loser_goes_on_if_its_order_still_holds(updated, no_lock, monkeypatch):
+def test_the_slower_command_continues_if_it_is_still_valid(updated, no_lock, monkeypatch):
     check = lambda: says("station check --station station")  # noqa: E731
     once_before(monkeypatch, switching, "plan_rollback", check)
     roll_back()
@@ -67,7 +70,7 @@ def test_the_loser_goes_on_if_its_order_still_holds(updated, no_lock, monkeypatc
 def test_two_rollbacks_at_once_go_back_one_step(updated, no_lock, monkeypatch):
     release(0.53)
     once_before(monkeypatch, disk, "write_new", roll_back)
-    with pytest.raises(inspkg.Refused, match="Someone else"):
+    with pytest.raises(SwitchedBySomeoneElse):
         roll_back()
     assert active() == {"cap": 2}
 
@@ -81,14 +84,16 @@ def test_a_slow_apply_does_not_leave_its_pointer_over_a_later_rollback(
     assert active() == {"cap": 2}
 
 
-def test_a_held_lock_names_its_holder_and_stops_no_rollback(updated, monkeypatch, caplog):
+def test_a_lock_names_its_owner_and_stops_no_rollback(updated, monkeypatch, caplog):
     monkeypatch.setattr(locks, "WAIT_SECONDS", 0.05)
     monkeypatch.setattr(folder, "_URGENT_SECONDS", 0.05)
-    holder = f"{socket.gethostname()} (process {os.getpid()}, apply)"
+    owner = f"{socket.gethostname()} (process {os.getpid()}, apply)"
     with locks.locked(Path("station/.lock"), "apply"):
-        assert holder in ask("station prune --station station", code=3)["error"]
+        refusal = ask("station prune --station station", code=3)
+        assert refusal["type"] == "LockHeld"
+        assert owner in refusal["error"]
         roll_back()
-    assert holder in caplog.text
+    assert owner in caplog.text
     assert active() == {"cap": 1}
 
 
@@ -115,7 +120,7 @@ def stalled(exported, monkeypatch):
     lifted.set()
 
 
-def test_a_stalled_share_holds_up_no_other_site(stalled, monkeypatch):
+def test_a_stalled_share_delays_no_other_site(stalled, monkeypatch):
     def only_once_the_other_is_back(visit):
         return (
             99.0 if "a-stalled" in visit.folder.parts and active("healthy") == {"cap": 1} else 0.0
@@ -132,8 +137,8 @@ def test_a_stalled_share_holds_up_no_other_site(stalled, monkeypatch):
 def test_a_stalled_share_is_waited_for_once(stalled):
     assert states() == {"a-stalled": "silent", "healthy": "ok"}
     assert "a-stalled" in ask("audit")["unchecked"][0]
-    does("apply cap@1 --site a-stalled", code=3)
-    does("rollback --site a-stalled", code=3)
+    for line in ("apply cap@1", "rollback"):
+        assert failure(f"{line} --site a-stalled", why="for a test", code=3) == "Stalled"
     assert len(stalled) == 1
 
 
@@ -161,7 +166,7 @@ def test_where_takes_the_wide_side_when_the_engineers_clock_is_wrong(running, ah
 
 
 @without_s3
-def test_a_wrong_clock_stays_in_doubt_when_nothing_else_happens_for_a_day(running):
+def test_a_wrong_clock_stays_uncertain_when_nothing_else_happens_for_a_day(running):
     release(0.52, apply=False)
     with time_machine.travel(datetime.now(UTC) + timedelta(hours=9)):
         does(f"apply cap@2 --site {SITE}")

@@ -19,7 +19,7 @@ from plant import (
 pytestmark = pytest.mark.backends()
 
 
-def test_an_unreachable_station_is_said_to_be_and_can_be_moved(running):
+def test_an_unreachable_station_is_reported_and_can_be_moved(running):
     shutil.move("station", "moved")
     assert "from the last contact" in ask("status")[0]["notes"][0]
     assert failure(f"apply cap@1 --site {SITE}", why="x1", code=3) == "StationUnreachable"
@@ -29,19 +29,23 @@ def test_an_unreachable_station_is_said_to_be_and_can_be_moved(running):
     says("audit")
 
 
-def test_the_mark_outlives_the_station(updated):
+def test_a_rollback_is_remembered_after_the_station_is_lost(updated):
     does(f"rollback --site {SITE}")
     Path("station").rename("lost")
     assert "rolled back at this site" in says("status")
     does(f"site remove {SITE}")
     assert "may be missing" in ask("history")[-1]["what"]
     does(f"site add {SITE} --dir fresh")
-    assert "--again" in does(f"apply cap@2 --site {SITE}", code=1)
+    refusal = ask(f"apply cap@2 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "RolledBackBefore"
+    assert "--again" in refusal["next_step"]
 
 
-def test_a_site_takes_a_folder_of_its_own(running):
+def test_a_site_needs_a_folder_of_its_own(running):
     assert "not empty" in does("site add other --dir images", code=2)
-    assert f"station of {SITE}" in does("site add other --dir station", code=1)
+    refusal = ask("site add other --dir station", why="for a test", code=1)
+    assert refusal["type"] == "FolderOfAnotherSite"
+    assert SITE in refusal["error"]
     assert failure(f"site add {SITE.upper()} --dir fresh", why="x1") == "SiteExists"
     assert "cannot be the name" in does("site add ../up --dir fresh", code=2)
     assert not Path("fresh").exists()
@@ -57,5 +61,5 @@ def test_a_package_from_another_registry_is_refused(running):
         does(f"{line} --registry ../trial")
     assert failure(f"apply t.inspkg --site {SITE}", why="x1") == "PackageOfAnotherRegistry"
     append("cap-1.inspkg", "x")
-    does(f"apply cap-1.inspkg --site {SITE}", code=1)
+    assert failure(f"apply cap-1.inspkg --site {SITE}", why="x1") == "VerificationFailed"
     assert ask("history")[-1]["kind"] == "apply"

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from inspkg import Workspace
+from inspkg.fleet.errors import StationUnreachable
 from inspkg.fleet.folders import alone
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.fleet.sync import sync_or_warn
@@ -42,7 +43,9 @@ def test_a_registry_restored_from_an_old_copy_is_noticed(running):
     shutil.copytree(".inspkg", "../backup")
     release(0.52)
     shutil.rmtree("../home/heads")
-    assert "inspkg resume" in does(f"apply cap@1 --site {SITE} --registry ../backup", code=1)
+    refusal = ask(f"apply cap@1 --site {SITE} --registry ../backup", why="for a test", code=1)
+    assert refusal["type"] == "LedgerBehind"
+    assert "inspkg resume" in refusal["next_step"]
 
 
 @pytest.mark.parametrize("damage", ["edited pointer", "short journal"])
@@ -58,8 +61,11 @@ def test_collecting_receipts_names_the_command_that_repairs_a_station(updated, d
     assert isinstance(collect_receipts(Workspace.open())[SITE], StationSnapshot)
 
 
-def test_the_warning_about_a_failed_sync_names_a_command(running, caplog):
+def test_the_warning_about_a_failed_sync_has_the_error_that_gives_its_hint(running, caplog):
     workspace = Workspace.open()
     shutil.move("station", "away")
     assert alone(sync_or_warn(workspace, workspace.snapshot.site(SITE), None), 60) is None
-    assert "inspkg rollback --station DIR" in caplog.text
+    (warning,) = caplog.records
+    site, error = warning.args
+    assert site == SITE
+    assert isinstance(error, StationUnreachable)

@@ -12,7 +12,7 @@ from inspkg import Workspace, evaluate
 from inspkg_gates.errors import ThresholdBelowModelLimit
 from inspkg_gates.models.confidence_limit import limit_in_graph
 from inspkg_gates.models.graph import Graph
-from plant import ask, does, edit, make_model, rows, says
+from plant import ask, does, edit, fails_with, make_model, rows, says
 
 # `raw` has a row for each box: four corners, the confidence and the class.
 COLUMNS = """
@@ -144,7 +144,9 @@ def drafted(registry, data):
 
 def test_the_draft_has_the_limit_and_a_threshold_may_equal_it(drafted):
     assert "min_confidence = 0.25 " in Path("tile.toml").read_text()
-    assert "nms=False" in does("threshold set tile reject=0.1", code=2)
+    assert "nms=False" in fails_with(
+        "ThresholdBelowModelLimit", "threshold set tile reject=0.1", why="for a test", code=2
+    )
     does("threshold set tile reject=0.25")
     does("export tile")
     with pytest.raises(ThresholdBelowModelLimit):
@@ -154,13 +156,17 @@ def test_the_draft_has_the_limit_and_a_threshold_may_equal_it(drafted):
 def test_a_lower_threshold_is_refused_whatever_min_confidence_says(drafted):
     edit("tile.toml", "min_confidence = 0.25", "min_confidence = 0.05")
     for low in ("reject=0.2499", "reject=0.5 review=0.1", "reject=0.5 reject.pit=0.1"):
-        assert "below 0.25" in does(f"threshold set tile {low}", code=2)
+        assert "below 0.25" in fails_with(
+            "ThresholdBelowModelLimit", f"threshold set tile {low}", why="for a test", code=2
+        )
     Path("model.onnx").rename("away.onnx")
     does("threshold set tile reject=0.1")
     Path("away.onnx").rename("model.onnx")
-    assert "below 0.25" in does("export tile", code=2)
+    assert "below 0.25" in fails_with(
+        "ThresholdBelowModelLimit", "export tile", why="for a test", code=2
+    )
     for command in ("gate", "evaluate"):
-        assert "below 0.25" in says(f"{command} tile", code=2)
+        assert "below 0.25" in fails_with("ThresholdBelowModelLimit", f"{command} tile", code=2)
 
 
 def test_tune_proposes_nothing_below_the_limit(drafted, data):

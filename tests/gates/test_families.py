@@ -13,7 +13,7 @@ from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_gates.errors import ModelDoesNotFit, NoResult
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.schema import Recipe
-from plant import SITE, ask, does, edit, make_model, prepare, says
+from plant import SITE, ask, does, edit, fails_with, make_model, prepare, says
 
 SCALE = {"op": "scale", "divide": 255}
 IMAGE = np.zeros((50, 100, 1), np.uint8)
@@ -199,7 +199,9 @@ def test_a_class_can_have_its_own_threshold(prepared):
     does("export cap")
     moved = ask("threshold set cap reject.dark=0.1", why="dark parts matter more")["moved"]
     assert [m["image"] for m in moved] == ["images/g10.png"]
-    assert "out of range" in does("threshold set cap reject=50", code=2)
+    assert "out of range" in fails_with(
+        "ThresholdOutOfRange", "threshold set cap reject=50", why="for a test", code=2
+    )
     says("gate cap", code=1)
     does("golden accept cap --all")
     does("export cap")
@@ -211,7 +213,9 @@ def test_a_class_can_have_its_own_threshold(prepared):
 
 def test_a_threshold_under_min_confidence_is_refused(prepared):
     edit("cap.toml", 'task = "anomaly"', 'task = "detection"\nformat = "boxes"\nclasses = ["a"]')
-    assert "min_confidence" in does("threshold set cap reject.a=0.01", code=2)
+    assert "min_confidence" in fails_with(
+        "ThresholdOutOfRange", "threshold set cap reject.a=0.01", why="for a test", code=2
+    )
 
 
 def test_a_quantized_model_ships_with_the_option_that_keeps_it_right(registry):

@@ -4,7 +4,7 @@ import onnxruntime
 import pytest
 
 from inspkg import Inspector
-from plant import SITE, ask, does, failure, release, says
+from plant import SITE, ask, does, fails_with, failure, release, says
 
 AVAILABLE = onnxruntime.get_available_providers()
 
@@ -12,14 +12,19 @@ AVAILABLE = onnxruntime.get_available_providers()
 def test_one_that_is_not_installed_is_named(running):
     for line in ("gate cap --provider abacus", "run --package cap@1 images --provider abacus"):
         assert "no provider abacus" in says(line, code=None)
-    assert "no provider abacus" in does("station provider abacus --station station", code=3)
+    assert (
+        failure("station provider abacus --station station", why="for a test", code=3)
+        == "ProviderNotInstalled"
+    )
 
 
 @pytest.mark.skipif("AzureExecutionProvider" not in AVAILABLE, reason="this build lacks it")
 def test_a_silent_fall_back_to_the_cpu_is_an_error(running):
-    assert "used CPU instead" in does("export cap --provider azure", code=3)
+    assert failure("export cap --provider azure", why="for a test", code=3) == "ProviderNotUsed"
     assert failure("export cap --provider azure", code=3, why="x1") == "ProviderNotUsed"
-    assert "used CPU instead" in does("station provider azure --station station", code=1)
+    assert "used CPU instead" in fails_with(
+        "SelfTestFailed", "station provider azure --station station", why="for a test"
+    )
     assert ask("history")[-1]["kind"] == "apply"
 
 

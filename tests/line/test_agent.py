@@ -8,7 +8,18 @@ from pathlib import Path
 
 import pytest
 
-from agents import add_agent, agent, call, folder_of, get, invite, pass_of, serving, states
+from agents import (
+    add_agent,
+    agent,
+    agent_failure,
+    call,
+    folder_of,
+    get,
+    invite,
+    pass_of,
+    serving,
+    states,
+)
 from inspkg import EnvironmentFailure, Workspace, revoke
 from inspkg.line.agent import client, self_test_process
 from inspkg.line.agent.polling import Agent
@@ -27,11 +38,6 @@ pytestmark = pytest.mark.backends()
 
 def order(package, site=SITE, options=""):
     assert ask(f"apply {package} --site {site} --wait 0 {options}", why="ordered")["pending"]
-
-
-def agent_failure(url, site):
-    """Run one round of an agent that must fail, and return the name of the error's type."""
-    return failure(f"agent --station {folder_of(site)} --server {url} --once")
 
 
 def applied():
@@ -57,8 +63,10 @@ def test_an_earlier_order_does_not_undo_a_rollback_at_the_line(url):
     agent(url, SITE)
     assert active(STATION) == {"cap": 1}
     until(lambda: states() == {SITE: "held"})
-    assert "cap@3 is void" in says("status")
-    assert "too many rejects" in does(f"apply cap@2 --site {SITE}", code=1)
+    assert "cap@3 is no longer valid" in says("status")
+    refusal = ask(f"apply cap@2 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "RolledBackBefore"
+    assert "too many rejects" in refusal["error"]
     order("cap@3")
     agent(url, SITE)
     assert (active(STATION), states()) == ({"cap": 3}, {SITE: "ok"})
@@ -74,7 +82,9 @@ def test_a_station_that_was_off_never_runs_what_was_replaced_or_withdrawn(url):
     assert "may STILL RUN" in does("rollback --package cap@4 --wait 0.01", code=3)
     agent(url, SITE)
     assert applied() == ["cap@1", "cap@3"]
-    assert "admin rolled" in does(f"apply cap@4 --site {SITE}", code=1)
+    refusal = ask(f"apply cap@4 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "RolledBackBefore"
+    assert "admin rolled" in refusal["error"]
     assert ask("where cap@2") == ask("where cap@4") == []
     assert ask("audit")["passed"]
 
@@ -95,7 +105,7 @@ def test_a_rollback_by_order_goes_back_once_however_often_it_is_given(url):
     agent(url, SITE)
     says(f"station check --station {STATION}")
     agent(url, SITE)
-    assert "nothing before cap@1" in says("status")
+    assert "no version before cap@1" in says("status")
     assert (active(STATION), states()) == ({"cap": 1}, {SITE: "failed"})
 
 
@@ -104,10 +114,10 @@ def test_a_revocation_arrives_and_a_damaged_copy_is_never_installed(url):
     order("cap@2")
     overwrite_stored(digest, Path("cap-1.inspkg").read_bytes())
     assert agent_failure(url, SITE) == "WrongDownload"
-    until(lambda: "Its agent says: The download" in says("status"))
+    until(lambda: "The download of cap@2" in says("status"))
     does(f"revoke {digest[:12]}")
     agent(url, SITE)
-    assert "cap@2 is void: its package is revoked" in says("status")
+    assert "cap@2 is no longer valid: its package is revoked" in says("status")
     assert active(STATION) == {"cap": 1}
 
 
@@ -177,14 +187,14 @@ def test_a_station_gets_nothing_that_belongs_to_another(url):
 
 def test_two_answers_to_one_invitation_need_a_choice(server):
     invitation = invite(SITE)
-    assert "No agent" in says(f"site accept {SITE}", code=1)
+    assert failure(f"site accept {SITE}") == "NoAgentWaiting"
     for site in (SITE, "impostor"):
         output = agent(server, site, f"--invitation {invitation}", code=1)
         assert f"inspkg site accept {SITE}" in output
-    assert "Several stations" in says("site accept ulsan", code=1)
+    assert failure("site accept ulsan") == "SeveralAgentsWaiting"
     says("site accept ulsan --key", Station(Path(STATION)).state.station[:12])
     agent(server, SITE, f"--invitation {invitation}")
-    assert "no open invitation" in agent(server, "impostor", code=1)
+    assert agent_failure(server, "impostor") == "NotAdmitted"
 
 
 def test_a_site_with_a_folder_changes_to_an_agent_and_a_clone_is_stopped(server):
@@ -218,25 +228,31 @@ def test_after_a_restore_what_agents_send_is_kept_for_resume(exported, move_out)
 
 
 @pytest.mark.parametrize(
-    "line", ["agent --station s --server http://192.0.2.1", "serve --host 192.0.2.1"]
+    ("line", "error_type"),
+    [
+        ("agent --station s --server http://192.0.2.1", "UnencryptedServerAddress"),
+        ("serve --host 192.0.2.1", "ListeningWithoutTls"),
+    ],
 )
-def test_plain_http_over_a_network_is_refused_by_default(line, monkeypatch):
+def test_plain_http_over_a_network_is_refused_by_default(line, error_type, monkeypatch):
     def no_network(*_, **__):
         pytest.fail("The address must be refused before the network is used.")
 
     with monkeypatch.context() as patch:
         for function in ("getaddrinfo", "create_server"):
             patch.setattr(socket, function, no_network)
-        assert "--allow-http" in says(line, code=2)
+        refusal = ask(line, code=2)
+    assert refusal["type"] == error_type
+    assert "--allow-http" in refusal["next_step"]
 
 
 def test_no_receipt_reports_a_switch_that_the_line_has_not_made(url, monkeypatch):
-    def held(*_):
-        raise EnvironmentFailure("A line program holds active.json.")
+    def in_use(*_):
+        raise EnvironmentFailure("A line program has active.json open.")
 
     order("cap@2")
     with monkeypatch.context() as patch:
-        patch.setattr("inspkg_packager.station.folder.write_pointer", held)
+        patch.setattr("inspkg_packager.station.folder.write_pointer", in_use)
         for _ in range(2):
             agent(url, SITE, code=3)
         assert (applied(), active(STATION)) == (["cap@1"], {"cap": 1})
@@ -268,7 +284,7 @@ def test_withdrawals_wait_for_no_download_and_reach_what_a_site_would_fall_back_
     assert refusal["type"] == "RolloutBlocked"
     assert "cap@3 was withdrawn" in refusal["error"]
     agent(url, SITE)
-    assert (active(STATION), "cap@4" in applied()) == ({"cap": 1}, False)
+    assert (active(STATION), applied()) == ({"cap": 1}, ["cap@1", "cap@2", "cap@3"])
 
 
 def test_a_withdrawal_whose_signer_has_left_shows_as_failed(url):

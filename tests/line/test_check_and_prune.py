@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from plant import SITE, active, ask, does, edit, release, release_folder, says
+from plant import SITE, active, ask, does, edit, failure, release, release_folder, says
 
 NO_REGISTRY = "--station station --registry nowhere"
 
@@ -15,7 +15,10 @@ def test_the_shift_check_finds_and_records_an_edited_threshold(running):
     assert ask(f"station check {NO_REGISTRY}")["passed"]
     edit(release_folder() / "thresholds.json", "0.5", "0.95")
     (problem,) = ask(f"station check {NO_REGISTRY}", code=1)["problems"]
-    assert 'thresholds.json was changed or damaged. It now reads: { "reject": 0.95 }' in problem
+    assert (
+        'thresholds.json was changed or damaged. The file now contains: { "reject": 0.95 }'
+        in problem
+    )
     assert "FAILED" in ask("status")[0]["notes"][0]
     assert [each["kind"] for each in ask("history")[-2:]] == ["check", "check-failed"]
 
@@ -29,7 +32,7 @@ def test_pruning_keeps_what_runs_and_what_a_rollback_needs(updated):
     assert len(list(Path("station/releases").iterdir())) == 2
     does("rollback --station station")
     assert active() == {"cap": 2}
-    assert "nothing before" in does("rollback --station station", code=1)
+    assert failure("rollback --station station", why="for a test") == "NothingToRollBackTo"
     does(f"apply cap@1 --site {SITE}")
     says("audit")
 

@@ -11,6 +11,8 @@ import pytest
 import inspkg
 from inspkg import Inspector
 from inspkg_gates.engine.pipeline import Pipeline
+from inspkg_gates.errors import SelfTestFailed
+from inspkg_packager.package.errors import VerificationFailed
 from inspkg_packager.package.evidence import Score
 from plant import (
     SITE,
@@ -18,6 +20,7 @@ from plant import (
     ask,
     does,
     edit,
+    failure,
     prepare,
     release,
     release_folder,
@@ -63,7 +66,7 @@ def test_a_path_bytes_and_an_array_give_the_same_result(exported):
 
 def test_a_tampered_package_does_not_open(exported):
     append(exported, "x")
-    with pytest.raises(inspkg.Refused, match="failed verification"):
+    with pytest.raises(VerificationFailed):
         Inspector.from_package(exported, "key.pem")
 
 
@@ -122,9 +125,9 @@ def test_it_never_moves_to_an_inspection_that_ran_beside_its_own(running):
 
 def test_the_self_test_is_repeated_where_the_release_is_loaded(running, monkeypatch):
     monkeypatch.setattr(Pipeline, "score", lambda *_: Score(0.0))  # a processor that miscomputes
-    with pytest.raises(inspkg.Refused, match="failed its self-test"):
+    with pytest.raises(SelfTestFailed):
         Inspector.from_station("station")
-    assert "failed its self-test" in says("run --station station images", code=1)
+    assert failure("run --station station images") == "SelfTestFailed"
 
 
 def test_a_line_program_imports_no_sql_and_one_that_died_is_not_running(running):

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from agents import states
 from inspkg_packager.base.documents import encode
 from inspkg_packager.signing.keys import PrivateKey
 from inspkg_packager.signing.signed import Signed
@@ -17,6 +18,7 @@ from plant import (
     bring_receipts,
     does,
     enroll,
+    failure,
     order_file,
     release,
     says,
@@ -27,25 +29,31 @@ NO_REGISTRY = "--station station --registry nowhere"
 pytestmark = pytest.mark.backends()
 
 
-def install(file, code=0):
-    return says(f"station install {file} {NO_REGISTRY}", code=code, home=Path("../nobody"))
+def install(file):
+    return says(f"station install {file} {NO_REGISTRY}", home=Path("../nobody"))
+
+
+def refusal_of(file):
+    """Return the JSON of an installation that must be refused."""
+    return ask(f"station install {file} {NO_REGISTRY}", code=1, home=Path("../nobody"))
 
 
 def test_enroll_apply_and_report_by_file(exported):
     invitation = ask(f"site add {SITE} --offline", why="no network")["invitation"]
+    assert states() == {SITE: "invited"}
     assert "pending" in says("status")
-    assert "yet to answer" in does(f"apply cap@1 --site {SITE}", code=2)
+    assert failure(f"apply cap@1 --site {SITE}", why="for a test", code=2) == "SiteNotEnrolled"
     says("receipts", ask(f"station enroll {invitation} {NO_REGISTRY}")["receipts"])
     file = order_file("cap@1")
-    assert "cap@1 is pending" in says("status")
+    assert "cap@1 has been pending" in says("status")
     install(file)
     assert (active(), ask("status")) == ({"cap": 1}, [])
     assert not ask("where cap@1")[0]["certain"]
     says("receipts", *Path("stick").glob("*.receipts"))
     (row,) = ask("status")
     assert (row["version"], row["pending"]) == (1, [])
-    assert "already had this order" in install(file, code=1)
-    assert "has no network" in does(f"rollback --site {SITE}", code=1)
+    assert refusal_of(file)["type"] == "OrderAlreadyUsed"
+    assert failure(f"rollback --site {SITE}", why="for a test") == "SiteHasNoFolder"
     assert ask("audit")["passed"]
 
 
@@ -53,7 +61,7 @@ def test_an_invitation_enrolls_one_station(exported):
     invitation = ask(f"site add {SITE} --offline", why="no network")["invitation"]
     first, clone = (ask(f"station enroll {invitation} --station {n}")["receipts"] for n in "ab")
     says("receipts", first)
-    assert "not enrolled" in says("receipts", clone, code=1)
+    assert failure("receipts", clone) == "StationNotEnrolled"
 
 
 def test_receipts_come_in_any_order_and_gaps_are_named(offline):
@@ -65,7 +73,7 @@ def test_receipts_come_in_any_order_and_gaps_are_named(offline):
     assert ask("receipts station/journal/000006.json")[0]["gaps"] == ["3 to 5"]
     assert ask("status")[0]["version"] == 3
     assert ask("receipts station/journal/000004.json")[0]["gaps"] == ["3", "5"]
-    assert "missing for its journal records 3, 5" in says("status")
+    assert "missing for the journal records 3, 5" in says("status")
     assert {window["certain"] for window in ask("where cap@2")} == {False}
     says("audit")
     assert [(r["new"], r["gaps"]) for r in bring_receipts() + bring_receipts()] == [
@@ -83,8 +91,10 @@ def test_an_order_that_arrives_late_does_not_undo_a_rollback(offline):
     late = order_file("cap@3")
     does("rollback --station station")
     bring_receipts()
-    assert "cap@3 is void" in says("status")
-    assert "rolled back after this order" in install(late, code=1)
+    assert "cap@3 is no longer valid" in says("status")
+    refusal = refusal_of(late)
+    assert refusal["type"] == "OrderOutdated"
+    assert "rolled back" in refusal["error"]
     Path(late).unlink()
     install(order_file("cap@3"))
     assert active() == {"cap": 3}
@@ -103,11 +113,14 @@ def test_updates_travel_alone_or_with_an_order(offline):
     does("export cap", home=enroll("newcomer"))
     install(order_file("cap@2"))
     does("revoke cap@1")
-    assert "not known to have the newest" in says("status")
+    note = "has not confirmed that it has the newest"
+    assert note in says("status")
     install(ask(f"site update {SITE}")["path"])
-    assert "nothing before cap@2" in does("rollback --station station", code=1)
+    refusal = ask("rollback --station station", why="for a test", code=1)
+    assert refusal["type"] == "NothingToRollBackTo"
+    assert "cap@2" in refusal["error"]
     bring_receipts()
-    assert "not known to have the newest" not in says("status")
+    assert note not in says("status")
 
 
 def test_a_cloned_station_is_noticed(offline):
@@ -115,7 +128,7 @@ def test_a_cloned_station_is_noticed(offline):
     for folder in ("station", "clone"):
         says(f"station check --station {folder}")
     bring_receipts()
-    assert "cloned" in says("receipts clone/journal/000003.json", code=1)
+    assert failure("receipts clone/journal/000003.json") == "JournalForked"
 
 
 def test_a_receipt_cannot_put_an_order_in_another_name(offline):
@@ -127,11 +140,15 @@ def test_a_receipt_cannot_put_an_order_in_another_name(offline):
     )
     key = PrivateKey.read(Path("station/keys/station.pem"))
     Path("altered.json").write_bytes(encode(Signed.by(key, altered)))
-    assert "which this registry lacks" in says("receipts altered.json", code=1)
+    refusal = ask("receipts altered.json", code=1)
+    assert refusal["type"] == "LedgerBehind"
+    assert "order" in refusal["error"]
 
 
 def test_the_wrong_file_is_named(offline):
-    assert "A package alone cannot be installed" in install("cap-1.inspkg", code=1)
+    refusal = refusal_of("cap-1.inspkg")
+    assert refusal["type"] == "BadDelivery"
+    assert "A package alone cannot be installed" in refusal["next_step"]
     assert "another kind" in says("receipts", *Path("stick").glob("*.invitation"), code=1)
 
 
@@ -150,9 +167,11 @@ def test_an_order_whose_signer_has_left_is_no_longer_valid(offline):
     file = ask(f"apply cap@2 --site {SITE}", why="x1", home=enroll("leaver"))["path"]
     does("people retire leaver")
     install(ask(f"site update {SITE}")["path"])
-    assert "retired" in install(file, code=1)
+    refusal = refusal_of(file)
+    assert refusal["type"] == "KeyEnded"
+    assert "retired" in refusal["error"]
     bring_receipts()
-    assert "is void: its signer" in says("status")
+    assert "is no longer valid: its signer" in says("status")
     assert ask("where cap@2") == []
 
 

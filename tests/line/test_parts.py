@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from inspkg import Inspector
-from plant import append, ask, does, edit, save_gray, write_inspection
+from plant import append, ask, does, edit, fails_with, save_gray, write_inspection
 
 PART = """[part]
 views = ["top", "side"]
@@ -39,7 +39,9 @@ def test_the_gate_counts_and_limits_per_part():
 def test_a_golden_part_must_be_whole():
     edit("cap.toml", '"side"]', '"side", "bottom"]')
     assert "2 parts gave ERROR" in does("export cap", code=1)
-    assert "a: The part lacks its view bottom" in does("golden set cap parts.csv", code=2)
+    assert "a: The part has no image for the view bottom" in does(
+        "golden set cap parts.csv", code=2
+    )
 
 
 def test_run_merges_views_and_a_missing_view_is_an_error():
@@ -54,7 +56,7 @@ def test_run_merges_views_and_a_missing_view_is_an_error():
     }
     errors = [row["error"] for row in rows if row["decision"] == "ERROR"]
     assert "does not match" in errors[0]
-    assert errors[1:] == ["The part lacks its view side."]
+    assert errors[1:] == ["The part has no image for the view side."]
 
 
 def test_views_of_different_lots_do_not_make_a_part():
@@ -67,7 +69,7 @@ def test_views_of_different_lots_do_not_make_a_part():
 
 def test_the_gate_tests_a_changed_pattern():
     edit("cap.toml", ".+)_(", ".+)-(")
-    assert "does not match" in does("export cap", code=2)
+    assert "does not match" in fails_with("NoResult", "export cap", why="for a test", code=2)
 
 
 def test_the_inspector_takes_a_parts_views():
@@ -78,4 +80,7 @@ def test_the_inspector_takes_a_parts_views():
         assert inspector.inspect_part({"top": good, "side": good}).decision == "OK"
         assert inspector.inspect_part({"top": good, "side": cracked}).decision == "NG"
         assert inspector.inspect_part({"top": cracked, "side": "gone.png"}).decision == "ERROR"
-        assert inspector.inspect_part({"top": good}).error == "The part lacks its view side."
+        assert (
+            inspector.inspect_part({"top": good}).error
+            == "The part has no image for the view side."
+        )

@@ -143,7 +143,7 @@ def test_compare_a_candidate_with_what_a_site_runs(trial, running):
     }
     text = says("compare cap cap@1 --set trial.csv")
     assert text.count("NEW ESCAPE") == 8
-    assert "cap@1 has more escapes; that is more than chance" in text
+    assert "cap@1 has more escapes. The difference is statistically significant" in text
 
 
 def test_a_trial_threshold_is_called_one(exported):

@@ -51,11 +51,11 @@ def test_a_part_is_grouped_only_by_what_its_views_share():
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        ("label,score\nOK,0.1", "", "Give --reject"),
+        ("label,score\nOK,0.1", "", "--reject VALUE"),
         ("label,decision\nOK,OK", "--reject 1", "no score column"),
         ("label,score\nOK,\nNG,1", "--reject 1", "score is blank"),
         ("image,label,decision\na,OK,OK\na,OK,OK", "", "more than once: a"),
-        ("label,decision,part\nOK,OK,1\nOK,OK,", "", "names no part"),
+        ("label,decision,part\nOK,OK,1\nOK,OK,", "", "row 3 has no part"),
         ("label,decision,part,view\nOK,OK,1,a\nOK,OK,1,a", "", "more than once: 1 a"),
         ("label,decision,score\nOK,OK,\nNG,NG,1", "", "score is blank"),
         ("label,decision\n1,1", "", "ambiguous"),

@@ -16,6 +16,7 @@ from plant import (
     append,
     ask,
     does,
+    fails_with,
     failure,
     release,
     rows,
@@ -90,7 +91,7 @@ def test_scores_of_different_models_are_never_pooled(running):
 
 def test_an_import_is_small_and_safe_to_repeat(running, open_page):
     write_log("log.csv", [0.3, 0.3, 0.4], count=3000)
-    assert "Give --site" in says("summarize cap log.csv", code=2)
+    assert "Give --site" in fails_with("RowsWithoutSite", "summarize cap log.csv", code=2)
     for expected in (3, 0):
         assert len(ask(f"summarize cap log.csv --site {SITE}")["recorded"]) == expected
     assert "more results" in says(f"summarize cap --site {SITE}", write_log("part.csv", [0.9]))
@@ -168,7 +169,7 @@ def test_a_fading_lamp_is_told_from_a_threshold_change(registry, data):
         "after a complaint",
     )
     assert (faded["finding"], faded["changes"]) == ("scores moved", [])
-    assert "Look at lights" in says(f"explain --site {SITE} --on {day(8)}")
+    assert "Check the lighting" in says(f"explain --site {SITE} --on {day(8)}")
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import openpyxl
 
-from plant import SITE, active, ask, does, failure, save_gray, says
+from plant import SITE, active, ask, does, fails_with, failure, save_gray, says
 
 
 def judge(verdicts, path="feedback.xlsx"):
@@ -38,8 +38,12 @@ def test_the_whole_way_round(running):
     assert "judged by night shift" in says("history")
 
     assert "accept cap --all missed.png" in does("export cap", code=1)
-    assert "a number will not do" in does("golden accept cap --all --escapes 1", code=1)
-    assert "missed.png" in does("golden set cap golden.csv --escapes 2", code=1)
+    assert "A number is not enough" in fails_with(
+        "LineDefectsNotNamed", "golden accept cap --all --escapes 1", why="for a test"
+    )
+    assert "missed.png" in fails_with(
+        "LineDefectsNotNamed", "golden set cap golden.csv --escapes 2", why="for a test"
+    )
     does("threshold set cap reject=0.45")
     does("export cap")
     does(f"apply cap@2 --site {SITE}")
@@ -70,7 +74,9 @@ def test_parts_stay_together_and_a_set_exports_as_folders(prepared):
     Path("log.csv").write_text("image,part,view,result\n" + "".join(rows))
     says("feedback sheet cap log.csv")
     assert judge({"a1": "defective", "c1": "good"}) == ["a1", "a2", "c1", "c2"]
-    assert "--role" in does("feedback add cap feedback.xlsx --to retrain", code=2)
+    assert "--role" in fails_with(
+        "RoleNeeded", "feedback add cap feedback.xlsx --to retrain", why="for a test", code=2
+    )
     does("feedback add cap feedback.xlsx --to retrain --role training")
     to_test_set = "feedback add cap feedback.xlsx --to test --role evaluation"
     assert failure(to_test_set, why="for a test") == "TrainingAndTestOverlap"

@@ -20,7 +20,7 @@ from inspkg_packager.package.errors import VerificationFailed
 from inspkg_packager.package.model_signature import only, sign_files
 from inspkg_packager.package.verification import verify_file
 from inspkg_packager.signing.keys import CURVE_ORDER, PrivateKey, PublicKey
-from plant import append, ask, does, edit, failure, inspkg, release, says
+from plant import append, ask, does, edit, fails_with, failure, inspkg, release, says
 
 
 def unpack(package):
@@ -74,16 +74,18 @@ def test_a_key_saved_by_powershell_works(exported):
 def test_a_strangers_key_fails(exported):
     stranger = PrivateKey.generate()
     Path("stranger.pem").write_text(stranger.public.pem)
-    assert "not by your key" in says(f"verify {exported} --key stranger.pem", code=1)
+    assert "not by your key" in fails_with(
+        "VerificationFailed", f"verify {exported} --key stranger.pem"
+    )
     forged = repack(unpack(exported), stranger)
-    assert "not enrolled" in says(f"verify {forged}", code=1)
-    assert "not by your key" in says(f"verify {forged} --key key.pem", code=1)
+    assert "not enrolled" in fails_with("VerificationFailed", f"verify {forged}")
+    assert "not by your key" in fails_with("VerificationFailed", f"verify {forged} --key key.pem")
 
 
 def test_a_package_signed_behind_the_gates_back_is_not_on_record(exported):
     folder = unpack(exported)
     edit(folder / "thresholds.json", "0.5", "0.9")
-    assert "no record of its export" in says(f"verify {repack(folder, Home.find().key())}", code=1)
+    assert failure(f"verify {repack(folder, Home.find().key())}") == "ExportNotRecorded"
 
 
 def test_model_signing_accepts_the_unpacked_package(exported):
@@ -117,12 +119,12 @@ def flip_s(folder):
 def test_tampering_inside_a_well_formed_archive_is_named(exported, tamper, message):
     folder = unpack(exported)
     tamper(folder)
-    assert message in says(f"verify {repack(folder)} --key key.pem", code=1)
+    assert message in fails_with("VerificationFailed", f"verify {repack(folder)} --key key.pem")
 
 
 def test_another_tools_zip_of_the_same_files_is_refused(exported):
     again = shutil.make_archive("again", "zip", unpack(exported))
-    assert "another tool" in says("verify --key key.pem", again, code=1)
+    assert "another tool" in fails_with("VerificationFailed", "verify --key key.pem", again)
 
 
 @pytest.mark.parametrize(
@@ -154,12 +156,16 @@ def test_a_time_that_cannot_be_shown_is_refused(exported):
     folder = unpack(exported)
     time = json.loads((folder / "manifest.json").read_text())["time"]
     edit(folder / "manifest.json", time, "9999-12-31T23:59:59-23:00")
-    assert "out of range" in says(f"show {repack(folder, Home.find().key())} --key key.pem", code=1)
+    assert "out of range" in fails_with(
+        "VerificationFailed", f"show {repack(folder, Home.find().key())} --key key.pem"
+    )
 
 
 def test_an_oversized_package_is_refused_unread(exported, monkeypatch):
     monkeypatch.setattr(limits, "PACKAGE_BYTES", 1000)
-    assert "the limit is 1,000" in says(f"verify {exported} --key key.pem", code=1)
+    assert "the limit is 1,000" in fails_with(
+        "VerificationFailed", f"verify {exported} --key key.pem"
+    )
 
 
 @pytest.mark.parametrize(

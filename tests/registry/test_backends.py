@@ -49,7 +49,7 @@ def test_init_and_mistakes_in_the_settings(move_out, monkeypatch, postgres):
         sql("TRUNCATE entry", guarded=True)
 
     monkeypatch.setenv("INSPKG_STORE", "my-own-files")
-    assert "does not hold the files" in does("export cap", code=2)
+    assert "does not contain the files" in does("export cap", code=2)
     with psycopg.connect(foreign := postgres.new_database()) as connection:
         connection.execute("CREATE TABLE orders (id int)")
     shown += says("init --registry", foreign, code=2)

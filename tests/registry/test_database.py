@@ -22,8 +22,8 @@ from inspkg_registry.storage.tables import METADATA
 from plant import (
     BACKENDS,
     SITE,
+    fails_with,
     failure,
-    says,
     sql,
 )
 
@@ -53,7 +53,7 @@ def test_a_newer_registry_asks_for_an_upgrade(registry):
 def test_a_broken_database_is_an_environment_failure(registry):
     Path(".inspkg/ledger.sqlite").write_bytes(b"not a database" * 100)
     assert failure("status", code=3) == "DatabaseFailed"
-    assert "rollback --station" in says("status", code=3)
+    assert "rollback --station" in fails_with("DatabaseFailed", "status", code=3)
 
 
 def test_the_tables_are_not_in_the_metadata_of_other_programs():

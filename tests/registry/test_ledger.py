@@ -21,6 +21,8 @@ from plant import (
     ask,
     does,
     enroll,
+    fails_with,
+    failure,
     says,
     sql,
 )
@@ -34,12 +36,15 @@ def test_an_old_receipt_cannot_be_hidden(updated):
     does("threshold set cap reject=0.51")
     says("status")  # From here on, this person's snapshot has it.
     sql(f"UPDATE entry_index SET site = 'x', inspection = 'x' WHERE number = {last}")
-    for line in ("history", f"history --site {SITE}", "where cap@2", "audit"):
-        assert f"entry {last}" in says(line, code=1)
-    assert f"entry {last}" in does(f"apply cap@2 --site {SITE}", code=1)
+    for line in ("history", f"history --site {SITE}", "where cap@2"):
+        assert f"entry {last}" in fails_with("EntryNotTrusted", line)
+    assert f"entry {last}" in says("audit", code=1)
+    assert f"entry {last}" in fails_with(
+        "EntryNotTrusted", f"apply cap@2 --site {SITE}", why="for a test"
+    )
     assert active() == {"cap": 1}
     says("audit --rebuild-index")
-    assert "rolled ulsan/line2/cam1 back" in does(f"apply cap@2 --site {SITE}", code=1)
+    assert failure(f"apply cap@2 --site {SITE}", why="for a test") == "RolledBackBefore"
 
 
 def test_a_damaged_snapshot_is_computed_again(updated):
@@ -52,9 +57,15 @@ def test_a_damaged_snapshot_is_computed_again(updated):
 def test_roles(running):
     operator, engineer = enroll("op", "operator"), enroll("eng")
     for line in ("threshold set cap reject=0.51", "export cap", "golden set cap golden.csv"):
-        assert "takes an engineer" in does(line, code=1, home=operator)
-    assert "takes an engineer" in does(f"site remove {SITE}", code=1, home=operator)
-    assert "takes an admin" in does("people retire op", code=1, home=engineer)
+        assert "needs the engineer role" in fails_with(
+            "MissingRole", line, why="for a test", home=operator
+        )
+    assert "needs the engineer role" in fails_with(
+        "MissingRole", f"site remove {SITE}", why="for a test", home=operator
+    )
+    assert "needs the admin role" in fails_with(
+        "MissingRole", "people retire op", why="for a test", home=engineer
+    )
     assert "already enrolled" in does("people add twin --key op.pem", code=1)
     assert [p["name"] for p in ask("people list")] == ["admin", "recovery key", "op", "eng"]
     says("audit")
@@ -62,10 +73,13 @@ def test_roles(running):
 
 def test_a_stranger_can_read_but_not_write(running):
     stranger = Path("../stranger")
-    assert "no key" in does("threshold set cap reject=0.51", code=1, home=stranger)
+    assert failure("threshold set cap reject=0.51", why="for a test", home=stranger) == "NoKey"
     assert ask("status", home=stranger)[0]["version"] == 1
     says("key show", home=stranger)
-    assert "not enrolled" in does("threshold set cap reject=0.51", code=1, home=stranger)
+    assert (
+        failure("threshold set cap reject=0.51", why="for a test", home=stranger)
+        == "KeyNotEnrolled"
+    )
 
 
 @pytest.mark.backends("default", only=True)

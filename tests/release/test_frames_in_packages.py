@@ -57,7 +57,7 @@ def opened(name="disk-1"):
 def test_the_gate_and_the_package_say_what_is_accepted():
     start()
     for text in (does("export disk --report gate.html"), says("show disk@1")):
-        assert "It accepts these frames: 128 x 96 pixels" in text
+        assert "accepts these frames: 128 x 96 pixels" in text
     assert "128 x 96 pixels" in Path("gate.html").read_text()
     shown = ask("show disk@1")
     assert shown["frames"] == ask("gate disk")["frames"]

@@ -8,12 +8,15 @@ import pytest
 
 import inspkg as api
 from inspkg.release import export as export_workflow
+from inspkg_gates.models.graph import Graph
 from plant import (
     BRIGHTNESS,
     append,
     ask,
     does,
     edit,
+    enroll,
+    fails_with,
     failure,
     make_model,
     save_brightness_model,
@@ -62,9 +65,11 @@ def test_a_set_with_one_label_is_refused(registry):
 
 def test_export_says_what_is_still_needed(registry):
     write_inspection()
-    assert "inspkg golden set cap" in does("export cap", code=1)
+    assert "inspkg golden set cap" in fails_with("NoGoldenSet", "export cap", why="for a test")
     does("golden set cap golden.csv")
-    assert "inspkg threshold set cap" in does("export cap", code=2)
+    assert "inspkg threshold set cap" in fails_with(
+        "NoRejectThreshold", "export cap", why="for a test", code=2
+    )
 
 
 def test_a_changed_model_needs_new_model(exported):
@@ -72,15 +77,15 @@ def test_a_changed_model_needs_new_model(exported):
     assert failure("export cap", why="for a test") == "NewModelNotConfirmed"
     refusal = does("export cap", code=1)
     assert "--new-model" in refusal and "inspkg show cap@1 --extract" in refusal
-    assert "carry over, and a training tool's scores did NOT" in does("export cap --new-model")
+    assert "It was NOT checked against" in does("export cap --new-model")
     shown = ask("show cap@2")
     assert (shown["new_model"], shown["gate"]["scores_checked"]) == (True, 0)
 
 
 def test_a_changed_pipeline_needs_new_model(exported):
     edit("cap.toml", "pillow-bilinear", "opencv-area")
-    assert "--new-model" in does("export cap", code=1)
-    assert "scores checked it" in does("export cap --new-model")
+    assert "--new-model" in fails_with("NewModelNotConfirmed", "export cap", why="for a test")
+    assert "It was checked against" in does("export cap --new-model")
 
 
 def test_scores_are_reused_only_while_nothing_that_could_move_them_changed(exported):
@@ -134,7 +139,7 @@ def test_a_first_export_with_a_loose_tolerance_shows_too(prepared):
 def test_scores_that_mean_something_else_get_no_false_remedy(prepared):
     edit("golden.csv", "OK,0.0392156862745098", "OK,0.96")
     does("golden set cap golden.csv")
-    assert "suspect the table" in says("gate cap", code=1)
+    assert "check the table's score column" in says("gate cap", code=1)
 
 
 def test_a_change_made_while_the_gate_runs_stops_the_export(prepared, monkeypatch):
@@ -167,7 +172,7 @@ MEAN = "score = ReduceMean<keepdims = 0>(x)"
 BAD_INPUT = {
     "no model": (lambda: Path("model.onnx").unlink(), 2, "model.onnx does not exist"),
     "no weights": (lambda: Path("model.onnx.data").unlink(), 2, "model.onnx.data does not exist"),
-    "short weights": (lambda: cut("model.onnx.data", 10), 2, "cut short"),
+    "short weights": (lambda: cut("model.onnx.data", 10), 2, "incomplete"),
     "not a model": (lambda: Path("model.onnx").write_text("PK..."), 2, "not an ONNX model"),
     "unknown operator": (with_graph(f"x = Frobnicate(image) {MEAN}"), 2, "cannot load"),
     "future opset": (
@@ -187,8 +192,8 @@ BAD_INPUT = {
     "output name": (lambda: edit("cap.toml", '"score"', '"scores"'), 2, "Did you mean score?"),
     "size": (lambda: edit("cap.toml", "width = 8", "width = 9"), 2, "1 x 1 x 8 x 9"),
     "layout": (lambda: edit("cap.toml", "nchw", "nhwc"), 2, "does not fit"),
-    "no scale": (lambda: edit("cap.toml", '{ op = "scale"', "#"), 2, "takes floats"),
-    "no resize": (lambda: edit("cap.toml", '{ op = "resize"', "#"), 1, "resize step missing"),
+    "no scale": (lambda: edit("cap.toml", '{ op = "scale"', "#"), 2, "needs floats"),
+    "no resize": (lambda: edit("cap.toml", '{ op = "resize"', "#"), 1, "may need a resize step"),
     "bits": (lambda: edit("cap.toml", "bits = 8", "bits = 12"), 1, "is 8-bit"),
     "unknown key": (lambda: append("cap.toml", "invert = true"), 2, "unknown key `invert`"),
     "damaged image": (damage_stored_image, 1, "missing or was changed"),
@@ -207,7 +212,7 @@ def test_weights_outside_the_models_folder_are_refused(prepared):
     model = onnx.load("model.onnx", load_external_data=False)
     model.graph.initializer[0].external_data[0].value = "../elsewhere.data"
     Path("model.onnx").write_bytes(model.SerializeToString())
-    assert "a package cannot hold" in does("export cap", code=2)
+    assert "a package cannot contain" in does("export cap", code=2)
 
 
 def test_weights_of_a_subgraph_are_packed(prepared):
@@ -237,4 +242,29 @@ def test_a_dropout_whose_mode_a_functions_caller_sets_is_refused(prepared):
         y = Dropout(x, ratio, mode)
     }""")
     onnx.save(model, "model.onnx")
-    assert "training mode" in does("export cap", code=2)
+    assert "training mode" in fails_with("InvalidModel", "export cap", why="for a test", code=2)
+
+
+def test_the_graph_is_checked_again_unless_a_trusted_export_had_the_same_model(
+    prepared, monkeypatch
+):
+    checks = []
+    check_finite = Graph.check_finite
+    monkeypatch.setattr(Graph, "check_finite", lambda graph: checks.append(check_finite(graph)))
+
+    def gate_checks_the_graph():
+        checks.clear()
+        says("gate cap")
+        return bool(checks)
+
+    assert gate_checks_the_graph()
+    exporter = enroll("kim")
+    export_entry = ask("audit")["entries"] + 1
+    does("export cap", home=exporter)
+    assert not gate_checks_the_graph()
+    save_brightness_model(Path("model.onnx"), gain=1.01)
+    assert gate_checks_the_graph()
+    save_brightness_model(Path("model.onnx"))
+    assert not gate_checks_the_graph()
+    does(f"people retire kim --compromised-since {export_entry}")
+    assert gate_checks_the_graph()

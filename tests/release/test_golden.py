@@ -9,6 +9,7 @@ from plant import (
     does,
     edit,
     enroll,
+    fails_with,
     failure,
     says,
 )
@@ -22,11 +23,13 @@ def test_new_escapes_take_their_names_or_exact_number(prepared):
     does("threshold set cap reject=0.7")
     assert says("gate cap", code=1).count("NEW ESCAPE") == 2
     for consent in ("--all", "--all --escapes 1", "--all --escapes 3", "--all d140.png"):
-        assert "--escapes 2" in does(f"golden accept cap {consent}", code=1)
+        assert "--escapes 2" in fails_with(
+            "EscapesNotAccepted", f"golden accept cap {consent}", why="for a test"
+        )
     assert "d160.png" in does("golden accept cap", "images\\d140.png")
     does("export cap", code=1)
     does("golden accept cap --all --escapes 1")
-    assert "2 of 3 defective escape" in does("export cap")
+    assert "escapes 2 of 3 defective" in does("export cap")
 
 
 def test_only_a_current_run_of_your_own_can_be_accepted(prepared):
@@ -41,13 +44,15 @@ def test_only_a_current_run_of_your_own_can_be_accepted(prepared):
     edit("golden.csv", "images/g10.png,good,OK,0.0392156862745098\n", "")
     does("golden set cap golden.csv --drop 1")
     assert why_not_accepted() == "GoldenSetReplacedAfterGate"
-    assert "Run: inspkg gate cap" in does("golden accept cap --all", code=1)
+    assert "Run: inspkg gate cap" in fails_with(
+        "GoldenSetReplacedAfterGate", "golden accept cap --all", why="for a test"
+    )
 
 
 def test_a_score_mismatch_is_never_accepted_and_gets_a_remedy(prepared):
     edit("cap.toml", "divide = 255", "divide = 245")
     refusal = does("export cap", code=1)
-    assert "missed the training tool's" in refusal
+    assert "differed from the training tool's" in refusal
     assert "set divide = 255" in refusal
     assert why_not_accepted() == "GateRunHasScoreMismatches"
 
@@ -63,10 +68,12 @@ def test_a_score_mismatch_is_never_accepted_and_gets_a_remedy(prepared):
 )
 def test_a_new_golden_set_cannot_quietly_give_up_a_caught_defect(prepared, old, new):
     edit("golden.csv", old, new)
-    assert "d140.png" in does("golden set cap golden.csv", code=1)
+    assert "d140.png" in fails_with(
+        "EscapesNotAccepted", "golden set cap golden.csv", why="for a test"
+    )
     does("golden set cap golden.csv --escapes 2", code=1)
     does("golden set cap golden.csv d140.png")
-    assert "giving up the caught images/d140.png" in says("history")
+    assert "may now pass: images/d140.png" in says("history")
 
 
 def test_losing_the_scores_or_accepted_changes_is_said(prepared):
@@ -83,7 +90,9 @@ def test_good_images_leave_the_set_only_by_their_number_and_the_approver_sees_it
     lines = Path("golden.csv").read_text().splitlines()
     Path("fewer.csv").write_text("\n".join(n for n in lines if "g60" not in n and "g110" not in n))
     for options in ("", "--drop 1", "--drop 3"):
-        assert "--drop 2" in does(f"golden set cap fewer.csv {options}", code=1)
+        assert "--drop 2" in fails_with(
+            "DropNotAccepted", f"golden set cap fewer.csv {options}", why="for a test"
+        )
     assert ask("golden set cap fewer.csv --drop 2", why="old lighting")["dropped"] == 2
     assert "dropping 2 good images" in ask("history")[-1]["what"]
     does("threshold set cap reject=0.2")

@@ -1,3 +1,5 @@
+"""A killed command, a full disk or a damaged file never leaves a station or a registry broken."""
+
 import shutil
 import subprocess
 import sys

@@ -8,10 +8,11 @@ import pytest
 from msgspec import Raw
 
 from agents import add_agent, agent, folder_of, states
-from inspkg import Inspector, Refused
+from inspkg import Inspector
 from inspkg_packager.base.documents import encode
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.signing.signed import Signed
+from inspkg_packager.station.errors import JournalLost
 from inspkg_packager.station.folder import Station
 from plant import (
     SITE,
@@ -66,7 +67,7 @@ def five_records(running):
         (5, "zeros"),
     ],
 )
-def test_the_line_and_a_rollback_carry_on_and_the_registry_puts_it_back(five_records, number, harm):
+def test_the_line_and_a_rollback_continue_and_the_registry_restores_it(five_records, number, harm):
     whole = record(number).read_bytes()
     HARMS[harm](record(number))
     assert inspecting_version() == 2
@@ -76,12 +77,14 @@ def test_the_line_and_a_rollback_carry_on_and_the_registry_puts_it_back(five_rec
     assert ask("status")[0]["version"] == 1
     assert record(number).read_bytes() == whole
     assert ask("audit")["passed"]
-    assert "--again" in does(f"apply cap@2 --site {SITE}", code=1)
+    refusal = ask(f"apply cap@2 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "RolledBackBefore"
+    assert "--again" in refusal["next_step"]
     assert ask(f"station check {HERE}")["passed"]
 
 
 @pytest.mark.parametrize("harm", ["missing", "empty"])
-def test_a_rollback_whose_only_record_is_lost_still_stands(updated, harm):
+def test_a_rollback_whose_only_record_is_lost_is_still_valid(updated, harm):
     does(f"rollback {HERE}")
     HARMS[harm](record(4))
     assert inspecting_version() == 1
@@ -91,7 +94,9 @@ def test_a_rollback_whose_only_record_is_lost_still_stands(updated, harm):
     assert (row["version"], active()) == (1, {"cap": 1})
     (window,) = ask("where cap@2")
     assert window["end"] and not window["certain"]
-    assert "--again" in does(f"apply cap@2 --site {SITE}", code=1)
+    refusal = ask(f"apply cap@2 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "RolledBackBefore"
+    assert "--again" in refusal["next_step"]
     release(0.53)
     assert ask("audit")["passed"]
 
@@ -100,7 +105,7 @@ def test_with_the_pointer_gone_too_it_refuses_until_the_registry_helps(updated):
     does(f"rollback --site {SITE}")
     for path in (record(4), Path("station/active.json")):
         path.write_bytes(b"")
-    with pytest.raises(Refused, match="damaged"):
+    with pytest.raises(JournalLost):
         inspecting_version()
     says("status")
     assert (inspecting_version(), active()) == (1, {"cap": 1})
@@ -114,7 +119,7 @@ def test_an_open_inspector_sees_a_rollback_behind_a_missing_record(updated):
         assert inspector.inspect(BORDERLINE).decision == "NG"
 
 
-def test_a_station_that_is_made_anew_is_followed(running):
+def test_a_station_that_is_made_again_is_followed(running):
     release(0.52, apply=False)
     with Inspector.from_station("station") as inspector:
         assert inspector.inspect(BORDERLINE).version == 1
@@ -169,8 +174,9 @@ def test_a_record_from_a_newer_inspkg_is_not_called_damage(running):
     rewrite(b',"extra":{"temperature":21}')
     assert inspecting_version() == 1
     rewrite(b',"novelty":true')
-    error = ask(f"status {HERE}", code=1)["error"]
-    assert "needs a newer inspkg" in error and "changed" not in error
+    refusal = ask(f"status {HERE}", code=1)
+    assert refusal["type"] == "NeedsNewerInspkg"
+    assert "changed" not in refusal["error"] and "damaged" not in refusal["error"]
 
 
 def test_a_revocation_outlives_its_damaged_record(updated):
@@ -178,7 +184,9 @@ def test_a_revocation_outlives_its_damaged_record(updated):
     says(f"station check {HERE}")
     for number in (1, 4):
         record(number).write_bytes(b"")
-    assert "nothing before cap@2" in does(f"rollback {HERE}", code=1)
+    refusal = ask(f"rollback {HERE}", why="for a test", code=1)
+    assert refusal["type"] == "NothingToRollBackTo"
+    assert "cap@2" in refusal["error"]
 
 
 def test_a_station_of_the_first_release_has_no_second_copy_and_still_rolls_back(five_records):
@@ -200,9 +208,9 @@ def test_a_lost_rollback_ends_the_standby_too(updated):
 
 def test_an_edited_pointer_cannot_pass_as_a_lost_record_to_start_a_blocked_release(updated):
     pointer = Path("station/active.json")
-    backed_out = pointer.read_text()
+    rolled_back = pointer.read_text()
     does(f"rollback {HERE}")
-    pointer.write_text(backed_out.replace('"record": 3', '"record": 9'))
+    pointer.write_text(rolled_back.replace('"record": 3', '"record": 9'))
     assert inspecting_version() == 1
     says("audit", code=1)
     assert active() == {"cap": 1}

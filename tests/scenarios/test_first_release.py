@@ -13,7 +13,7 @@ from agents import agent, serving
 from inspkg import Inspector
 from inspkg_packager.base import locks
 from inspkg_packager.station import folder
-from plant import SITE, active, ask, does, enroll, says, write_inspection
+from plant import SITE, active, ask, does, enroll, failure, says, write_inspection
 from released import FOLDER, Command
 
 HERE = "--station station"
@@ -98,11 +98,14 @@ def test_what_it_could_not_read_is_refused_beforehand(released):
     for line in (
         f"apply cap@5 --site {SITE}",
         f"apply lid@1 --site {SITE} --standby",
-        "rollout cap@5 --site *",
         f"changeover cap --site {SITE}",
         f"changeover cap {HERE}",
     ):
-        assert "inspkg station upgrade" in does(line, code=1)
+        refusal = ask(line, why="for a test", code=1)
+        assert refusal["type"] == "NeedsUpgrade"
+        assert "inspkg station upgrade" in refusal["next_step"]
+    (site,) = ask("rollout cap@5 --site *", why="for a test", code=1)["sites"]
+    assert "inspkg station upgrade" in site["note"]
     assert "station upgrade" in says("status")
     assert sorted(Path("station/journal").iterdir()) == journal
     assert inspects_and_rolls_back(released) == ("cap@3", "cap@2")
@@ -129,7 +132,9 @@ def test_the_old_code_passes_over_the_twin_of_a_revoked_package(released):
 def test_a_rollback_that_format_1_cannot_say_asks_for_the_upgrade():
     does(f"apply lid@1 --site {SITE} --replace")
     does(f"apply cap@4 --site {SITE} --add")
-    assert "inspkg station upgrade" in does(f"rollback cap {HERE}", code=1)
+    refusal = ask(f"rollback cap {HERE}", why="for a test", code=1)
+    assert refusal["type"] == "NeedsUpgrade"
+    assert "inspkg station upgrade" in refusal["next_step"]
     says(f"station upgrade {HERE}")
     does(f"rollback cap {HERE}")
     assert active() == {"cap": 3, "lid": 1}
@@ -137,7 +142,7 @@ def test_a_rollback_that_format_1_cannot_say_asks_for_the_upgrade():
 
 @contextmanager
 def paused(source):
-    """Runs the first release until its source calls `pause()`, and lets it go on afterwards."""
+    """Runs the first release until its source calls `pause()`, and lets it continue afterwards."""
     program = f"def pause(): print(flush=True); input()\n{source}"
     with subprocess.Popen(
         [sys.executable, "-P", "-c", program],
@@ -158,7 +163,7 @@ def test_a_rollback_waits_for_the_old_code_which_would_overwrite_it(monkeypatch)
         "check_station(Path('station'), lambda *_: pause())"
     )
     with paused(slow_check):
-        assert "is locked by" in does(f"rollback {HERE}", code=3)
+        assert failure(f"rollback {HERE}", why="for a test", code=3) == "LockHeld"
     does(f"rollback {HERE}")
     assert active() == {"cap": 2}
 
@@ -172,7 +177,9 @@ def test_a_reset_keeps_the_format(released):
 
 def test_the_upgrade_waits_for_an_old_line_program_and_keeps_the_way_back(released):
     with paused("import inspkg; i = inspkg.Inspector.from_station('station'); pause()") as line:
-        assert f"process {line.pid}" in says(f"station upgrade {HERE}", code=1)
+        refusal = ask(f"station upgrade {HERE}", code=1)
+        assert refusal["type"] == "OlderProgramRunning"
+        assert f"process {line.pid}" in refusal["error"]
     assert ask(f"station upgrade {HERE}")["upgraded"]
     does("export cap")
     does(f"apply cap@5 --site {SITE}")
@@ -188,7 +195,7 @@ def test_an_old_agent_works_with_this_server_and_a_new_one_upgrades_the_station(
         does("rollback --package cap@3 --wait 0")
         released(f"agent {HERE} --server {url} --once")
         assert active() == {"cap": 2}
-        does(f"apply cap@5 --site {SITE} --wait 0", code=1)
+        assert failure(f"apply cap@5 --site {SITE} --wait 0", why="for a test") == "NeedsUpgrade"
         agent(url, "station")
         does(f"apply cap@5 --site {SITE} --wait 0")
         agent(url, "station")
@@ -213,5 +220,7 @@ def test_the_upgrade_is_refused_over_a_share(monkeypatch):
         f"/dev/sda / ext4 rw\n//line-pc/inspkg {Path('station').resolve()} cifs rw\n"
     )
     monkeypatch.setattr("inspkg_packager.base.disk._MOUNTS", Path("mounts"))
-    assert "line PC" in says(f"station upgrade {HERE}", code=1)
+    refusal = ask(f"station upgrade {HERE}", code=1)
+    assert refusal["type"] == "StationOnShare"
+    assert "--this-is-the-line-pc" in refusal["next_step"]
     assert ask(f"station upgrade {HERE} --this-is-the-line-pc")["upgraded"]

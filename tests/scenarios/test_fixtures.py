@@ -49,7 +49,7 @@ def full(own_folder, monkeypatch):
 
 
 def like(found, expected):
-    """`found` without the keys that `expected` lacks, and with scores that are close made equal."""
+    """`found` without the keys that `expected` does not have, and with close scores made equal."""
     if isinstance(found, dict) and isinstance(expected, dict):
         return {key: like(found[key], expected[key]) for key in expected if key in found}
     if isinstance(found, list | tuple) and isinstance(expected, list):
@@ -59,7 +59,7 @@ def like(found, expected):
     return found
 
 
-def assert_holds(found, expected):
+def assert_contains(found, expected):
     assert like(found, expected) == expected
 
 
@@ -76,13 +76,13 @@ def with_the_twin_revoked(rows):
 
 def assert_decides_as_released(inspector, package):
     expected = EXPECTED["packages"][package]
-    assert_holds(msgspec.to_builtins(inspector.release), expected["release"])
+    assert_contains(msgspec.to_builtins(inspector.release), expected["release"])
     results = {path.name: inspector.inspect(path) for path in Path("probes").iterdir()}
-    assert_holds(msgspec.to_builtins(results), expected["probes"])
+    assert_contains(msgspec.to_builtins(results), expected["probes"])
 
 
 def stored_events():
-    """Read as plain JSON, so that this shows what the fixture holds, whatever the code does."""
+    """Read as plain JSON, so that this shows what the fixture contains, whatever the code does."""
     lines = Path("ledger.jsonl").read_text(encoding="utf-8").splitlines()
     return [json.loads(json.loads(line)["payload"])["event"] for line in lines]
 
@@ -163,40 +163,40 @@ def test_the_full_fixture_has_what_only_format_1_allows(full):
 
 
 def test_the_full_registry_and_its_exported_ledger_pass_the_audit(full):
-    assert_holds(ask("audit"), EXPECTED["audit"])
-    assert_holds(ask("audit --rebuild-index"), EXPECTED["audit"])
+    assert_contains(ask("audit"), EXPECTED["audit"])
+    assert_contains(ask("audit --rebuild-index"), EXPECTED["audit"])
     exported = ask("audit --ledger ledger.jsonl --key admin.pem")
-    assert_holds(exported, {"passed": True, "head": EXPECTED["audit"]["head"]})
+    assert_contains(exported, {"passed": True, "head": EXPECTED["audit"]["head"]})
 
 
 def test_the_backup_restores_to_the_same_registry(full, monkeypatch):
     history = ask("history")
     monkeypatch.setenv("INSPKG_REGISTRY", "restored")
-    assert_holds(ask("restore backup.zip"), {"head": EXPECTED["audit"]["head"], "missing": []})
-    assert_holds(ask("audit"), EXPECTED["audit"])
+    assert_contains(ask("restore backup.zip"), {"head": EXPECTED["audit"]["head"], "missing": []})
+    assert_contains(ask("audit"), EXPECTED["audit"])
     assert ask("history") == history
 
 
-def test_the_full_registry_tells_the_same_history(full):
+def test_the_full_registry_has_the_same_history(full):
     history = ask("history")
     assert len(history) == EXPECTED["history"]["count"]
     assert Counter(item["kind"] for item in history) == EXPECTED["history"]["kinds"]
-    assert_holds(ask("threshold history"), EXPECTED["threshold_history"])
-    assert_holds(ask("people list"), EXPECTED["people"])
-    assert_holds(ask("dataset list cap"), EXPECTED["datasets"])
+    assert_contains(ask("threshold history"), EXPECTED["threshold_history"])
+    assert_contains(ask("people list"), EXPECTED["people"])
+    assert_contains(ask("dataset list cap"), EXPECTED["datasets"])
     assert ask("viewer list") == []
     for name, periods in EXPECTED["summaries"].items():
-        assert_holds(ask(f"drift {name}")["periods"], periods)
+        assert_contains(ask(f"drift {name}")["periods"], periods)
 
 
 def test_the_full_registry_knows_what_ran_where(full):
-    assert_holds(ask("status"), [*with_the_twin_revoked(EXPECTED["status"])])
-    assert_holds(ask("site list"), [*with_the_twin_revoked(EXPECTED["sites"])])
+    assert_contains(ask("status"), [*with_the_twin_revoked(EXPECTED["status"])])
+    assert_contains(ask("site list"), [*with_the_twin_revoked(EXPECTED["sites"])])
     windows = {
         package: [window for window in ask(f"where {package}") if window["package"] == package]
         for package in EXPECTED["where"]
     }
-    assert_holds(windows, EXPECTED["where"])
+    assert_contains(windows, EXPECTED["where"])
 
 
 def test_status_names_the_sites_with_the_old_rule_for_class_thresholds(full):
@@ -225,8 +225,8 @@ def test_a_stored_package_keeps_its_hashes_and_decisions(full, name):
 def test_a_package_file_of_each_task_opens(full, name):
     expected = EXPECTED["packages"][f"{name}@1"]
     verified = {"verified": True, "sha256": expected["release"]["sha256"]}
-    assert_holds(ask(f"verify packages/{name}-1.inspkg --key admin.pem"), verified)
-    assert_holds(ask(f"verify packages/{name}-1.inspkg"), verified)
+    assert_contains(ask(f"verify packages/{name}-1.inspkg --key admin.pem"), verified)
+    assert_contains(ask(f"verify packages/{name}-1.inspkg"), verified)
     shown = ask(f"show packages/{name}-1.inspkg --report report.html")
     assert (shown["format"], shown["thresholds"]) == (1, expected["thresholds"])
 
@@ -234,13 +234,13 @@ def test_a_package_file_of_each_task_opens(full, name):
 def test_format_1_judges_each_class_alone_once_one_has_a_threshold(full):
     """The score, 0.88, is above reject=0.6. No class reaches its own threshold."""
     rows = ask("run --package packages/lid-1.inspkg --key admin.pem probes/split.png")
-    assert_holds(rows, [{"decision": "OK", "class_scores": {"scratch": 0.38, "dent": 0.5}}])
+    assert_contains(rows, [{"decision": "OK", "class_scores": {"scratch": 0.38, "dent": 0.5}}])
 
 
 @pytest.mark.parametrize("link", EXPECTED["stations"])
 def test_a_station_runs_what_it_ran(full, link):
     expected, folder = EXPECTED["stations"][link], Path("stations", link)
-    assert_holds(ask(f"status --station {folder}"), [*with_the_twin_revoked(expected["status"])])
+    assert_contains(ask(f"status --station {folder}"), [*with_the_twin_revoked(expected["status"])])
     assert len(ask(f"history --station {folder}")) == expected["records"]
     assert ask("receipts", *(folder / "journal").iterdir())[0]["new"] == 0
     for row in expected["status"]:
@@ -250,14 +250,14 @@ def test_a_station_runs_what_it_ran(full, link):
 
 def test_a_result_log_is_read(full):
     periods = ask("drift cap stations/folder/logs")["periods"]
-    assert_holds(periods, EXPECTED["summaries"]["cap"])
+    assert_contains(periods, EXPECTED["summaries"]["cap"])
 
 
 def test_carried_files_are_read(full, tmp_path):
     site = {"site": "plant/offline"}
-    assert_holds(ask("receipts carried/offline.receipts"), [site | {"new": 0, "gaps": []}])
-    assert_holds(ask("station enroll carried/offline.invitation --station new"), site)
-    assert_holds(ask("station install carried/updates.delivery --station new"), site)
+    assert_contains(ask("receipts carried/offline.receipts"), [site | {"new": 0, "gaps": []}])
+    assert_contains(ask("station enroll carried/offline.invitation --station new"), site)
+    assert_contains(ask("station install carried/updates.delivery --station new"), site)
     assert [item["kind"] for item in ask("history --station new")] == ["station", "learned"]
 
     # The order is for a station whose key was not kept, so it can be read but not installed.
@@ -285,6 +285,6 @@ def test_a_station_that_the_first_release_fills_now_opens(released):
         Command(f"--json apply cap@1 --site {SITE}", why="start"),
     )
     assert refused.exit_code != 0
-    assert_holds(ask("status --station station"), applied.json["active"])
-    assert_holds(released.ask("status"), applied.json["active"])
+    assert_contains(ask("status --station station"), applied.json["active"])
+    assert_contains(released.ask("status"), applied.json["active"])
     assert ask("audit")["passed"]

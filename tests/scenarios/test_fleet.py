@@ -55,7 +55,7 @@ def test_five_stations_converge_through_a_failed_self_test_and_two_outages(
             own = {"PYTHONPATH": "pc"} if site == FAULTY else {}
             log = f"{folder_of(site)}.log"
             processes.start(f"{line} --invitation {invite(site)}", log, env=os.environ | own)
-        until(lambda: says("status").count("has called") == 5)
+        until(lambda: says("status").count("inspkg site accept") == 5)
         assert len(ask("site accept gumi")) == 5
         assert outcomes(f"rollout {NAME}@1 --site gumi") == ["done"] * 5
 
@@ -90,8 +90,8 @@ def test_five_stations_converge_through_a_failed_self_test_and_two_outages(
 
     for site in SITES:
         journal = [record.number for record in Station(Path(folder_of(site))).journal.records]
-        heard = [h["details"].get("number") for h in ask(f"history --site {site}")]
-        assert [number for number in heard if number] == journal
+        received = [h["details"].get("number") for h in ask(f"history --site {site}")]
+        assert [number for number in received if number] == journal
     assert ask("audit")["passed"]
     assert not Path("../server/key.pem").exists()
 

@@ -12,6 +12,7 @@ from plant import (
     ask,
     bring_receipts,
     does,
+    failure,
     kinds,
     order_file,
     release,
@@ -26,7 +27,7 @@ def restore(folder):
     shutil.copytree("image", folder)
 
 
-def is_open_and_in_doubt(package):
+def is_open_and_uncertain(package):
     window = ask(f"where {package}")[-1]
     return window["end"] is None and not window["certain"]
 
@@ -35,15 +36,17 @@ def test_a_restored_folder_fails_opens_its_windows_and_has_a_way_back(updated):
     shutil.copytree("station", "image")
     does(f"rollback --site {SITE}")
     does("revoke cap@2")
-    assert not is_open_and_in_doubt("cap@2")
+    assert not is_open_and_uncertain("cap@2")
     restore("station")
 
-    assert is_open_and_in_doubt("cap@2")
+    assert is_open_and_uncertain("cap@2")
     (row,) = ask("status")
     assert (row["state"], row["version"], row["revoked"]) == ("failed", 2, True)
     says("station check --station station", code=1)
     says("audit", code=1)
-    assert "site reset" in does(f"apply cap@1 --site {SITE}", code=1)
+    refusal = ask(f"apply cap@1 --site {SITE}", why="for a test", code=1)
+    assert refusal["type"] == "JournalForked"
+    assert "site reset" in refusal["next_step"]
     assert ask("rollback --package cap@2", why="x1", code=1)["sites"][0]["outcome"] == "failed"
     assert active() == {"cap": 1}
 
@@ -68,20 +71,21 @@ def test_the_proof_outlives_the_folder(updated):
     shutil.rmtree("station")
     Path("newest").rename("station")
     assert states() == {SITE: "failed"}
-    assert is_open_and_in_doubt("cap@2")
+    assert is_open_and_uncertain("cap@2")
 
 
-def test_an_image_that_lacks_no_switch_is_brought_up_to_date(updated):
+def test_an_image_that_has_every_switch_is_brought_up_to_date(updated):
     shutil.copytree("station", "image")
     does("revoke cap@1")
     restore("station")
     assert states() == {SITE: "failed"}
-    does("rollback --station station", code=1)  # It knows of the revocation again.
+    # The station knows of the revocation again.
+    assert failure("rollback --station station", why="for a test") == "NothingToRollBackTo"
     says("station check --station station")
     assert states() == {SITE: "ok"}
 
 
-def test_a_restored_agent_reports_itself_and_still_takes_a_recall(server):
+def test_a_restored_agent_reports_itself_and_still_accepts_a_withdrawal(server):
     folder = folder_of(SITE)
     add_agent(server, SITE)
     release(0.52, apply=False)
@@ -96,12 +100,12 @@ def test_a_restored_agent_reports_itself_and_still_takes_a_recall(server):
 
     agent(server, SITE, code=1)
     assert states() == {SITE: "failed"}
-    assert is_open_and_in_doubt("cap@2")
+    assert is_open_and_uncertain("cap@2")
     does("rollback --package cap@2 --wait 0", code=1)
     agent(server, SITE, code=1)
     assert active(folder) == {"cap": 1}
 
-    invitation = ask(f"site reset {SITE} -o anew.invitation", why="restored")["invitation"]
+    invitation = ask(f"site reset {SITE} -o new.invitation", why="restored")["invitation"]
     does("rollback --package cap@2 --wait 0", code=1)  # The old station is there until it enrolls.
     agent(server, SITE, f"--invitation {invitation}", code=1)
     says(f"site accept {SITE}")
@@ -118,12 +122,11 @@ def test_a_clone_with_no_network_is_found_by_its_receipts(offline):
     shutil.copytree("station", "image")
     does("rollback --station station")
     bring_receipts()
-    assert "restored from an old copy" in says(
-        f"station install {order_file('cap@1')} --station image", code=1
-    )
-    says("receipts", ask("station receipts --station image -o clone.receipts")["path"], code=1)
+    assert failure(f"station install {order_file('cap@1')} --station image") == "JournalTooShort"
+    receipts = ask("station receipts --station image -o clone.receipts")["path"]
+    assert failure("receipts", receipts) == "JournalForked"
     assert states() == {SITE: "failed"}
-    assert is_open_and_in_doubt("cap@2")
+    assert is_open_and_uncertain("cap@2")
     says("audit", code=1)
 
     invitation = ask(f"site reset {SITE}", why="cloned")["invitation"]

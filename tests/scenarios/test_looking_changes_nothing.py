@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from agents import get, serving
-from plant import SITE, ask, does, release
+from plant import SITE, ask, does, failure, release
 from services import until
 
 PAGES = ("", f"sites/{SITE}", "packages", "thresholds", "history", "sheets/history.csv")
@@ -94,4 +94,4 @@ def test_status_still_repairs_and_updates_a_station(updated):
     edit_the_pointer()
     ask("status")
     assert "cap" in Path("station/active.json").read_text()
-    assert ask("rollback --station station", why="for a test", code=1)["error"]
+    assert failure("rollback --station station", why="for a test") == "NothingToRollBackTo"

@@ -41,7 +41,7 @@ class Line:
     stacks: dict = field(default_factory=lambda: {"cap": [], "lid": []})
     standby: dict = field(default_factory=dict)
     rolled_back: set = field(default_factory=set)
-    revoked: set = field(default_factory=set)  # as far as it has heard
+    revoked: set = field(default_factory=set)  # as far as the station knows
     rollbacks: int = 0
     changeovers: int = 0
     counter: int = 0
@@ -70,9 +70,9 @@ class Line:
         if self.stacks[self.product][-1:] != [package]:
             self.stacks[self.product].append(package)
 
-    def go_back(self, product, barred):
+    def go_back(self, product, blocked):
         stack = self.stacks[product]
-        usable = [at for at, package in enumerate(stack) if package not in barred]
+        usable = [at for at, package in enumerate(stack) if package not in blocked]
         if usable:
             del stack[usable[-1] + 1 :]
             self.start(stack[-1])
@@ -87,12 +87,12 @@ class Line:
         return True
 
     def change_over(self, product):
-        barred = self.rolled_back | self.revoked
-        if self.standby.get(product) not in (None, *barred):
+        blocked = self.rolled_back | self.revoked
+        if self.standby.get(product) not in (None, *blocked):
             self.start(self.standby[product])
         elif product == self.product:
             self.start(self.runs)
-        elif not self.go_back(product, barred):
+        elif not self.go_back(product, blocked):
             return False
         self.changeovers += 1
         return True
@@ -116,7 +116,7 @@ class Plant(RuleBasedStateMachine):
         self.workspace = inspkg.Workspace.open()
         self.lines, self.revoked = {"near": Line(), "far": Line()}, set()
         self.post, self.orders, self.moments = [], 0, []
-        self.heard = Line()  # what the registry knows of `far`, when its receipts have no gap
+        self.reported = Line()  # what the registry knows of `far`, when its receipts have no gap
 
     @rule(package=packages, again=st.booleans(), mode=modes)
     def apply_nearby(self, package, again, mode):
@@ -130,11 +130,11 @@ class Plant(RuleBasedStateMachine):
         options = {"again": again, "reason": "x1", "output": f"{self.orders}.delivery", **mode}
         file = succeeds(inspkg.apply, self.workspace, package, "far", **options)
         assert bool(file) == (
-            package not in self.revoked and self.heard.admits(package, again, mode)
+            package not in self.revoked and self.reported.admits(package, again, mode)
         )
         if file:
             order = (package, again, mode)
-            self.post.append((file, order, self.orders, self.heard, set(self.revoked)))
+            self.post.append((file, order, self.orders, self.reported, set(self.revoked)))
             if at_once:
                 self.deliver(-1)
 
@@ -142,12 +142,12 @@ class Plant(RuleBasedStateMachine):
     @rule(which=st.integers(0, 9))
     def deliver(self, which):
         """Any order, late or for a second time."""
-        file, order, counter, heard, revoked = self.post[which % len(self.post)]
+        file, order, counter, reported, revoked = self.post[which % len(self.post)]
         line = self.lines["far"]
         line.revoked |= revoked
         fresh, line.counter = counter > line.counter, max(counter, line.counter)
-        undoes_a_changeover = "changeover" in order[2] and heard.changeovers != line.changeovers
-        is_current = fresh and heard.rollbacks == line.rollbacks and not undoes_a_changeover
+        undoes_a_changeover = "changeover" in order[2] and reported.changeovers != line.changeovers
+        is_current = fresh and reported.rollbacks == line.rollbacks and not undoes_a_changeover
         expected = is_current and line.apply(*order)
         assert bool(succeeds(offline.install_delivery, file, Path("far"))) == expected
 
@@ -180,13 +180,13 @@ class Plant(RuleBasedStateMachine):
         files = sorted(Path("far/journal").glob("*.json"))
         for file in shuffler.sample(files, len(files)) if shuffler else files[::-1]:
             import_receipts(self.workspace, [file])
-        self.heard = deepcopy(self.lines["far"])
+        self.reported = deepcopy(self.lines["far"])
 
     @invariant()
     def stations_and_registry_agree_with_the_model(self):
         truth = {site: line.runs for site, line in self.lines.items() if line.runs}
         assert {site: f"{n}@{v}" for site in self.lines for n, v in active(site).items()} == truth
-        known = {"near": truth.get("near"), "far": self.heard.runs}
+        known = {"near": truth.get("near"), "far": self.reported.runs}
         rows = inspkg.status(self.workspace).rows
         assert {(r.site, f"{r.inspection}@{r.version}", r.revoked) for r in rows} == {
             (site, package, package in self.revoked) for site, package in known.items() if package

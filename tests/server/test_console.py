@@ -7,7 +7,7 @@ import pytest
 import urllib3
 
 from agents import get
-from plant import SITE, ask, does, edit_entry, enroll, release, says, sql
+from plant import SITE, ask, does, edit_entry, enroll, fails_with, release, says, sql
 from services import until
 
 MARKUP = '<img src=x onerror="alert(1)"><b>bold</b> & =1+1'
@@ -123,7 +123,9 @@ def test_only_the_health_check_is_open(server, token):
     assert found.pop(("get", "/health")) == 200
     assert (len(found) > 15, set(found.values())) == (True, {401})
     assert get(f"{server}/sign-in?token={token}").status == 401
-    assert "takes an admin" in does("viewer add friend", home=enroll("engineer"), code=1)
+    assert "needs the admin role" in fails_with(
+        "MissingRole", "viewer add friend", why="for a test", home=enroll("engineer")
+    )
     assert token not in says("history --json")
 
 

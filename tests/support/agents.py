@@ -17,7 +17,7 @@ from inspkg.server.app import create_app
 from inspkg_packager.base.documents import encode
 from inspkg_packager.protocol.calls import authorization
 from inspkg_packager.station.folder import Station
-from plant import ask, says
+from plant import ask, failure, says
 from services import until
 
 
@@ -113,7 +113,7 @@ def invite(site):
 
 
 def add_agent(url, site):
-    assert "waits to be accepted" in agent(url, site, f"--invitation {invite(site)}", code=1)
+    assert agent_failure(url, site, f"--invitation {invite(site)}") == "NotAcceptedYet"
     says(f"site accept {site}")
     agent(url, site)
 
@@ -121,6 +121,11 @@ def add_agent(url, site):
 def agent(url, site, options="", code=0):
     """One round of a site's agent."""
     return says(f"agent --station {folder_of(site)} --server {url} --once {options}", code=code)
+
+
+def agent_failure(url, site, options="", code=1):
+    """Run one round of an agent that must fail, and return the name of the error's type."""
+    return failure(f"agent --station {folder_of(site)} --server {url} --once {options}", code=code)
 
 
 def get(url, token=None, **options):

@@ -1,7 +1,7 @@
 """Kills a command, or fills the disk under it, and checks what is left. For Linux.
 
-    python tests/crashes.py steps apply kill     at every write step of one command, as the tests do
-    python tests/crashes.py random 1000          at random moments of all of them
+    python tests/support/crashes.py steps apply kill  at every write step of one command
+    python tests/support/crashes.py random 1000       at random moments of all of them
 
 Each try is a real process, forked from this one so that it pays for no imports.
 """

@@ -1,6 +1,6 @@
 """Feeds a reader mutations of our own files, under a memory and a time cap. For Linux.
 
-    python tests/fuzz.py receipts 20000
+    python tests/support/fuzz.py receipts 20000
 
 A mutant must be refused with a message, or else be taken with exactly the original's effect.
 Half of the mutants get their container and signature made good again, to reach what lies behind.
@@ -85,7 +85,7 @@ def twist(data):
     return json.dumps(root, separators=(",", ":"), ensure_ascii=False).encode()
 
 
-def signed_anew(signed, kind, key):
+def signed_again(signed, kind, key):
     payload = twist(bytes(signed.payload))
     return Signed(msgspec.Raw(payload), signed.key, key.sign(kind.message(payload)))
 
@@ -117,7 +117,7 @@ class Plant:
         self.files["receipts"] = offline.write_receipts(Path("installed"), Path("all.receipts"))
 
     def forge(self, reader):
-        """A mutant from someone who holds the key."""
+        """A mutant from someone who has the key."""
         original = self.files[reader]
         if reader in ("package", "delivery"):
             repacked(original, self._forge_package if reader == "package" else self._forge_order)
@@ -127,7 +127,7 @@ class Plant:
             last = msgspec.json.decode(
                 Path("installed/journal/000003.json").read_bytes(), type=Signed
             )
-            MUTANT.write_bytes(encode(signed_anew(last, Record, self.station_key)))
+            MUTANT.write_bytes(encode(signed_again(last, Record, self.station_key)))
 
     def _forge_package(self, folder, names):
         victim = folder / chance.choice(["manifest.json", "thresholds.json"])
@@ -138,7 +138,7 @@ class Plant:
     def _forge_order(self, folder, _):
         path = folder / "delivery.json"
         delivery = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
-        order = signed_anew(msgspec.json.decode(delivery["order"], type=Signed), Order, self.key)
+        order = signed_again(msgspec.json.decode(delivery["order"], type=Signed), Order, self.key)
         path.write_bytes(
             twist(path.read_bytes())
             if chance.random() < 0.3

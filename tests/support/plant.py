@@ -245,3 +245,10 @@ def start_case(data, name, only=None):
 def failure(line, *words, code=1, **options):
     """Run a command that must fail, and return the name of the error's type."""
     return ask(line, *words, code=code, **options)["type"]
+
+
+def fails_with(error_type, line, *words, code=1, **options):
+    """Run a command that must fail with this type, and return its cause and its next step."""
+    error = ask(line, *words, code=code, **options)
+    assert error["type"] == error_type
+    return f"{error['error']}\n{error['next_step']}"

@@ -1,22 +1,19 @@
-"""Writing result logs, and reading them and those of other software."""
+"""Reading the result logs of other software, and counting their rows."""
 
-import csv
-import subprocess
-import sys
 from datetime import datetime, time
 from pathlib import Path
 
-import numpy as np
 import openpyxl
 import pytest
 
-from inspkg import BadInput, Inspector, TableOptions
+from inspkg import BadInput, TableOptions
+from inspkg.cli import hints
 from inspkg_gates.drift.logs import LogOptions, log_files, read_logs
 from inspkg_gates.drift.summaries import summarize
-from plant import SITE, append, ask, says
+from inspkg_gates.errors import ErrorInGuessedText
 
 
-def entries(path="logs", **options):
+def entries(path, **options):
     return list(read_logs(log_files([path]), LogOptions(**options)))
 
 
@@ -25,74 +22,17 @@ def written(text, encoding="utf-8"):
     return "log.csv"
 
 
-def test_run_and_the_inspector_append_to_one_file(running):
-    says("run --station station images/g10.png --log logs")
-    with Inspector.from_station("station", log="logs") as inspector:
-        inspector.inspect(np.full((12, 16), 200, np.uint8), saved_as="kept.png")
-        inspector.inspect_part({"top": "images/d140.png", "side": b"junk"}, part='=1+1,"x\ny')
-    found, package = entries(), ask("show cap@1")["sha256"]
-    assert [(Path(e.image).name, e.part, e.view, e.decision) for e in found] == [
-        ("g10.png", "", "", "OK"),
-        ("kept.png", "", "", "NG"),
-        ("d140.png", '=1+1,"x y', "top", "NG"),
-        ("", '=1+1,"x y', "side", "ERROR"),
-    ]
-    assert {(e.site, e.package) for e in found} == {(SITE, package)}
-    assert found[1].score == pytest.approx(200 / 255)
-    with found[0].file.open(encoding="utf-8-sig") as file:
-        rows = list(csv.DictReader(file))
-    assert (rows[2]["part"][0], float(rows[0]["ms"]) > 0) == ("'", True)
-
-
-def test_a_torn_row_costs_that_row_alone(running):
-    says("run --station station images --log logs")
-    append(*Path("logs").glob("*.csv"), '2026-03-14T03:00:00+09:00,site,abc,"cut he')
-    assert len(entries()) == 6
-    says("run --station station images --log logs")
-    assert len(entries()) == 12
-
-
-def test_a_log_that_excel_has_saved_its_own_way_is_not_appended_to(running):
-    says("run --station station images --log logs")
-    (log,) = Path("logs").glob("*.csv")
-    log.write_bytes(log.read_bytes().replace(b",", b";"))
-    says("run --station station images --log logs")
-    assert len(entries()) == 12
-
-
-def test_a_log_that_fails_stops_nothing_and_catches_up(running, caplog):
-    Path("logs").write_text("in the way")
-    with Inspector.from_station("station", log="logs") as inspector:
-        assert [inspector.inspect("images/d240.png").decision for _ in range(3)] == ["NG"] * 3
-        assert caplog.text.count("not being logged") == 1
-        Path("logs").unlink()
-    assert len(entries()) == 3
-
-
-LINE = """
-import inspkg
-inspector = inspkg.Inspector.from_station("station", log="logs")
-while True:
-    inspector.inspect("images/g10.png")
-    print(flush=True)
-"""
-
-
-def test_a_killed_line_program_has_logged_every_result_that_it_gave(running):
-    with subprocess.Popen([sys.executable, "-c", LINE], stdout=subprocess.PIPE) as line:
-        given = len(line.stdout.read(50))
-        line.kill()
-        given += len(line.stdout.read())
-    assert given <= len(entries()) <= given + 1
-
-
 @pytest.mark.parametrize(
     ("text", "encoding", "options"),
     [
         ("Timestamp,Result,Anomaly Score\n2026-03-14T03:05:00,NG,0.5\n", "utf-8", {}),
         ("Line 2\r\nDate;Time;Score;Decision\r\n14.03.2026;3:05:00;0,5;NIO", "utf-16", {}),
         ("time\tscore\tdecision\n2026/3/14 03:05\t0.5\tFail\n", "utf-8-sig", {}),
-        ("time,score,decision\n2026. 3. 14. 03:05,0.5,불량\n", "cp949", {}),
+        (
+            "time,score,decision\n2026. 3. 14. 03:05,0.5,불량\n",
+            "cp949",
+            {"table": TableOptions(encoding="cp949")},
+        ),
         (
             "time,score,decision\n3/14/2026 3:05 AM,.5,1\n",
             "ascii",
@@ -144,8 +84,15 @@ def test_a_log_longer_than_the_sample_that_tells_its_encoding(encoding):
     ids=lambda value: value[:20],
 )
 def test_what_is_unclear_is_refused(text, message):
-    with pytest.raises(BadInput, match=message):
+    with pytest.raises(BadInput) as raised:
         entries(written(text))
+    assert message in hints.describe(raised.value)
+
+
+def test_a_log_that_is_too_short_to_show_its_code_page_is_refused():
+    log = written("time,score,decision\n2026. 3. 14. 03:05,0.5,불량\n", "cp949")
+    with pytest.raises(ErrorInGuessedText):
+        entries(log)
 
 
 def test_parts_shifts_and_defects_are_counted():
