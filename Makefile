@@ -8,13 +8,14 @@ export ORT_DISABLE_TELEMETRY := 1
 demo: .venv/.product
 	$(BIN)/inspkg demo
 
+# The tests start hundreds of processes, and each would compile the source again without bytecode.
 test: .venv/.tools .venv/.released
-	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
+	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
 # Minutes long, and for Linux: docs/testing.md has the results.
 endurance: .venv/.tools
-	$(BIN)/python tests/crashes.py random 1000
-	for reader in package delivery receipts invitation; do $(BIN)/python tests/fuzz.py $$reader 5000 || exit; done
+	$(BIN)/python tests/support/crashes.py random 1000
+	for reader in package delivery receipts invitation; do $(BIN)/python tests/support/fuzz.py $$reader 5000 || exit; done
 	INSPKG_TEST_STORIES=100 INSPKG_TEST_STRIDE=1 $(BIN)/pytest -n auto tests/scenarios/test_model_of_sites.py tests/scenarios/test_crashes.py
 	INSPKG_TEST_BACKENDS=all $(BIN)/pytest -n auto -m backends
 
@@ -37,7 +38,7 @@ lint: .venv/.tools
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
 	touch $@
 
-# The first release, for tests/released.py. Without its commit, as in a source archive, those tests are skipped.
+# The first release, for tests/support/released.py. Without its commit, as in a source archive, those tests are skipped.
 .venv/.released: .venv/.tools
 	@if git cat-file -e $(RELEASED) 2>/dev/null; then \
 		set -e; source=$$(mktemp -d); trap 'rm -rf "$$source"' EXIT; \
