@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from inspkg.deploy.switching import changeover, rollback, station_for_preview
+from inspkg.deploy.switching import changeover, release_to_roll_back, rollback, station_for_preview
+from inspkg.line.operating import previews
 from inspkg.line.operating.operator_switch import Answers
+from inspkg.line.operating.previews import Preview
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.protocol.records import Record
@@ -23,6 +25,14 @@ class SiteTarget:
     def look(self, *, dry_run: bool) -> StationSnapshot | StationState:
         """Return the station, or what its receipts say about it, for a preview."""
         return station_for_preview(self.workspace, self.site, dry_run=dry_run)
+
+    def preview_rollback(self, name: str | None, to: int | None, *, dry_run: bool) -> Preview:
+        """Return what a rollback would do. Refuse if an unanswered order may have changed that."""
+        preview = previews.of_rollback(self.look(dry_run=dry_run), name, to)
+        site = self.workspace.snapshot.site(self.site)
+        if site.link == "agent":
+            release_to_roll_back(self.workspace, site, name, preview.seen)
+        return preview
 
     def roll_back(
         self, name: str | None, to: int | None, answers: Answers, seen: RunningSet | None

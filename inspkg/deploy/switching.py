@@ -15,16 +15,14 @@ from inspkg.fleet.folders import Job, alone, at_folder
 from inspkg.fleet.stations import folder_of, open_station
 from inspkg.fleet.sync import sync_or_warn, then_sync
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, person_name
 from inspkg_packager.base.references import Release
-from inspkg_packager.base.text import listing, suggestion
 from inspkg_packager.protocol.orders import Changeover, Order, Start, Withdrawal
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.station.errors import JournalLost
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.rules.journal_state import RunningSet
-from inspkg_packager.station.rules.state import StationState
+from inspkg_packager.station.rules.state import StationState, inspection_to_roll_back
 from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_packager.station.switching import changeover_station, rollback_station
 from inspkg_registry.views.sites import Site
@@ -50,9 +48,7 @@ def rollback(
     target = workspace.snapshot.site(site)
     if target.link == "agent":
         who = person_name(by or workspace.require_right("apply").name)
-        release = _release_to_roll_back(workspace, target, name)
-        if seen and release not in seen.releases:
-            raise OtherOrderPending(release, site)
+        release = release_to_roll_back(workspace, target, name, seen)
         request = OrderRequest(release, checked_reason(reason), recall=Withdrawal(to, who))
         return send_to_agent(workspace, target, request, wait)
 
@@ -61,31 +57,28 @@ def rollback(
     return alone(_switch_in_folder(workspace, target, switch), workspace.folder_timeout)
 
 
-def _release_to_roll_back(workspace: Workspace, site: Site, name: str | None) -> Release:
+def release_to_roll_back(
+    workspace: Workspace, site: Site, name: str | None, seen: RunningSet | None
+) -> Release:
     """Return the package of an inspection that was last applied to a site with an agent.
 
-    An order with no answer counts too, because the agent may have carried it out.
+    An order with no answer counts too, because the agent may have carried it out. But refuse a
+    package that was not `seen` in the preview.
     """
     view = workspace.snapshot.view_of(site)
     newest = {release.inspection: release for release in view.journal.releases}
-    for signed in view.due(workspace.roster):
+    for signed in view.pending:
         order = signed.unverified(Order)
-        if order.standby:
+        if order.standby or order.recall or view.why_invalid(signed, workspace.roster):
             continue
         if order.changeover == "replace":
             newest.clear()
         newest[order.release.inspection] = order.release
 
-    if not newest:
-        raise Refused(f"Nothing has been applied to {site.name} yet.")
-    if name is None and len(newest) > 1:
-        raise BadInput(
-            f"{site.name} runs several inspections: {listing(newest)}.",
-            "Name the one that you want to roll back.",
-        )
-    if name is not None and name not in newest:
-        raise Refused(f"{site.name} does not run {name}.", suggestion(name, newest))
-    return newest[name or next(iter(newest))]
+    release = newest[inspection_to_roll_back(newest, name, site.name)]
+    if seen and release not in seen.releases:
+        raise OtherOrderPending(release, site.name)
+    return release
 
 
 def _switch_in_folder(

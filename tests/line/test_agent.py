@@ -109,6 +109,30 @@ def test_a_rollback_by_order_goes_back_once_however_often_it_is_given(url):
     assert (active(STATION), states()) == ({"cap": 1}, {SITE: "failed"})
 
 
+def test_a_rollback_is_not_confused_by_an_open_withdrawal_of_another_package(url):
+    order("cap@2")
+    release(0.53, apply=False)
+    order("cap@3", options="--standby")
+    agent(url, SITE)
+    does("rollback --package cap@3 --wait 0")
+    assert ask(f"rollback --site {SITE} --dry-run")["would_run"] == ["cap@1"]
+    does(f"rollback --site {SITE} --wait 0")
+    agent(url, SITE)
+    assert active(STATION) == {"cap": 1}
+
+
+def test_a_rollback_of_an_unanswered_apply_cancels_only_that_apply(url):
+    order("cap@2")
+    agent(url, SITE)
+    release(0.53, apply=False)
+    order("cap@3")
+    assert failure(f"rollback --site {SITE} --dry-run") == "OtherOrderPending"
+    for _ in range(2):
+        does(f"rollback --site {SITE} --wait 0")
+    agent(url, SITE)
+    assert active(STATION) == {"cap": 2}
+
+
 def test_a_revocation_arrives_and_a_damaged_copy_is_never_installed(url):
     digest = ask("show cap@2")["sha256"]
     order("cap@2")

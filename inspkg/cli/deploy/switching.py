@@ -71,7 +71,7 @@ def rollback(
         raise click.UsageError("You can use -o only with --package.")
     target = _target(site, station, wait)
     if dry_run:
-        _show_dry_run(operator_switch.preview_rollback(target, name, to), "rollback")
+        _show_dry_run(target.preview_rollback(name, to, dry_run=True), "rollback")
     elif record := operator_switch.roll_back(target, name, to, _answers(by, reason, "rollback")):
         _show_rollback(record, at_station=site is None)
     else:

@@ -33,6 +33,9 @@ class Target(Protocol):
     def look(self, *, dry_run: bool) -> StationSnapshot | StationState:
         """Return the station, or what is known about it, for a preview."""
 
+    def preview_rollback(self, name: str | None, to: int | None, *, dry_run: bool) -> Preview:
+        """Return what a rollback would do."""
+
     def roll_back(
         self, name: str | None, to: int | None, answers: Answers, seen: RunningSet | None
     ) -> Record | None:
@@ -52,6 +55,10 @@ class StationTarget:
         """Read the station without changing it."""
         return StationSnapshot(self.folder)
 
+    def preview_rollback(self, name: str | None, to: int | None, *, dry_run: bool) -> Preview:
+        """Return what a rollback would do."""
+        return previews.of_rollback(self.look(dry_run=dry_run), name, to)
+
     def roll_back(
         self, name: str | None, to: int | None, answers: Answers, seen: RunningSet | None
     ) -> Record:
@@ -67,11 +74,6 @@ class StationTarget:
         )
 
 
-def preview_rollback(target: Target, name: str | None, to: int | None) -> Preview:
-    """Return what a rollback would do, and change nothing."""
-    return previews.of_rollback(target.look(dry_run=True), name, to)
-
-
 def roll_back(
     target: Target, name: str | None, to: int | None, answers: Answers | Dialog
 ) -> Record | None:
@@ -82,7 +84,7 @@ def roll_back(
     """
     if isinstance(answers, Answers):
         return target.roll_back(name, to, answers, seen=None)
-    preview = previews.of_rollback(target.look(dry_run=False), name, to)
+    preview = target.preview_rollback(name, to, dry_run=False)
     return target.roll_back(name, to, answers(preview), seen=preview.seen)
 
 

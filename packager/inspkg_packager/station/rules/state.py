@@ -84,13 +84,7 @@ class StationState(JournalState):
 
     def choose(self, name: str | None) -> str:
         """Return the name of a running inspection. None means the only one that runs."""
-        if not self.active:
-            raise NothingRuns(self.site)
-        if name is None and len(self.active) > 1:
-            raise InspectionNotNamed(self.site, self.active)
-        if name is not None and name not in self.active:
-            raise InspectionNotRunning(self.site, name, self.active)
-        return name or next(iter(self.active))
+        return choose_inspection(self.active, name, self.site)
 
     def rollback_target(self, name: str) -> Release | None:
         """Return the version that one rollback of an inspection would start."""
@@ -98,11 +92,7 @@ class StationState(JournalState):
 
     def plan_rollback(self, name: str | None, version: int | None = None) -> SwitchPlan:
         """Plan to go back one step, or back to `version` (rules 5, 7 and 8)."""
-        if name and "@" in name:
-            raise VersionInRollbackName(name)
-        if name is None and len(self.active) > 1:
-            raise RollbackNeedsName(self.site, self.active)
-        name = self.choose(name)
+        name = inspection_to_roll_back(self.active, name, self.site)
         running = self.active[name].release
         earlier = self.earlier(name)
         for skipped, target in enumerate(earlier):
@@ -178,6 +168,26 @@ class StationState(JournalState):
 
     def _running_except(self, name: str) -> list[Release]:
         return [release for release in self.releases if release.inspection != name]
+
+
+def choose_inspection(running: Collection[str], name: str | None, site: str) -> str:
+    """Return the name of a running inspection. None means the only one that runs."""
+    if not running:
+        raise NothingRuns(site)
+    if name is None and len(running) > 1:
+        raise InspectionNotNamed(site, running)
+    if name is not None and name not in running:
+        raise InspectionNotRunning(site, name, running)
+    return name or next(iter(running))
+
+
+def inspection_to_roll_back(running: Collection[str], name: str | None, site: str) -> str:
+    """Choose the inspection for a rollback, which never names a version."""
+    if name and "@" in name:
+        raise VersionInRollbackName(name)
+    if name is None and len(running) > 1:
+        raise RollbackNeedsName(site, running)
+    return choose_inspection(running, name, site)
 
 
 def overtaken_by(order: Order, rolled_back: int, changed_over: int) -> str | None:
