@@ -1,5 +1,6 @@
 """Lets an operator's rollback or changeover reach a station through the registry."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from inspkg.deploy.switching import changeover, release_to_roll_back, rollback, station_for_preview
@@ -7,6 +8,7 @@ from inspkg.line.operating import previews
 from inspkg.line.operating.operator_switch import Answers
 from inspkg.line.operating.previews import Preview
 from inspkg.workspace.workspace import Workspace
+from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.station.rules.journal_state import RunningSet
@@ -49,7 +51,13 @@ class SiteTarget:
             seen=seen,
         )
 
-    def change_over(self, name: str, mode: Changeover | None, answers: Answers) -> Record | None:
+    def change_over(
+        self,
+        name: str,
+        mode: Changeover | None,
+        answers: Answers,
+        previewed: Sequence[Release] | None,
+    ) -> Record | None:
         """Start another inspection that is installed at the site."""
         return changeover(
             self.workspace,
@@ -59,4 +67,5 @@ class SiteTarget:
             by=answers.by,
             reason=answers.reason,
             wait=self.wait,
+            previewed=previewed,
         )

@@ -4,7 +4,7 @@ A site with an agent gets a signed order. At a site with a folder, the switch is
 that folder, by the same code that an operator runs at the line PC.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -115,11 +115,16 @@ def changeover(
     changeover: Changeover | None = None,
     by: str | None = None,
     wait: float = WAIT_SECONDS,
+    previewed: Sequence[Release] | None = None,
 ) -> Record | None:
-    """Start an inspection that is installed at a site. Keys and `wait` work as for `rollback`."""
+    """Start an inspection that is installed at a site.
+
+    Keys and `wait` work as for `rollback`. `previewed` is what a preview said would run afterward.
+    """
     target = workspace.snapshot.site(site)
     if target.link == "agent":
         plan = _state_from_receipts(workspace, target).plan_changeover(name, changeover)
+        plan.check_as_previewed(previewed, site)
         assert plan.release is not None
         request = OrderRequest(
             release=plan.release,
@@ -131,7 +136,13 @@ def changeover(
 
     key = workspace.home.key_without_asking()
     switch = partial(
-        changeover_station, name=name, reason=reason, changeover=changeover, by=by, key=key
+        changeover_station,
+        name=name,
+        reason=reason,
+        changeover=changeover,
+        by=by,
+        key=key,
+        previewed=previewed,
     )
     return alone(_switch_in_folder(workspace, target, switch), workspace.folder_timeout)
 

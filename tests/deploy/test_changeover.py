@@ -11,6 +11,9 @@ import pytest
 
 import inspkg
 from agents import add_agent, agent, folder_of
+from inspkg.deploy.site_target import SiteTarget
+from inspkg.line.operating.operator_switch import Answers, StationTarget, change_over
+from inspkg_packager.station.errors import ChangeoverNotAsPreviewed
 from plant import (
     SITE,
     active,
@@ -49,6 +52,23 @@ def test_each_product_keeps_its_own_history(updated):
     does(f"changeover cap {HERE}")
     assert active() == {"cap": 1}
     assert ask("audit")["passed"]
+
+
+@pytest.mark.parametrize("through_registry", [False, True])
+def test_a_changeover_starts_only_what_its_dialog_showed(running, through_registry):
+    second_product("--standby")
+    release(0.52, name="lid", apply=False)
+
+    def slow_dialog(preview):
+        assert [str(each) for each in preview.would_run] == ["lid@1"]
+        does(f"apply lid@2 --site {SITE} --standby")
+        return Answers("Day shift", "Order 5521")
+
+    at_site = SiteTarget(inspkg.Workspace.open(), SITE, wait=0)
+    target = at_site if through_registry else StationTarget(Path("station"))
+    with pytest.raises(ChangeoverNotAsPreviewed):
+        change_over(target, "lid", None, slow_dialog)
+    assert active() == {"cap": 1}
 
 
 def test_standby_installs_and_a_changeover_needs_no_registry_or_key(running):

@@ -1,12 +1,13 @@
 """Takes an operator through a rollback or a changeover: preview it, ask, and then switch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from inspkg.line.operating import previews
 from inspkg.line.operating.previews import Preview
+from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.station.rules.journal_state import RunningSet
@@ -41,7 +42,13 @@ class Target(Protocol):
     ) -> Record | None:
         """Roll the station back. Refuse if it has switched since `seen`."""
 
-    def change_over(self, name: str, mode: Changeover | None, answers: Answers) -> Record | None:
+    def change_over(
+        self,
+        name: str,
+        mode: Changeover | None,
+        answers: Answers,
+        previewed: Sequence[Release] | None,
+    ) -> Record | None:
         """Start another inspection that is installed at the station."""
 
 
@@ -67,10 +74,21 @@ class StationTarget:
             self.folder, name, to=to, by=answers.by, reason=answers.reason, seen=seen
         )
 
-    def change_over(self, name: str, mode: Changeover | None, answers: Answers) -> Record:
+    def change_over(
+        self,
+        name: str,
+        mode: Changeover | None,
+        answers: Answers,
+        previewed: Sequence[Release] | None,
+    ) -> Record:
         """Start another inspection that is installed at the station."""
         return changeover_station(
-            self.folder, name, changeover=mode, by=answers.by, reason=answers.reason
+            self.folder,
+            name,
+            changeover=mode,
+            by=answers.by,
+            reason=answers.reason,
+            previewed=previewed,
         )
 
 
@@ -103,8 +121,11 @@ def preview_changeover(target: Target, name: str, mode: Changeover | None) -> Pr
 def change_over(
     target: Target, name: str, mode: Changeover | None, answers: Answers | Dialog
 ) -> Record | None:
-    """Change over at once if the answers are given, or else after a dialog."""
+    """Change over at once if the answers are given, or else after a dialog.
+
+    After a dialog, the changeover is refused if it would start other packages than it showed.
+    """
     if isinstance(answers, Answers):
-        return target.change_over(name, mode, answers)
+        return target.change_over(name, mode, answers, previewed=None)
     preview = previews.of_changeover(target.look(dry_run=False), name, mode)
-    return target.change_over(name, mode, answers(preview))
+    return target.change_over(name, mode, answers(preview), previewed=preview.would_run)

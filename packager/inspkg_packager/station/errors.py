@@ -304,6 +304,18 @@ class SwitchedBySomeoneElse(Refused):
         self.running = running
 
 
+class ChangeoverNotAsPreviewed(Refused):
+    """A changeover would no longer do what a person saw in its preview."""
+
+    def __init__(self, site: str, would_run: Sequence[Release]) -> None:
+        super().__init__(
+            f"Someone has just changed {site}. The changeover would now run {listing(would_run)}.",
+            "Nothing was switched. If you want this result, repeat the changeover.",
+        )
+        self.site = site
+        self.would_run = would_run
+
+
 class TargetDamaged(Refused):
     """The package that a rollback or a changeover would start failed verification.
 

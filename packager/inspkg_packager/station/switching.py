@@ -1,10 +1,12 @@
 """Rolls back and changes over. Both need only the station's own folder."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from inspkg_packager.base.names import checked_reason, person_name
+from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Changeover, Order, Witness
 from inspkg_packager.protocol.records import ChangedOver, Record, RolledBack, Withdrawn
 from inspkg_packager.signing.keys import PrivateKey
@@ -73,13 +75,18 @@ def changeover_station(
     changeover: Changeover | None = None,
     by: str | None = None,
     key: PrivateKey | None = None,
+    previewed: Sequence[Release] | None = None,
 ) -> Record:
-    """Start an inspection that is installed at a station. `by` and `key` work as in a rollback."""
+    """Start an inspection that is installed at a station.
+
+    `by` and `key` work as in a rollback. `previewed` is what a preview said would run afterward.
+    """
     reason = checked_reason(reason)
     by = None if by is None else person_name(by)
 
     def change_over(station: Station) -> Record:
         plan = plan_changeover(station, name, changeover)
+        plan.check_as_previewed(previewed, station.state.site)
         assert plan.release is not None
         act = ChangedOver(
             release=plan.release, by=by, witness=_witness(station, key, reason), reason=reason

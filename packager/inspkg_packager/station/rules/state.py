@@ -23,6 +23,7 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Changeover, Order
 from inspkg_packager.station.errors import (
     CannotRollBackToVersion,
+    ChangeoverNotAsPreviewed,
     InspectionNotInstalled,
     InspectionNotNamed,
     InspectionNotRunning,
@@ -49,6 +50,11 @@ class SwitchPlan:
     release: Release | None  # the package that would start; None if the inspection stops
     runs: Sequence[Release]  # all packages that would run afterward
     undone: tuple[Release, ...] = ()  # the packages that would be rolled back, newest first
+
+    def check_as_previewed(self, previewed: Sequence[Release] | None, site: str) -> None:
+        """Refuse a changeover that would run other packages than its preview showed."""
+        if previewed is not None and set(self.runs) != set(previewed):
+            raise ChangeoverNotAsPreviewed(site, self.runs)
 
 
 @dataclass(frozen=True)
