@@ -11,7 +11,6 @@ from inspkg.deploy.links import WAIT_SECONDS, send_order
 from inspkg.deploy.orders import OrderRequest
 from inspkg.workspace.packages import deliverable
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import checked_reason
 from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.protocol.records import Record
@@ -35,11 +34,6 @@ def apply(
     if `wait` is 0.
     """
     reason = checked_reason(reason)
-    if standby and changeover:
-        raise BadInput(
-            "A package on standby does not start, so it cannot replace the running inspection "
-            "or run beside it."
-        )
     workspace.require_right("apply")  # This refuses a person who may not apply.
     target = workspace.snapshot.site(site)
     if output and target.link != "offline":

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from inspkg.deploy.errors import NoValidApproval
 from inspkg.deploy.rolled_back import RolledBackSettings
 from inspkg.workspace.workspace import Workspace
+from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Changeover, Order, Start, Withdrawal
 from inspkg_packager.signing.signed import Signed
@@ -32,6 +33,13 @@ class OrderRequest:
     recall: Withdrawal | None = None  # set for a rollback or a withdrawal
     standby: bool = False
     start: Start | None = None  # set for a changeover
+
+    def __post_init__(self) -> None:
+        if self.standby and self.changeover:
+            raise BadInput(
+                "A package on standby does not start, so it cannot replace the running inspection "
+                "or run beside it."
+            )
 
     @property
     def installs(self) -> bool:

@@ -71,6 +71,15 @@ def test_a_changeover_starts_only_what_its_dialog_showed(running, through_regist
     assert active() == {"cap": 1}
 
 
+def test_a_package_cannot_be_on_standby_and_also_replace(running):
+    workspace = inspkg.Workspace.open()
+    both = {"standby": True, "changeover": "replace", "reason": "New product"}
+    with pytest.raises(inspkg.BadInput):
+        inspkg.apply(workspace, "cap@1", SITE, **both)
+    with pytest.raises(inspkg.BadInput):
+        inspkg.rollout(workspace, "cap@1", [SITE], **both)
+
+
 def test_standby_installs_and_a_changeover_needs_no_registry_or_key(running):
     with inspkg.Inspector.from_station("station") as inspector:
         second_product("--standby")
