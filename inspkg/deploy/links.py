@@ -1,4 +1,4 @@
-"""Gets a signed order to its station: through a folder, through an agent, or in a carried file."""
+"""Has an order signed, and sends it to its station: by folder, by agent, or in a carried file."""
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from inspkg.deploy.errors import NoAnswerFromAgent, OrderDeclined, OrderNoLonger
 from inspkg.deploy.orders import OrderRequest, approval_for, sign_orders
 from inspkg.fleet.folders import Job, alone, at_folder
 from inspkg.fleet.stations import folder_of
-from inspkg.fleet.sync import sync_station, then_sync
+from inspkg.fleet.sync import run_then_sync, sync_station
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import EnvironmentFailure, Refused
@@ -65,20 +65,22 @@ def send_to_folder(
 ) -> Job[Record]:
     """Sign an order and carry it out in the site's folder. `station` has just been synced."""
     folder = folder_of(site)
-    target = station or folder
     order = sign_orders(workspace, [site], request)[site]
-    delivery = _delivery(workspace, site, order)
+    job = _install(folder, station, _delivery(workspace, site, order), file)
+    return (yield from run_then_sync(workspace, site, station, job))
 
-    def carry_out() -> Job[Record]:
-        if file is None:
-            return (yield from at_folder(folder, lambda: install(target, delivery)))
-        # Only an install needs the inference libraries. A rollback must work without them.
-        from inspkg_gates.engine.self_test import self_test  # noqa: PLC0415
 
-        # This does not use `at_folder`, because a self-test may take longer than its time limit.
-        return install(target, delivery, file, self_test)
+def _install(
+    folder: Path, station: Station | None, delivery: Delivery, file: Path | None
+) -> Job[Record]:
+    place = station or folder
+    if file is None:
+        return (yield from at_folder(folder, lambda: install(place, delivery)))
+    # Only an install needs the inference libraries. A rollback must work without them.
+    from inspkg_gates.engine.self_test import self_test  # noqa: PLC0415
 
-    return (yield from then_sync(workspace, site, station, carry_out()))
+    # This does not use `at_folder`, because a self-test may take longer than its time limit.
+    return install(place, delivery, file, self_test)
 
 
 def _delivery(workspace: Workspace, site: Site, order: Signed | None) -> Delivery:

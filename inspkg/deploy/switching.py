@@ -13,7 +13,7 @@ from inspkg.deploy.links import WAIT_SECONDS, send_to_agent
 from inspkg.deploy.orders import OrderRequest
 from inspkg.fleet.folders import Job, alone, at_folder
 from inspkg.fleet.stations import folder_of, open_station
-from inspkg.fleet.sync import sync_or_warn, then_sync
+from inspkg.fleet.sync import run_then_sync, sync_or_warn
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.names import checked_reason, person_name
 from inspkg_packager.base.references import Release
@@ -87,7 +87,7 @@ def _switch_in_folder(
     """Open the station, make the switch, and then record it in the registry."""
     station = yield from _open_synced(workspace, site)
     job = at_folder(station.folder, lambda: switch(station))
-    return (yield from then_sync(workspace, site, station, job))
+    return (yield from run_then_sync(workspace, site, station, job))
 
 
 def _open_synced(workspace: Workspace, site: Site) -> Job[Station]:

@@ -24,21 +24,13 @@ from queue import Empty, SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar, cast
 
-from inspkg.fleet.errors import (
-    Stalled,
-)
+from inspkg.fleet.errors import Stalled
 from inspkg_packager.base.progress import sign_of_life
-from inspkg_packager.station.snapshot import StationSnapshot
 
 K = TypeVar("K")
-
 T = TypeVar("T")
 
-S = TypeVar("S", bound=StationSnapshot)
-
-
 _MOST_BUSY_VISITS = 16  # More would only compete for the processor.
-
 _BUSY_SECONDS = 0.2  # After this time with no answer, a visit is waiting, and no longer busy.
 
 

@@ -72,7 +72,7 @@ def sync_or_warn(workspace: Workspace, site: Site, opened: Station | None) -> Jo
         return None
 
 
-def then_sync(workspace: Workspace, site: Site, station: Station | None, job: Job[T]) -> Job[T]:
+def run_then_sync(workspace: Workspace, site: Site, station: Station | None, job: Job[T]) -> Job[T]:
     """Run a job that changes a station, and then collect the receipts of that change.
 
     What the station did or refused is valid even if the registry cannot record it now.

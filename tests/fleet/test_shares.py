@@ -62,7 +62,7 @@ def test_an_apply_never_overwrites_a_rollback(updated, no_lock, monkeypatch, has
 
 def test_the_slower_command_continues_if_it_is_still_valid(updated, no_lock, monkeypatch):
     check = lambda: says("station check --station station")  # noqa: E731
-    once_before(monkeypatch, switching, "plan_rollback", check)
+    once_before(monkeypatch, switching, "verified_rollback_plan", check)
     roll_back()
     assert (active(), kinds()[-2:]) == ({"cap": 1}, ["check", "rollback"])
 

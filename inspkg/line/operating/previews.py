@@ -1,4 +1,4 @@
-"""Shows a person what a rollback or a changeover would do, before the switch is made."""
+"""Works out what a rollback or a changeover would do, so that a person can see it first."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -43,14 +43,14 @@ def of_rollback(source: Source, name: str | None, to: int | None) -> Preview:
             rolled_back=(),
             thresholds={},
         )
-    return _preview(source, switching.plan_rollback(source, name, to))
+    return _preview(source, switching.verified_rollback_plan(source, name, to))
 
 
 def of_changeover(source: Source, name: str, changeover: Changeover | None) -> Preview:
     """Return what a changeover would do."""
     if isinstance(source, StationState):
         return _preview(source, source.plan_changeover(name, changeover))
-    return _preview(source, switching.plan_changeover(source, name, changeover))
+    return _preview(source, switching.verified_changeover_plan(source, name, changeover))
 
 
 def no_inspection_named(source: Source) -> BadInput:

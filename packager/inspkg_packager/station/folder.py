@@ -116,9 +116,8 @@ class Station(StationSnapshot):
         try:
             return cls.change(station, "recovery", lambda station: station, urgent=True)
         except PermissionError:
-            if (
-                station.pointer_is_current
-            ):  # A user with read access only can still see the station.
+            # A user with read access only can still see the station.
+            if station.pointer_is_current:
                 return station
             raise
 
@@ -190,7 +189,7 @@ class Station(StationSnapshot):
         On a network share, this may be the only sign that one of the two clocks is wrong.
         """
         with suppress(OSError):
-            if self.state.format > 1:
+            if not self.state.is_format_1:
                 folder_clock = disk.clock_of(self.folder)
                 if records.NEGLIGIBLE < abs(folder_clock - clock) <= _FURTHEST_ZONES:
                     return {records.FOLDER_CLOCK: folder_clock.isoformat()}
@@ -224,7 +223,7 @@ def _lock(folder: Path, purpose: str, *, urgent: bool) -> Iterator[None]:
         except LockHeld as error:
             if not urgent:
                 raise
-            if StationSnapshot(folder).state.format < 2:
+            if StationSnapshot(folder).state.is_format_1:
                 log.warning("%s The %s waits for the lock.", error.cause, purpose)
                 held.enter_context(locked(path, purpose))
             else:

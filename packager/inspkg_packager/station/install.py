@@ -77,7 +77,7 @@ def _verified_order(station: Station, signed: Signed) -> Order:
     station.state.check_addressed(order)
     if not station.roster.holds(order.updates):
         raise UpdatesMissing
-    if station.state.format < 2 and (order.standby or order.start):
+    if station.state.is_format_1 and (order.standby or order.start):
         # An older inspkg could not read a record that contains this order.
         raise NeedsUpgrade(order.site, f"The order for {order}")
     return order

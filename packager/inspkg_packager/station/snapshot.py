@@ -115,9 +115,9 @@ class StationSnapshot:
         damage = self.journal_damage
         if damage is None:
             return None
-        if self.state.format < 2 and self.journal.ends_in_damage:
+        if self.state.is_format_1 and self.journal.ends_in_damage:
             return None  # An older inspkg could never read a later record, even after a repair.
-        lost = tuple(self.journal.damaged) if self.state.format > 1 else ()
+        lost = () if self.state.is_format_1 else tuple(self.journal.damaged)
         finding = Checked(problems=(damage,), failed=(), lost=lost)
         return None if any(record.act == finding for record in self.journal.records) else finding
 

@@ -54,7 +54,7 @@ def rollback_station(
             return station.finished
         if station.state.releases != list(seen.releases):
             raise SwitchedBySomeoneElse(station.state.site, station.state.releases)
-        plan = plan_rollback(station, name, to)
+        plan = verified_rollback_plan(station, name, to)
         act = RolledBack(
             inspection=plan.inspection,
             undone=plan.undone,
@@ -85,7 +85,7 @@ def changeover_station(
     by = None if by is None else person_name(by)
 
     def change_over(station: Station) -> Record:
-        plan = plan_changeover(station, name, changeover)
+        plan = verified_changeover_plan(station, name, changeover)
         plan.check_as_previewed(previewed, station.state.site)
         assert plan.release is not None
         act = ChangedOver(
@@ -96,7 +96,9 @@ def changeover_station(
     return Station.change(_opened(folder), "changeover", change_over, urgent=True)
 
 
-def plan_rollback(station: StationSnapshot, name: str | None, to: int | None) -> SwitchPlan:
+def verified_rollback_plan(
+    station: StationSnapshot, name: str | None, to: int | None
+) -> SwitchPlan:
     """Return what a rollback would do, after verifying the package that it would start."""
     plan = station.state.plan_rollback(name, to)
     if plan.release and (damage := station.damage(plan.release)):
@@ -104,7 +106,7 @@ def plan_rollback(station: StationSnapshot, name: str | None, to: int | None) ->
         if further:
             raise TargetDamaged(damage, "roll back to an earlier version", further[0])
         raise TargetDamaged(damage, "ask an engineer")
-    if station.state.format > 1:
+    if not station.state.is_format_1:
         return plan
     undone = format_1.undone_for(plan, station.journal.records)
     # If the journal is damaged, the older inspkg has already stopped, so nothing more can break.
@@ -113,12 +115,12 @@ def plan_rollback(station: StationSnapshot, name: str | None, to: int | None) ->
     return replace(plan, undone=undone or plan.undone)
 
 
-def plan_changeover(
+def verified_changeover_plan(
     station: StationSnapshot, name: str, changeover: Changeover | None
 ) -> SwitchPlan:
     """Return what a changeover would do, after verifying the package that it would start."""
     plan = station.state.plan_changeover(name, changeover)
-    if station.state.format < 2:
+    if station.state.is_format_1:
         raise NeedsUpgrade(station.state.site, "A changeover")
     if plan.release and (damage := station.damage(plan.release)):
         raise TargetDamaged(damage, "ask an engineer to apply the package again")
@@ -131,7 +133,7 @@ def carry_out_withdrawal(station: Station, signed: Signed) -> Record:
     assert order.recall is not None
     if order.release not in station.state.releases:
         return station.commit(Withdrawn(signed))
-    plan = plan_rollback(station, order.release.inspection, order.recall.to)
+    plan = verified_rollback_plan(station, order.release.inspection, order.recall.to)
     act = RolledBack(
         inspection=plan.inspection,
         undone=plan.undone,
@@ -148,7 +150,7 @@ def carry_out_changeover(station: Station, signed: Signed) -> Record:
     order = signed.unverified(Order)
     assert order.start is not None
     station.state.admit(order)
-    plan = plan_changeover(station, order.release.inspection, order.changeover)
+    plan = verified_changeover_plan(station, order.release.inspection, order.changeover)
     if plan.release != order.release:
         raise WrongPackage(f"A changeover would now start {plan.release}, not {order.release}.")
     act = ChangedOver(

@@ -67,6 +67,11 @@ class JournalState:
         """Return the packages that run."""
         return [active.release for active in self.active.values()]
 
+    @property
+    def is_format_1(self) -> bool:
+        """Return whether the line PC may still have the first inspkg. See `format_1.py`."""
+        return self.format < 2
+
     def is_blocked(self, release: Release) -> bool:
         """Return whether a package was rolled back, revoked or pruned."""
         return (
