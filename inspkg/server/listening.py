@@ -56,7 +56,7 @@ def _listen(host: str, port: int, backlog: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family, backlog=backlog)
     except OSError as error:
         cause = f"The server cannot listen on {host} port {port}: {error.strerror}."
-        raise EnvironmentFailure(cause, "Choose another --port.") from error
+        raise EnvironmentFailure(cause, "Choose another port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 

@@ -62,9 +62,8 @@ class LogOptions:
     """Says how to read the logs of other line software."""
 
     table: TableOptions = PLAIN
-    columns: Mapping[str, str] = field(
-        default_factory=dict
-    )  # our name: the log's name, or "" for none
+    # For each of our column names: its name in the log, or "" if the log has no such column.
+    columns: Mapping[str, str] = field(default_factory=dict)
     time_format: str | None = None
 
 

@@ -11,7 +11,7 @@ from inspkg.cli.release import gate_report
 from inspkg.release.export import Export
 from inspkg.release.export import export as export_package
 from inspkg.release.gate import GateRefused, GateResult
-from inspkg.release.gate import gate as run_gate
+from inspkg.release.gate import gate as gate_only
 from inspkg.reports.report import gate_report as gate_page
 from inspkg_packager.base import disk
 from inspkg_packager.base.text import listing
@@ -32,7 +32,7 @@ def gate(name: str, provider: str | None, report: Path | None) -> None:
     Example:
       inspkg gate cap-top
     """
-    result = run_gate(open_workspace(), name, provider=provider, pictures=bool(report))
+    result = gate_only(open_workspace(), name, provider=provider, pictures=bool(report))
     output.result(gate_report.as_json(result))
     gate_report.show(result, name)
     _write_report(report, result)

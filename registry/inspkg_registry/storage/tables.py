@@ -21,9 +21,7 @@ class EntryRow(_Table, table=True):
 
     number: int = Field(primary_key=True, sa_column_kwargs=_NUMBERED_BY_THE_LEDGER)
     hash: str
-    previous: str = Field(
-        unique=True
-    )  # Unique, so that the chain cannot fork even if a lock fails.
+    previous: str = Field(unique=True)  # The chain cannot fork, even if a lock fails.
     payload: bytes  # the signed JSON, byte for byte
     signature: bytes
 
@@ -53,7 +51,7 @@ class IndexRow(_Table, table=True):
 class HeartbeatRow(_Table, table=True):
     """The last call of one station's agent."""
 
-    __tablename__ = "sighting"
+    __tablename__ = "sighting"  # Registry format 1 fixes this name.
 
     station: str = Field(primary_key=True)
     time: str  # see `sortable`
@@ -64,7 +62,7 @@ class HeartbeatRow(_Table, table=True):
 class PendingReceiptsRow(_Table, table=True):
     """Journal records of one station that wait for a person's decision."""
 
-    __tablename__ = "parked"
+    __tablename__ = "parked"  # Registry format 1 fixes this name.
 
     station: str = Field(primary_key=True)
     site: str
