@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from inspkg.fleet.questions import status
-from inspkg.measure import datasets
+from inspkg.measure import datasets, independence
 from inspkg.measure.model_under_test import items_on, open_model
 from inspkg.workspace.packages import is_package_reference, open_package
 from inspkg.workspace.recipes import inspection_named
@@ -81,10 +81,10 @@ def compare(
             if old.decision != new.decision
         ],
         tests=paired_tests(items_a, items_b),
-        caveats=datasets.caveats(workspace, recipe.name, data),
-        earlier_uses=datasets.uses_of(workspace, recipe.name, data),
+        caveats=independence.caveats(workspace, recipe.name, data),
+        earlier_uses=independence.uses_of(workspace, recipe.name, data),
     )
-    datasets.record_use(workspace, recipe.name, data, "compare")
+    independence.record_use(workspace, recipe.name, data, "compare")
     return comparison
 
 

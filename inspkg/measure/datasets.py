@@ -1,15 +1,13 @@
-"""Stores and opens sets of labeled images, counts their uses, and finds what they share."""
+"""Stores and opens sets of labeled images."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
 from inspkg.measure.errors import DatasetNameTaken
 from inspkg.workspace.packages import current_recipe
-from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.stored import read_golden, required_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.intake import check_parts, take_in
@@ -23,11 +21,9 @@ from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, dataset_name
 from inspkg_packager.base.text import suggestion
 from inspkg_packager.recipe.schema import Recipe
-from inspkg_registry.ledger.entries import DatasetAdded, DatasetRole, DatasetUsed
+from inspkg_registry.ledger.entries import DatasetAdded, DatasetRole
 
 GOLDEN = "golden"
-_TEST_ROLES = ("golden", "evaluation")
-_USED_FOR = {"training": "trained on", "tuning": "tuned on"}
 
 
 @dataclass(frozen=True)
@@ -44,16 +40,6 @@ class Dataset:
     def shared_with(self, other: "Dataset") -> Overlap:
         """Return the images, parts and lots that are in both sets."""
         return overlap_of(self.content, self.thumbnails, other.content, other.thumbnails)
-
-
-@dataclass(frozen=True)
-class Shared:
-    """Says what two sets have in common."""
-
-    a: str
-    b: str
-    spoils: bool  # whether a set for testing overlaps a set that was used for training or tuning
-    overlap: Overlap
 
 
 def add_dataset(
@@ -144,7 +130,7 @@ def open_dataset(
         return stored_golden(workspace, required_golden(workspace, recipe.name)[1])
     added = workspace.inspections.datasets(recipe.name)
     if event := added.get(str(reference)):
-        return _stored(workspace, event.name, event.role, event.samples)
+        return stored_dataset(workspace, event.name, event.role, event.samples)
     if not Path(str(reference)).exists():
         raise BadInput(
             f"{reference} is not a set of {recipe.name}, and no table or folder has this name.",
@@ -164,85 +150,18 @@ def all_datasets(workspace: Workspace, inspection: str) -> list[Dataset]:
     if golden_id := workspace.inspections.golden_id(inspection):
         sets.append(stored_golden(workspace, read_golden(workspace, golden_id)))
     for added in workspace.inspections.datasets(inspection).values():
-        sets.append(_stored(workspace, added.name, added.role, added.samples))
+        sets.append(stored_dataset(workspace, added.name, added.role, added.samples))
     return sets
 
 
-def check_independence(workspace: Workspace, name: str | Path) -> list[Shared]:
-    """List each pair of an inspection's sets that have something in common."""
-    inspection = inspection_named(workspace, name)
-    stored = all_datasets(workspace, inspection)
-    for_testing = [data for data in stored if data.role in _TEST_ROLES]
-    for_learning = [data for data in stored if data.role not in _TEST_ROLES]
-    declared = {data.content.identity for data in for_learning}
-    for data in _trained_or_tuned_on(workspace, inspection):
-        if data.content.identity not in declared:
-            for_learning.append(replace(data, name=f"{data.name} as it was tuned on"))
-    shared = []
-    for first, second in combinations(for_testing + for_learning, 2):
-        if overlap := first.shared_with(second):
-            spoils = first.role in _TEST_ROLES and second.role not in _TEST_ROLES
-            shared.append(Shared(a=first.name, b=second.name, spoils=spoils, overlap=overlap))
-    return shared
-
-
-def caveats(workspace: Workspace, inspection: str, data: Dataset) -> tuple[str, ...]:
-    """Say what a set shares with training or tuning sets, since this makes figures look better."""
-    found = []
-    for other in _trained_or_tuned_on(workspace, inspection):
-        used_for = _USED_FOR[other.role]
-        if other.content.identity == data.content.identity:
-            found.append(f"These images were {used_for}, so the figures look better than they are.")
-        elif overlap := data.shared_with(other):
-            found.append(f"This set shares {overlap} with {other.name}, which was {used_for}.")
-    return tuple(dict.fromkeys(found))
-
-
-def uses_of(workspace: Workspace, inspection: str, data: Dataset) -> int:
-    """Count the gate runs, evaluations, tunings and comparisons that used any image of a set."""
-    images = {sample.sha256 for sample in data.content.samples}
-    runs = workspace.inspections.gate_runs(inspection)
-    uses = workspace.inspections.dataset_uses(inspection)
-    counts = Counter([run.samples for run in runs] + [use.samples for use in uses])
-    return sum(
-        count
-        for digest, count in counts.items()
-        if not images.isdisjoint(sample.sha256 for sample in _content(workspace, digest).samples)
-    )
-
-
-def record_use(
-    workspace: Workspace,
-    inspection: str,
-    data: Dataset,
-    purpose: Literal["evaluate", "compare", "tune"],
-) -> str:
-    """Record in the ledger that a set was used, and return the SHA-256 of the stored set."""
-    digest = store_dataset(workspace, data)
-    workspace.record(
-        DatasetUsed(inspection=inspection, purpose=purpose, name=data.name, samples=digest)
-    )
-    return digest
-
-
-def _trained_or_tuned_on(workspace: Workspace, inspection: str) -> list[Dataset]:
-    """List the sets with a training or tuning role, and every other set that was tuned on."""
-    sets: dict[str, tuple[str, DatasetRole]] = {}
-    for use in workspace.inspections.dataset_uses(inspection):
-        if use.purpose == "tune":
-            sets[use.samples] = (use.name, "tuning")
-    for added in workspace.inspections.datasets(inspection).values():
-        if added.role != "evaluation":
-            sets[added.samples] = (added.name, added.role)
-    return [_stored(workspace, name, role, digest) for digest, (name, role) in sets.items()]
-
-
-def _content(workspace: Workspace, digest: str) -> SampleSet:
+def stored_samples(workspace: Workspace, digest: str) -> SampleSet:
+    """Read the list of a stored set's images, by the SHA-256 of that list."""
     return decode_intact(workspace.store.read(digest), SampleSet, "A stored set")
 
 
-def _stored(workspace: Workspace, name: str, role: DatasetRole, digest: str) -> Dataset:
-    return _from_store(workspace, name, role, _content(workspace, digest))
+def stored_dataset(workspace: Workspace, name: str, role: DatasetRole, digest: str) -> Dataset:
+    """Open a stored set, by the SHA-256 of its list of images."""
+    return _from_store(workspace, name, role, stored_samples(workspace, digest))
 
 
 def _from_store(

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from inspkg.measure import datasets
+from inspkg.measure import datasets, independence
 from inspkg.measure.datasets import Dataset
 from inspkg.measure.evaluation import Evaluation, model_facts
 from inspkg.measure.model_under_test import ModelUnderTest, open_model
@@ -76,13 +76,13 @@ def evaluate(
             localization=localization.localization_of(matches, match_rule),
             caveats=[
                 *_trial_notes(original, thresholds, allowance_ms),
-                *datasets.caveats(workspace, recipe.name, data),
+                *independence.caveats(workspace, recipe.name, data),
             ],
             frames=model.frames,
-            earlier_uses=datasets.uses_of(workspace, recipe.name, data),
+            earlier_uses=independence.uses_of(workspace, recipe.name, data),
             pictures=pictures_of(model, shown, data.read, workspace.progress) if pictures else [],
         )
-    datasets.record_use(workspace, recipe.name, data, "evaluate")
+    independence.record_use(workspace, recipe.name, data, "evaluate")
     return evaluation
 
 

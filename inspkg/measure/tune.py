@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from inspkg.measure import datasets
+from inspkg.measure import datasets, independence
 from inspkg.measure.errors import ThresholdsPerClass
 from inspkg.measure.model_under_test import ModelUnderTest, open_model, scores_of
 from inspkg.measure.proposals import Proposals, proposals_for
@@ -50,7 +50,7 @@ def tune(
     found = proposals_for(
         data.name, by_unit(items_of(outcomes), recipe.part, unit), policies, targets, lowest
     )
-    return replace(found, samples=datasets.record_use(workspace, recipe.name, data, "tune"))
+    return replace(found, samples=independence.record_use(workspace, recipe.name, data, "tune"))
 
 
 def _outcomes_for_tuning(

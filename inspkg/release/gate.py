@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspkg.measure import datasets
+from inspkg.measure import datasets, independence
 from inspkg.measure.datasets import Dataset
 from inspkg.measure.model_under_test import ModelUnderTest, measures_in, scores_of, stage_model
 from inspkg.measure.pictures import Picture, pictures_of
@@ -143,9 +143,9 @@ def _judge(
         speed=speed,
         caveats=(
             *weakenings(workspace, recipe.name),
-            *datasets.caveats(workspace, recipe.name, data),
+            *independence.caveats(workspace, recipe.name, data),
         ),
-        earlier_uses=datasets.uses_of(workspace, recipe.name, data),
+        earlier_uses=independence.uses_of(workspace, recipe.name, data),
         score_mismatches=tuple(outcome.image for outcome in mismatches),
         refusals=(*verdict.refusals(outcomes, figures[0], recipe.gate, speed), *compared.refusals),
         outcomes=outcomes,
@@ -157,8 +157,7 @@ def _judge(
 def _must_match_tool_scores(workspace: Workspace, model: ModelUnderTest, golden: GoldenSet) -> bool:
     """Say whether the training tool's scores in the golden set are scores of this model."""
     recipe = model.recipe
-    model_id = fingerprint(model.model_files)
-    if golden.model != model_id:
+    if golden.model != fingerprint(model.model_files):
         return False
     if golden.score_keys == recipe.quantity_keys:
         return True
@@ -166,7 +165,7 @@ def _must_match_tool_scores(workspace: Workspace, model: ModelUnderTest, golden:
     # same model and pipeline were exported before, and matched exactly these scores then.
     tool_scores = {(s.sha256, s.score) for s in golden.samples if s.score is not None}
     for entry in workspace.packages.exports(recipe.name):
-        if entry.event.model == model_id and entry.event.pipeline == fingerprint(recipe.pipeline):
+        if entry.event.has_model(model.model_files, recipe):
             outcomes = read_evidence(workspace, entry.event.run).outcomes
             if tool_scores <= {(outcome.sha256, outcome.reference_score) for outcome in outcomes}:
                 return False

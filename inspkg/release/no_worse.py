@@ -1,29 +1,17 @@
 """Checks on the evaluation sets that a new model is no worse than the model that a site runs."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from inspkg.fleet.sync import sync_stations
-from inspkg.measure import datasets
+from inspkg.measure import datasets, independence
 from inspkg.measure.datasets import Dataset
 from inspkg.measure.model_under_test import ModelUnderTest, items_on, open_model
 from inspkg.queries.sites import sites_like
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.metrics.items import Item
-from inspkg_packager.base.documents import fingerprint
+from inspkg_gates.golden import no_worse
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
-from inspkg_packager.recipe.thresholds import Decision
-
-_NAMES_SHOWN = 5
-
-# Each kind is compared separately, because fewer false rejects must not excuse more escapes.
-_MISTAKES: dict[str, Callable[[Item], bool]] = {
-    "escapes": lambda item: item.escape,
-    "false rejects": lambda item: item.false_reject,
-    "good items not passed": lambda item: item.label == "good" and item.decision != Decision.OK,
-    "errors": lambda item: item.error,
-}
 
 
 @dataclass
@@ -88,9 +76,7 @@ def _is_other_model(workspace: Workspace, release: Release, candidate: ModelUnde
     for another, so only the golden set checks it.
     """
     export = workspace.packages.export_of(release).event
-    same_files = export.model == fingerprint(candidate.model_files)
-    same_pipeline = export.pipeline == fingerprint(candidate.recipe.pipeline)
-    return not (same_files and same_pipeline)
+    return not export.has_model(candidate.model_files, candidate.recipe)
 
 
 def _compare_on(
@@ -103,7 +89,7 @@ def _compare_on(
 ) -> None:
     """Compare the candidate with the other packages on one set, and add to `result`."""
     recipe = candidate.recipe
-    if caveats := datasets.caveats(workspace, recipe.name, data):
+    if caveats := independence.caveats(workspace, recipe.name, data):
         result.refusals.append(
             f"The set {data.name} cannot show that the model is no worse. {caveats[0]}"
         )
@@ -115,29 +101,9 @@ def _compare_on(
             with_same_frames = replace(other, frames=candidate.frames)
             _, old = items_on(workspace, with_same_frames, data, recipe.part)
         against = f"{release}, which {site} runs, on {data.name} per {unit}"
-        if increases := "; ".join(_increases(old, new)):
+        if increases := "; ".join(no_worse.increases(old, new)):
             result.refusals.append(f"The model is worse than {against}: {increases}.")
         else:
-            result.findings.append(f"The model is no worse than {against}: {_counts(old, new)}.")
-    datasets.record_use(workspace, recipe.name, data, "compare")
-
-
-def _increases(old: Sequence[Item], new: Sequence[Item]) -> Iterator[str]:
-    """Describe each kind of mistake that the new model makes more often."""
-    for kind, is_mistake in _MISTAKES.items():
-        before = sum(map(is_mistake, old))
-        now = sum(map(is_mistake, new))
-        if now > before:
-            names = (
-                new_item.name
-                for old_item, new_item in zip(old, new, strict=True)
-                if is_mistake(new_item) and not is_mistake(old_item)
-            )
-            yield f"{kind} {before} -> {now} ({listing(names, _NAMES_SHOWN)})"
-
-
-def _counts(old: Sequence[Item], new: Sequence[Item]) -> str:
-    return ", ".join(
-        f"{kind} {sum(map(is_mistake, old))} -> {sum(map(is_mistake, new))}"
-        for kind, is_mistake in _MISTAKES.items()
-    )
+            counts = no_worse.counts(old, new)
+            result.findings.append(f"The model is no worse than {against}: {counts}.")
+    independence.record_use(workspace, recipe.name, data, "compare")

@@ -8,9 +8,9 @@ import click
 from inspkg.cli import options, output, tables
 from inspkg.cli.base import Command, refuse
 from inspkg.cli.registry import open_workspace
-from inspkg.measure import datasets
+from inspkg.measure import datasets, independence
 from inspkg.measure.dataset_export import export_dataset
-from inspkg.measure.datasets import Shared
+from inspkg.measure.independence import Shared
 from inspkg.workspace.recipes import inspection_named
 from inspkg_gates.tables.vocabulary import TableOptions
 from inspkg_packager.base.text import counted, listing
@@ -39,7 +39,7 @@ def dataset_add(
     added = datasets.add_dataset(
         workspace, name, set_name, source, role=role, reason=reason, options=table
     )
-    all_shared = datasets.check_independence(workspace, name)
+    all_shared = independence.check_independence(workspace, name)
     shared = [each for each in all_shared if set_name in (each.a, each.b)]
     images = len(added.content.samples)
     output.result({"set": set_name, "role": added.role, "images": images, "shared": shared})
@@ -66,7 +66,7 @@ def dataset_list(name: str) -> None:
             "role": data.role,
             "good": sum(sample.label == "good" for sample in data.content.samples),
             "defective": sum(sample.label == "defective" for sample in data.content.samples),
-            "uses": datasets.uses_of(workspace, inspection, data),
+            "uses": independence.uses_of(workspace, inspection, data),
         }
         for data in datasets.all_datasets(workspace, inspection)
     ]
@@ -86,7 +86,7 @@ def dataset_check(name: str) -> None:
     Example:
       inspkg dataset check cap-top
     """
-    shared = datasets.check_independence(open_workspace(), name)
+    shared = independence.check_independence(open_workspace(), name)
     output.result(shared)
     _show_shared(shared)
     if not shared:

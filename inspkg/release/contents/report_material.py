@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspkg.measure import datasets
+from inspkg.measure import datasets, independence
 from inspkg.measure.model_under_test import ModelUnderTest
 from inspkg.measure.pictures import Picture, changed_or_wrong, pictures_of
 from inspkg.release.contents.registry_source import RegistrySource
@@ -33,5 +33,5 @@ def gather_material(source: PackageSource, package: Package, unpacked: Path) -> 
     return ReportMaterial(
         pictures=pictures_of(model, evidence.outcomes, golden.read, workspace.progress),
         approvals=source.approvals(package).facts,
-        later_caveats=datasets.caveats(workspace, package.manifest.recipe.name, golden),
+        later_caveats=independence.caveats(workspace, package.manifest.recipe.name, golden),
     )

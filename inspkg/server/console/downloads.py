@@ -9,7 +9,7 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
 from inspkg.fleet.receipts import collect_receipts
-from inspkg.measure import datasets
+from inspkg.measure import datasets, independence
 from inspkg.measure.pictures import changed_or_wrong
 from inspkg.queries import history
 from inspkg.queries.approvals import approval_status
@@ -62,7 +62,7 @@ async def package_report(request: Request, digest: str) -> Response:
         recipe = package.manifest.recipe
         golden = datasets.stored_golden(workspace, read_golden(workspace, evidence.golden_set))
         facts = approval_status(workspace, package.release).facts
-        caveats = datasets.caveats(workspace, recipe.name, golden)
+        caveats = independence.caveats(workspace, recipe.name, golden)
         return gate_report(
             recipe, evidence, changed_or_wrong(evidence.outcomes), package, facts, caveats
         )

@@ -1,17 +1,19 @@
 """The ledger's entries: one for each thing that can happen."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 from msgspec import Raw
 
-from inspkg_packager.base.documents import Document, Sha256, Time, always_stored
+from inspkg_packager.base.documents import Document, Sha256, Time, always_stored, fingerprint
 from inspkg_packager.base.references import Head, Release
 from inspkg_packager.base.text import listing
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import Decision
 from inspkg_packager.signing.signed import Signable, Signed
 from inspkg_packager.signing.updates import Approval, Confirmation, Person, Right, Update
@@ -236,6 +238,11 @@ class Exported(_Event, frozen=True, tag="export"):
     reason: str
     provider: str | None = always_stored(None)
     format: int = 1  # of the package
+
+    def has_model(self, model_files: Mapping[str, str], recipe: Recipe) -> bool:
+        """Say whether the package has these model files, and the pipeline of this recipe."""
+        same_files = self.model == fingerprint(model_files)
+        return same_files and self.pipeline == fingerprint(recipe.pipeline)
 
 
 class SiteInvited(_Event, frozen=True, tag="site-invite"):
