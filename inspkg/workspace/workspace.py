@@ -72,9 +72,10 @@ class Workspace:
         workspace = cls(find_registry(registry), Home.find(home, ask), progress)
         if workspace.ledger.head is None:  # Creating or restoring the registry was interrupted.
             raise no_registry(workspace.address)
-        workspace.save_snapshot()
+        workspace._snapshot.current()  # This checks every entry that is new to this person.
         workspace.check_not_cut_off()
         workspace.remember_newest_entry()
+        workspace.save_snapshot()
         return workspace
 
     @classmethod

@@ -13,7 +13,7 @@ from typing import Self, get_args
 import msgspec
 from msgspec.structs import replace
 
-from inspkg_packager.base.documents import Document, decode, encode, sha256
+from inspkg_packager.base.documents import Document, decode, sha256
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.progress import Progress, silent
 from inspkg_packager.base.references import Head
@@ -59,7 +59,7 @@ class Viewer(Document, frozen=True):
     entry: int
 
 
-class _State(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg snapshot 3"):
+class _State(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg snapshot 4"):
     """What the entries up to `head` add up to. This is what is saved."""
 
     head: Head | None = None
@@ -117,7 +117,7 @@ class LedgerSnapshot:
         if saved and 0 <= head.number - saved.number < _NEW_ENTRIES_TO_SAVE:
             return None
         self._saved_head = head
-        return encode(self._state)
+        return msgspec.json.encode(self._state)  # Keys are not sorted, as their order is history.
 
     @property
     def head(self) -> Head | None:
