@@ -8,9 +8,10 @@ from pathlib import Path
 
 from inspkg.fleet.errors import Stalled
 from inspkg.fleet.folders import Job, at_folder, side_by_side
-from inspkg.fleet.receipts import Contact, reason_text
+from inspkg.fleet.receipts import Contact
 from inspkg.fleet.stations import folder_of, open_station
 from inspkg.line.operating.status import fault_notes
+from inspkg.queries.errors import StationNeedsRepair
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.samples import SampleSet
 from inspkg_gates.golden.golden_set import GoldenSet
@@ -55,6 +56,7 @@ class _StationsAudit:
     checked: int = 0
     problems: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
+    findings: list[str] = field(default_factory=list)
 
 
 def audit(workspace: Workspace, contact: Contact, cores: int = 1) -> Audit:
@@ -84,7 +86,7 @@ def audit(workspace: Workspace, contact: Contact, cores: int = 1) -> Audit:
 
     files = stored_files(workspace.store, replay) if replay.roster else {}
     problems = [*replay.problems, *cut_off, *stations.problems, *_check_files(workspace, files)]
-    findings = list(replay.findings)
+    findings = [*replay.findings, *stations.findings]
     if not replay.problems:
         findings += _open_faults(workspace)
     return Audit(
@@ -176,11 +178,15 @@ def _open_faults(workspace: Workspace) -> Iterator[str]:
 def _check_stations(workspace: Workspace, contact: Contact | None) -> _StationsAudit:
     """Check every station whose folder can be reached, and list the others."""
     sites = list(workspace.snapshot.sites.values())
-    jobs = {site: _check_station(workspace, site, contact) for site in sites if site.folder}
+    result = _StationsAudit()
+    jobs = {
+        site: _check_station(workspace, site, contact, result.findings)
+        for site in sites
+        if site.folder
+    }
     problems_by_site = dict(side_by_side(jobs, workspace.folder_timeout))
 
     snapshot = workspace.snapshot
-    result = _StationsAudit()
     with_agents = 0
     for site in sites:
         problems = problems_by_site.get(site)
@@ -218,11 +224,12 @@ def _why_unchecked(site: Site, missing_records: list[str]) -> str:
 
 
 def _check_station(
-    workspace: Workspace, site: Site, contact: Contact | None
+    workspace: Workspace, site: Site, contact: Contact | None, findings: list[str]
 ) -> Job[list[str] | None]:
     """Check a station's journal, its running packages, and those that one switch could start.
 
-    Return the problems, or None if the station cannot be reached.
+    Return the problems, or None if the station cannot be reached. A fault that does not fail the
+    audit is added to `findings`.
     """
     folder = folder_of(site)
     problems = []
@@ -238,13 +245,19 @@ def _check_station(
         if lost:
             problems += lost
         elif contact:
-            station = yield from contact(workspace, site)
+            try:
+                station = yield from contact(workspace, site)
+            except StationNeedsRepair as error:  # This audit may not repair a station.
+                if station.switch_was_cut_short:
+                    findings.append(f"{site.name}: A switch was interrupted. {error}")
+                else:
+                    problems.append(str(error))
         for release in station.state.within_reach(1):
             yield from at_folder(folder, partial(station.verify, release))
     except Stalled:
         return None
     except InspkgError as error:
-        problems.append(reason_text(error))
+        problems.append(error.cause)
     except OSError as error:
         problems.append(f"{error.filename}: {error.strerror}.")
     return problems

@@ -10,6 +10,7 @@ from inspkg.deploy.orders import OrderRequest, approval_for, check_station_is_re
 from inspkg.deploy.rolled_back import RolledBackSettings
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.fleet.sync import sync_stations
+from inspkg.queries.errors import StationNeedsRepair
 from inspkg.workspace.packages import deliverable
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput, Refused
@@ -49,7 +50,7 @@ def rollout(
         reason = checked_reason(reason)
     chosen, invited = choose_sites(workspace, sites, but)
     contact = collect_receipts if dry_run else sync_stations  # A dry run changes no station.
-    contact(workspace, [site.name for site in chosen])
+    contacts = contact(workspace, [site.name for site in chosen])
 
     with deliverable(workspace, package) as (release, file):
         request = OrderRequest(
@@ -57,6 +58,9 @@ def rollout(
         )
         approval_for(workspace, release)  # This refuses a package that no site may run.
         results = _plan(workspace, chosen, request)
+        for site, result in results.items():
+            if isinstance(found := contacts[site.name], StationNeedsRepair):
+                result.set_error(found)  # A plan from the registry's records could be wrong.
         first_wave = _choose_first_wave(workspace, results, release, first)
         for site in first_wave:
             results[site].first_wave = True

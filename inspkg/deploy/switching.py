@@ -161,8 +161,17 @@ def station_for_preview(
         return alone(_open_synced(workspace, target), workspace.folder_timeout)
     reading = at_folder(folder_of(target), lambda: open_station(target, StationSnapshot))
     station = alone(reading, workspace.folder_timeout)
+    if _sync_would_restore_its_end(workspace, target, station):
+        return _state_from_receipts(workspace, target)
     station.assume_updates(workspace.roster.updates.values())
     return station
+
+
+def _sync_would_restore_its_end(workspace: Workspace, site: Site, station: StationSnapshot) -> bool:
+    """Say whether the station has lost its last records, and the registry has copies of them."""
+    last_readable = station.journal.records[-1].number
+    last_written = max(station.journal.newest, station.pointer.record)
+    return last_readable < last_written <= workspace.snapshot.view_of(site).journal.newest
 
 
 def _state_from_receipts(workspace: Workspace, site: Site) -> StationState:

@@ -9,6 +9,7 @@ from inspkg.deploy.orders import OrderRequest
 from inspkg.fleet.folders import Job, side_by_side
 from inspkg.fleet.receipts import collect_from, station_or_reason
 from inspkg.fleet.sync import sync_station
+from inspkg.queries.errors import StationNeedsRepair
 from inspkg.queries.exposure import sites_that_may_run
 from inspkg.queries.sites import Contacts
 from inspkg.workspace.packages import release_named
@@ -126,6 +127,11 @@ def _withdraw_in_folder(
     """Read one site's folder and withdraw the package there, without waiting for other sites."""
     reading = sync_station(workspace, site) if sender else collect_from(workspace, site)
     contact = yield from station_or_reason(reading)  # the station, or why it could not be read
+    if isinstance(contact, StationNeedsRepair):  # A plan from the registry could be wrong.
+        runs = workspace.snapshot.view_of(site).journal.releases
+        failed = SiteResult(site.name, runs=[str(each) for each in runs])
+        failed.set_error(contact)
+        return failed
     result = _plan(workspace, release, [site], {site.name: contact}).get(site)
     if result is None or sender is None:
         return result

@@ -52,10 +52,6 @@ class FolderHasAnotherStation(Refused):
         self.folder = folder
 
 
-class StationNeedsRepair(Refused):
-    """A station's receipts cannot be collected until a sync has repaired the station."""
-
-
 class FolderOfAnotherSite(Refused):
     """A folder is already the station of another site."""
 

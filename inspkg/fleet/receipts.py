@@ -5,10 +5,10 @@ A page load and a dry run use this. Commands that may also change a station use 
 
 from collections.abc import Callable, Collection
 
-from inspkg.fleet.errors import StationNeedsRepair
 from inspkg.fleet.folders import Job, at_folder, side_by_side
 from inspkg.fleet.stations import folder_of, open_station
-from inspkg.queries.sites import Contacts
+from inspkg.queries.errors import StationNeedsRepair
+from inspkg.queries.sites import ContactResult, Contacts
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.station.snapshot import StationSnapshot
@@ -39,12 +39,15 @@ def collect_from(workspace: Workspace, site: Site) -> Job[StationSnapshot]:
     check_journal(workspace, site, station, known)
     if station.journal.newest < known.newest:
         raise StationNeedsRepair(
-            f"The journal of {site.name} ends at record {station.journal.newest}, but the "
-            f"registry has records up to {known.newest}."
+            station,
+            f"The station's journal ends at record {station.journal.newest}, but the registry "
+            f"has records up to {known.newest}.",
         )
     # The ledger must not get a receipt for a switch that the line has not made.
     if not station.pointer_is_current:
-        raise StationNeedsRepair(f"At {site.name}, active.json does not match the journal.")
+        raise StationNeedsRepair(
+            station, "active.json does not match the journal, so the line may run another package."
+        )
     take_new_records(workspace, site, station, known)
     return station
 
@@ -60,23 +63,18 @@ def contact_sites(
     return {site.name: results.get(site.name) for site in sites}
 
 
-def station_or_reason(job: Job[StationSnapshot]) -> Job[StationSnapshot | str]:
-    """Run a job, and return its station, or the reason that the station could not be read."""
+def station_or_reason(job: Job[StationSnapshot]) -> Job[ContactResult]:
+    """Run a job, and return its station, or the reason that its records were not taken in."""
     try:
         return (yield from job)
     except LedgerDamaged:
         raise
+    except StationNeedsRepair as error:
+        return error
     except InspkgError as error:
-        return reason_text(error)
+        return error.cause
     except OSError as error:
         return f"{error}."
-
-
-def reason_text(error: InspkgError) -> str:
-    """Word the failure to read a station as a note for a page, a dry run or an audit."""
-    if isinstance(error, StationNeedsRepair):
-        return f"{error.cause} A command such as `inspkg status` repairs the station."
-    return error.cause
 
 
 def check_journal(

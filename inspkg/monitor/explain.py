@@ -12,6 +12,7 @@ from inspkg.monitor.drift.periods import Period, judge_periods
 from inspkg.monitor.errors import RowsWithoutInspection
 from inspkg.monitor.line_results import LineResults, Logs
 from inspkg.monitor.site_changes import SiteChange, changes_at
+from inspkg.queries.sites import has_failed
 from inspkg.workspace.packages import release_named
 from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.workspace import Workspace
@@ -127,8 +128,7 @@ def _take_in_journal(workspace: Workspace, site: str) -> tuple[list[tuple[int, R
         journal += [(history.entries[record.number], record) for record in history.records]
         if history.gaps:
             notes.append(f"The station's records {listing(history.gaps)} are missing.")
-    contact_failed = isinstance(contact, str)
-    if contact_failed or histories[-1].site.link == "offline":
+    if has_failed(contact) or histories[-1].site.link == "offline":
         notes.append("The station may have newer records that the registry has not received.")
     return journal, notes
 

@@ -1,6 +1,7 @@
 """Errors that the answer to a query can lead to."""
 
 from inspkg_packager.base.errors import Refused
+from inspkg_packager.station.snapshot import StationSnapshot
 
 
 class IntactButRevoked(Refused):
@@ -12,3 +13,11 @@ class IntactButRevoked(Refused):
             "Do not use this package.",
         )
         self.reason = reason
+
+
+class StationNeedsRepair(Refused):
+    """A station was read, but its records cannot be trusted until a sync has looked at it."""
+
+    def __init__(self, station: StationSnapshot, cause: str) -> None:
+        super().__init__(cause, "The station needs a repair or a reset.")
+        self.station = station

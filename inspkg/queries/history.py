@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
-from inspkg.queries.sites import Contacts, sites_like
+from inspkg.queries.sites import Contacts, has_failed, sites_like
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import suggestion
@@ -116,7 +116,7 @@ def sites_with_history(workspace: Workspace, pattern: str) -> set[str]:
 def warn_of_missing_records(contacts: Contacts) -> None:
     """Log each site that could not be read, because its history may be incomplete."""
     for site, contact in contacts.items():
-        if isinstance(contact, str):
+        if has_failed(contact):
             log.warning("The newest records of %s may be missing. %s", site, contact)
 
 

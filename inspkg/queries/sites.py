@@ -1,12 +1,16 @@
 """Picks sites by name, and says whether the registry has the newest records of each one."""
 
+from inspkg.queries.errors import StationNeedsRepair
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_registry.storage.heartbeats import Heartbeat
 from inspkg_registry.views.sites import Site, matching
 
-ContactResult = StationSnapshot | str | None
-"""The station as it was just read, or why it could not be read, or None if it has no folder."""
+ContactResult = StationSnapshot | StationNeedsRepair | str | None
+"""The station as it was just read, or why its records could not be taken in.
+
+A text says why the station could not be read. None means that the site has no folder.
+"""
 
 Contacts = dict[str, ContactResult]
 """The result of contacting each site, by the site's name."""
@@ -20,6 +24,11 @@ def sites_like(workspace: Workspace, pattern: str | None) -> set[str]:
     snapshot = workspace.snapshot
     known = {*snapshot.invitations, *(site.name for site in snapshot.all_stations())}
     return known if pattern is None else set(matching(known, [pattern]))
+
+
+def has_failed(contact: ContactResult) -> bool:
+    """Say whether a site has a folder, but its new records could not be taken in."""
+    return isinstance(contact, StationNeedsRepair | str)
 
 
 def is_up_to_date(site: Site, contacts: Contacts, heartbeats: dict[str, Heartbeat]) -> bool:

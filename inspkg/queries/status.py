@@ -9,6 +9,7 @@ from functools import cache, partial
 
 from inspkg.line.operating.status import Condition, InspectionStatus, rows_of, station_rows
 from inspkg.queries import status_notes
+from inspkg.queries.errors import StationNeedsRepair
 from inspkg.queries.exposure import ran_at
 from inspkg.queries.sites import ContactResult, Contacts, sites_like
 from inspkg.workspace.workspace import Workspace
@@ -148,6 +149,8 @@ class _StatusReader:
         self, site: Site, view: StationView, contact: ContactResult
     ) -> tuple[list[InspectionStatus], list[Release]]:
         """Return what a site runs: from its folder if that was read, else from its last record."""
+        if isinstance(contact, StationNeedsRepair) and contact.station.pointer_is_current:
+            contact = contact.station
         if isinstance(contact, StationSnapshot):
             return station_rows(contact, self._roster), contact.state.releases
         newest = view.journal.last
@@ -168,7 +171,8 @@ class _StatusReader:
     ) -> Condition:
         """Return the most serious state that applies to a site."""
         faults = view.journal.faults
-        if view.forks:  # Nobody can say what each copy of the station runs.
+        # Nobody can be sure what such a station runs.
+        if view.forks or isinstance(contact, StationNeedsRepair):
             return "failed"
         if any(row.revoked for row in rows):
             return "revoked"

@@ -6,6 +6,7 @@ A note names its site only inside a command, so that equal notes of many sites c
 from collections.abc import Collection, Iterator, Sequence
 
 from inspkg.line.operating.status import fault_notes, old_rule_note
+from inspkg.queries.errors import StationNeedsRepair
 from inspkg.queries.sites import ContactResult
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
@@ -26,7 +27,9 @@ def of_contact(
 ) -> Iterator[str]:
     """Yield the reasons why the registry's knowledge of a site may be old or incomplete."""
     last = view.journal.last
-    if isinstance(contact, str) and not view.forks:
+    if isinstance(contact, StationNeedsRepair):
+        yield f"{contact} To repair it, or to see the next step, run: inspkg status"
+    elif isinstance(contact, str) and not view.forks:
         yield f"This status is from the last contact with the station, and may be old. {contact}"
     elif site.link == "offline" and last:
         yield f"The station has no network. Its last receipt is from {when(last.time)}."

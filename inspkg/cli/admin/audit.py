@@ -48,7 +48,7 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
         if rebuild_index:
             writing.rebuild_index(workspace.ledger)
         found = audit_registry(workspace, sync_station, ALL_CORES)
-    output.result(found)
+    output.result({key: value for key, value in vars(found).items() if key != "index_is_wrong"})
     _show_verdict(found)
     _show_details(found)
     if not found.passed:

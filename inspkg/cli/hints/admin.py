@@ -2,6 +2,7 @@
 
 from inspkg.admin import errors as admin
 from inspkg.fleet import errors as fleet
+from inspkg.queries.errors import StationNeedsRepair
 from inspkg.workspace import errors as workspace
 from inspkg_packager.base.errors import InspkgError
 
@@ -43,6 +44,8 @@ def _fleet_hint(error: InspkgError) -> str | None:
     match error:
         case fleet.Stalled() | fleet.StationUnreachable():
             return "To roll back there, run: inspkg rollback --station DIR"
+        case StationNeedsRepair():
+            return "To repair it, or to see the next step, run: inspkg status"
         case fleet.SiteHasNoFolder():
             return "For example: inspkg rollback --station DIR"
         case fleet.FolderHasAnotherStation(site=site):
