@@ -198,7 +198,7 @@ def _oldest_days(summaries: Sequence[Summary]) -> list[Summary]:
 def _judge_against(
     results: LineResults, summaries: Sequence[Summary], baseline: list[Summary]
 ) -> Period:
-    (period,) = judge_periods(results, summaries, lambda _site, _model, _unit: baseline)
+    (period,) = judge_periods(results, summaries, lambda _site, _package, _unit: baseline)
     return period
 
 

@@ -250,6 +250,16 @@ def test_few_results_and_ordinary_rates_are_no_alarm(running, counts):
     says("drift cap log.csv --strict", code=3)
 
 
+def test_the_limit_comes_from_the_package_that_gave_the_results(running):
+    does("threshold set cap reject=0.2")  # Two of the three good golden images are now NG.
+    says("gate cap", code=1)
+    does("golden accept cap --all")
+    does("export cap")
+    add_day(0, NG=60, OK=40)
+    assert ask("drift cap log.csv --package cap@1", code=1)["causes"] == ["NG"]
+    assert ask("drift cap log.csv --package cap@2")["causes"] == []
+
+
 def test_one_bad_shift_is_an_alarm(running):
     add_day(0, hour=7, ERROR=20)
     add_day(0, hour=15, OK=1000)

@@ -24,7 +24,7 @@ GOLDEN_TITLE = "the good golden images"
 
 Days = tuple[date, date]  # the first day and the last day
 
-Baselines = Callable[[str | None, str | None, Unit], list[Summary]]  # by site, model and unit
+Baselines = Callable[[str | None, str | None, Unit], list[Summary]]  # by site, package and unit
 
 
 def chosen_baselines(
@@ -51,7 +51,8 @@ def chosen_baselines(
     if not chosen:
         raise BadInput(f"The baseline, {title}, has no result of {results.inspection}.")
 
-    def baseline_of(site: str | None, model: str | None, _unit: Unit) -> list[Summary]:
+    def baseline_of(site: str | None, package: str | None, _unit: Unit) -> list[Summary]:
+        model = results.model_of(package)
         same_model = [summary for summary in chosen if results.model_of(summary.package) == model]
         same_site = [summary for summary in same_model if summary.site == site]
         # Only a table may be the baseline for a site that is not in it.
@@ -61,17 +62,16 @@ def chosen_baselines(
 
 
 def golden_baselines(workspace: Workspace, results: LineResults) -> Baselines:
-    """Return baselines from the gate run of each model's newest package."""
+    """Return baselines from the gate run of each package."""
 
     @cache
-    def baseline_of(model: str | None, unit: Unit) -> list[Summary]:
-        exports = [each for key, each in results.exports.items() if results.model_of(key) == model]
-        if not exports:
+    def baseline_of(package: str | None, unit: Unit) -> list[Summary]:
+        if package is None or package not in results.exports:
             raise NoGoldenScores(results.inspection)
-        outcomes = read_evidence(workspace, exports[-1].run).outcomes
-        return [_summary_of_good_images(outcomes, exports[-1].release.sha256, unit)]
+        outcomes = read_evidence(workspace, results.exports[package].run).outcomes
+        return [_summary_of_good_images(outcomes, package, unit)]
 
-    return lambda _site, model, unit: baseline_of(model, unit)
+    return lambda _site, package, unit: baseline_of(package, unit)
 
 
 def _summary_of_good_images(outcomes: Sequence[Outcome], package: str, unit: Unit) -> Summary:

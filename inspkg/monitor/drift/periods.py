@@ -5,12 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cache
-from typing import Literal
+from typing import Literal, get_args
 
 from inspkg.monitor.drift.baselines import Baselines
 from inspkg.monitor.line_results import LineResults
 from inspkg_gates.drift.psi import Baseline, ShiftDirection, shortfall
-from inspkg_gates.drift.shares import HighShare, ShareKind, has_decisions, high_shares, item_count
+from inspkg_gates.drift.shares import (
+    HighShare,
+    ShareKind,
+    count_of,
+    has_decisions,
+    high_shares,
+    item_count,
+)
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.protocol.summary import Summary
 from inspkg_packager.recipe.thresholds import Decision
@@ -61,9 +68,9 @@ def judge_periods(
     baseline_of = cache(baselines)
 
     @cache
-    def baseline_scores(site: str | None, model: str | None, unit: Unit) -> Baseline | str:
+    def baseline_scores(site: str | None, package: str | None, unit: Unit) -> Baseline | str:
         """Return the baseline, or the reason why it has too few scores."""
-        samples = [summary.scores for summary in baseline_of(site, model, unit)]
+        samples = [summary.scores for summary in baseline_of(site, package, unit)]
         return shortfall(samples) or Baseline(samples)
 
     groups: dict[tuple[str | None, date | None, str | None, str | None], list[Summary]] = {}
@@ -84,18 +91,38 @@ def judge_periods(
             decisions=dict(sum((Counter(s.decisions) for s in group), Counter[Decision]())),
             scores=sum(sample.count for sample in samples),
             items=sum(map(item_count, group)),
-            high_shares=high_shares(group, baseline_of(site, model, unit)),
+            high_shares=_high_shares(group, baseline_of),
         )
         if too_few := shortfall(samples):
             period = replace(period, unjudged=f"this period has {too_few}")
         else:
-            baseline = baseline_scores(site, model, unit)
+            baseline = baseline_scores(site, _newest_package(results, group), unit)
             if isinstance(baseline, str):
                 period = replace(period, unjudged=f"{_SMALL_BASELINE} {baseline}")
             else:
                 period = replace(period, **vars(baseline.compare(samples)))
         periods.append(_with_causes(period))
     return periods
+
+
+def _newest_package(results: LineResults, group: Sequence[Summary]) -> str | None:
+    packages = {summary.package for summary in group}
+    return next((package for package in reversed(results.exports) if package in packages), None)
+
+
+def _high_shares(group: Sequence[Summary], baselines: Baselines) -> list[HighShare]:
+    """Judge the decisions of a period. Packages whose baselines differ are judged apart.
+
+    A package with a stricter threshold rejects more good images, and that is no drift.
+    """
+    alike: dict[object, tuple[list[Summary], list[Summary]]] = {}
+    for summary in group:
+        baseline = baselines(summary.site, summary.package, summary.unit)
+        counts = tuple(count_of(kind, baseline) for kind in get_args(ShareKind))
+        own, _ = alike.setdefault(counts, ([], baseline))
+        own.append(summary)
+    found = (share for own, baseline in alike.values() for share in high_shares(own, baseline))
+    return list({share.kind: share for share in found}.values())
 
 
 def _with_causes(period: Period) -> Period:
