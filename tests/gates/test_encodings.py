@@ -57,15 +57,24 @@ def test_a_label_a_file_or_a_part_is_never_misread(word, code_page, foreign):
 
 
 @pytest.mark.parametrize(("word", "code_page"), WORDS)
-def test_free_text_is_read_with_a_note_that_names_the_guess(word, code_page, caplog):
+def test_free_text_is_refused_in_a_table_and_ignored_in_a_log(word, code_page, caplog):
     save_gray("a.png", 1)
     text = f"image,label,decision,score,comment\na.png,good,OK,0.5,{word}\n"
     PATH.write_bytes(text.encode(code_page))
-    note = read_source(PATH, Vocabulary()).notes[0]
-    assert "guessed as" in note
-    assert results() == [("a.png", "good", None)]
+    with pytest.raises(ErrorInGuessedText) as raised:
+        read_source(PATH, Vocabulary())
+    assert_names_the_encoding(raised.value)
+    assert results(code_page) == [("a.png", "good", None)]
     assert len(list(read_logs([PATH], LogOptions()))) == 1
-    assert caplog.messages == [note, note]
+    (note,) = caplog.messages
+    assert raised.value.encoding in note
+
+
+def test_zero_bytes_after_a_power_cut_do_not_confirm_a_guess():
+    log = "score,decision,defect\n" + "0.1,OK,\n" * 200 + "0.9,NG,傷\n"
+    PATH.write_bytes(log.encode("cp932") + bytes(40))
+    with pytest.raises(ErrorInGuessedText):
+        list(read_logs([PATH], LogOptions()))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp949"])

@@ -16,8 +16,8 @@ from inspkg_packager.base import limits
 from inspkg_packager.base.errors import BadInput
 
 _LOG_PIECE_ROWS = 5000
-# Their cells are recorded or compared as names, and any text is a valid name.
-_NAME_COLUMNS = ("image", "part", "view", "site", "package", "defect", "lot", "batch")
+# Of a log, only these columns keep their text. Of another table, every column may be recorded.
+_LOG_NAME_COLUMNS = ("image", "part", "view", "site", "package", "defect", "lot", "batch")
 
 
 def read_table(path: Path, required: Sequence[str], encoding: str | None = None) -> Table:
@@ -68,7 +68,7 @@ def _pieces(
                     )
                 is_certain = is_certain or _first_non_ascii(piece, checked) is not None
                 if not is_certain:
-                    _refuse_uncertain_names(piece)
+                    _refuse_uncertain_text(piece, _LOG_NAME_COLUMNS if is_log else columns)
                 yield Table(path=path, columns=columns, rows=piece, guessed_encoding=guess)
     except (csv.Error, CalamineError) as error:
         raise BadInput(f"{path} is not a readable table: {error}.") from error
@@ -90,13 +90,13 @@ def _first_non_ascii(rows: Sequence[Row], columns: Sequence[str]) -> tuple[Row, 
     return next(((row, column) for row, column in cells if not row[column].isascii()), None)
 
 
-def _refuse_uncertain_names(rows: Sequence[Row]) -> None:
-    """Refuse a name that depends on a guessed encoding. No later check would find a wrong one."""
-    if found := _first_non_ascii(rows, _NAME_COLUMNS):
+def _refuse_uncertain_text(rows: Sequence[Row], columns: Sequence[str]) -> None:
+    """Refuse text that depends on a guessed encoding. No later check would find a wrong guess."""
+    if found := _first_non_ascii(rows, columns):
         row, column = found
         raise BadInput(
             f"{row.place}: the {column} was read as {row[column]!r}, which may be wrong.",
-            "The encoding must be given for such a name, even if the name looks correct.",
+            "The encoding must be given for such text, even if the text looks correct.",
         )
 
 

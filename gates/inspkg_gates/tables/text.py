@@ -56,7 +56,7 @@ def _detected(path: Path, sample: bytes) -> Encoding:
     match = from_bytes(sample).best()
     if match is None:
         raise UnreadableText(path, encoding=None)
-    return Encoding(match.encoding, is_guess=not (match.bom or b"\0" in sample))
+    return Encoding(match.encoding, is_guess=not match.encoding.startswith("utf_"))
 
 
 @contextmanager
