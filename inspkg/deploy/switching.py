@@ -19,6 +19,7 @@ from inspkg_packager.base.names import checked_reason, person_name
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Changeover, Order, Start, Withdrawal
 from inspkg_packager.protocol.records import Record
+from inspkg_packager.signing.keys import PrivateKey
 from inspkg_packager.station.errors import JournalLost
 from inspkg_packager.station.folder import Station
 from inspkg_packager.station.rules.journal_state import RunningSet
@@ -52,9 +53,17 @@ def rollback(
         request = OrderRequest(release, checked_reason(reason), recall=Withdrawal(to, who))
         return send_to_agent(workspace, target, request, wait)
 
-    key = workspace.home.key_without_asking()
+    key, by = _key_and_name(workspace, by)
     switch = partial(rollback_station, name=name, reason=reason, to=to, by=by, key=key, seen=seen)
     return alone(_switch_in_folder(workspace, target, switch), workspace.folder_timeout)
+
+
+def _key_and_name(workspace: Workspace, by: str | None) -> tuple[PrivateKey | None, str | None]:
+    """Return this person's key if it needs no passphrase, and the name for the journal."""
+    key = workspace.home.key_without_asking()
+    if by is None and key and key.public.id in workspace.roster.keys:
+        by = workspace.roster.name(key.public.id)
+    return key, by
 
 
 def release_to_roll_back(
@@ -134,7 +143,7 @@ def changeover(
         )
         return send_to_agent(workspace, target, request, wait)
 
-    key = workspace.home.key_without_asking()
+    key, by = _key_and_name(workspace, by)
     switch = partial(
         changeover_station,
         name=name,

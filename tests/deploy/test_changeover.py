@@ -43,6 +43,13 @@ def test_a_rollback_after_a_changeover_keeps_the_product(updated):
     assert active() == {"lid": 1}
 
 
+def test_a_rollback_through_the_registry_names_the_person_everywhere(updated):
+    does(f"rollback --site {SITE}")
+    assert ask("history")[-1]["who"] == "admin"
+    assert any(note.startswith("admin (") for note in ask("status")[0]["notes"])
+    assert ask(f"apply cap@2 --site {SITE}", why="again", code=1)["error"].startswith("admin (")
+
+
 def test_each_product_keeps_its_own_history(updated):
     second_product("--replace")
     does(f"apply cap@2 --site {SITE} --replace")
