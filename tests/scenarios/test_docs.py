@@ -32,7 +32,7 @@ def commands(page):
 
 
 def run(line, **options):
-    code = 1 if "# exits 1" in line else 0
+    code = 1 if "# refused" in line else 0
     return says("", *shlex.split(line, comments=True)[1:], code=code, **options)
 
 
@@ -101,7 +101,7 @@ def test_the_readme_shows_a_real_refusal():
     follow_the_engineers_guide(until="inspkg gate")
     readme = (ROOT / "README.md").read_text(encoding="utf-8")
     command, *shown = re.search(r"```text\n\$ (.*?)```", readme, re.DOTALL)[1].splitlines()
-    assert "\n".join(shown) in run(f"{command} # exits 1")
+    assert "\n".join(shown) in run(f"{command} # refused")
 
 
 def test_the_operators_card(updated):
