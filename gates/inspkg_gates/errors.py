@@ -210,9 +210,9 @@ class EscapesNotAccepted(Refused):
 
     def __init__(self, images: Sequence[str], fate: str) -> None:
         super().__init__(
-            f"{counted(len(images), 'defective image')} that the reference catches {fate}: "
+            f"{counted(len(images), 'defective image')} that did not pass before {fate}: "
             f"{listing(images, _MOST_LISTED)}.",
-            "To accept this, name each of these images, or give their exact number.",
+            "To accept this, list each of these images, or say exactly how many there are.",
         )
         self.images = images
 

@@ -41,6 +41,12 @@ class _Number(click.ParamType[float]):
         return self.fail(f"{value!r} is not {self._expected}.", param, ctx)
 
 
+class WholeNumber(click.IntRange):
+    """An integer in a range, with a name that reads well in an error."""
+
+    name = "whole number"
+
+
 NUMBER = _Number("number", lambda _: True, "a number such as 0.45")
 AMOUNT = _Number("number", lambda number: number >= 0, "a number that is 0 or more")
 POSITIVE = _Number("number", lambda number: number > 0, "a number above 0")

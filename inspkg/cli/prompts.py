@@ -32,6 +32,9 @@ def ask_until_valid(question: str, check: Callable[[str], str]) -> str:
             return check(click.prompt(question, err=True))
         except BadInput as error:
             click.echo(str(error), err=True)
+        except click.Abort:
+            click.echo("\nCanceled. Nothing has changed.", err=True)
+            raise click.exceptions.Exit(1) from None
 
 
 def ask_passphrase(path: Path) -> str:

@@ -9,6 +9,7 @@ from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
+from inspkg_packager.base.times import when
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.recipe.schema import GateLimits
 from inspkg_packager.recipe.thresholds import as_text
@@ -67,8 +68,8 @@ class RolledBackSettings:
             if returning:
                 details = (
                     f"Like {mark.release}, it has {listing(returning)}. "
-                    f"{mark.who} rolled {site.name} back from {mark.release} "
-                    f'on {mark.time.astimezone():%Y-%m-%d %H:%M %z}: "{mark.reason}".'
+                    f"{mark.who} rolled back {mark.release} at {site.name} "
+                    f'on {when(mark.time)}: "{mark.reason}".'
                 )
                 raise SettingsRolledBack(release, site.name, details, earlier=mark.instead)
 

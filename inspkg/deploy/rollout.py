@@ -184,11 +184,11 @@ def _choose_first_wave(
         if not wave:
             raise BadInput(
                 f"No site that matches {first} would get {release}.",
-                "Choose other sites for the first wave.",
+                "Choose other sites for the first group.",
             )
         return wave
     if first < 1:
-        raise BadInput("The first wave needs at least one site.")
+        raise BadInput("The first group needs at least one site.")
 
     snapshot = workspace.snapshot
     heartbeats = workspace.heartbeats()

@@ -74,7 +74,7 @@ class Evaluation:
             recipe=recipe,
             fingerprints=[
                 ("Golden set", evidence.golden_set),
-                ("Gated on", evidence.environment.processor),
+                ("Tested on", evidence.environment.processor),
             ],
             outcomes=evidence.outcomes,
             speed=evidence.speed,
@@ -143,7 +143,7 @@ class Evaluation:
             found.append(
                 f"{counted(figures.errors.count, figures.unit)} had no valid result. Such items "
                 "are not counted as escapes or false rejects, and AUROC leaves them out. "
-                "So these figures look better than they are."
+                "So these results are too optimistic."
             )
         if self.figures[0] is not figures:
             found.append(

@@ -19,7 +19,7 @@ from inspkg_gates.datasets.overlap import Overlap
 from inspkg_registry.ledger.entries import DatasetRole, DatasetUsed
 
 _TEST_ROLES = ("golden", "evaluation")
-_USED_FOR = {"training": "trained on", "tuning": "tuned on"}
+_USED_FOR = {"training": "train the model", "tuning": "choose the threshold"}
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ def check_independence(workspace: Workspace, name: str | Path) -> list[Shared]:
     declared = {data.content.identity for data in for_learning}
     for data in _trained_or_tuned_on(workspace, inspection):
         if data.content.identity not in declared:
-            for_learning.append(replace(data, name=f"{data.name} as it was tuned on"))
+            for_learning.append(replace(data, name=f"{data.name} at the time of tuning"))
     shared = []
     for first, second in combinations(for_testing + for_learning, 2):
         if overlap := first.shared_with(second):
@@ -56,9 +56,14 @@ def caveats(workspace: Workspace, inspection: str, data: Dataset) -> tuple[str, 
     for other in _trained_or_tuned_on(workspace, inspection):
         used_for = _USED_FOR[other.role]
         if other.content.identity == data.content.identity:
-            found.append(f"These images were {used_for}, so the figures look better than they are.")
+            found.append(
+                f"These same images were used to {used_for}. The results on the line may be worse."
+            )
         elif overlap := data.shared_with(other):
-            found.append(f"This set shares {overlap} with {other.name}, which was {used_for}.")
+            found.append(
+                f"This set shares {overlap} with the set that was used to {used_for} "
+                f"({other.name}). The results on the line may be worse."
+            )
     return tuple(dict.fromkeys(found))
 
 

@@ -84,7 +84,7 @@ def explain(
     ran = _active_packages(workspace, [record for _, record in journal], on)
     inspections = _inspections_to_explain(workspace, name, logs, ran)
     if not inspections:
-        raise BadInput(f"The records in the registry show that {site} ran nothing on {on}.")
+        raise BadInput(f"The registry has no record that {site} ran anything on {on}.")
 
     explanations = []
     for inspection in inspections:

@@ -177,7 +177,7 @@ def _check_overlap(
         if parts := _parts_of(judged) & _parts_of(other.content.samples):
             notes.append(
                 f"The set {other.name} also has parts called {listing(sorted(parts))}. "
-                "If they are the same parts, the figures look better than they are."
+                "If they are the same parts, later results will be too optimistic."
             )
     return notes
 

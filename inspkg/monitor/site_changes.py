@@ -1,7 +1,7 @@
 """Lists the changes at a site: how the new package differs from the old, and who changed it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from inspkg.workspace.workspace import Workspace
@@ -26,6 +26,7 @@ class ReleaseDifference:
     kind: DifferenceKind
     detail: str
     made_by: list[HistoryItem] = field(default_factory=list)
+    undoes: bool = False  # whether the site went back, so that those entries were undone
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ def changes_at(
         old = _release_of(inspection, record.before)
         new = _release_of(inspection, record.releases)
         differences = list(_differences(workspace, old, new)) if old and new and old != new else []
+        if old and new and new.version < old.version:
+            differences = [replace(difference, undoes=True) for difference in differences]
         if isinstance(act, Applied | Configured) and act.self_test:
             if runtime not in (None, act.self_test):
                 differences.append(ReleaseDifference("runtime", f"{runtime} -> {act.self_test}"))

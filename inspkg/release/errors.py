@@ -65,8 +65,7 @@ class GateRunNeeded(Refused):
     """Changed decisions can be accepted only after this person runs the gate (again)."""
 
     def __init__(self, inspection: str, cause: str, first_step: str = "") -> None:
-        run = "Run the gate yourself. A gate run by another person does not count."
-        super().__init__(cause, f"{first_step} {run}".strip())
+        super().__init__(cause, f"{first_step} Run the gate, and look at its result.".strip())
         self.inspection = inspection
 
 
@@ -74,7 +73,10 @@ class GateNotRun(GateRunNeeded):
     """This person has not run the gate."""
 
     def __init__(self, inspection: str) -> None:
-        super().__init__(inspection, f"You have not run the gate of {inspection}.")
+        super().__init__(
+            inspection,
+            f"You have not run the gate of {inspection}. A run by another person does not count.",
+        )
 
 
 class GoldenSetReplacedAfterGate(GateRunNeeded):

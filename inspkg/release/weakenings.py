@@ -20,7 +20,7 @@ def weakenings(workspace: Workspace, inspection: str) -> list[str]:
         for images, noun, action in (
             (event.dropped, "good image", "took {} out of the golden set"),
             (event.no_longer_passed, "good image", "changed the reference of {} from OK"),
-            (event.given_up, "defect", "accepted that the golden set no longer catches {}"),
+            (event.given_up, "defect", "accepted that the gate no longer has to find {}"),
         ):
             if images:
                 what = action.format(counted(len(images), noun))

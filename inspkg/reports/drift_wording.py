@@ -12,7 +12,7 @@ if TYPE_CHECKING:  # These load NumPy and SQL, which a rollback must not need.
 
 
 def headline(found: "Drift") -> str:
-    """Name each problem that the drift check found, or return "" if it found none."""
+    """Name each problem that the drift check found, one on a line. Return "" if there is none."""
     alarmed = [alarm.site for alarm in found.alarms]
     unjudged = [doubt.site for doubt in found.doubts if doubt.kind == "not judged"]
     old = [doubt.site for doubt in found.doubts if doubt.kind == "old results"]
@@ -21,10 +21,10 @@ def headline(found: "Drift") -> str:
         causes = map(_cause_in_words, found.causes)
         sentences.append(f"DRIFT: There is an alarm for {_sites(alarmed)}: {listing(causes)}.")
     if unjudged:
-        sentences.append(f"NOT JUDGED: The newest scores of {_sites(unjudged)} cannot be judged.")
+        sentences.append(f"NOT JUDGED: inspkg cannot say whether {_sites(unjudged)} has drift now.")
     if old:
         sentences.append(f"OLD RESULTS: The newest results of {_sites(old)} are old.")
-    return " ".join(sentences)
+    return "\n".join(sentences)
 
 
 def share_alarms(period: "Period") -> list[str]:

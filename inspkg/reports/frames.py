@@ -1,6 +1,6 @@
 """Says in words which frames a package accepts, and what its frame check does not find."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.package.evidence import Outcome
@@ -14,6 +14,7 @@ _UNDETECTED = {
     "frames.levels": "a black, white, flat or half-written frame",
 }
 _MOST_IMAGES_NAMED = 5
+_SEPARATOR = "; "  # between two limits in a phrase
 
 
 def by_view(profiles: Profiles) -> dict[str, dict[str, str]]:
@@ -21,13 +22,13 @@ def by_view(profiles: Profiles) -> dict[str, dict[str, str]]:
     return {view: _phrases(profile) for view, profile in profiles.items()}
 
 
-def sentences(profiles: Profiles) -> list[str]:
-    """Describe the accepted frames, with one sentence for each view."""
-    found = []
+def lines(profiles: Profiles) -> Iterator[str]:
+    """Describe the accepted frames of each view, with one line for each limit."""
     for view, phrases in by_view(profiles).items():
-        subject = f"The view {view}" if view else "The inspection"
-        found.append(f"{subject} accepts these frames: {'; '.join(phrases.values())}.")
-    return found
+        subject = f"An image of the view {view}" if view else "An image"
+        yield f"{subject} gets ERROR if it is outside these limits:"
+        for limit in _SEPARATOR.join(phrases.values()).split(_SEPARATOR):
+            yield f"  {limit}"
 
 
 def warnings(recipe: Recipe, profiles: Profiles, golden: Sequence[Outcome]) -> list[str]:
@@ -58,7 +59,7 @@ def _phrases(profile: FrameProfile) -> dict[str, str]:
     return {
         "size": _size(profile.size) if profile.size else "any size",
         "color": _COLORS[profile.color],
-        "levels": _levels(profile.levels) if profile.levels else "any levels",
+        "levels": _levels(profile.levels) if profile.levels else "any brightness",
     }
 
 
@@ -73,15 +74,14 @@ def _size(size: SizeProfile) -> str:
 
 
 def _levels(levels: LevelsProfile) -> str:
-    text = f"brightness {levels.brightness.min:g} to {levels.brightness.max:g} %"
-    if not levels.contrast.min:
-        return text
-    text += f", contrast at least {levels.contrast.min:g} %"
-    text += f", blank bands up to {levels.other_bands_max:g} %"
-    if levels.bands:
-        exceptions = ", ".join(
-            f"{shade(band.level.golden_max)} {band.direction} up to {band.share.max:g} %"
+    limits = [f"brightness {levels.brightness.min:g} to {levels.brightness.max:g} %"]
+    if levels.contrast.min:
+        limits.append(f"contrast at least {levels.contrast.min:g} %")
+        limits += [
+            f"blank {shade(band.level.golden_max)} {band.direction} up to {band.share.max:g} % "
+            "of the image"
             for band in levels.bands
-        )
-        text += f" (but {exceptions})"
-    return text
+        ]
+        others = "other blank" if levels.bands else "blank"
+        limits.append(f"{others} rows or columns up to {levels.other_bands_max:g} % of the image")
+    return _SEPARATOR.join(limits)

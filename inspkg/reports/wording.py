@@ -17,7 +17,7 @@ if TYPE_CHECKING:  # These load NumPy, which a rollback must not need.
 
 UNKNOWN = "cannot be calculated"
 
-PERIOD_COLUMNS = ("Period", "Package", "Scores", "NG", "Review", "Error", "PSI", "Limit", "")
+PERIOD_COLUMNS = ("Period", "Package", "Scores", "NG", "Review", "Error", "PSI", "PSI limit", "")
 
 _STAGES = ("decode", "preprocess", "inference", "decision")
 
@@ -54,9 +54,9 @@ def rate_rows(figures: Figures) -> list[tuple[str, Rate, bool]]:
         ("Sent to review / all items", figures.reviews, True),
         ("No valid result (ERROR) / all items", figures.errors, True),
         ("Escapes / items with the decision OK", figures.accepted_defective, True),
-        ("Correct automatic decisions / all items", figures.automatic_yield, False),
+        ("Correct OK or NG / all items", figures.automatic_yield, False),
         (
-            f"Correct / automatic decisions ({undecided} left out)",
+            f"Correct OK or NG / all OK or NG ({undecided} left out)",
             figures.automatic_accuracy,
             False,
         ),
@@ -97,8 +97,8 @@ def uses(earlier: int) -> str:
     if not earlier:
         return "The registry has no record of an earlier use of these images."
     return (
-        f"These images were used {counted(earlier, 'time')} before this run. If the model or the "
-        "thresholds are changed after each use, the figures look better than they are."
+        f"These images were used {counted(earlier, 'time')} before this run. If you used those "
+        "results to improve the model or the thresholds, test again with new images."
     )
 
 
@@ -112,7 +112,9 @@ def takt(speed: Speed) -> str:
     if speed.takt_ms:
         verdict = "within" if speed.within_takt else "OVER"
         sentences.append(f"This is {verdict} the takt time of {speed.takt_ms:g} ms.")
-    sentences.append(f"The throughput is {speed.per_minute:,.0f} {unit}s per minute.")
+    sentences.append(
+        f"At this slowest speed, the PC inspects {speed.per_minute:,.0f} {unit}s per minute."
+    )
     return " ".join(sentences)
 
 
@@ -130,7 +132,7 @@ def timed_on(speed: Speed) -> str:
     width, height = speed.largest
     return (
         f"The speed was measured on {speed.machine}, with {counted(speed.images, 'image')} of up "
-        f"to {width} x {height} pixels, one at a time. Except for the time allowed, the figures "
+        f"to {width} x {height} pixels, one at a time. Except for the time allowed, the times "
         "do not include capture, transfer, the reject signal or other work on the line PC."
     )
 
@@ -185,9 +187,10 @@ def scores_checked(evidence: Evidence, limits: GateLimits) -> str:
             "Only decisions were checked. There are no scores from the training tool for this "
             "model, so nothing proves that the recipe processes images as training did."
         )
+    gap = max(outcome.score_gap for outcome in evidence.outcomes)
     return (
-        f"The {counted(evidence.scores_checked, 'score')} from the training tool matched "
-        f"(tolerance {limits.score_tolerance:g})."
+        f"The {counted(evidence.scores_checked, 'score')} from the training tool matched. "
+        f"The largest difference was {gap:.1g}, and the tolerance is {limits.score_tolerance:g}."
     )
 
 

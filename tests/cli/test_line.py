@@ -19,6 +19,12 @@ def test_the_rollback_dialog_shows_the_change_before_it_asks(updated, monkeypatc
     assert active() == {"cap": 1}
 
 
+def test_a_canceled_dialog_says_that_nothing_has_changed(updated, monkeypatch):
+    monkeypatch.setattr("inspkg.cli.prompts.can_ask", lambda: True)
+    assert "Canceled" in says("rollback --station station", typed="", code=1)
+    assert active() == {"cap": 2}
+
+
 def test_people_see_rolled_back_and_json_keeps_held(updated):
     does("site add other --dir other")
     does("rollback --station station")

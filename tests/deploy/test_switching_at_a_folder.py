@@ -50,7 +50,7 @@ def test_rollback_needs_only_the_station_and_the_registry_catches_up(updated):
     assert versions() == [("cap", 1)]
     (last,) = ask("history --by", "night shift")
     assert (last["kind"], last["reason"]) == ("rollback", "escapes")
-    assert last["who"].startswith("night shift (as claimed, at ")
+    assert last["who"].startswith("night shift (name not verified, at ")
     says("audit")
 
 

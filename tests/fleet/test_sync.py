@@ -10,6 +10,7 @@ from inspkg.fleet.errors import StationUnreachable
 from inspkg.fleet.folders import alone
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.fleet.sync import sync_or_warn
+from inspkg.queries.errors import StationNeedsRepair
 from inspkg_packager.station.snapshot import StationSnapshot
 from plant import (
     SITE,
@@ -49,14 +50,14 @@ def test_a_registry_restored_from_an_old_copy_is_noticed(running):
 
 
 @pytest.mark.parametrize("damage", ["edited pointer", "short journal"])
-def test_collecting_receipts_names_the_command_that_repairs_a_station(updated, damage):
+def test_collecting_receipts_leaves_a_repair_to_status(updated, damage):
     if damage == "edited pointer":
         Path("station/active.json").write_text("{}")
     else:
         says("station check --station station")
         says("status")
         max(Path("station/journal").glob("*.json")).unlink()
-    assert "`inspkg status` repairs" in collect_receipts(Workspace.open())[SITE]
+    assert isinstance(collect_receipts(Workspace.open())[SITE], StationNeedsRepair)
     says("status")
     assert isinstance(collect_receipts(Workspace.open())[SITE], StationSnapshot)
 

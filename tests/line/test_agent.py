@@ -100,7 +100,7 @@ def test_a_rollback_by_order_goes_back_once_however_often_it_is_given(url):
     release(0.53, apply=False)
     agent(url, SITE)
     assert active(STATION) == {"cap": 1}
-    assert ask("history")[-1]["who"] == "admin (for night, as claimed)"
+    assert ask("history")[-1]["who"] == "admin (for night, not verified)"
     does(f"rollback --site {SITE} --wait 0")
     agent(url, SITE)
     says(f"station check --station {STATION}")

@@ -178,7 +178,7 @@ def test_a_fading_lamp_is_told_from_a_threshold_change(registry, data):
         ("drift cap", "summarize"),
         ("drift cap golden.csv --baseline soon", "neither a table nor a period"),
         ("drift cap golden.csv --shifts 25", "06:00,14:00"),
-        (f"explain --site {SITE} --on 2001-01-01", "ran nothing"),
+        (f"explain --site {SITE} --on 2001-01-01", "no record"),
     ],
 )
 def test_mistakes_are_named(running, line, message):

@@ -57,7 +57,7 @@ def opened(name="disk-1"):
 def test_the_gate_and_the_package_say_what_is_accepted():
     start()
     for text in (does("export disk --report gate.html"), says("show disk@1")):
-        assert "accepts these frames: 128 x 96 pixels" in text
+        assert "outside these limits:\n    128 x 96 pixels" in text
     assert "128 x 96 pixels" in Path("gate.html").read_text()
     shown = ask("show disk@1")
     assert shown["frames"] == ask("gate disk")["frames"]
@@ -190,7 +190,7 @@ def test_the_view_comes_from_the_caller_or_from_the_name():
         save(f"golden/{part}_side.png", scene(1, width=64) + glint)
     does("golden set disk golden")
     does("threshold set disk reject=0.5")
-    assert "The view side accepts these frames: 64 x 96" in does("export disk")
+    assert "view side gets ERROR if it is outside these limits:\n    64 x 96" in does("export disk")
     save("c_side.png", scene(9))
     assert "view side" in ask("run --package disk@1 c_side.png", code=1)[0]["error"]
     with opened() as inspector:

@@ -132,7 +132,7 @@ def test_a_loosened_limit_shows_in_threshold_history(exported):
 
 def test_a_first_export_with_a_loose_tolerance_shows_too(prepared):
     append("cap.toml", "[gate]\nscore_tolerance = 0.9\n")
-    assert "tolerance 0.9" in does("export cap")
+    assert "the tolerance is 0.9" in does("export cap")
     assert "score_tolerance 0.01 -> 0.9" in says("threshold history")
 
 

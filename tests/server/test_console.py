@@ -80,7 +80,7 @@ def test_a_walk_through_every_page(server, token, page):
     shows(MARKUP, "quality", SITE, ELSEWHERE, "0 / 3")
     assert download("Download package").read_bytes() == Path("cap-2.inspkg").read_bytes()
     follow(SITE)
-    shows(MARKUP, "rolled ulsan/line2/cam1 back from cap@2")
+    shows(MARKUP, "rolled back cap@2 at ulsan/line2/cam1")
     assert page.locator(".title .pill.held").inner_text() == "rolled back"
     assert page.locator("svg .box").count() == 3
 

@@ -61,7 +61,7 @@ def _from_table(table: Table, words: Vocabulary) -> Source:
     _check_pairs(table)
     notes = table.notes
     if groups:
-        notes.append(f"Columns kept as groups: {listing(groups)}.")
+        notes.append(f"Reports will also show results for each value of: {listing(groups)}.")
     if implied := sum(not row["decision"] for row in table.rows):
         notes.append(
             f"{implied} of {len(items)} rows have no decision, so their label is used as the "

@@ -67,7 +67,7 @@ def open_session(model: Path, spec: RuntimeSpec, runtime: Runtime, threads: int)
 def _advice_for_loading(runtime: Runtime) -> str:
     if runtime.onnxruntime == RUNTIME.onnxruntime:
         return "Export the model with an older opset or standard operators, or upgrade onnxruntime."
-    return f"The model was gated with onnxruntime {runtime.onnxruntime}. Install that version."
+    return f"The model was tested with onnxruntime {runtime.onnxruntime}. Install that version."
 
 
 def plain_error(error: Exception) -> str:

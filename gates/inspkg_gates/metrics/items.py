@@ -67,7 +67,7 @@ def by_unit(
     """
     if not (spec.views or any(image.part for image in images)):
         if first == "part":
-            raise BadInput("No parts are named, so there are no figures per part.")
+            raise BadInput("No parts are named, so there are no results per part.")
         return {"image": images}
     parts = _parts(images, spec)
     if first == "image":

@@ -145,7 +145,8 @@ class Graph:
             raise InvalidModel(
                 f"The weights of {self.shown_as} are missing, incomplete or from another model "
                 f"(at {tensor.name}).",
-                "Copy the model and its data file again, both from the same export.",
+                "Copy the model and its data file again, both from the same export. "
+                "The data file must be a real file, and not a link.",
             ) from error
 
 

@@ -56,7 +56,9 @@ def find_header(
         shown = listing(name[:_LONGEST_SHOWN_NAME] for name in nearest if name)
         raise BadInput(
             f"{path} has no header row with the columns {listing(required)}.",
-            f"The most similar row is: {shown}." if nearest else "",
+            f"The most similar row is: {shown}. If it is the header, rename its columns."
+            if nearest
+            else "",
         )
     if len(found) > 1 and is_workbook(path):
         raise BadInput(

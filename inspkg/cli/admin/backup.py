@@ -94,7 +94,12 @@ def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None
             "Bring the receipts of these sites, and run this command again."
         )
     output.note(
-        "Changes to thresholds and golden sets since the backup are lost. Make those changes again."
+        "Approvals, and changes to thresholds and golden sets, are lost if they were made after "
+        "the backup. Make them again."
+    )
+    output.note(
+        "A site that was added after the backup may be missing. If it has no network, give its "
+        "receipts to this command. Otherwise, add the site again, and then repeat this command."
     )
 
 

@@ -84,7 +84,7 @@ def apply(
     "--first",
     default="1",
     metavar="N|SITE",
-    help="The first wave: a number of sites, or which sites. Default: one site.",
+    help="The first group: a number of sites, or which sites. Default: one site.",
 )
 @order_options.dry_run
 @order_options.mode
@@ -106,9 +106,9 @@ def rollout(
     wait: float,
     reason: str | None,
 ) -> None:
-    """Apply a package to many sites, starting with a first wave.
+    """Apply a package to many sites, starting with a first group.
 
-    The other sites get their orders only after every site in the first wave runs the package. If
+    The other sites get their orders only after every site in the first group runs the package. If
     the rollout is interrupted, run the same command again.
 
     \b
@@ -133,7 +133,7 @@ def rollout(
     show_rollout(done)
     if done.having("stopped"):
         output.say(
-            "Not every site in the first wave runs the package, so the other sites got NO order.",
+            "Not every site in the first group runs the package, so the other sites got NO order.",
             "red",
         )
     exit_unless_done(done, unfinished=("stopped", "pending") if wait else ("stopped",))

@@ -40,5 +40,5 @@ def exit_unless_done(done: Rollout, *, unfinished: tuple[SiteOutcome, ...]) -> N
 
 
 def _row(site: SiteResult) -> tuple[str, ...]:
-    wave = "first wave" if site.first_wave else ""
+    wave = "first group" if site.first_wave else ""
     return site.site, listing(site.runs), tables.outcome_in_words(site.outcome), wave, site.note

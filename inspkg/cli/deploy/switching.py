@@ -33,7 +33,9 @@ _by = click.option("--by", metavar="PERSON", help="Your name. It is recorded wit
     metavar="PACKAGE",
     help="Withdraw this package from every site that runs it. Add --site to choose the sites.",
 )
-@click.option("--to", type=click.IntRange(1), metavar="VERSION", help="Go back to this version.")
+@click.option(
+    "--to", type=options.WholeNumber(1), metavar="VERSION", help="Go back to this version."
+)
 @_by
 @order_options.dry_run
 @order_options.carry_to

@@ -13,7 +13,7 @@ from inspkg.cli.registry import open_workspace
 from inspkg_packager.base.errors import needing_server_extra
 from inspkg_packager.protocol.network import check_listening
 
-_PORT = click.IntRange(0, 65535)
+_PORT = options.WholeNumber(0, 65535)
 _LOOPBACK = "127.0.0.1"
 
 

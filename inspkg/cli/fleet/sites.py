@@ -178,7 +178,7 @@ def site_remove(name: str, reason: str) -> None:
 
 def _show_invitation(name: str, invitation: Path, registry: str, *, agent: bool) -> None:
     output.result({"site": name, "invitation": invitation, "registry": registry})
-    output.say(f"Wrote an invitation to registry {output.short_registry_id(registry)}.", "green")
+    output.say(f"Wrote an invitation. Registry id: {output.short_registry_id(registry)}", "green")
     if agent:
         output.say(f"Copy {invitation} to the line PC, and start the agent there:")
         output.say(f"  inspkg agent --station DIR --server URL --invitation {invitation.name}")

@@ -35,9 +35,12 @@ def _about_setup(error: InspkgError) -> str | None:
         case ThresholdInRecipe():
             return "To set a threshold, run: inspkg threshold set NAME reject=0.5"
         case NoRejectThreshold(inspection=inspection):
-            return f"Run, with your own value: inspkg threshold set {inspection} reject=0.5"
+            return f"Use your training tool's threshold: inspkg threshold set {inspection} reject=X"
         case KeyNotEnrolled():
-            return "The admin runs: inspkg people add"
+            return (
+                "To get the file for the admin, run: inspkg key show -o key.pem\n"
+                "The admin then runs: inspkg people add NAME --key key.pem --role ROLE"
+            )
         case KeyEnded():
             return "The admin runs: inspkg people replace"
         case NotApproved(release=release):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from inspkg.cli import output
+from inspkg.cli import options, output
 from inspkg.cli.base import Command
 from inspkg.cli.line.station_option import station_folder
 from inspkg.line.operating.upgrade import upgrade_at_line_pc
@@ -19,7 +19,7 @@ _MOST_LISTED = 50
 @station_folder
 @click.option(
     "--keep",
-    type=click.IntRange(1),
+    type=options.WholeNumber(1),
     default=2,
     show_default=True,
     help="How many rollbacks must still be possible.",

@@ -68,7 +68,7 @@ def install(file: Path, folder: Path) -> None:
 @click.option(
     "--from",
     "first",
-    type=click.IntRange(1),
+    type=options.WholeNumber(1),
     default=1,
     metavar="N",
     help="Start at this record of the journal. Default: 1.",

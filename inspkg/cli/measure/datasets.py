@@ -121,7 +121,7 @@ def _show_shared(shared: Sequence[Shared]) -> None:
     for each in shared:
         text = f"{each.a} and {each.b} share {each.overlap}"
         if each.spoils:
-            output.say(f"{text}, so figures from {each.a} look better than they are.", "red")
+            output.say(f"{text}, so the results on {each.a} are too optimistic.", "red")
         else:
             output.say(f"{text}.")
         for kind, found in vars(each.overlap).items():

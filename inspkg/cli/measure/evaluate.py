@@ -34,7 +34,9 @@ _GROUPS_SHOWN = 12
 @click.option(
     "--target", type=options.RATE, help="The escape rate that you want to prove. Default: 1%."
 )
-@click.option("--volume", type=click.IntRange(1), metavar="N", help="Estimate a day with N parts.")
+@click.option(
+    "--volume", type=options.WholeNumber(1), metavar="N", help="Estimate a day with N parts."
+)
 @click.option(
     "--defect-rate", type=options.RATE, help="With --volume: the line's rate of defective parts."
 )

@@ -108,6 +108,8 @@ def tune(
     if change:
         output.say()
         show_threshold_change(change, str(name))
+    elif name:
+        output.say("To use one of these proposals, add --policy with its name, and --record.")
 
 
 def _as_json(found: Proposals) -> list[dict[str, Any]]:
@@ -121,7 +123,8 @@ def _as_json(found: Proposals) -> list[dict[str, Any]]:
 
 
 def _show_proposals(found: Proposals) -> None:
-    output.say(f"Per {found.unit}, on {found.dataset}; AUROC {wording.number(found.auroc)}", "cyan")
+    auroc = wording.number(found.auroc)
+    output.say(f"Set: {found.dataset}. Counted per {found.unit}. AUROC {auroc}.", "cyan")
     rows = (
         (
             proposal.policy,
@@ -158,11 +161,10 @@ def _show_proposals(found: Proposals) -> None:
         output.say(f"{policy}: not supported. {hints.describe(why)}")
     output.say()
     output.note(
-        "These figures come from the data that the thresholds were tuned on, "
-        "so they look better than they are."
+        "The thresholds were chosen with these same items. The results on the line may be worse."
     )
     if found.samples is None:
         output.note(
             "This tuning is not recorded in a registry. "
-            "Later figures from the same items will not have this warning."
+            "Later results from the same items will not have this warning."
         )

@@ -4,7 +4,7 @@ from datetime import date
 
 import click
 
-from inspkg.cli import output
+from inspkg.cli import options, output
 from inspkg.cli.base import Command
 from inspkg.cli.monitor import log_options
 from inspkg.cli.registry import open_workspace
@@ -36,7 +36,7 @@ _FINDINGS = {
 @click.option("--name", help="Explain only this inspection.")
 @click.option(
     "--days",
-    type=click.IntRange(0, _MOST_DAYS),
+    type=options.WholeNumber(0, _MOST_DAYS),
     default=2,
     show_default=True,
     help="Also count the changes of this many days before.",
@@ -112,5 +112,7 @@ def _show_changes(found: Explanation) -> None:
         output.say(f"{when(event.time)}  {event.who} {event.what}{reason}")
         for difference in change.differences:
             output.say(f"    {difference.kind}: {difference.detail}", "yellow")
+            if difference.undoes and difference.made_by:
+                output.say("        This undoes:")
             for made in difference.made_by:
                 output.say(f'        {when(made.time)}  {made.who}: "{made.reason}"')

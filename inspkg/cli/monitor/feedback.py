@@ -43,6 +43,5 @@ def feedback_add(
     for note in added.notes:
         output.say(note)
     if added.role == "golden" and (added.good or added.defective):
-        output.say("You cannot export until the model's decisions match these verdicts,")
-        output.say("or until you accept the differences.")
+        output.say("If the model disagrees with one of these verdicts, the gate will refuse.")
         output.next_step("gate", name)

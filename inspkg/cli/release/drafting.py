@@ -24,5 +24,7 @@ def new(name: str, model: Path) -> None:
     output.result({"path": path, "complete": not blanks, "fill_in": blanks})
     output.wrote(path)
     if blanks:
-        output.say(f"These values cannot be read from the model. Fill them in: {', '.join(blanks)}")
+        output.say(f"These values cannot be read from the model: {', '.join(blanks)}")
+        output.say(f"Next: open {path}, and fill them in.")
+        return
     output.next_step("golden", "set", name, "TABLE_OR_FOLDER", reason=True)

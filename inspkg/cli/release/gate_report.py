@@ -91,6 +91,8 @@ def show(result: "GateResult", name: str) -> None:
         _show_mismatches(result)
     else:
         show_figures(evidence, result.recipe)
+        if changes and evidence.scores_checked:
+            output.say("The scores match, so check that this is the threshold that you want.")
         _show_next_step(changes, name)
 
 
@@ -112,13 +114,11 @@ def show_figures(evidence: Evidence, recipe: Recipe) -> None:
     for finding in evidence.compared:
         output.say(f"  {finding}")
     if unseen := max(outcome.score.unseen for outcome in evidence.outcomes):
-        output.say(
-            f"  The recipe crops the images. The model never sees up to {unseen:.0%} of each."
-        )
+        output.say(f"  The recipe's crop removes up to {unseen:.0%} of each image.")
     if evidence.speed:
         output.say(f"  {wording.takt(evidence.speed)}")
-    for sentence in frames.sentences(evidence.frames):
-        output.say(f"  {sentence}")
+    for line in frames.lines(evidence.frames) if evidence.passed else ():
+        output.say(f"  {line}")
     for warning in frames.warnings(recipe, evidence.frames, evidence.outcomes):
         output.say(f"  {warning}", "yellow")
 

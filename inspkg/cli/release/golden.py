@@ -14,7 +14,7 @@ from inspkg_packager.base.text import counted
 
 _escapes = click.option(
     "--escapes",
-    type=click.IntRange(0),
+    type=options.WholeNumber(0),
     metavar="N",
     help="Accept exactly N new escapes, instead of naming each image.",
 )
@@ -27,7 +27,7 @@ _escapes = click.option(
 @_escapes
 @click.option(
     "--drop",
-    type=click.IntRange(0),
+    type=options.WholeNumber(0),
     metavar="N",
     help="Accept that exactly N good images are removed from the set.",
 )
@@ -48,7 +48,8 @@ def golden_set(
     score from the training tool. SOURCE can also be a folder that contains good/ and one folder
     for each kind of defect.
 
-    If the old golden set caught a defect and the new set does not, name that IMAGE.
+    A defective image that was NG or REVIEW in the old set may be missing or OK in the new set.
+    To allow that, list it as an IMAGE.
 
     \b
     Example:

@@ -1,5 +1,6 @@
 """The commands show and diff."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
@@ -14,7 +15,7 @@ from inspkg.reports import packages
 from inspkg_packager.base import disk
 from inspkg_packager.base.text import counted
 from inspkg_packager.package.verification import Package
-from inspkg_packager.recipe.thresholds import as_text
+from inspkg_packager.recipe.thresholds import Decision, as_text
 
 
 @click.command(cls=Command)
@@ -72,8 +73,22 @@ def diff(a: str, b: str, key: Path | None) -> None:
     if not differences:
         output.say("The packages have the same model, recipe, thresholds and golden set.")
         return
-    rows = ((each.key, _cell(each.key, each.a), _cell(each.key, each.b)) for each in differences)
-    tables.show(("", str(first.release), str(second.release)), rows)
+    labels = {f"decision.{each.image}": each.label for each in second.evidence.outcomes}
+    rows = (
+        (each.key, _cell(each.key, each.a), _cell(each.key, each.b), _remark(each, labels))
+        for each in differences
+    )
+    tables.show(("", str(first.release), str(second.release), ""), rows)
+
+
+def _remark(difference: packages.PackageDifference, labels: Mapping[str, str]) -> str:
+    """Say what a changed decision means, by the label of its image."""
+    label = labels.get(difference.key, "")
+    if label == "defective" and difference.b == Decision.OK:
+        return "defective: NEW ESCAPE"
+    if label == "good" and difference.b == Decision.NG:
+        return "good: new false reject"
+    return label
 
 
 def _show_package(source: PackageSource, package: Package) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure, Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing, suggestion
+from inspkg_packager.base.times import when
 
 # The station's folder
 
@@ -157,10 +158,7 @@ class RolledBackBefore(Refused):
         time: datetime,
         reason: str,
     ) -> None:
-        cause = (
-            f"{who} rolled {site} back from {rolled_back} on "
-            f'{time.astimezone():%Y-%m-%d %H:%M %z}: "{reason}".'
-        )
+        cause = f'{who} rolled back {rolled_back} at {site} on {when(time)}: "{reason}".'
         if release != rolled_back:
             cause = f"{release} has the same model and thresholds as {rolled_back}. {cause}"
         super().__init__(cause, "Apply this package again only if that problem is solved.")
@@ -268,8 +266,8 @@ class NothingToRollBackTo(Refused):
     def __init__(self, site: str, running: Release, other_inspection: str | None) -> None:
         super().__init__(
             f"{site} has no version before {running} that it can go back to.",
-            f"{running} keeps running. A version that was rolled back, revoked or pruned cannot "
-            "be restored. An engineer can apply another package.",
+            f"{running} keeps running. Call an engineer, who can apply another package. "
+            "A rollback skips each version that was rolled back before, blocked or deleted.",
         )
         self.site = site
         self.running = running

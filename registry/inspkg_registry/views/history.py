@@ -6,6 +6,7 @@ from datetime import datetime
 
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.text import counted, listing
+from inspkg_packager.base.times import when
 from inspkg_packager.protocol import records
 from inspkg_packager.protocol.orders import Order, Witness
 from inspkg_packager.signing import updates
@@ -111,13 +112,13 @@ def lost_in_words(orders: Sequence[Signed], lost: Sequence[Signed], roster: Rost
     lines = []
     for signed in orders:
         order = signed.unverified(Order)
-        what = f"ordered {order} for {order.site} on {order.time:%Y-%m-%d %H:%M} UTC"
+        what = f"ordered {order} for {order.site} on {when(order.time)}"
         lines.append((order.ledger_head.number + 1, roster.name(signed.key), what, order.reason))
     for signed in lost:
         update = signed.unverified(updates.Update)
         what = change_in_words(update.change, roster)
         lines.append((update.entry, roster.name(signed.key), what, update.reason))
-    return [f'as entry {entry}, {who} {what}: "{why}"' for entry, who, what, why in sorted(lines)]
+    return [f'Entry {entry}: {who} {what}: "{why}"' for entry, who, what, why in sorted(lines)]
 
 
 def journal_history(station: StationSnapshot) -> list[HistoryItem]:
@@ -179,10 +180,10 @@ def _answer(act: _Answer, order: Order, site: str) -> tuple[str, str]:
 def _switch(act: _SwitchByPerson, record: records.Record) -> tuple[str, str]:
     """Return the kind and the text for a changeover or a rollback."""
     if isinstance(act, records.ChangedOver):
-        return "changeover", f"changed {record.site} over to {act.release}"
+        return "changeover", f"made a changeover to {act.release} at {record.site}"
     undone = listing(act.rolled_back) or "a changeover"
     running = listing(record.releases)
-    return "rollback", f"rolled {record.site} back from {undone}; the site now runs {running}"
+    return "rollback", f"rolled back {undone} at {record.site}; the site now runs {running}"
 
 
 def _maintenance(act: _Maintenance, site: str) -> tuple[str, str]:
@@ -223,15 +224,15 @@ def _owner(key_id: str, roster: Roster) -> str:
 
 
 def _who_switched(entry: int, record: records.Record, act: _SwitchByPerson, roster: Roster) -> str:
-    """Name the person. A name that no signature proves is marked "as claimed"."""
+    """Name the person. A name that no signature proves is marked "not verified"."""
     if act.order:
         name = _owner(act.order.key, roster)
     elif act.witness and _proves_who(act.witness, entry, record, roster):
         name = roster.name(act.witness.key)
     else:
         login = f"{record.account}@{record.host}"
-        return f"{act.by} (as claimed, at {login})" if act.by else login
-    return name if act.by in (None, name) else f"{name} (for {act.by}, as claimed)"
+        return f"{act.by} (name not verified, at {login})" if act.by else login
+    return name if act.by in (None, name) else f"{name} (for {act.by}, not verified)"
 
 
 def _proves_who(signed: Signed, entry: int, record: records.Record, roster: Roster) -> bool:

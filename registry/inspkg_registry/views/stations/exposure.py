@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from inspkg_packager.base.references import Release
+from inspkg_packager.base.times import when
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Installed, Record, Restored, Switching
 from inspkg_registry.views.stations.history import StationHistory
@@ -143,7 +144,7 @@ def _since_last_contact(
     if not could_run:
         return []
     since = history.spans[last.number].earliest
-    why = f"Nothing is known about the station after {since.astimezone():%Y-%m-%d %H:%M %z}"
+    why = f"Nothing is known about the station after {when(since)}"
     if release not in last.releases:
         why += ", and a rollback may have started the package again"
     return [Window(last.site, since).doubt(f"{why}.")]
