@@ -1,7 +1,11 @@
 """Errors that the answer to a query can lead to."""
 
+from typing import TYPE_CHECKING
+
 from inspkg_packager.base.errors import Refused
-from inspkg_packager.station.snapshot import StationSnapshot
+
+if TYPE_CHECKING:  # Every command loads this module, for its hints.
+    from inspkg_packager.station.snapshot import StationSnapshot
 
 
 class IntactButRevoked(Refused):
@@ -18,6 +22,6 @@ class IntactButRevoked(Refused):
 class StationNeedsRepair(Refused):
     """A station was read, but its records cannot be trusted until a sync has looked at it."""
 
-    def __init__(self, station: StationSnapshot, cause: str) -> None:
+    def __init__(self, station: "StationSnapshot", cause: str) -> None:
         super().__init__(cause, "The station needs a repair or a reset.")
         self.station = station
