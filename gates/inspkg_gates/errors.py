@@ -210,7 +210,7 @@ class EscapesNotAccepted(Refused):
 
     def __init__(self, images: Sequence[str], fate: str) -> None:
         super().__init__(
-            f"{counted(len(images), 'defective image')} that did not pass before {fate}: "
+            f"{counted(len(images), 'more defective image')} {fate}: "
             f"{listing(images, _MOST_LISTED)}.",
             "To accept this, list each of these images, or say exactly how many there are.",
         )

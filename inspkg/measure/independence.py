@@ -19,7 +19,7 @@ from inspkg_gates.datasets.overlap import Overlap
 from inspkg_registry.ledger.entries import DatasetRole, DatasetUsed
 
 _TEST_ROLES = ("golden", "evaluation")
-_USED_FOR = {"training": "train the model", "tuning": "choose the threshold"}
+_USED_FOR = {"training": "train the model", "tuning": "search for a threshold"}
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,8 @@ def caveats(workspace: Workspace, inspection: str, data: Dataset) -> tuple[str, 
             )
         elif overlap := data.shared_with(other):
             found.append(
-                f"This set shares {overlap} with the set that was used to {used_for} "
-                f"({other.name}). The results on the line may be worse."
+                f"A part of this set was used to {used_for}: {overlap}, in the set {other.name}. "
+                "The results on the line may be worse."
             )
     return tuple(dict.fromkeys(found))
 

@@ -77,7 +77,7 @@ def of_station(
     rollback = journal.open_rollback
     if rollback and isinstance(rollback.act, RolledBack):
         yield (
-            f"{rollback.who} rolled back the station on {when(rollback.time)}: "
+            f"{rollback.who} rolled back {rollback.act.inspection} on {when(rollback.time)}: "
             f'"{rollback.act.reason}"'
         )
     yield from fault_notes(journal.faults)

@@ -127,7 +127,7 @@ def _confirm_lost_defects(
     old_samples = old.samples if old else ()
     from_line = {sample.image for sample in old_samples if FROM_THE_LINE in sample.groups.items()}
     require_names([image for image in lost if image in from_line], named)
-    require_consent(lost, named, count, "would be dropped, relabeled or passed")
+    require_consent(lost, named, count, "would be removed, labeled good, or expected to get OK")
     return lost
 
 

@@ -23,12 +23,15 @@ def by_view(profiles: Profiles) -> dict[str, dict[str, str]]:
 
 
 def lines(profiles: Profiles) -> Iterator[str]:
-    """Describe the accepted frames of each view, with one line for each limit."""
+    """Describe the accepted frames, with one line for each limit, or else for each view."""
+    if profiles:
+        yield "An image gets ERROR if it is outside these limits:"
     for view, phrases in by_view(profiles).items():
-        subject = f"An image of the view {view}" if view else "An image"
-        yield f"{subject} gets ERROR if it is outside these limits:"
-        for limit in _SEPARATOR.join(phrases.values()).split(_SEPARATOR):
-            yield f"  {limit}"
+        limits = _SEPARATOR.join(phrases.values())
+        if view:
+            yield f"  view {view}: {limits}"
+        else:
+            yield from (f"  {limit}" for limit in limits.split(_SEPARATOR))
 
 
 def warnings(recipe: Recipe, profiles: Profiles, golden: Sequence[Outcome]) -> list[str]:

@@ -54,9 +54,9 @@ def rate_rows(figures: Figures) -> list[tuple[str, Rate, bool]]:
         ("Sent to review / all items", figures.reviews, True),
         ("No valid result (ERROR) / all items", figures.errors, True),
         ("Escapes / items with the decision OK", figures.accepted_defective, True),
-        ("Correct OK or NG / all items", figures.automatic_yield, False),
+        ("Correct decisions / all items", figures.automatic_yield, False),
         (
-            f"Correct OK or NG / all OK or NG ({undecided} left out)",
+            f"Accuracy, without {undecided} REVIEW and ERROR",
             figures.automatic_accuracy,
             False,
         ),
@@ -78,18 +78,20 @@ def sample_size(size: "SampleSize", figures: Figures) -> str:
     """Say whether the set shows the target escape rate, or how large a set must be for that."""
     target = f"{100 * size.target:g} %"
     if size.shown:
-        return f"This set shows an escape rate under {target}, with 95 % confidence."
+        return f"This set proves an escape rate under {target}, with 95 % confidence."
     if size.with_no_escape is None:
-        return f"No set can show an escape rate under {target}."
+        return f"No set can prove an escape rate under {target}."
     defective = f"defective {figures.unit}"
-    needed = f"{counted(size.with_no_escape, defective)} with no escape"
+    needed = f"{counted(size.with_no_escape, defective)} and no escape"
     if figures.escapes.count and size.with_these_escapes:
         escapes = counted(figures.escapes.count, "escape")
-        needed += f", or {size.with_these_escapes:,} with only {escapes}"
+        needed += f". With {escapes}, it needs {size.with_these_escapes:,}"
     available = f"only {counted(size.decided, defective)}" if size.decided else f"no {defective}"
     if size.decided < figures.escapes.of:
         available += " with a valid result"
-    return f"To show an escape rate under {target}, a set needs {needed}. This set has {available}."
+    return (
+        f"To prove an escape rate under {target}, a set needs {needed}. This set has {available}."
+    )
 
 
 def uses(earlier: int) -> str:
@@ -105,10 +107,11 @@ def uses(earlier: int) -> str:
 def takt(speed: Speed) -> str:
     """Say how long the slowest item takes, and whether that is within the takt time."""
     unit = "part" if speed.per_part else "image"
-    sentences = [
-        f"The slowest {unit} takes {speed.cycle_ms:.1f} ms, including {speed.allowance_ms:g} ms "
-        "allowed for capture and the reject signal."
-    ]
+    sentences = [f"The slowest {unit} takes {speed.cycle_ms:.1f} ms."]
+    if speed.allowance_ms:
+        sentences.append(
+            f"This includes {speed.allowance_ms:g} ms allowed for capture and the reject signal."
+        )
     if speed.takt_ms:
         verdict = "within" if speed.within_takt else "OVER"
         sentences.append(f"This is {verdict} the takt time of {speed.takt_ms:g} ms.")
@@ -132,8 +135,8 @@ def timed_on(speed: Speed) -> str:
     width, height = speed.largest
     return (
         f"The speed was measured on {speed.machine}, with {counted(speed.images, 'image')} of up "
-        f"to {width} x {height} pixels, one at a time. Except for the time allowed, the times "
-        "do not include capture, transfer, the reject signal or other work on the line PC."
+        f"to {width} x {height} pixels, one at a time. Capture, transfer, the reject signal "
+        "and other work on the line PC were not measured."
     )
 
 

@@ -168,10 +168,9 @@ class KeyNotConfirmed(Refused):
 
     def __init__(self, approver: str, exporter: str) -> None:
         super().__init__(
-            f"The approval of {approver} does not count yet. It is signed with a replacement key, "
-            f"and nobody but the exporter, {exporter}, has confirmed that key.",
-            f"A third person must get the public key from {approver} and confirm it. "
-            f"Or {approver} can confirm the new key with the earlier key.",
+            f"The approval of {approver} does not count yet, because it is signed with a new key. "
+            f"Only {exporter} has confirmed that key, and {exporter} also exported the package.",
+            f"A third person must get the public key from {approver}, and confirm it.",
         )
         self.approver = approver
         self.exporter = exporter

@@ -25,6 +25,10 @@ def test_a_canceled_dialog_says_that_nothing_has_changed(updated, monkeypatch):
     assert active() == {"cap": 2}
 
 
+def test_a_changeover_to_the_running_inspection_is_not_called_done(running):
+    assert does("changeover cap --station station").startswith("Nothing was switched")
+
+
 def test_people_see_rolled_back_and_json_keeps_held(updated):
     does("site add other --dir other")
     does("rollback --station station")

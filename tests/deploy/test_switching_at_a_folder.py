@@ -125,7 +125,7 @@ def test_a_rollback_to_the_same_behavior_gives_a_warning(running, caplog):
     does("export cap")
     does(f"apply cap@2 --site {SITE}")
     does("rollback --station station")
-    assert "cap@1 makes the same decisions as cap@2" in caplog.text
+    assert "cap@1 has the same model and thresholds as cap@2" in caplog.text
 
 
 def test_a_thumbnail_file_of_windows_does_not_block_a_rollback(running):

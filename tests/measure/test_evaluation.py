@@ -68,7 +68,7 @@ def test_a_tuned_threshold_is_recorded_with_its_policy_and_set(trial):
     assert change["new"] == chosen["recorded"] == {"reject": approx(74 / 255, abs=1e-5)}
     assert (change["tuning"]["policy"], change["tuning"]["dataset"]) == ("no-escapes", "march")
     assert "tuned on march for no escapes" in says("threshold history")
-    assert "used to choose the threshold" in ask("evaluate cap --set march")["caveats"][0]
+    assert "used to search for a threshold" in ask("evaluate cap --set march")["caveats"][0]
     says("audit")
 
 
@@ -81,11 +81,11 @@ def test_figures_from_data_that_was_tuned_on_say_so_everywhere(exported):
         "export cap --reason x1",
         "show cap@2",
     ):
-        assert "used to choose the threshold" in says(line), line
-    assert "used to choose the threshold" in says("evaluate cap --set golden.csv --report r.html")
+        assert "used to search for a threshold" in says(line), line
+    assert "used to search for a threshold" in says("evaluate cap --set golden.csv --report r.html")
     says("show cap@1 --report earlier.html")
     assert all(
-        "used to choose the threshold" in Path(f).read_text() for f in ("r.html", "earlier.html")
+        "used to search for a threshold" in Path(f).read_text() for f in ("r.html", "earlier.html")
     )
     assert "at the time of tuning" in says("dataset check cap", code=1)
 
@@ -118,9 +118,7 @@ def test_sets_that_share_images_parts_or_lots_are_found(prepared):
     shared = {s["a"]: s["overlap"] for s in ask("dataset check cap", code=1)}
     assert shared["golden"]["images"] == [["images/g10.png", "images/g10.png"]]
     assert (shared["test"]["parts"], shared["test"]["lots"]) == (["p2"], ["L7"])
-    assert "shares 1 image with the set that was used to train the model (learn)" in says(
-        "gate cap"
-    )
+    assert "used to train the model: 1 image, in the set learn" in says("gate cap")
 
 
 def test_a_copy_is_told_from_parts_that_merely_look_alike(prepared):

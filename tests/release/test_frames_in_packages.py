@@ -190,7 +190,7 @@ def test_the_view_comes_from_the_caller_or_from_the_name():
         save(f"golden/{part}_side.png", scene(1, width=64) + glint)
     does("golden set disk golden")
     does("threshold set disk reject=0.5")
-    assert "view side gets ERROR if it is outside these limits:\n    64 x 96" in does("export disk")
+    assert "view side: 64 x 96" in does("export disk")
     save("c_side.png", scene(9))
     assert "view side" in ask("run --package disk@1 c_side.png", code=1)[0]["error"]
     with opened() as inspector:

@@ -70,7 +70,7 @@ def choose_changes(
     chosen = [change for change in changes if everything or change.image in named]
     require_names([c.image for c in chosen if c.escaped_in_the_field], named)
     new_escapes = [change.image for change in chosen if change.new_escape]
-    require_consent(new_escapes, named, escapes, "would now pass as OK")
+    require_consent(new_escapes, named, escapes, "would get OK")
     return chosen
 
 

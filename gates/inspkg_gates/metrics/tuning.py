@@ -35,7 +35,7 @@ class Targets:
             "no-escapes": f"{escapes} escapes",
             "cap": capped,
             "cost": f"lowest cost, if an escape costs as much as {self.cost:g} false rejects",
-            "zone": f"a gray zone for {escapes} escapes and {capped}",
+            "zone": f"{escapes} escapes and {capped}, with REVIEW between the two thresholds",
         }[policy]
 
 

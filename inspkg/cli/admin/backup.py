@@ -90,8 +90,9 @@ def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None
         )
     if done.unheard:
         output.note(
-            f"The registry has not received records from {listing(done.unheard)}. "
-            "Bring the receipts of these sites, and run this command again."
+            f"This run did not read the journals of {listing(done.unheard)}. Each site must be "
+            "read once after a restore. If one has not been read yet, bring its receipts or wait "
+            "for its agent. Then run this command again."
         )
     output.note(
         "Approvals, and changes to thresholds and golden sets, are lost if they were made after "

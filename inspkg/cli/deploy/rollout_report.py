@@ -18,7 +18,7 @@ def show_rollout(done: Rollout) -> None:
     if not done.sites:
         output.say(f"The registry knows of no site that runs {done.package} or is waiting for it.")
         return
-    tables.show(("Site", "Runs", "Outcome", "", ""), map(_row, done.sites))
+    tables.show(("Site", "Runs", "Outcome", "Group", ""), map(_row, done.sites))
     counts = Counter(site.outcome for site in done.sites)
     totals = ", ".join(
         f"{count} {tables.outcome_in_words(outcome)}" for outcome, count in counts.items()
@@ -40,5 +40,5 @@ def exit_unless_done(done: Rollout, *, unfinished: tuple[SiteOutcome, ...]) -> N
 
 
 def _row(site: SiteResult) -> tuple[str, ...]:
-    wave = "first group" if site.first_wave else ""
+    wave = "first" if site.first_wave else ""
     return site.site, listing(site.runs), tables.outcome_in_words(site.outcome), wave, site.note

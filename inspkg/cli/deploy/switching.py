@@ -114,7 +114,9 @@ def changeover(
         _show_dry_run(operator_switch.preview_changeover(target, name, mode), "changeover")
         return
     record = operator_switch.change_over(target, name, mode, _answers(by, reason, "changeover"))
-    if record:
+    if record and list(record.before) == record.releases:
+        show_switch(record, f"Nothing was switched, because {name} was already running.")
+    elif record:
         show_switch(record, "The changeover is done.")
     else:
         show_pending(str(site))

@@ -35,6 +35,9 @@ def hint(error: InspkgError) -> str | None:
             return f"Run `inspkg status`, and then: inspkg site reset {site.name}"
         case errors.ConfirmingKeyTooNew():
             return "To use the earlier key, add: --sign-with PEM"
-        case errors.KeyNotConfirmed():
-            return "Run `inspkg people confirm`. To use the earlier key, add: --sign-with PEM"
+        case errors.KeyNotConfirmed(approver=approver):
+            return (
+                "The third person runs: inspkg people confirm NAME --key PEM\n"
+                f"Or {approver} runs that command, and adds: --sign-with OLD_KEY"
+            )
     return None

@@ -92,7 +92,7 @@ def show(result: "GateResult", name: str) -> None:
     else:
         show_figures(evidence, result.recipe)
         if changes and evidence.scores_checked:
-            output.say("The scores match, so check that this is the threshold that you want.")
+            output.say("The recipe is correct. Check the threshold and the reference decisions.")
         _show_next_step(changes, name)
 
 
@@ -135,13 +135,14 @@ def show_threshold_change(change: "ThresholdsChanged", name: str) -> None:
     difference = changes_as_text(change.old, change.new) or "the thresholds are confirmed"
     output.say(f"{change.inspection}: {difference}", "green")
     if change.moved:
-        output.say(f"This changes the decision for {counted(len(change.moved), 'golden image')}:")
+        moved = counted(len(change.moved), "golden image")
+        output.say(f"With these thresholds, the decision differs from the reference for {moved}:")
         show_changes(change.moved)
         output.next_step("gate", name)
         return
     if change.scores_known:
         known = counted(change.scores_known, "golden image")
-        output.say(f"No decision changes for the {known} with a known score.")
+        output.say(f"For the {known} with a known score, every decision matches its reference.")
     output.next_step("export", name, reason=True)
 
 

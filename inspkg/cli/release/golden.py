@@ -131,4 +131,4 @@ def _show_golden_set(made: GoldenSummary) -> None:
         output.note(f"You removed {dropped} from the set. The next report will show this.")
     if made.escapes:
         escapes = counted(made.escapes, "defective image")
-        output.note(f"The reference decision is OK for {escapes}.")
+        output.note(f"The gate will expect {escapes} to pass as OK. These are known escapes.")

@@ -103,7 +103,9 @@ def operator_notes(station: StationSnapshot) -> Iterator[str]:
         )
     for record in reversed(records):
         if isinstance(record.act, RolledBack):
-            yield f'{record.who} rolled back on {when(record.time)}: "{record.act.reason}"'
+            act = record.act
+            time = when(record.time)
+            yield f'{record.who} rolled back {act.inspection} on {time}: "{act.reason}"'
             break
 
 

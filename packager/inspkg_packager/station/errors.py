@@ -250,8 +250,9 @@ class NoUsableVersion(Refused):
 
     def __init__(self, site: str, name: str) -> None:
         super().__init__(
-            f"Every version of {name} at {site} was rolled back, revoked or pruned.",
-            "Nothing was switched. An engineer can apply another package.",
+            f"{site} has no version of {name} that it may start. Each version is blocked or "
+            "deleted, or has the same model and thresholds as a package that was rolled back.",
+            "Nothing was switched. Call an engineer, who can apply a package.",
         )
         self.site = site
         self.name = name

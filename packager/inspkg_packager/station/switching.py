@@ -176,7 +176,8 @@ def _commit_rollback(station: Station, act: RolledBack, plan: SwitchPlan) -> Rec
     record = station.commit(act, plan.runs)
     if plan.release and (same := same_behavior(station.state.rolled_back, plan.release)):
         log.warning(
-            "%s makes the same decisions as %s, which was rolled back here.",
+            "The rollback is done, but %s has the same model and thresholds as %s, which was "
+            "rolled back here. So the problem may continue. Call an engineer.",
             plan.release,
             same[-1].release,
         )
