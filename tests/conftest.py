@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import closing
@@ -36,6 +37,12 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("INSPKG_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("INSPKG_REGISTRY", raising=False)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
+def pytest_collection_finish():
+    """Keep the garbage collector from walking through all imported modules again and again."""
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 def pytest_generate_tests(metafunc):
