@@ -55,7 +55,7 @@ def changes_at(
                 differences.append(ReleaseDifference("runtime", f"{runtime} -> {act.self_test}"))
             runtime = act.self_test
         if new and not old:
-            differences.append(ReleaseDifference("model", f"the site started to run {inspection}"))
+            differences.append(ReleaseDifference("model", f"none -> {new}"))
         ordered = record.answers and record.answers.unverified(Order).release.inspection
         is_problem = isinstance(act, Restored) or (isinstance(act, Checked) and act.problems)
         if differences or old != new or ordered == inspection or is_problem:

@@ -78,7 +78,8 @@ def gate_report(
         title = f"{recipe.name} (candidate)"
         facts = model_facts(evidence.model_files)
     evaluation = Evaluation.of_evidence(title, recipe, evidence, pictures)
-    caveats = list(dict.fromkeys([*evidence.caveats, *later_caveats]))
+    later = [caveat for caveat in later_caveats if caveat not in evidence.caveats]
+    caveats = [*evidence.caveats, *(f"Found after the export: {caveat}" for caveat in later)]
     return report(replace(evaluation, caveats=caveats), kind=kind, gate=evidence, known=facts)
 
 

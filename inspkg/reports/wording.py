@@ -94,7 +94,7 @@ def sample_size(size: "SampleSize", figures: Figures) -> str:
 def uses(earlier: int) -> str:
     """Say how often the images were used before, and why that matters."""
     if not earlier:
-        return "The registry has no record of an earlier use of these images."
+        return "The registry has no record that these images were used before this run."
     return (
         f"These images were used {counted(earlier, 'time')} before this run. If you used those "
         "results to improve the model or the thresholds, test again with new images."

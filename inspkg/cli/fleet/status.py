@@ -56,7 +56,7 @@ def _show_status(rows: Sequence[InspectionStatus], notes: Sequence[str]) -> None
         tables.show(("Site", "Active", "SHA-256", "Since", state, running), map(_cells, rows))
         _show_site_notes(rows)
     else:
-        output.say("No site runs a package.")
+        output.say("No running package was found.")
     for note in notes:
         output.note(note)
 

@@ -37,7 +37,9 @@ def hint(error: InspkgError) -> str | None:
             return "To use the earlier key, add: --sign-with PEM"
         case errors.KeyNotConfirmed(approver=approver):
             return (
-                "The third person runs: inspkg people confirm NAME --key PEM\n"
-                f"Or {approver} runs that command, and adds: --sign-with OLD_KEY"
+                "That person runs this command:\n"
+                "  inspkg people confirm NAME --key PEM\n"
+                f"If {approver} still has the old key, {approver} can run this command instead:\n"
+                "  inspkg people confirm NAME --key PEM --sign-with OLD_KEY"
             )
     return None

@@ -203,7 +203,11 @@ def _show_next_step(changes: Sequence[Outcome], name: str) -> None:
     consent = [change.image for change in changes if change.escaped_in_the_field]
     if escapes > len(consent):
         consent += ["--escapes", str(escapes)]
-    risk = f", and you accept that {counted(escapes, 'more defect')} will pass" if escapes else ""
+    risk = (
+        f", and you accept that {counted(escapes, 'defective image')} will get OK"
+        if escapes
+        else ""
+    )
     output.say(f"If you want these changes{risk}, run:")
     output.say(f"  {output.command('golden', 'accept', name, '--all', *consent, reason=True)}")
 

@@ -108,7 +108,7 @@ class Agent:
                     logged_problem = problem
             else:
                 if logged_problem:
-                    log.info("The problem is solved. The agent works normally again.")
+                    log.info("The agent now works normally.")
                 pause = self._interval
                 logged_problem = ""
             time.sleep(pause * random.uniform(1 - _PAUSE_SPREAD, 1 + _PAUSE_SPREAD))
