@@ -269,7 +269,8 @@ def _missing_from_ledger(workspace: Workspace, site: Site, station: StationSnaps
     with suppress(JournalForked):  # Collecting the receipts records the fork, and reports it.
         lost = history.lost_in(history.new_records_in(station.journal.signed))
         return [
-            f"The ledger was cut off, or restored from a backup. This station has a copy of a lost entry. {what}"
+            "The ledger was cut off, or restored from a backup. "
+            f"This station has a copy of a lost entry. {what}"
             for what in lost_in_words(lost.orders, lost.updates, station.roster)
         ]
     return []

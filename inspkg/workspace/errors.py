@@ -46,10 +46,11 @@ class LedgerCutOff(Refused):
     """The ledger no longer contains an entry that this person has seen before."""
 
     def __init__(self, seen: int, newest: int) -> None:
+        found = f"ends at entry {newest}" if newest < seen else "has another entry with that number"
         super().__init__(
             f"You have seen ledger entry {seen} before, but this registry no longer contains "
-            f"that entry. Its ledger ends at entry {newest}. Either the newest entries were "
-            "removed, or this is another copy of the registry.",
+            f"that entry. Its ledger {found}. Either the newest entries were removed, or this is "
+            "another copy of the registry.",
             "Use the current registry. If this registry was restored from a backup, an admin "
             "must resume it. A rollback at the line PC still works.",
         )

@@ -50,6 +50,12 @@ def test_a_rollback_through_the_registry_names_the_person_everywhere(updated):
     assert ask(f"apply cap@2 --site {SITE}", why="again", code=1)["error"].startswith("admin (")
 
 
+def test_status_says_that_a_typed_name_is_not_verified(updated):
+    does(f"rollback {HERE} --by night")
+    for line in ("status", f"status {HERE}"):
+        assert "night (name not verified" in says(line)
+
+
 def test_each_product_keeps_its_own_history(updated):
     second_product("--replace")
     does(f"apply cap@2 --site {SITE} --replace")

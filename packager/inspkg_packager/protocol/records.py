@@ -221,8 +221,12 @@ class Record(Signable, frozen=True):
     def who(self) -> str:
         """Return who did it, as far as the station knows."""
         login = f"{self.account}@{self.host}"
-        claimed = self.act.by if isinstance(self.act, RolledBack | ChangedOver) else None
-        return f"{claimed} ({login})" if claimed else login
+        act = self.act
+        if not isinstance(act, RolledBack | ChangedOver) or not act.by:
+            return login
+        if act.witness or act.order:
+            return f"{act.by} ({login})"
+        return f"{act.by} (name not verified, at {login})"
 
 
 def answered_by(act: Act) -> Signed | None:
