@@ -172,5 +172,6 @@ def _unexported_changes(
 ) -> list[str]:
     current = workspace.inspections.thresholds(inspection)
     if changes := changes_as_text(newest.thresholds if newest else {}, current):
-        return [f"Thresholds were changed but not yet exported: {changes}."]
+        since = f" since {newest.release}" if newest else ""
+        return [f"Thresholds were changed{since}, but not yet exported: {changes}."]
     return []
