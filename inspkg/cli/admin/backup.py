@@ -50,6 +50,7 @@ def restore(file: Path) -> None:
     """
     address = new_registry(registry_option())
     _show_copy(restore_backup(file, address, Home.find(ask=prompts.ask_passphrase)), "Restored")
+    output.say("If this was only a test of the backup, delete this copy, and do not work in it.")
     output.say("To see whether anything happened after this backup, run: inspkg audit")
     output.say("If something happened, an admin continues with: inspkg resume")
 
@@ -86,7 +87,7 @@ def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None
     if done.lost_packages:
         output.note(
             f"The exports of {listing(done.lost_packages)} are lost. "
-            "The sites that run these packages continue to run them."
+            "If a site runs one of these packages, it continues to run it."
         )
     if done.unheard:
         output.note(
