@@ -89,7 +89,7 @@ def _about_switching(error: InspkgError) -> str | None:
         case VersionInRollbackName():
             return "To choose a version, add --to VERSION."
         case NothingToRollBackTo(other_inspection=name) if name:
-            return f"To inspect the product {name} instead, run: inspkg changeover {name}"
+            return f"To inspect {name} instead, run: inspkg changeover {name} --station DIR"
         case TargetDamaged(further_back=release) if release:
             return f"To go back to {release}, add --to {release.version}"
         case InspectionNotInstalled(site=site):

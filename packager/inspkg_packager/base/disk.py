@@ -163,7 +163,7 @@ def free_path(wanted: str | Path | None, usual_name: str) -> Path:
     """Return the same path as `named_path`, but refuse a path that already exists."""
     path = named_path(wanted, usual_name)
     if path.exists():
-        raise BadInput(f"{path} already exists.", "Move that file, or use another name.")
+        raise BadInput(f"{path} already exists.", "Move that file, or choose another file name.")
     return path
 
 
