@@ -228,8 +228,8 @@ def _unknown(model: _Model) -> _Known:
         "# Keep the keys of your task, and remove the others.",
         f"values = {_toml('probabilities' if has_probabilities else None)}"
         "  # classification, segmentation: logits or probabilities",
-        f"classes = {_BLANK}  # not for anomaly: a list of names, in the model's order",
-        f"good = {_BLANK}  # classification, segmentation: a list of the good classes",
+        f"classes = {_BLANK}  # not for anomaly or a one-channel mask: names, in the model's order",
+        f"good = {_BLANK}  # classification, a mask with several channels: the good classes",
         f"format = {_BLANK}  # detection: yolov8, yolov5 or boxes",
     ]
     if only and (limit := _built_in_limit(model, only)):

@@ -67,9 +67,10 @@ def export(
     Example:
       inspkg export cap-top --reason "Line change to the 38 mm cap"
     """
+    workspace = open_workspace()
     try:
         made = export_package(
-            open_workspace(),
+            workspace,
             name,
             reason=reason,
             output=path,
@@ -88,7 +89,7 @@ def export(
     gate_report.show(made.gate, name)
     _show_export(made)
     _write_report(report, made.gate, made.package)
-    _show_next_step(made)
+    _show_next_step(made, needs_approval=workspace.roster.approval_required)
 
 
 def _as_json(made: Export) -> dict[str, object]:
@@ -118,7 +119,7 @@ def _show_export(made: Export) -> None:
     output.say(f"SHA-256 {made.sha256}")
 
 
-def _show_next_step(made: Export) -> None:
+def _show_next_step(made: Export, *, needs_approval: bool) -> None:
     release = str(made.package.release)
     for why in list(made.needs_again.values())[:_SITES_SHOWN]:
         output.note(why)
@@ -129,6 +130,8 @@ def _show_next_step(made: Export) -> None:
             f"No site will accept {release}, because it decides exactly like a revoked package. "
             f'The reason for that revocation was: "{made.revoked}".'
         )
+    elif needs_approval:
+        output.say(f"Next, another person runs: {output.command('approve', release)}")
     else:
         output.next_step("apply", release, "--site", "SITE", reason=True)
 

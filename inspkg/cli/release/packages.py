@@ -74,11 +74,12 @@ def diff(a: str, b: str, key: Path | None) -> None:
         output.say("The packages have the same model, recipe, thresholds and golden set.")
         return
     labels = {f"decision.{each.image}": each.label for each in second.evidence.outcomes}
+    changed = any(each.key in labels for each in differences)
     rows = (
         (each.key, _cell(each.key, each.a), _cell(each.key, each.b), _remark(each, labels))
         for each in differences
     )
-    tables.show(("", str(first.release), str(second.release), ""), rows)
+    tables.show(("", str(first.release), str(second.release), "Label" if changed else ""), rows)
 
 
 def _remark(difference: packages.PackageDifference, labels: Mapping[str, str]) -> str:
