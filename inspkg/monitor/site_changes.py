@@ -49,7 +49,7 @@ def changes_at(
         new = _release_of(inspection, record.releases)
         differences = list(_differences(workspace, old, new)) if old and new and old != new else []
         if old and new and new.version < old.version:
-            differences = [replace(difference, undoes=True) for difference in differences]
+            differences = [replace(each, undoes=each.kind != "golden set") for each in differences]
         if isinstance(act, Applied | Configured) and act.self_test:
             if runtime not in (None, act.self_test):
                 differences.append(ReleaseDifference("runtime", f"{runtime} -> {act.self_test}"))

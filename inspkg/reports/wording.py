@@ -48,7 +48,7 @@ def rate_text(rate: Rate) -> str:
 def rate_rows(figures: Figures) -> list[tuple[str, Rate, bool]]:
     """List each rate with its name, and with True if its upper limit should be shown."""
     undecided = figures.reviews.count + figures.errors.count
-    left_out = f", leaving out {undecided} REVIEW or ERROR" if undecided else ""
+    left_out = f" ({undecided} left out)" if undecided else ""
     return [
         ("Escapes / defective items", figures.escapes, True),
         ("False rejects / good items", figures.false_rejects, True),
@@ -56,7 +56,7 @@ def rate_rows(figures: Figures) -> list[tuple[str, Rate, bool]]:
         ("No valid result (ERROR) / all items", figures.errors, True),
         ("Escapes / items with the decision OK", figures.accepted_defective, True),
         ("Correct decisions / all items", figures.automatic_yield, False),
-        (f"Accuracy{left_out}", figures.automatic_accuracy, False),
+        (f"Correct decisions / OK and NG items{left_out}", figures.automatic_accuracy, False),
     ]
 
 

@@ -31,7 +31,7 @@ def test_a_trial_with_a_gray_zone(worked, data):
     assert found["escapes"]["upper"] == approx(0.04518, abs=5e-6)
     assert found["false_rejects"]["upper"] == approx(0.02419, abs=5e-6)
     text = says("evaluate --results", data / "worked/trial-1000.csv")
-    assert "leaving out 14 REVIEW or ERROR 970 / 986 98.38 %" in " ".join(text.split())
+    assert "(14 left out) 970 / 986 98.38 %" in " ".join(text.split())
 
 
 def test_the_part_is_the_headline(worked):
