@@ -2,7 +2,6 @@
 
 import posixpath
 from collections.abc import Iterator
-from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -136,18 +135,26 @@ class Graph:
 
     def values(self, tensor: onnx.TensorProto) -> Array:
         """Read a tensor, from the model or from its data file."""
-        if tensor.data_location == tensor.EXTERNAL:
-            # Some versions of onnx store the data in the tensor, and the graph would keep it all.
-            tensor = deepcopy(tensor)
         try:
-            return onnx.numpy_helper.to_array(tensor, str(self._path.parent))
-        except (ValueError, TypeError, onnx.checker.ValidationError) as error:
+            is_external = tensor.data_location == tensor.EXTERNAL
+            return onnx.numpy_helper.to_array(self._with_data(tensor) if is_external else tensor)
+        except (ValueError, TypeError, OSError) as error:
             raise InvalidModel(
                 f"The weights of {self.shown_as} are missing, incomplete or from another model "
                 f"(at {tensor.name}).",
-                "Copy the model and its data file again, both from the same export. "
-                "The data file must be a real file, and not a link.",
+                "Copy the model and its data file again, both from the same export.",
             ) from error
+
+    def _with_data(self, tensor: onnx.TensorProto) -> onnx.TensorProto:
+        """Return a copy of an external tensor with its data. onnx's own reader refuses links."""
+        info = onnx.external_data_helper.ExternalDataInfo(tensor)
+        path = (self._path.parent / info.location).resolve()
+        if not path.is_relative_to(self._path.parent.resolve()):
+            raise ValueError(f"{path} is outside the model's folder")
+        with path.open("rb") as file:
+            file.seek(info.offset or 0)
+            data = file.read(min(info.length or path.stat().st_size, path.stat().st_size))
+        return onnx.TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
 
 
 def _parts(message: Message) -> Iterator[Message]:
