@@ -260,6 +260,16 @@ def test_the_limit_comes_from_the_package_that_gave_the_results(running):
     assert ask("drift cap log.csv --package cap@2")["causes"] == []
 
 
+def test_errors_are_counted_together_on_a_day_with_two_packages(running):
+    does("threshold set cap reject=0.2")
+    says("gate cap", code=1)
+    does("golden accept cap --all")
+    does("export cap")
+    lines = [f"{day(0)} 12:00,{SITE},cap@{version},,ERROR\n" for version in (1, 1, 2, 2)]
+    Path("log.csv").write_text("time,site,package,score,decision\n" + "".join(lines))
+    assert ask("drift cap log.csv", code=1)["causes"] == ["ERROR"]
+
+
 def test_one_bad_shift_is_an_alarm(running):
     add_day(0, hour=7, ERROR=20)
     add_day(0, hour=15, OK=1000)

@@ -64,11 +64,14 @@ def count_of(kind: ShareKind, summaries: Iterable[Summary]) -> tuple[int, int]:
     return count, decisions.total() - decisions[Decision.ERROR]
 
 
-def high_shares(period: list[Summary], baseline: list[Summary]) -> list[HighShare]:
-    """Return the shares of a period that are alarms."""
-    errors = _high_share("ERROR", period, baseline)
-    rejects = _high_share("NG", period, baseline) or _high_share("NG or REVIEW", period, baseline)
-    return [share for share in (errors, rejects) if share]
+def high_errors(period: list[Summary], baseline: list[Summary]) -> HighShare | None:
+    """Return the share of ERROR in a period, if it is an alarm."""
+    return _high_share("ERROR", period, baseline)
+
+
+def high_rejects(period: list[Summary], baseline: list[Summary]) -> HighShare | None:
+    """Return the share of NG, or else of NG and REVIEW together, if it is an alarm."""
+    return _high_share("NG", period, baseline) or _high_share("NG or REVIEW", period, baseline)
 
 
 def _high_share(

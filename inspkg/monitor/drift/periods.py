@@ -15,7 +15,8 @@ from inspkg_gates.drift.shares import (
     ShareKind,
     count_of,
     has_decisions,
-    high_shares,
+    high_errors,
+    high_rejects,
     item_count,
 )
 from inspkg_packager.package.figures import Unit
@@ -110,8 +111,8 @@ def _newest_package(results: LineResults, group: Sequence[Summary]) -> str | Non
     return next((package for package in reversed(results.exports) if package in packages), None)
 
 
-def _high_shares(group: Sequence[Summary], baselines: Baselines) -> list[HighShare]:
-    """Judge the decisions of a period. Packages whose baselines differ are judged apart.
+def _high_shares(group: list[Summary], baselines: Baselines) -> list[HighShare]:
+    """Judge the ERROR share of a whole period, and the rejects against each package's baseline.
 
     A package with a stricter threshold rejects more good images, and that is no drift.
     """
@@ -121,8 +122,9 @@ def _high_shares(group: Sequence[Summary], baselines: Baselines) -> list[HighSha
         counts = tuple(count_of(kind, baseline) for kind in get_args(ShareKind))
         own, _ = alike.setdefault(counts, ([], baseline))
         own.append(summary)
-    found = (share for own, baseline in alike.values() for share in high_shares(own, baseline))
-    return list({share.kind: share for share in found}.values())
+    errors = high_errors(group, baseline)  # No threshold affects errors, so any baseline will do.
+    rejects = (high_rejects(own, baseline) for own, baseline in alike.values())
+    return [share for share in (errors, next(filter(None, rejects), None)) if share]
 
 
 def _with_causes(period: Period) -> Period:
