@@ -79,7 +79,7 @@ def gate_report(
         facts = model_facts(evidence.model_files)
     evaluation = Evaluation.of_evidence(title, recipe, evidence, pictures)
     later = [caveat for caveat in later_caveats if caveat not in evidence.caveats]
-    caveats = [*evidence.caveats, *(f"Found after the export: {caveat}" for caveat in later)]
+    caveats = [*evidence.caveats, *(f"Checked again today: {caveat}" for caveat in later)]
     return report(replace(evaluation, caveats=caveats), kind=kind, gate=evidence, known=facts)
 
 
