@@ -151,9 +151,10 @@ class Graph:
         path = (self._path.parent / info.location).resolve()
         if not path.is_relative_to(self._path.parent.resolve()):
             raise ValueError(f"{path} is outside the model's folder")
+        size = path.stat().st_size
         with path.open("rb") as file:
             file.seek(info.offset or 0)
-            data = file.read(min(info.length or path.stat().st_size, path.stat().st_size))
+            data = file.read(min(info.length or size, size))
         return onnx.TensorProto(data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
 
 

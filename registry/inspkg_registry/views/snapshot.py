@@ -117,7 +117,8 @@ class LedgerSnapshot:
         if saved and 0 <= head.number - saved.number < _NEW_ENTRIES_TO_SAVE:
             return None
         self._saved_head = head
-        return msgspec.json.encode(self._state)  # Keys are not sorted, as their order is history.
+        # `documents.encode` would sort the keys, and the stations must stay oldest first.
+        return msgspec.json.encode(self._state)
 
     @property
     def head(self) -> Head | None:
