@@ -34,12 +34,13 @@ if TYPE_CHECKING:
     from inspkg.release.golden import set_golden as set_golden
     from inspkg.release.thresholds import set_thresholds as set_thresholds
     from inspkg.workspace.workspace import Workspace as Workspace
-    from inspkg_gates.families.reading import Box as Box
     from inspkg_gates.tables.vocabulary import TableOptions as TableOptions
     from inspkg_packager.base.errors import BadInput as BadInput
     from inspkg_packager.base.errors import EnvironmentFailure as EnvironmentFailure
     from inspkg_packager.base.errors import InspkgError as InspkgError
     from inspkg_packager.base.errors import Refused as Refused
+    from inspkg_packager.package.findings import Box as Box
+    from inspkg_packager.package.findings import Finding as Finding
     from inspkg_packager.recipe.thresholds import Decision as Decision
     from inspkg_packager.station.switching import changeover_station as changeover_station
     from inspkg_packager.station.switching import rollback_station as rollback_station
@@ -76,7 +77,8 @@ _MODULES = {
     "set_golden": "inspkg.release.golden",
     "set_thresholds": "inspkg.release.thresholds",
     "Workspace": "inspkg.workspace.workspace",
-    "Box": "inspkg_gates.families.reading",
+    "Box": "inspkg_packager.package.findings",
+    "Finding": "inspkg_packager.package.findings",
     "TableOptions": "inspkg_gates.tables.vocabulary",
     "BadInput": "inspkg_packager.base.errors",
     "EnvironmentFailure": "inspkg_packager.base.errors",

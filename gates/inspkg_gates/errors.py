@@ -29,6 +29,31 @@ class ModelDoesNotFit(BadInput):
         super().__init__(f"The model does not fit its recipe. {difference}", next_step)
 
 
+class UnusableIgnoreMask(BadInput):
+    """The image that a recipe names as `ignore` does not clearly say which places to ignore."""
+
+    def __init__(self, path: Path, why: str) -> None:
+        super().__init__(
+            f"{path} cannot be used as the ignore mask. {why}",
+            "Save a PNG with the size of the camera's image. Make it black, with white only where "
+            "nothing must be inspected.",
+        )
+        self.path = path
+
+
+class CropDependsOnSize(BadInput):
+    """A model crops its input, and the recipe does not give that input a fixed size."""
+
+    def __init__(self, model: Path) -> None:
+        super().__init__(
+            f"{model} crops its input, and the part that it keeps depends on the image size. "
+            "So inspkg cannot tell where a defect is.",
+            "Add a resize step with `width` and `height` to the recipe. To keep the scores as they "
+            "are, use the size of the camera's image.",
+        )
+        self.model = model
+
+
 class ThresholdBelowModelLimit(BadInput):
     """A threshold has no effect, because the model itself drops boxes of that confidence."""
 

@@ -14,7 +14,8 @@ from inspkg_gates.datasets.intake import check_parts, take_in
 from inspkg_gates.datasets.overlap import Overlap, overlap_of
 from inspkg_gates.datasets.samples import SampleSet
 from inspkg_gates.datasets.sources import read_source
-from inspkg_gates.images.decoding import read_image_file
+from inspkg_gates.datasets.tool_boxes import add_tool_boxes
+from inspkg_gates.images.files import read_image_file
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base.documents import decode_intact, encode, sha256
 from inspkg_packager.base.errors import BadInput, Refused
@@ -83,6 +84,7 @@ def import_source(
     role: DatasetRole = "evaluation",
     *,
     in_place: bool = False,
+    boxes: Path | None = None,
 ) -> Dataset:
     """Read a table or folder. Its images are copied into the registry, unless `in_place` is set."""
     paths: dict[str, Path] = {}
@@ -100,6 +102,8 @@ def import_source(
 
     split = "train" if role == "training" else "test"
     listed = read_source(source, options.words, options.encoding, split=split)
+    if boxes:
+        add_tool_boxes(listed, boxes, recipe, options.encoding)
     samples, thumbnails = take_in(listed, recipe, remember, workspace.progress)
     if role != "training":
         check_parts(samples, recipe.part)

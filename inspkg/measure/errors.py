@@ -17,8 +17,9 @@ class ThresholdsPerClass(Refused):
 
     def __init__(self, inspection: str, title: str) -> None:
         super().__init__(
-            f"{title} has thresholds per class, but tuning changes only the general threshold.",
-            "Remove the thresholds per class first.",
+            f"{title} has thresholds or limits per class, "
+            "but tuning changes only the general threshold.",
+            "Remove the thresholds and limits per class first.",
         )
         self.inspection = inspection
 

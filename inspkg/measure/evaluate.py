@@ -14,10 +14,11 @@ from inspkg.measure.pictures import pictures_of
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.parts import with_parts
 from inspkg_gates.datasets.samples import Sample
-from inspkg_gates.datasets.truth import decode_mask
+from inspkg_gates.datasets.truth import decode_mask, in_pixels
+from inspkg_gates.engine.frame_reading import FrameReading
 from inspkg_gates.engine.stopwatch import Stopwatch
 from inspkg_gates.errors import NoResult
-from inspkg_gates.families.reading import Box, Reading
+from inspkg_gates.findings.heat import lay_on_frame
 from inspkg_gates.frames.check import with_frame_check
 from inspkg_gates.golden.verdict import items_of, outcomes_of
 from inspkg_gates.metrics import localization
@@ -80,7 +81,7 @@ def evaluate(
             ],
             frames=model.frames,
             earlier_uses=independence.uses_of(workspace, recipe.name, data),
-            pictures=pictures_of(model, shown, data.read, workspace.progress) if pictures else [],
+            pictures=pictures_of(model, shown, data, workspace.progress) if pictures else [],
         )
     independence.record_use(workspace, recipe.name, data, "evaluate")
     return evaluation
@@ -93,14 +94,15 @@ def _inspect_one_at_a_time(
     pipeline = model.pipeline()
     samples = with_parts(data.content.samples, model.recipe.part)
     # The first run is slow, so it is not timed. On a line, the self-test is the first run.
-    pipeline.score(data.read(samples[0].sha256))
+    pipeline.score(data.read(samples[0].sha256), model.rule)
     stopwatch = Stopwatch(pipeline, model.rule)
     scores = {}
     matches = []
     has_locations = any(sample.mask or sample.boxes for sample in samples)
     for sample in workspace.progress(samples, "Inspecting one at a time", len(samples)):
         try:
-            reading, score = stopwatch.read(data.read(sample.sha256), sample.part)
+            image = data.read(sample.sha256)
+            reading, score = stopwatch.read(image, sample.part, with_maps=has_locations)
         except NoResult as error:
             reading = None
             score = Score(error=str(error))
@@ -114,24 +116,20 @@ def _inspect_one_at_a_time(
 
 
 def _match_locations(
-    model: ModelUnderTest, sample: Sample, reading: Reading, data: Dataset
+    model: ModelUnderTest, sample: Sample, reading: FrameReading, data: Dataset
 ) -> localization.Matches | None:
     """Compare the places that the model marked with the true places of the defects.
 
     A good image has no defect to find. A defective image counts only if it has boxes or a mask.
     """
     is_good = sample.label == "good"
-    width = reading.geometry.x.full
-    height = reading.geometry.y.full
+    width, height = reading.size
     if isinstance(model.recipe.output, Detection) and (sample.boxes or is_good):
-        true_boxes = [
-            Box(name, confidence=1, x1=x1 * width, y1=y1 * height, x2=x2 * width, y2=y2 * height)
-            for name, x1, y1, x2, y2 in sample.boxes or ()
-        ]
-        return localization.match_boxes(true_boxes, reading.flagged_boxes(model.rule))
-    if reading.heat is not None and (sample.mask or is_good):
-        lowest = min(levels(model.thresholds, name)[0] for name in reading.classes or [""])
-        flagged = reading.heat_on_image() >= lowest
+        true_boxes = in_pixels(sample.boxes or (), width, height)
+        return localization.match_boxes(true_boxes, reading.flagged(model.rule))
+    if reading.maps and (sample.mask or is_good):
+        lowest = min(levels(model.thresholds, name)[0] for name in reading.score.classes or [""])
+        flagged = lay_on_frame(reading.maps, reading.size) >= lowest
         if sample.mask:
             true_mask = decode_mask(data.read(sample.mask), width, height)
         else:

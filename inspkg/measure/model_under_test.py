@@ -95,10 +95,12 @@ class ModelUnderTest:
     @property
     def scoring(self) -> str:
         """Return a fingerprint that is equal for two models only if all their scores must be."""
-        settings = (self.recipe.pipeline, self.recipe.score_keys, self.runtime.session_options)
-        measured = (self.package_format, self.thresholds if self.rule.judges_pixels else None)
+        settings = (self.recipe.pipeline, self.recipe.score_keys, self.recipe.model_crop)
+        measured = (self.package_format, self.thresholds if self.rule.judges_places else None)
         machine = environment(self.recipe, self.runtime)
-        return fingerprint(self.model_files, settings, measured, machine)
+        return fingerprint(
+            self.model_files, settings, self.runtime.session_options, measured, machine
+        )
 
     def with_provider(self, provider: str | None) -> Self:
         """Return a copy that runs on another provider."""
@@ -183,11 +185,12 @@ def scores_of(
     read: Callable[[str], bytes],
 ) -> tuple[dict[str, Score], int]:
     """Return each image's score by its SHA-256, and how many were reused from an earlier run."""
-    scores = _earlier_scores(workspace, model)
+    rule = model.rule if model.thresholds else None
+    earlier = _earlier_scores(workspace, model).items()
+    scores = {digest: score for digest, score in earlier if not rule or rule.can_reuse(score)}
     unscored = [sample.sha256 for sample in samples if sample.sha256 not in scores]
     if unscored:
         pipeline = model.pipeline(for_batches=True)
-        rule = model.rule
 
         def score(digest: str) -> tuple[str, Score]:
             try:

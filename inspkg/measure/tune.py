@@ -43,10 +43,10 @@ def tune(
         limit = limit_of(recipe, model.folder / recipe.model)
         data = datasets.open_dataset(workspace, recipe, dataset, options)
         scores, _ = scores_of(workspace, model, data.content.samples, data.read)
-    if per_class(model.thresholds):
+    if per_class(model.thresholds) or model.rule.limits:
         raise ThresholdsPerClass(recipe.name, model.title)
     outcomes = _outcomes_for_tuning(model, data.content.samples, scores)
-    lowest = max(limit, recipe.score_keys.get("min_confidence", 0)) or None
+    lowest = max(limit, recipe.quantity_keys.get("min_confidence", 0)) or None
     found = proposals_for(
         data.name, by_unit(items_of(outcomes), recipe.part, unit), policies, targets, lowest
     )

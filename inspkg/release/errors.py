@@ -99,7 +99,7 @@ class GateRunHasScoreMismatches(GateRunNeeded):
     def __init__(self, inspection: str) -> None:
         super().__init__(
             inspection,
-            "In your last gate run, the scores did not match the training tool's scores. "
+            "In your last gate run, the scores or the boxes did not match the training tool's. "
             "This means that the recipe is wrong, so the decisions cannot be accepted.",
             "Correct the recipe.",
         )

@@ -126,7 +126,9 @@ def _difference_from(workspace: Workspace, last: Exported, candidate: Candidate)
         return f"A compromised key exported {last.release}, so its model is not trusted."
     changed = []
     if fingerprint(candidate.model_files) != last.model:
-        changed.append("model's files")
+        changed.append(
+            "model's files or the ignore mask" if candidate.recipe.ignore else "model's files"
+        )
     if fingerprint(candidate.recipe.pipeline) != last.pipeline:
         changed.append("recipe's steps or settings")
     if not changed:
@@ -209,6 +211,7 @@ def _self_test_images(
                 decision=outcome.decision,
                 score=outcome.score.value,
                 view=outcome.view,
+                measured=outcome.measured,
             )
         )
     return expected, files

@@ -20,14 +20,15 @@ from inspkg_gates.engine.runtime import environment
 from inspkg_gates.engine.stopwatch import Stopwatch
 from inspkg_gates.errors import NoResult
 from inspkg_gates.golden import verdict
-from inspkg_gates.golden.diagnosis import Remedy, find_remedy
+from inspkg_gates.golden.box_check import BoxCheck
+from inspkg_gates.golden.diagnosis import Remedy, find_remedy, likely_cause
 from inspkg_gates.golden.golden_set import GoldenSet
 from inspkg_gates.metrics.figures import figures_by_unit
 from inspkg_gates.metrics.items import by_unit
 from inspkg_gates.models.confidence_limit import check_limit
-from inspkg_gates.models.staging import Candidate
+from inspkg_gates.models.staging import Candidate, network_of
 from inspkg_packager.base import disk
-from inspkg_packager.base.documents import encode, fingerprint
+from inspkg_packager.base.documents import encode
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.package.evidence import Evidence, Score
 from inspkg_packager.package.figures import Speed
@@ -46,6 +47,7 @@ class GateResult:
     evidence: Evidence
     reused: int  # how many scores came from the signed evidence of an earlier run
     remedy: Remedy | None  # a recipe change that would give the training tool's scores
+    likely_cause: str | None  # of a refusal that no remedy explains
     run: GateRun
     pictures: list[Picture]
 
@@ -97,17 +99,21 @@ def run_gate(
     model = model.with_frame_check(golden.samples, measures_in(scores))
     evidence = _judge(workspace, model, golden_id, golden, data, scores)
 
-    remedy = None
-    if evidence.score_mismatches:
-        remedy = find_remedy(candidate, evidence.outcomes, data.read)
+    remedy = find_remedy(candidate, evidence, golden.samples, data.read)
     run = GateRun(
         evidence=workspace.store.put(encode(evidence)),
         scoring=model.scoring,
         samples=datasets.store_dataset(workspace, data),
     )
-    drawn = pictures_of(model, evidence.outcomes, data.read, workspace.progress) if pictures else []
+    drawn = pictures_of(model, evidence.outcomes, data, workspace.progress) if pictures else []
     return GateResult(
-        recipe=recipe, evidence=evidence, reused=reused, remedy=remedy, run=run, pictures=drawn
+        recipe=recipe,
+        evidence=evidence,
+        reused=reused,
+        remedy=remedy,
+        likely_cause=None if remedy else likely_cause(recipe, evidence),
+        run=run,
+        pictures=drawn,
     )
 
 
@@ -121,17 +127,22 @@ def _judge(
 ) -> Evidence:
     """Decide each golden image from its score, and collect every reason to refuse the model."""
     recipe = model.recipe
+    is_same_model = _must_match_tool_scores(workspace, model, golden)
     outcomes = verdict.outcomes_of(
         golden.samples,
         scores,
         model.rule,
         recipe.part,
         frames=model.frames,
-        check_scores=_must_match_tool_scores(workspace, model, golden),
+        check_scores=is_same_model,
     )
     figures = figures_by_unit(by_unit(verdict.items_of(outcomes), recipe.part))
     speed = _time_largest_items(workspace, model, golden) if recipe.gate.takt_ms else None
     mismatches = verdict.score_mismatches(outcomes, recipe.gate)
+    with_boxes = [s for s in golden.samples if is_same_model and s.tool_boxes is not None]
+    box_check = BoxCheck.of(with_boxes, recipe, model.thresholds)
+    wrong_boxes = verdict.box_mismatches(with_boxes, scores, box_check)
+    refusals = verdict.refusals(outcomes, figures[0], recipe.gate, speed, wrong_boxes)
     compared = compare_with_running(workspace, model)
     return Evidence(
         model_files=model.model_files,
@@ -147,17 +158,19 @@ def _judge(
         ),
         earlier_uses=independence.uses_of(workspace, recipe.name, data),
         score_mismatches=tuple(outcome.image for outcome in mismatches),
-        refusals=(*verdict.refusals(outcomes, figures[0], recipe.gate, speed), *compared.refusals),
+        refusals=(*refusals, *compared.refusals),
         outcomes=outcomes,
         compared=tuple(compared.findings),
         frames=model.frames,
+        boxes_checked=len(with_boxes),
+        box_mismatches=wrong_boxes,
     )
 
 
 def _must_match_tool_scores(workspace: Workspace, model: ModelUnderTest, golden: GoldenSet) -> bool:
     """Say whether the training tool's scores in the golden set are scores of this model."""
     recipe = model.recipe
-    if golden.model != fingerprint(model.model_files):
+    if golden.model != network_of(model.model_files):
         return False
     if golden.score_keys == recipe.quantity_keys:
         return True

@@ -10,6 +10,7 @@ from inspkg.release import errors
 from inspkg.workspace.recipes import inspection_named, recipe_named
 from inspkg.workspace.stored import read_evidence, read_golden, required_golden
 from inspkg.workspace.workspace import Workspace
+from inspkg_gates.datasets.tool_boxes import boxes_beside
 from inspkg_gates.golden.golden_set import (
     GoldenSet,
     choose_changes,
@@ -18,13 +19,15 @@ from inspkg_gates.golden.golden_set import (
     require_names,
     resolve_names,
 )
+from inspkg_gates.models.staging import network_of
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base import disk
-from inspkg_packager.base.documents import encode, fingerprint
+from inspkg_packager.base.documents import encode
 from inspkg_packager.base.names import checked_reason
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.package.evidence import FROM_THE_LINE, Evidence, Outcome
 from inspkg_packager.recipe.file import RecipeFile
+from inspkg_packager.recipe.outputs import Detection
 from inspkg_registry.ledger.entries import (
     Acceptance,
     GoldenAccepted,
@@ -66,18 +69,24 @@ def set_golden(
     give_up: Sequence[str] = (),
     escapes: int | None = None,
     drop: int | None = None,
+    boxes: str | Path | None = None,
     options: TableOptions = PLAIN,
 ) -> GoldenSummary:
     """Replace the golden set with the images of a table or folder.
 
     If the new set no longer catches some defects, name them in `give_up`, or give their number as
-    `escapes`. If good images are removed, give their number as `drop`.
+    `escapes`. If good images are removed, give their number as `drop`. `boxes` is a table of the
+    training tool's boxes. For golden.csv, the default is golden-boxes.csv, if that file exists.
     """
     reason = checked_reason(reason)
     workspace.require_right("change")
     recipe_file = recipe_named(workspace, name)
     inspection = recipe_file.recipe.name
-    data = import_source(workspace, recipe_file.recipe, Path(source), options)
+    is_detector = isinstance(recipe_file.recipe.output, Detection)
+    if boxes is None and is_detector:
+        boxes = boxes_beside(Path(source))
+    tool_boxes = Path(boxes) if boxes else None
+    data = import_source(workspace, recipe_file.recipe, Path(source), options, boxes=tool_boxes)
     new = _golden_set_of(workspace, recipe_file, data)
     new_id = workspace.store.put(encode(new))
 
@@ -107,9 +116,9 @@ def set_golden(
 def _golden_set_of(workspace: Workspace, recipe_file: RecipeFile, data: Dataset) -> GoldenSet:
     """Make a golden set. If it has the training tool's scores, it names the model of the scores."""
     model = None
-    if any(sample.score is not None for sample in data.content.samples):
+    if any(s.score is not None or s.tool_boxes is not None for s in data.content.samples):
         with disk.scratch() as folder:
-            model = fingerprint(stage_model(workspace, recipe_file, folder).model_files)
+            model = network_of(stage_model(workspace, recipe_file, folder).model_files)
     return GoldenSet(
         samples=data.content.samples,
         thumbnails=workspace.store.put(data.thumbnails),
@@ -210,7 +219,7 @@ def _own_last_gate_run(workspace: Workspace, inspection: str) -> tuple[int, Evid
         raise errors.GoldenSetReplacedAfterGate(inspection)
     if evidence.thresholds != workspace.inspections.thresholds(inspection):
         raise errors.ThresholdsChangedAfterGate(inspection)
-    if evidence.score_mismatches:
+    if evidence.differs_from_tool:
         raise errors.GateRunHasScoreMismatches(inspection)
     if any(outcome.failed for outcome in evidence.outcomes):
         raise errors.GateRunHasErrors(inspection)

@@ -16,6 +16,7 @@ from inspkg_packager.base.documents import fingerprint
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason
 from inspkg_packager.package.evidence import Outcome, Score
+from inspkg_packager.package.manifest import as_packaged
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.schema import PartSpec, Recipe
 from inspkg_packager.recipe.thresholds import as_text, changes_as_text, check_thresholds
@@ -58,7 +59,7 @@ def set_thresholds(
         if recipe_file := find_recipe(workspace, name):
             check_limit_if_readable(new, recipe, recipe_file.model_path)
         check_thresholds(new, recipe)
-        known = _known_outcomes(workspace, recipe.name, Rule.of(recipe, new))
+        known = _known_outcomes(workspace, recipe, Rule.of(recipe, new))
         recorded = new != old or workspace.inspections.thresholds_in_doubt(recipe.name)
         if recorded:
             workspace.record(
@@ -96,15 +97,18 @@ def _updated(
     return {key: float(value) for key, value in {**start, **values}.items() if value is not None}
 
 
-def _known_outcomes(workspace: Workspace, inspection: str, rule: Rule) -> list[Outcome]:
+def _known_outcomes(workspace: Workspace, recipe: Recipe, rule: Rule) -> list[Outcome]:
     """Decide the golden images whose scores are known, without running the model."""
-    if rule.judges_pixels:  # This needs the masks, which only the gate has.
+    if rule.judges_places:  # This needs each pixel or tile, which only the gate has.
         return []
+    inspection = recipe.name
     golden_id = workspace.inspections.golden_id(inspection)
     samples = read_golden(workspace, golden_id).samples if golden_id else ()
     tool_scores = {s.sha256: Score(s.score) for s in samples if s.score is not None}
-    scores = tool_scores | _scores_of_last_gate_run(workspace, inspection)
-    if rule.uses_shares:
+    scores = {} if recipe.has_own_score else tool_scores
+    scores |= _scores_of_last_gate_run(workspace, inspection)
+    scores = {key: score for key, score in scores.items() if rule.can_reuse(score)}
+    if rule.uses_shares or rule.limits:
         classes = set(rule.classes)
         scores = {key: score for key, score in scores.items() if score.classes.keys() == classes}
     scored = [sample for sample in samples if sample.sha256 in scores]
@@ -116,7 +120,7 @@ def _scores_of_last_gate_run(workspace: Workspace, inspection: str) -> dict[str,
     for _, run in workspace.inspections.recent_gate_runs(inspection):
         with suppress(Refused):  # This is only a preview. An audit reports a damaged file.
             evidence = read_evidence(workspace, run)
-            if not evidence.score_mismatches:
+            if not evidence.differs_from_tool:
                 return {o.sha256: o.score for o in evidence.outcomes if not o.score.error}
     return {}
 
@@ -126,7 +130,7 @@ def _other_differences(workspace: Workspace, earlier: Exported, recipe: Recipe) 
     last = workspace.packages.last_export(recipe.name) or earlier
     if changes := changes_as_text(recipe.threshold_keys, earlier.recipe_keys):
         yield f"To restore the recipe of {earlier.release} too, change these keys: {changes}."
-    if last.model != earlier.model or fingerprint(recipe.pipeline) != earlier.pipeline:
+    if last.model != earlier.model or fingerprint(as_packaged(recipe).pipeline) != earlier.pipeline:
         yield (
             f"{earlier.release} has another model or pipeline. To restore them, run: "
             f"inspkg show {earlier.release} --extract DIR"

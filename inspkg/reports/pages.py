@@ -7,7 +7,7 @@ from typing import Any
 
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
-from inspkg.reports import wording
+from inspkg.reports import findings, wording
 from inspkg.reports.states import kind_in_words, state_in_words
 from inspkg_packager.base.text import counted
 from inspkg_packager.base.times import when
@@ -27,6 +27,7 @@ def _environment(package: str) -> Environment:
     environment.globals.update(
         as_text=as_text,
         counted=counted,
+        findings=findings,
         kind_in_words=kind_in_words,
         state_in_words=state_in_words,
         value_text=value_text,

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from inspkg.measure.evaluation import Evaluation, model_facts
 from inspkg.measure.pictures import Picture
-from inspkg.reports import frames, packages
+from inspkg.reports import findings, frames, packages
 from inspkg.reports.charts.scores import curves, histograms
 from inspkg.reports.pages import render
 from inspkg_gates.metrics.projection import Projection
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.verification import Package
+from inspkg_packager.recipe.finding_limits import finding_limits
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import as_text, per_class
 
@@ -45,7 +46,7 @@ def report(
         gate=gate,
         facts=[*known, *evaluation.fingerprints, *metadata],
         thresholds=as_text(thresholds),
-        per_class=per_class(thresholds),
+        per_class=per_class(thresholds) or bool(finding_limits(thresholds)),
         sample_size=evaluation.sample_size(target),
         projection=projection,
         accepted_frames=frames.by_view(evaluation.frames),
@@ -92,8 +93,8 @@ def _frame_warnings(evaluation: Evaluation, gate: Evidence | None) -> list[str]:
 def _not_covered(evaluation: Evaluation, gate: Evidence | None) -> Iterator[str]:
     """Say what the figures do not show, so that nobody signs for more than was tested."""
     yield from _untested_defects(evaluation)
-    if unseen := max((outcome.score.unseen for outcome in evaluation.outcomes), default=0):
-        yield f"Up to {100 * unseen:.0f} % of each image is not inspected: the recipe crops it."
+    if evaluation.recipe and (unseen := findings.unseen(evaluation.recipe, evaluation.outcomes)):
+        yield unseen
     if gate and not gate.scores_checked:
         yield (
             "No scores from the training tool were compared. "

@@ -188,9 +188,11 @@ def scores_checked(evidence: Evidence, limits: GateLimits) -> str:
             "model, so nothing proves that the recipe processes images as training did."
         )
     gap = max(outcome.score_gap for outcome in evidence.outcomes)
+    boxes = " Its boxes matched too." if evidence.boxes_checked else ""
     return (
         f"The {counted(evidence.scores_checked, 'score')} from the training tool matched. "
         f"The largest difference was {gap:.1g}, and the tolerance is {limits.score_tolerance:g}."
+        f"{boxes}"
     )
 
 

@@ -9,9 +9,11 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
+from inspkg import BadInput
 from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_gates.errors import ModelDoesNotFit, NoResult
 from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.file import recipe_text
 from inspkg_packager.recipe.schema import Recipe
 from plant import SITE, ask, does, edit, fails_with, make_model, prepare, says
 
@@ -40,11 +42,11 @@ def load(model, output, steps=(SCALE,), layout="nchw", color="gray"):
     return Pipeline.load(Path(), msgspec.convert(tables, Recipe))
 
 
-def reading(values, /, steps=(SCALE,), layout="nchw", **output):
+def reading(values, /, steps=(SCALE,), layout="nchw", rule=HALF, **output):
     """What the pipeline makes of a model that always answers `values`."""
     values = np.array(values, np.float32)
     graph = f"(float[n, a, b, c] image) => (float{list(values.shape)} out) {{ out = Identity(v) }}"
-    return load(make_model(graph, v=values), output, steps, layout).read(IMAGE)
+    return load(make_model(graph, v=values), output, steps, layout).read(IMAGE, rule)
 
 
 def corners(box):
@@ -53,7 +55,7 @@ def corners(box):
 
 def test_an_anomaly_map_gives_its_maximum_and_where_it_is():
     found = reading([[[[0, 0, 0, 0], [0, 0, 7, 0]]]], task="anomaly")
-    assert (found.score, found.peak) == (7, (62.5, 37.5))
+    assert (found.score.value, found.peak) == (7, (62.5, 37.5))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,7 @@ def test_an_anomaly_map_gives_its_maximum_and_where_it_is():
 )
 def test_classification(values, kind, classes, good, score):
     found = reading(values, task="classification", values=kind, classes=classes, good=good)
-    assert found.score == pytest.approx(score)
+    assert found.score.value == pytest.approx(score)
 
 
 @pytest.mark.parametrize(
@@ -90,13 +92,13 @@ def test_classification(values, kind, classes, good, score):
 )
 def test_detection_layouts_give_the_same_boxes_in_original_pixels(layout, output):
     found = reading(output, BOXED, task="detection", format=layout, classes=["a", "b"])
-    assert found.classes == pytest.approx({"a": 0.8, "b": 0.6})
-    assert [corners(box) for box in found.boxes(HALF)] == [(c, 30, 16, 50, 36) for c in "ab"]
+    assert found.score.classes == pytest.approx({"a": 0.8, "b": 0.6})
+    assert [corners(box) for box in found.findings] == [(c, 30, 16, 50, 36) for c in "ab"]
 
 
 def test_no_box_scores_zero():
     found = reading(np.zeros((1, 0, 6)), task="detection", format="boxes", classes=["a"])
-    assert (found.score, found.boxes(HALF)) == (0, [])
+    assert (found.score.value, found.findings) == (0, ())
 
 
 @pytest.mark.parametrize("layout", ["nchw", "nhwc"])
@@ -107,23 +109,24 @@ def test_a_multi_class_mask(layout):
     spec = {"values": "probabilities", "classes": ["none", "crack", "dent"], "good": ["none"]}
     output = mask if layout == "nchw" else mask.transpose(0, 2, 3, 1)
     found = reading(output, layout=layout, task="segmentation", min_pixels=2, **spec)
-    assert (found.score, found.classes) == (
+    assert (found.score.value, found.score.classes) == (
         pytest.approx(0.7),
         pytest.approx({"crack": 0.6, "dent": 0}),
     )
     crack, dent = ("crack", 20, 10, 40, 20), ("dent", 90, 40, 100, 50)
-    assert [*map(corners, found.boxes(HALF))] == [crack, dent]
+    assert [*map(corners, found.findings)] == [crack, dent]
     for package_format in (1, 2):
         laxer = Rule(
             {"reject": 0.5, "reject.dent": 0.8}, ("crack", "dent"), True, True, package_format
         )
-        assert [*map(corners, found.boxes(laxer))] == [crack]
+        found = reading(output, layout=layout, rule=laxer, task="segmentation", **spec)
+        assert [*map(corners, found.findings)] == [crack]
 
 
 def test_a_mask_with_no_background_class_takes_each_channel_alone():
     spec = {"values": "logits", "classes": ["a", "b"], "good": []}
     found = reading([[[[-3.0]], [[1.0]]]], task="segmentation", **spec)
-    assert found.classes == pytest.approx({"a": sigmoid(-3), "b": sigmoid(1)})
+    assert found.score.classes == pytest.approx({"a": sigmoid(-3), "b": sigmoid(1)})
 
 
 TWO = {"task": "classification", "values": "probabilities", "classes": ["a", "b"], "good": ["a"]}
@@ -235,3 +238,105 @@ def test_a_quantized_model_ships_with_the_option_that_keeps_it_right(registry):
     does(f"apply cap@1 --site {SITE}")
     score = ask("run --station station images/d240.png")[0]["score"]
     assert score == pytest.approx(240 / 255, abs=0.005)
+
+
+def read_outputs_of(outputs, steps=(SCALE,), **spec):
+    """What the pipeline makes of a model with several constant outputs."""
+    arrays = {f"{name}_value": np.float32(values) for name, values in outputs.items()}
+    declared = ", ".join(f"float{list(np.shape(v))} {name}" for name, v in outputs.items())
+    body = " ".join(f"{name} = Identity({name}_value)" for name in outputs)
+    model = make_model(f"(float[n, a, b, c] image) => ({declared}) {{ {body} }}", **arrays)
+    return load(model, {"task": "detection", "classes": ["a", "b"], **spec}, steps).read(
+        IMAGE, HALF
+    )
+
+
+LISTS = {"format": "lists", "boxes": "boxes", "labels": "labels", "first_label": 1}
+
+
+@pytest.mark.parametrize(
+    ("box", "keys"),
+    [
+        ([20, 10, 60, 40], {}),
+        ([0.2, 0.2, 0.8, 0.6], {"box_order": "yxyx", "box_units": "fractions"}),
+        ([0.4, 0.5, 0.4, 0.6], {"box_order": "cxcywh", "box_units": "fractions"}),
+    ],
+)
+@pytest.mark.parametrize("batch", [list, lambda rows: [rows]], ids=["no batch", "batch"])
+def test_separate_lists_in_each_order_and_unit(box, keys, batch):
+    outputs = {"out": batch([0.9]), "boxes": batch([box]), "labels": batch([2])}
+    (found,) = read_outputs_of(outputs, **LISTS, **keys).findings
+    assert (found.defect, found.bounds) == ("b", pytest.approx((20, 10, 60, 40), abs=1e-4))
+
+
+@pytest.mark.parametrize(
+    ("changed", "keys", "message"),
+    [
+        ({"boxes": [[60, 10, 20, 40]]}, {}, "inside out"),
+        ({"boxes": [[0.2, 0.2, 0.8, 0.6]]}, {}, "seem to be fractions"),
+        ({}, {"box_units": "fractions"}, "not fractions"),
+        ({"labels": [0]}, {}, "class number 0"),
+        ({"labels": [1, 1]}, {}, "means 1"),
+        ({"masks": np.ones((1, 1, 28, 28))}, {"masks": "masks"}, "masks of the whole image"),
+    ],
+)
+def test_impossible_lists_are_an_error(changed, keys, message):
+    outputs = {"out": [0.9], "boxes": [[20, 10, 60, 40]], "labels": [1]} | changed
+    with pytest.raises(NoResult, match=message):
+        read_outputs_of(outputs, **LISTS, **keys)
+
+
+def test_a_format_1_package_keeps_its_decision_for_a_box_that_is_inside_out():
+    rule = Rule({"reject": 0.5}, package_format=1)
+    found = reading([[60, 10, 20, 40, 0.9, 0]], rule=rule, **YOLO, format="boxes")
+    assert rule.decide(found.score) == "NG"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [({"format": "lists"}, "needs these keys"), ({"format": "boxes", "first_label": 1}, "not use")],
+)
+def test_a_key_is_never_missing_or_passed_over(keys, message):
+    with pytest.raises(BadInput, match=message):
+        read_outputs_of({"out": np.zeros((1, 6))}, **keys)
+
+
+def test_a_detr_with_sigmoids_gives_a_finding_for_each_confident_class():
+    outputs = {"out": [[[2, 1], [-9, -9]]], "boxes": [[[0.4, 0.5, 0.4, 0.6]] * 2]}
+    found = read_outputs_of(outputs, format="detr", boxes="boxes", multi_label=True)
+    assert {f.defect: f.confidence for f in found.findings} == {"a": sigmoid(2), "b": sigmoid(1)}
+
+
+def test_a_rotated_box_keeps_its_direction_in_the_frame_after_a_stretch():
+    stretch = {"op": "resize", "width": 50, "height": 50, "method": "opencv-linear"}
+    row = [25, 25, 20 * 2**0.5, 1, 0.9, 0, np.pi / 4]
+    keys = {"format": "yolo-obb", "suppressed": True}
+    (found,) = read_outputs_of({"out": [[row]]}, (stretch, SCALE), **keys).findings
+    assert (found.length, found.angle) == pytest.approx(
+        (np.hypot(40, 20), np.arctan(0.5)), abs=1e-3
+    )
+
+
+THREE = {**TWO, "classes": ["a", "b", "c"]}
+
+
+@pytest.mark.parametrize(
+    ("chances", "decision"), [([0.4, 0.3, 0.3], "OK"), ([0.4, 0.41, 0.19], "NG"), ([0, 0, 1], "NG")]
+)
+def test_top_class_decides_by_the_likeliest_class(chances, decision):
+    assert HALF.decide(reading([chances], **THREE, top_class=True).score) == decision
+
+
+def test_the_gate_names_top_class_and_then_still_checks_the_tools_scores(registry):
+    graph = "(float[1, 1, 1, 3] image) => (float[1, 3] out) { out = Flatten(image) }"
+    recipe = load(make_model(graph), THREE, [{"op": "scale", "divide": 100}]).recipe
+    Path("x.toml").write_bytes(recipe_text(recipe))
+    for name, pixels in (("good", [40, 30, 30]), ("bad", [10, 80, 10])):
+        cv2.imwrite(f"{name}.png", np.uint8([pixels]))
+    table = "image,label,decision,score\ngood.png,good,OK,0.6\nbad.png,defective,NG,0.9\n"
+    Path("golden.csv").write_text(table)
+    does("golden set x golden.csv")
+    does("threshold set x reject=0.5")
+    assert "top_class = true" in ask("gate x", code=1)["likely_cause"]
+    edit("x.toml", 'name = "out"', 'name = "out"\ntop_class = true')
+    assert ask("gate x")["scores_checked"] == 2

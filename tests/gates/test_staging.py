@@ -11,9 +11,10 @@ import onnx
 import pytest
 
 from inspkg import BadInput
-from inspkg_gates.errors import InvalidModel
+from inspkg_gates.errors import CropDependsOnSize, InvalidModel
 from inspkg_gates.models.graph import Graph
 from inspkg_gates.models.staging import stage
+from inspkg_gates.models.weights import check_finite
 from inspkg_packager.base.disk import file_sha256
 from inspkg_packager.recipe.file import read_recipe
 from plant import edit, make_model, write_inspection
@@ -50,13 +51,78 @@ def test_the_recipe_is_still_compared_with_a_checked_model():
         staged("score = Sigmoid(image)", lambda _: True)
 
 
+MASK = np.where(np.eye(8), -np.inf, 0).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "masked = Add(image, w) score = Softmax(masked)",
+        "turned = Transpose(w) masked = Sub(image, turned) score = Sigmoid(masked)",
+        "score = Max(image, w)",
+    ],
+)
+def test_an_infinity_that_a_later_step_makes_finite_is_allowed(body):
+    assert staged(body, w=MASK).model_files
+
+
+def test_an_infinite_mask_may_be_a_constant_node():
+    model = make_model(f"{SIGNATURE} {{ masked = Add(image, w) score = Softmax(masked) }}")
+    mask = onnx.helper.make_node("Constant", [], ["w"], value=onnx.numpy_helper.from_array(MASK))
+    model.graph.node.insert(0, mask)
+    onnx.save(model, "model.onnx")
+    assert stage(read_recipe(Path("cap.toml")), Path("staged")).model_files
+
+
+@pytest.mark.parametrize(
+    ("body", "weights"),
+    [
+        ("product = MatMul(image, w) score = Softmax(product)", MASK),
+        ("biased = Add(image, w) score = Relu(biased)", MASK),
+        ("score = Add(image, w)", MASK),
+        ("masked = Add(image, w) score = Softmax(masked)", np.where(MASK, np.nan, MASK)),
+    ],
+)
+def test_other_infinite_weights_and_every_nan_are_refused(body, weights):
+    with pytest.raises(InvalidModel):
+        staged(body, w=weights)
+
+
+CROPPING = """(float[1, 1, h, w] image) => (float[1, 1, a, b] score) {
+    start = Div(sizes, parts)
+    end = Sub(sizes, start)
+    cut = Slice(image, start, end, axes)
+    score = Conv(cut, one)
+}"""
+
+
+def staged_crop(sizes):
+    """The crop is computed from the image's size, so no constant in the graph shows it."""
+    graph = CROPPING.replace("start =", f"{sizes} start =", 1)
+    weights = {"parts": [4, 8], "axes": [2, 3], "one": np.ones((1, 1, 1, 1), np.float32)}
+    onnx.save(make_model(graph, **weights), "model.onnx")
+    return stage(read_recipe(Path("cap.toml")), Path("staged")).recipe.model_crop
+
+
+def test_a_crop_inside_the_model_is_measured():
+    crop = staged_crop("sizes = Shape<start = 2>(image)")
+    assert (crop.x1, crop.y1, crop.x2, crop.y2) == (0.125, 0.25, 0.875, 0.75)
+
+
+def test_a_crop_that_depends_on_the_image_size_is_refused_for_a_map():
+    edit("cap.toml", '{ op = "resize"', "#")
+    edit("cap.toml", 'task = "anomaly"', 'task = "anomaly"\nmap = "score"')
+    with pytest.raises(CropDependsOnSize):
+        staged_crop("sizes = Constant<value_ints = [400, 400]>()")
+
+
 def test_external_weights_are_read_one_at_a_time_and_not_kept():
     weights = {f"w{number}": np.ones(2**18, np.float32) for number in range(16)}  # 1 MB each
     model = make_model(f"{SIGNATURE} {{ score = Identity(image) }}", **weights)
     onnx.save(model, "large.onnx", save_as_external_data=True, location="large.data")
     graph = Graph(Path("large.onnx"), shown_as=Path("large.onnx"))
     tracemalloc.start()
-    graph.check_finite()
+    check_finite(graph)
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 4 * 2**20

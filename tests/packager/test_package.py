@@ -132,7 +132,7 @@ def test_another_tools_zip_of_the_same_files_is_refused(exported):
     [
         ("manifest.json", '"format": 2', '"format": 3'),
         ("manifest.json", '"format": 2', '"format": 2, "novelty": true'),
-        ("manifest.json", '"bits": 8', '"bits": 8, "mm_per_pixel": 0.1'),
+        ("manifest.json", '"bits": 8', '"bits": 8, "lens_model": 0.1'),
         ("manifest.json", '"task": "anomaly"', '"task": "counting"'),
         ("thresholds.json", '"reject"', '"max_count.pit": 3, "reject"'),
     ],

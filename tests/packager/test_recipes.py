@@ -79,17 +79,18 @@ def test_a_draft_leaves_what_it_cannot_know_and_works_once_filled_in(registry):
 
 
 @pytest.mark.parametrize(
-    ("metadata", "expected"),
+    ("metadata", "shape", "expected"),
     [
-        ({"task": "detect"}, {"format": "yolov8"}),
-        ({"task": "detect", "end2end": "True"}, {"format": "boxes"}),
-        ({"task": "detect", "args": "{'nms': True}"}, {"format": "boxes"}),
-        ({"task": "classify"}, {"values": "probabilities", "good": "FILL IN"}),
+        ({"task": "detect"}, [1, 6, 9], {"format": "yolov8"}),
+        ({"task": "detect", "end2end": "True"}, [1, 9, 6], {"format": "boxes"}),
+        ({"task": "detect", "args": "{'nms': True}"}, [1, 9, 6], {"format": "boxes"}),
+        ({"task": "obb", "end2end": "True"}, [1, 9, 7], {"format": "yolo-obb", "suppressed": True}),
+        ({"task": "classify"}, [1, 2], {"values": "probabilities", "good": "FILL IN"}),
     ],
 )
-def test_drafts_follow_ultralytics_metadata(metadata, expected):
-    graph = "(float[1, 3, h, w] images) => (float[1, 6] output0) { output0 = Identity(v) }"
-    model = make_model(graph, v=np.zeros((1, 6), np.float32))
+def test_drafts_follow_ultralytics_metadata(metadata, shape, expected):
+    graph = f"(float[1, 3, h, w] images) => (float{shape} output0) {{ output0 = Identity(v) }}"
+    model = make_model(graph, v=np.zeros(shape, np.float32))
     names = "{1: 'b \"quoted\"', 0: '찍힘'}"
     onnx.helper.set_model_props(
         model, {"author": "Ultralytics", "imgsz": "[320, 640]", "names": names, **metadata}

@@ -10,8 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from inspkg_gates.families import read_outputs
-from inspkg_gates.images.steps import Geometry
+from inspkg_gates.engine.frame_reading import FrameReading, StageTimes, WindowReading
+from inspkg_gates.families import family_named
+from inspkg_gates.findings.reading import Context
+from inspkg_gates.images.geometry import Geometry
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.identity import behavior_of
 from inspkg_packager.recipe.schema import Recipe
@@ -55,10 +57,15 @@ def judged(kind, output, thresholds):
     recipe = recipe_of(kind)
     rule = Rule.of(recipe, thresholds)
     geometry = Geometry.of(np.zeros((8, 8)))
-    reading = read_outputs(recipe, {"out": np.asarray(output, np.float32)}, geometry)
-    decision = rule.decide(score := reading.as_score(rule))
-    flagged = [box.defect for box in reading.flagged_boxes(rule)]
-    return decision, rule.deciding_class(score, decision), flagged
+    outputs = {"out": np.asarray(output, np.float32)}
+    reading = family_named(recipe.output.family).read(
+        recipe.output, outputs, Context(geometry, rule)
+    )
+    window = WindowReading(reading, geometry.seen, None, StageTimes(0, 0, 0))
+    frame = FrameReading.of([window], recipe, geometry.size)
+    decision = rule.decide(frame.score)
+    cause = rule.cause(frame.score, decision)
+    return decision, cause and cause.defect, [finding.defect for finding in frame.flagged(rule)]
 
 
 def random_output(kind, chance):

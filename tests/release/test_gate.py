@@ -8,7 +8,7 @@ import pytest
 
 import inspkg as api
 from inspkg.release import export as export_workflow
-from inspkg_gates.models.graph import Graph
+from inspkg_gates.models import staging
 from plant import (
     BRIGHTNESS,
     append,
@@ -249,8 +249,8 @@ def test_the_graph_is_checked_again_unless_a_trusted_export_had_the_same_model(
     prepared, monkeypatch
 ):
     checks = []
-    check_finite = Graph.check_finite
-    monkeypatch.setattr(Graph, "check_finite", lambda graph: checks.append(check_finite(graph)))
+    check = staging.check_finite
+    monkeypatch.setattr(staging, "check_finite", lambda graph: checks.append(check(graph)))
 
     def gate_checks_the_graph():
         checks.clear()

@@ -12,7 +12,8 @@ from inspkg_gates.datasets.sources import Listed, Source
 from inspkg_gates.datasets.truth import decode_mask, find_true_boxes
 from inspkg_gates.engine.pipeline import on_all_cores
 from inspkg_gates.errors import NoResult
-from inspkg_gates.images.decoding import decode_image, read_image_file
+from inspkg_gates.images.decoding import decode_image
+from inspkg_gates.images.files import read_image_file
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.base.text import counted, listing

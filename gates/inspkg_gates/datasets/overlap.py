@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image
 
 from inspkg_gates.datasets.samples import Sample, SampleSet
 from inspkg_gates.images.pixels import Array
+from inspkg_gates.images.resizing import resize_converted
 from inspkg_packager.base.text import counted
 
 _SIDE = 32
@@ -36,11 +36,10 @@ class Overlap:
 
 def thumbnail(pixels: Array, bits: int) -> bytes:
     """Return a small gray copy of an image, which is used to find near-duplicates."""
-    shades = (
-        np.asarray(Image.fromarray(plane).convert("F").resize((_SIDE, _SIDE), Image.Resampling.BOX))
-        for plane in np.moveaxis(pixels, 2, 0)
+    shades = resize_converted(
+        pixels, lambda part: part.astype(np.float32), _SIDE, _SIDE, "pillow-box"
     )
-    gray: Array = np.mean(list(shades), axis=0) * (255 * _STEPS / (2**bits - 1))
+    gray: Array = np.mean(list(np.moveaxis(shades, 2, 0)), axis=0) * (255 * _STEPS / (2**bits - 1))
     return gray.round().astype("<u2").tobytes()
 
 

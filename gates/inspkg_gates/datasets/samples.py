@@ -2,6 +2,7 @@
 
 from inspkg_packager.base.documents import Document, fingerprint
 from inspkg_packager.package.figures import Label
+from inspkg_packager.package.findings import Finding
 from inspkg_packager.recipe.thresholds import Decision
 
 TrueBox = tuple[str, float, float, float, float]
@@ -24,6 +25,7 @@ class Sample(Document, frozen=True):
     boxes: tuple[TrueBox, ...] | None = None  # None where they are not known
     groups: dict[str, str] = {}  # noqa: RUF012 (msgspec copies it)
     note: str | None = None  # from whoever judged it
+    tool_boxes: tuple[Finding, ...] | None = None  # what the training tool has predicted
 
     @property
     def escape(self) -> bool:

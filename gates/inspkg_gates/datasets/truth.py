@@ -1,6 +1,7 @@
 """Reads where the defects really are, from YOLO text files and masks."""
 
 import io
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,10 @@ from PIL import Image, UnidentifiedImageError
 
 from inspkg_gates.datasets.samples import TrueBox
 from inspkg_gates.errors import NoResult
+from inspkg_gates.findings.outlines import upright_box
 from inspkg_gates.images.opening import open_image
 from inspkg_gates.images.pixels import Array
+from inspkg_packager.package.findings import Finding
 
 _MIDDLE_GRAY = 127
 
@@ -30,6 +33,14 @@ def find_true_boxes(image: Path, classes: tuple[str, ...]) -> tuple[TrueBox, ...
         return None
     lines = enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), start=1)
     return tuple(_box(line, classes, f"{path}, line {n}") for n, line in lines if line.strip())
+
+
+def in_pixels(boxes: Iterable[TrueBox], width: int, height: int) -> list[Finding]:
+    """Return true boxes as findings in an image of this size."""
+    return [
+        upright_box(name, 1.0, (x1 * width, y1 * height, x2 * width, y2 * height))
+        for name, x1, y1, x2, y2 in boxes
+    ]
 
 
 def yolo_text(boxes: tuple[TrueBox, ...], classes: tuple[str, ...]) -> str:
@@ -80,6 +91,6 @@ def decode_mask(data: bytes, width: int, height: int) -> Array:
 
 def _open_mask(data: bytes) -> Image.Image:
     try:
-        return open_image(data)
+        return open_image(io.BytesIO(data))
     except UnidentifiedImageError:  # A mask may have any format that Pillow reads, such as GIF.
         return Image.open(io.BytesIO(data))

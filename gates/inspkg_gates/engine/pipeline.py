@@ -1,46 +1,63 @@
-"""Turns an image into a score. The gate, the self-test and the line all use this code."""
+"""Turns an image into a score. The gate, the self-test and the line all use this code.
 
+frame -> windows -> steps -> model -> the family's reader -> findings and scores
+"""
+
+import dataclasses
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Self, TypeVar
+from time import perf_counter
+from typing import NamedTuple, Self, TypeVar
 
-import numpy as np
 from msgspec.structs import replace
 
-from inspkg_gates.engine.fit import check_outputs, input_type
-from inspkg_gates.engine.runtime import RUNTIME, Session, open_session, plain_error
+from inspkg_gates.engine.frame_reading import FrameReading, StageTimes, WindowReading
+from inspkg_gates.engine.model_call import ModelCall
+from inspkg_gates.engine.runtime import RUNTIME, Session, open_session
+from inspkg_gates.engine.windows import Window, unseen_share, windows_of
 from inspkg_gates.errors import NoResult
-from inspkg_gates.families import read_outputs
-from inspkg_gates.families.reading import Reading
-from inspkg_gates.families.shapes import fits, shape_text
+from inspkg_gates.families import family_named
+from inspkg_gates.findings.ignore_mask import IgnoreMask
+from inspkg_gates.findings.reading import Context
 from inspkg_gates.frames.measure import measure_frame
-from inspkg_gates.images.decoding import decode_frame, decode_image, in_color
+from inspkg_gates.images.decoding import decode_frame, in_color
+from inspkg_gates.images.geometry import Geometry
 from inspkg_gates.images.pixels import Array
-from inspkg_gates.images.steps import Geometry, run_steps
 from inspkg_packager.package.evidence import Score
 from inspkg_packager.package.manifest import Runtime
 from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.outputs import Classification, Output
 from inspkg_packager.recipe.schema import Recipe
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 
+class _Way(NamedTuple):
+    """One way to read a model's outputs."""
+
+    output: Output
+    ignore: IgnoreMask | None
+    for_evidence: bool = False
+    with_maps: bool = False  # With maps, the memory grows with the number of tiles.
+
+
 class Pipeline:
     """A loaded model with its recipe. Several threads can share it.
 
-    The model gets one image at a time, so no image affects the score of another.
+    The model gets one image or tile at a time, so that none affects the score of another.
     """
 
-    def __init__(self, session: Session, recipe: Recipe) -> None:
+    def __init__(self, session: Session, recipe: Recipe, ignore: IgnoreMask | None = None) -> None:
         self.session = session
         self.recipe = recipe
-        self._input_type = input_type(session, recipe)
-        check_outputs(session, recipe)
-        self._input_shape = session.get_inputs()[0].shape
-        self._output_names = [output.name for output in session.get_outputs()]
+        self.ignore = ignore
+        self._model = ModelCall(session, recipe)
+        self._family = family_named(recipe.output.family)
+        # All frames share these threads, so that only one tile for each core is in memory.
+        self._tile_pool = ThreadPoolExecutor(os.cpu_count()) if recipe.tiles else None
 
     @classmethod
     def load(
@@ -48,58 +65,78 @@ class Pipeline:
     ) -> Self:
         """Load the model in `folder`.
 
-        With `for_batches`, each image uses one thread. For many images on all cores, that is faster
-        and gives the same scores.
+        With `for_batches`, or with tiles, each call of the model uses one thread. For many calls
+        on all cores, that is faster and gives the same scores.
         """
-        threads = 1 if for_batches else 0
-        return cls(open_session(folder / recipe.model, recipe.runtime, runtime, threads), recipe)
+        threads = 1 if for_batches or recipe.tiles else 0
+        session = open_session(folder / recipe.model, recipe.runtime, runtime, threads)
+        ignore = IgnoreMask.read(folder / recipe.ignore) if recipe.ignore else None
+        return cls(session, recipe, ignore)
+
+    def read(
+        self, pixels: Array, rule: Rule | None = None, *, with_maps: bool = False
+    ) -> FrameReading:
+        """Run the model on decoded pixels. Give the `rule` if the result is to be decided."""
+        way = _Way(self.recipe.output, self.ignore, with_maps=with_maps)
+        return self._read_frame(pixels, rule, [way])[0]
 
     def score(self, data: bytes, rule: Rule | None = None) -> Score:
-        """Score and measure an image file. Give the `rule` if the score is to be decided."""
+        """Score and measure an image file, with all that the gate stores as evidence."""
         spec = self.recipe.image
+        ways = [_Way(self.recipe.output, self.ignore, for_evidence=True)]
+        if self.recipe.has_own_score:
+            ways.append(_Way(_as_trained(self.recipe.output), ignore=None, for_evidence=True))
         try:
             frame = decode_frame(data, spec)
-            score = self.read(in_color(frame, spec)).as_score(rule)
+            reading, *plain = self._read_frame(in_color(frame, spec), rule, ways)
         except NoResult as error:
             return Score(error=str(error))
-        return replace(score, frame=measure_frame(frame, spec.bits))
+        return replace(
+            reading.stored_score,
+            unseen=self.unseen(reading),
+            frame=measure_frame(frame, spec.bits),
+            plain=plain[0].stored_score if plain else None,
+        )
 
-    def read(self, pixels: Array) -> Reading:
-        """Run the model on decoded pixels, and interpret its outputs."""
-        tensor, geometry = self.prepare(pixels)
-        return read_outputs(self.recipe, self.infer(tensor), geometry)
+    def unseen(self, reading: FrameReading) -> float:
+        """Return the share of a frame that was not inspected."""
+        return unseen_share(reading.seen, reading.size, self.ignore)
 
-    def decode(self, data: bytes) -> Array:
-        """Decode an image file into the recipe's color."""
-        return decode_image(data, self.recipe.image)
+    def _read_frame(self, pixels: Array, rule: Rule | None, ways: list[_Way]) -> list[FrameReading]:
+        """Call the model once for each window, and return one reading of the frame for each way."""
+        size = Geometry.of(pixels).size
+        if self.ignore:
+            self.ignore.check_size(*size)
+        each = self._tile_pool.map if self._tile_pool else map
+        by_window = each(
+            lambda window: self._read_window(pixels, window, rule, ways),
+            windows_of(self.recipe, *size),
+        )
+        return [FrameReading.of(read, self.recipe, size) for read in zip(*by_window, strict=True)]
 
-    def prepare(self, pixels: Array) -> tuple[Array, Geometry]:
-        """Run the recipe's steps, and return the model's input and its geometry."""
-        with np.errstate(all="ignore"):  # An overflow is caught below.
-            pixels, geometry = run_steps(pixels, self.recipe.input.steps)
-            pixels = np.broadcast_to(pixels, (*pixels.shape[:2], self.recipe.image.channels))
-            ordered = pixels.transpose(2, 0, 1) if self.recipe.input.layout == "nchw" else pixels
-            tensor = np.ascontiguousarray(ordered[None], self._input_type)
-        if self._input_shape and not fits(self._input_shape, tensor.shape):
-            raise NoResult(
-                f"The image does not fit the model. The model needs {shape_text(self._input_shape)}"
-                f", but the recipe's steps made {shape_text(tensor.shape)} from this image.",
-                "Check the image size. The recipe may need a resize step.",
+    def _read_window(
+        self, pixels: Array, window: Window, rule: Rule | None, ways: list[_Way]
+    ) -> list[WindowReading]:
+        began = perf_counter()
+        inputs, geometry = self._model.prepare(*window.cut_from(pixels))
+        prepared = perf_counter()
+        outputs = self._model.infer(inputs)
+        inferred = perf_counter()
+        readings = []
+        for way in ways:
+            context = Context(
+                geometry=geometry,
+                rule=rule,
+                ignore=way.ignore,
+                for_evidence=way.for_evidence,
+                channels_last=self.recipe.input.layout.endswith("c"),
             )
-        _require_finite(tensor, "The model's input")
-        return tensor, geometry
-
-    def infer(self, tensor: Array) -> dict[str, Array]:
-        """Run the model, and return its outputs by name."""
-        try:
-            values = self.session.run(None, {self.recipe.input.name: tensor})
-        except Exception as error:  # onnxruntime's errors share no base class.
-            raise NoResult(f"The model failed on this image: {plain_error(error)}") from error
-        outputs = dict(zip(self._output_names, values, strict=True))
-        for name, output in outputs.items():
-            if isinstance(output, np.ndarray):
-                _require_finite(output, f"The model's output {name}")
-        return outputs
+            reading = self._family.read(way.output, outputs, context)
+            if reading.heat and not way.with_maps:
+                reading = dataclasses.replace(reading, heat=None)
+            times = StageTimes(prepared - began, inferred - prepared, perf_counter() - inferred)
+            readings.append(WindowReading(reading, geometry.seen, window.region, times))
+        return readings
 
 
 def on_all_cores(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
@@ -111,6 +148,5 @@ def on_all_cores(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         pool.shutdown(cancel_futures=True)
 
 
-def _require_finite(values: Array, what: str) -> None:
-    if values.dtype.kind == "f" and not np.isfinite(values).all():
-        raise NoResult(f"{what} contains invalid numbers (NaN or infinity).")
+def _as_trained(output: Output) -> Output:
+    return replace(output, top_class=False) if isinstance(output, Classification) else output

@@ -2,6 +2,7 @@
 
 import platform
 import re
+from collections.abc import Iterable
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -14,6 +15,7 @@ import simplejpeg
 from msgspec.structs import replace
 
 from inspkg_gates.engine.providers import CPU, ask_for_assignment, check_in_use, provider_named
+from inspkg_gates.images.pixels import Array
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.package.evidence import Environment
 from inspkg_packager.package.manifest import Runtime
@@ -62,6 +64,18 @@ def open_session(model: Path, spec: RuntimeSpec, runtime: Runtime, threads: int)
     if provider != CPU:
         check_in_use(session, provider)
     return session
+
+
+def run_small_model(model: bytes, feeds: Iterable[dict[str, Array]]) -> list[Array]:
+    """Return the first output for each feed, or nothing if onnxruntime cannot run the model."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4
+    try:
+        session = Session(model, options, providers=[CPU])
+        return [session.run(None, feed)[0] for feed in feeds]
+    except Exception:  # onnxruntime's errors share no base class.
+        return []
 
 
 def _advice_for_loading(runtime: Runtime) -> str:

@@ -1,6 +1,7 @@
 """Runs the golden images in a package, to show that this machine decides as the gate did."""
 
 from collections.abc import Sequence
+from math import inf
 from pathlib import Path
 
 from inspkg_gates.engine.pipeline import Pipeline, on_all_cores
@@ -8,13 +9,15 @@ from inspkg_gates.engine.providers import short
 from inspkg_gates.engine.runtime import RUNTIME, on_provider, processor
 from inspkg_gates.errors import SelfTestFailed
 from inspkg_gates.frames.check import with_frame_check
-from inspkg_gates.images.decoding import read_image_file
+from inspkg_gates.images.files import read_image_file
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure
 from inspkg_packager.package.evidence import Outcome, Score
 from inspkg_packager.package.manifest import SelfTestImage
 from inspkg_packager.package.rule import GRADES, Rule
 from inspkg_packager.package.verification import Package
-from inspkg_packager.recipe.thresholds import levels
+from inspkg_packager.recipe.thresholds import Decision, levels
+
+_SIZE_TOLERANCE = 0.05  # On another processor, a few pixels at the edge of a mask may differ.
 
 
 def choose_images(outcomes: Sequence[Outcome], rule: Rule) -> list[Outcome]:
@@ -25,6 +28,12 @@ def choose_images(outcomes: Sequence[Outcome], rule: Rule) -> list[Outcome]:
     """
 
     def margin(outcome: Outcome) -> float:
+        if rule.limits:
+            gaps = (
+                abs(outcome.measured.get(limit.name, inf) - limit.value) / (limit.value or 1)
+                for limit in rule.limits
+            )
+            return min(abs(rule.share(outcome.score, Decision.NG) - 1), *gaps)
         if rule.uses_shares:
             return min(abs(rule.share(outcome.score, grade) - 1) for grade in GRADES)
         return min(abs((outcome.score.value or 0.0) - level) for level in levels(rule.thresholds))
@@ -65,22 +74,41 @@ def load_tested(
 
 
 def _check_result(package: Package, test: SelfTestImage, score: Score, provider: str) -> None:
-    """Refuse a decision or a score that differs from the gate's."""
+    """Refuse a decision, a score or a measurement that differs from the gate's."""
     manifest = package.manifest
     decision = package.rule.decide(score)
     if score.value is None or (score.error and decision != test.decision):
         raise SelfTestFailed(package.release, f"{test.image}: {score.error}")
-    if decision == test.decision and manifest.recipe.gate.reproduces(test.score, score.value):
+    if decision != test.decision or not manifest.recipe.gate.reproduces(test.score, score.value):
+        here = f"{decision} ({score.value:.6g})"
+        there = f"{test.decision} ({test.score:.6g})"
+    elif name := _differing_measurement(package, test, score):
+        here = f"{package.rule.measured(score)[name]:g} for {name}"
+        there = f"{test.measured[name]:g}"
+    else:
         return
     gated = package.evidence.environment
     raise SelfTestFailed(
         package.release,
-        f"{test.image} gave {decision} ({score.value:.6g}) here, but {test.decision} "
-        f"({test.score:.6g}) in the gate.",
+        f"{test.image} gave {here} here, but {there} in the gate.",
         f"The gate ran onnxruntime {manifest.runtime.onnxruntime} ({short(gated.provider)}) on "
         f"{gated.processor}. This machine runs {_running_on(provider)}. "
         "Install the same versions here, or export the package on a machine like this one.",
     )
+
+
+def _differing_measurement(package: Package, test: SelfTestImage, score: Score) -> str | None:
+    """Return a limit whose measurement differs by more than the scores' tolerance explains."""
+    rule = package.rule
+    tolerance = package.manifest.recipe.gate.score_tolerance
+    least = rule.measured(score, offset=tolerance)
+    most = rule.measured(score, offset=-tolerance)
+    for limit in rule.limits:
+        gated = test.measured.get(limit.name, least[limit.name])
+        slack = 0 if limit.kind.is_count else _SIZE_TOLERANCE * max(gated, limit.value)
+        if not least[limit.name] - slack <= gated <= most[limit.name] + slack:
+            return limit.name
+    return None
 
 
 def self_test(package: Package, folder: Path, provider: str | None = None) -> str:

@@ -3,16 +3,14 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
 from statistics import median
 from time import perf_counter
 
 from msgspec.structs import replace
 
+from inspkg_gates.engine.frame_reading import FrameReading
 from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_gates.engine.runtime import RUNTIME, processor
-from inspkg_gates.families import read_outputs
-from inspkg_gates.families.reading import Reading
 from inspkg_gates.frames.measure import measure_frame
 from inspkg_gates.images.decoding import decode_frame, in_color
 from inspkg_gates.metrics.spread import percentile
@@ -34,29 +32,28 @@ class Stopwatch:
         self._parts: dict[str, float] = defaultdict(float)
         self._sizes: list[tuple[int, int]] = []
 
-    def read(self, data: bytes, part: str | None) -> tuple[Reading, Score]:
+    def read(
+        self, data: bytes, part: str | None, *, with_maps: bool = False
+    ) -> tuple[FrameReading, Score]:
         """Inspect one image file. Measuring its frame counts as a part of decoding."""
-        pipeline = self._pipeline
-        marks = [perf_counter()]
-        spec = pipeline.recipe.image
+        spec = self._pipeline.recipe.image
+        began = perf_counter()
         frame = decode_frame(data, spec)
         measures = measure_frame(frame, spec.bits)
         pixels = in_color(frame, spec)
-        marks.append(perf_counter())
-        tensor, geometry = pipeline.prepare(pixels)
-        marks.append(perf_counter())
-        outputs = pipeline.infer(tensor)
-        marks.append(perf_counter())
-        reading = read_outputs(pipeline.recipe, outputs, geometry)
-        score = reading.as_score(self._rule)
-        self._rule.decide(score)
-        reading.boxes(self._rule)
-        marks.append(perf_counter())
-        self._stages.append([1000 * (end - start) for start, end in pairwise(marks)])
-        self._sizes.append((geometry.x.full, geometry.y.full))
+        decoded = perf_counter()
+        reading = self._pipeline.read(pixels, self._rule, with_maps=with_maps)
+        self._rule.decide(reading.score)
+        after_decoding = perf_counter() - decoded
+        # Tiles run at the same time, so each stage gets its share of the time that has passed.
+        shares = [seconds / sum(reading.times) for seconds in reading.times]
+        stages = [decoded - began, *(share * after_decoding for share in shares)]
+        self._stages.append([1000 * seconds for seconds in stages])
+        self._sizes.append(reading.size)
         if part:
             self._parts[part] += sum(self._stages[-1])
-        return reading, replace(score, frame=measures)
+        unseen = self._pipeline.unseen(reading)
+        return reading, replace(reading.stored_score, frame=measures, unseen=unseen)
 
     def speed(self, limits: GateLimits) -> Speed | None:
         """Return the times so far and compare them with the takt time. Without images, None."""

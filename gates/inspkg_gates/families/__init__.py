@@ -1,23 +1,21 @@
-"""Turns a model's outputs into a score, with one module for each task. Higher is worse."""
+"""Knows each family of models, with one module for each.
 
-from collections.abc import Mapping
+To add a family, write a module that defines `FAMILY`, and add its name to `BoxFormat` in
+inspkg_packager/recipe/outputs.py.
+"""
 
-from inspkg_gates.families import anomaly, classification, detection, segmentation
-from inspkg_gates.families.reading import Reading
-from inspkg_gates.images.pixels import Array
-from inspkg_gates.images.steps import Geometry
-from inspkg_packager.recipe.outputs import Anomaly, Classification, Detection, Segmentation
-from inspkg_packager.recipe.schema import Recipe
+from functools import cache
+from importlib import import_module
+from typing import get_args
+
+from inspkg_gates.families.common.family import Family
+from inspkg_packager.recipe.outputs import BoxFormat
+
+NAMES = (*get_args(BoxFormat), "anomaly", "classification", "segmentation")
 
 
-def read_outputs(recipe: Recipe, outputs: Mapping[str, Array], geometry: Geometry) -> Reading:
-    """Interpret a model's outputs according to the recipe's task."""
-    match spec := recipe.output:
-        case Anomaly():
-            return anomaly.read(spec, outputs, geometry)
-        case Classification():
-            return classification.read(spec, outputs[spec.name], geometry)
-        case Detection():
-            return detection.read(spec, outputs[spec.name], geometry)
-        case Segmentation():
-            return segmentation.read(spec, outputs[spec.name], recipe.input.layout, geometry)
+@cache
+def family_named(name: str) -> Family:
+    """Return the family of a task, or of a detector's format."""
+    family: Family = import_module(f"{__name__}.{name.replace('-', '_')}").FAMILY
+    return family

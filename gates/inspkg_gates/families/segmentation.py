@@ -1,100 +1,126 @@
-"""The score is the `min_pixels`-th highest defect probability, so one threshold covers area too."""
+"""Masks with a probability for each class at each pixel.
 
+The score is the `min_pixels`-th highest defect probability, so one threshold covers area too.
+"""
+
+from collections.abc import Iterator, Mapping
 from functools import reduce
 
 import numpy as np
+from msgspec.structs import replace
 
 from inspkg_gates.errors import NoResult
-from inspkg_gates.families.detection import MOST_BOXES
-from inspkg_gates.families.reading import Box, Reading, placed_box, probabilities, require_shape
+from inspkg_gates.families.common.family import Family, Mistake, Outputs
+from inspkg_gates.families.common.tensors import probabilities, require_shape
+from inspkg_gates.findings.heat import HeatMap
+from inspkg_gates.findings.patches import Layer, pieces_of
+from inspkg_gates.findings.reading import Context, Reading
 from inspkg_gates.images.pixels import Array
-from inspkg_gates.images.steps import Geometry
 from inspkg_packager.package.rule import GRADES, Rule
-from inspkg_packager.recipe.inputs import Layout
 from inspkg_packager.recipe.outputs import Segmentation
 from inspkg_packager.recipe.thresholds import Decision, levels, per_class
 
+_Planes = Mapping[str, Array]  # for each defect class
 
-def read(spec: Segmentation, output: Array, layout: Layout, geometry: Geometry) -> Reading:
-    """Read the score, the heat map and the defect regions of a segmentation model."""
-    planes = _planes(spec, output, layout)
+
+def _read(spec: Segmentation, outputs: Outputs, context: Context) -> Reading:
+    planes = _planes(spec, outputs[spec.name], context.channels_last)
     if planes[0].size < spec.min_pixels:
         raise NoResult(
             f"The model's mask has only {planes[0].size} pixels, which is fewer than `min_pixels` "
             "in the recipe."
         )
-    chances = probabilities(planes, spec.name, spec.values, exclusive=bool(spec.good))
+    geometry = context.geometry.stretched_to(planes)
+    chances = probabilities(planes, spec.name, spec.values, exclusive=spec.adds_up)
     is_good = np.isin(spec.classes, spec.good or ())
     heat = (1 - chances[is_good].sum(axis=0)).clip(0) if spec.good else chances.max(axis=0)
+    if context.ignore:
+        hidden = context.ignore.hides_cells(geometry)
+        chances[:, hidden] = 0
+        heat[hidden] = 0
     defects = {name: chances[i] for i, name in enumerate(spec.classes) if not is_good[i]}
 
-    def shares(rule: Rule, grade: Decision) -> tuple[Array, dict[str, Array]]:
-        """Return how near each pixel is to REVIEW or NG, in total and for each class."""
-        limits = rule.limits(grade)
-        by_class = {name: plane / limits[name] for name, plane in defects.items()}
-        together = reduce(np.add if rule.adds_up else np.maximum, by_class.values())
-        return np.maximum(together, heat / max(limits.values())), by_class
-
-    def pixel_shares(rule: Rule) -> dict[Decision, float]:
-        return {grade: _highest(shares(rule, grade)[0], spec.min_pixels) for grade in GRADES}
-
-    def boxes(rule: Rule) -> list[Box]:
-        on_mask = geometry.resized(heat.shape[1], heat.shape[0])
-        if rule.uses_shares:
-            share, by_class = shares(rule, Decision.REVIEW)
-            found = _regions(share >= 1, heat, by_class, on_mask)
-        elif per_class(rule.thresholds):
-            found = []
-            for name, level in rule.limits(Decision.REVIEW).items():
-                plane = defects[name]
-                found += _regions(plane >= level, plane, {name: plane}, on_mask)
-        else:
-            found = _regions(heat >= levels(rule.thresholds)[0], heat, defects, on_mask)
-        return sorted(found, key=lambda box: -box.confidence)[:MOST_BOXES]
-
-    scores = {name: _highest(plane, spec.min_pixels) for name, plane in defects.items()}
-    score = _highest(heat, spec.min_pixels)
+    place_shares = {}
+    if context.rule and context.rule.judges_places:
+        for grade in GRADES:
+            share, _ = _shares(context.rule, grade, heat, defects)
+            place_shares[grade] = _highest(share, spec.min_pixels)
+    if rule := context.rule_to_show:
+        layers = _layers_that_decide(rule, heat, defects)
+    else:
+        layers = _layers_to_measure(spec, heat, defects)
+    most = context.most_findings
+    pieces = [piece for layer in layers for piece in pieces_of(layer, geometry, most)]
+    pieces = sorted(pieces, key=lambda piece: -piece.finding.confidence)[:most]
+    heat_map = HeatMap(heat, geometry)
     return Reading(
-        score=score,
-        geometry=geometry,
-        classes=scores,
-        heat=heat,
-        boxes=boxes,
-        pixel_shares=pixel_shares,
+        score=_highest(heat, spec.min_pixels),
+        classes={name: _highest(plane, spec.min_pixels) for name, plane in defects.items()},
+        place_shares=place_shares,
+        list_ends_at=pieces[-1].finding.confidence if len(pieces) == most else 0.0,
+        pieces=pieces,
+        least_area=0.0 if rule else (spec.min_pixels - 0.5) * geometry.pixel_area,
+        heat=heat_map,
+        peak=heat_map.peak,
     )
 
 
-def _planes(spec: Segmentation, output: Array, layout: Layout) -> Array:
+def _planes(spec: Segmentation, output: Array, channels_last: bool) -> Array:
     """Return the output as classes x rows x columns."""
     count = len(spec.classes)
-    because = f"layout {layout} with {count} `classes`"
+    because = f"`layout` with {count} `classes`"
     if count == 1 and output.ndim == 3:
         require_shape(output, spec.name, (1, None, None), because)
         return output
-    if layout == "nchw":
-        require_shape(output, spec.name, (1, count, None, None), because)
-        return np.asarray(output[0])
-    require_shape(output, spec.name, (1, None, None, count), because)
-    return np.asarray(np.moveaxis(output[0], 2, 0))
+    output = output[None] if output.ndim == 3 else output
+    if channels_last:
+        require_shape(output, spec.name, (1, None, None, count), because)
+        return np.asarray(np.moveaxis(output[0], 2, 0))
+    require_shape(output, spec.name, (1, count, None, None), because)
+    return np.asarray(output[0])
 
 
 def _highest(plane: Array, rank: int) -> float:
     return float(plane.max() if rank == 1 else np.partition(plane.ravel(), -rank)[-rank])
 
 
-def _regions(flagged: Array, heat: Array, named: dict[str, Array], on_mask: Geometry) -> list[Box]:
-    """Return a box around each patch of flagged pixels, named after the class at its peak."""
-    if not flagged.any():
-        return []
-    import cv2  # noqa: PLC0415 (slow to load)
+def _shares(rule: Rule, grade: Decision, heat: Array, defects: _Planes) -> tuple[Array, _Planes]:
+    """Return how near each pixel is to REVIEW or NG, in total and for each class."""
+    by_level = rule.levels(grade)
+    by_class = {name: defects[name] / by_level[name] for name in rule.unlimited_classes}
+    join = np.add if rule.adds_up else np.maximum
+    together = reduce(join, by_class.values(), np.zeros_like(heat))
+    if rule.limits:
+        return together, by_class
+    return np.maximum(together, heat / max(by_level.values())), by_class
 
-    _, labels, stats, _ = cv2.connectedComponentsWithStats(flagged.astype(np.uint8))
-    boxes = []
-    for label, (x, y, width, height, _) in enumerate(stats[1:].tolist(), start=1):
-        window = np.s_[y : y + height, x : x + width]
-        inside = np.where(labels[window] == label, heat[window], 0)
-        at_peak = {name: plane[window].flat[inside.argmax()] for name, plane in named.items()}
-        defect = max(at_peak, key=at_peak.__getitem__)
-        corners = (x, y, x + width, y + height)
-        boxes.append(placed_box(defect, float(inside.max()), corners, on_mask))
-    return boxes
+
+def _layers_that_decide(rule: Rule, heat: Array, defects: _Planes) -> list[Layer]:
+    """Flag the pixels that reach the lowest threshold."""
+    if rule.uses_shares:
+        share, by_class = _shares(rule, Decision.REVIEW, heat, defects)
+        return [Layer(share >= 1, heat, by_class)]
+    if per_class(rule.thresholds):
+        by_level = rule.levels(Decision.REVIEW)
+        return [Layer(p >= by_level[name], p, {name: p}) for name, p in defects.items()]
+    return [Layer(heat >= levels(rule.thresholds)[0], heat, defects)]
+
+
+def _layers_to_measure(spec: Segmentation, heat: Array, defects: _Planes) -> list[Layer]:
+    """Flag each class from `min_confidence` up.
+
+    If the probabilities add up, a pixel that is split between defects counts for the likeliest.
+    """
+    if not spec.adds_up:
+        return [Layer(p >= spec.min_confidence, p, {name: p}) for name, p in defects.items()]
+    flagged = heat >= spec.min_confidence
+    likeliest = reduce(np.maximum, defects.values())
+    return [Layer(flagged & (p == likeliest), heat, {name: p}) for name, p in defects.items()]
+
+
+def _mistakes(spec: Segmentation) -> Iterator[Mistake]:
+    values = "logits" if spec.values == "probabilities" else "probabilities"
+    yield f'set values = "{values}"', replace(spec, values=values)
+
+
+FAMILY = Family(read=_read, mistakes=_mistakes)

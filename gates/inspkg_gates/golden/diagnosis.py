@@ -1,44 +1,31 @@
-"""Looks for the mistake in a recipe when its scores differ from those of the training tool."""
+"""Looks for the mistake in a recipe when its results differ from those of the training tool."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, product
 from math import inf
-from typing import get_args
 
 from msgspec.structs import replace
 
+from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.engine.pipeline import Pipeline, on_all_cores
+from inspkg_gates.golden.box_check import BoxCheck
+from inspkg_gates.golden.mistakes import USUAL_STRIDE, RecipeChange, double_changes, single_changes
+from inspkg_gates.images.steps import padded_size
 from inspkg_gates.models.staging import Candidate
 from inspkg_packager.base.errors import BadInput
-from inspkg_packager.package.evidence import Outcome
-from inspkg_packager.recipe.inputs import (
-    CenterCrop,
-    Letterbox,
-    Method,
-    Normalize,
-    Resize,
-    Scale,
-    Step,
-)
-from inspkg_packager.recipe.outputs import Classification, Segmentation
+from inspkg_packager.package.evidence import Evidence, Outcome
+from inspkg_packager.package.rule import Rule
+from inspkg_packager.recipe.inputs import Letterbox
+from inspkg_packager.recipe.outputs import Classification
 from inspkg_packager.recipe.schema import Recipe
+from inspkg_packager.recipe.thresholds import Decision
 
 _SAMPLE_SIZE = 8
-_USUAL_METHODS: tuple[Method, ...] = (
-    *("pillow-bilinear", "opencv-linear", "pillow-bicubic", "opencv-area", "opencv-cubic"),
-)
-_IMAGENET = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
-
-_USUAL_CROP_SHARE = 0.875  # in torchvision's usual recipes
-
-RecipeChange = tuple[str, Recipe]
 
 
 @dataclass(frozen=True)
 class Remedy:
-    """A change to the recipe that reproduces the training tool's scores on a sample."""
+    """A change to the recipe that reproduces the training tool's results on a sample."""
 
     change: str
     images: int
@@ -46,122 +33,101 @@ class Remedy:
 
 
 def find_remedy(
-    candidate: Candidate, outcomes: Sequence[Outcome], read: Callable[[str], bytes]
+    candidate: Candidate,
+    evidence: Evidence,
+    samples: Sequence[Sample],
+    read: Callable[[str], bytes],
 ) -> Remedy | None:
-    """Try the usual corrections, and return the one that best reproduces the scores.
-
-    The sample ranges from the image with the largest difference to the image with the smallest.
-    """
+    """Try the usual corrections, and return the one that best reproduces scores and boxes."""
+    chosen = _images_to_try(evidence)
+    if not chosen:
+        return None
     recipe = candidate.recipe
-    session = Pipeline.load(candidate.folder, recipe, for_batches=True).session
-    checked = (o for o in outcomes if o.reference_score is not None and not o.score.error)
-    ranked = sorted(checked, key=lambda o: -o.score_gap)
-    ranks = sorted({n * (len(ranked) - 1) // (_SAMPLE_SIZE - 1) for n in range(_SAMPLE_SIZE)})
-    tests = [(read(ranked[n].sha256), ranked[n].reference_score or 0.0) for n in ranks]
+    loaded = Pipeline.load(candidate.folder, recipe, for_batches=True)
+    by_hash = {sample.sha256: sample for sample in samples}
+    tests = [(read(outcome.sha256), by_hash[outcome.sha256]) for outcome in chosen]
+    boxes = BoxCheck.of(samples, recipe, evidence.thresholds)
 
     def attempt(change: RecipeChange) -> Remedy:
         text, changed = change
         no_match = Remedy(change=text, images=0, largest_difference=inf)
         try:
-            pipeline = Pipeline(session, changed)
+            pipeline = Pipeline(loaded.session, changed, loaded.ignore)
         except BadInput:
             return no_match
         largest = 0.0
-        for data, reference in tests:
-            score = pipeline.score(data).value
-            if score is None or not recipe.gate.reproduces(reference, score):
+        for data, sample in tests:
+            score = pipeline.score(data, Rule.of(changed, evidence.thresholds))
+            value = score.of_model.value
+            reference = value if sample.score is None else sample.score
+            if value is None or reference is None or not recipe.gate.reproduces(reference, value):
                 return no_match
-            largest = max(largest, abs(score - reference))
+            if sample.tool_boxes is not None and boxes.difference(sample.tool_boxes, score):
+                return no_match
+            largest = max(largest, abs(value - reference))
         return Remedy(change=text, images=len(tests), largest_difference=largest)
 
-    single = list(_changes(recipe, candidate.graph.built_in_resize()))
-    # A wrong resize method is the most common mistake, so it often comes with a second one.
-    double = [
-        (f"{first}, and {second}", both)
-        for first, changed in _other_changes(recipe)
-        for second, both in _method_changes(changed, _USUAL_METHODS)
-    ]
-    for changes in (single, double):
+    single = list(single_changes(recipe, candidate.graph.built_in_resize()))
+    for changes in (single, list(double_changes(recipe))):
         best = min(on_all_cores(attempt, changes), key=lambda r: r.largest_difference, default=None)
         if best and best.images:
             return best
     return None
 
 
-def _changes(recipe: Recipe, built_in_resize: tuple[int, int] | None) -> Iterator[RecipeChange]:
-    steps = recipe.input.steps
-    if built_in_resize and not any(isinstance(step, Resize | Letterbox) for step in steps):
-        width, height = built_in_resize
-        for method, first in product(_USUAL_METHODS, (False, True)):
-            resize = Resize(method, width, height)
-            text = f'{{ op = "resize", width = {width}, height = {height}, method = "{method}" }}'
-            yield from _with_steps(
-                f"add {text} as the {'first' if first else 'last'} step",
-                recipe,
-                (resize, *steps) if first else (*steps, resize),
+def likely_cause(recipe: Recipe, evidence: Evidence) -> str | None:
+    """Name a usual mistake that fits the gate's result, but that no trial can prove."""
+    if evidence.score_mismatches:
+        return next(_padding_to_stride(recipe, evidence), None)
+    if evidence.changed and all(_decided_by_top_class(recipe, o) for o in evidence.changed):
+        return (
+            "The reference decisions seem to follow the likeliest class. To decide in that way, "
+            "set top_class = true under [output], and use reject=0.5."
+        )
+    return None
+
+
+def _images_to_try(evidence: Evidence) -> list[Outcome]:
+    """Choose a few images, from the one with the largest difference to that with the smallest."""
+    with_score = [o for o in evidence.outcomes if o.reference_score is not None]
+    if evidence.score_mismatches:
+        ranked = sorted((o for o in with_score if not o.score.error), key=lambda o: -o.score_gap)
+    elif evidence.box_mismatches:
+        ranked = [o for o in evidence.outcomes if o.image in evidence.box_mismatches]
+    elif any(o.score.value is None for o in with_score):  # as from a wrong format
+        ranked = sorted(with_score, key=lambda o: o.score.value is not None)
+    else:
+        return []
+    ranks = {n * (len(ranked) - 1) // (_SAMPLE_SIZE - 1) for n in range(_SAMPLE_SIZE)}
+    return [ranked[rank] for rank in sorted(ranks) if ranked]
+
+
+def _padding_to_stride(recipe: Recipe, evidence: Evidence) -> Iterator[str]:
+    """With a fixed input size, the model cannot be tried on the smaller input."""
+    frames = (o.score.frame for o in evidence.outcomes if o.image in evidence.score_mismatches)
+    sizes = {(frame.width, frame.height) for frame in frames if frame}
+    for step in recipe.input.steps:
+        if not isinstance(step, Letterbox) or step.stride or recipe.tiles or recipe.regions:
+            continue
+        padded = {padded_size(replace(step, stride=USUAL_STRIDE), *size) for size in sizes}
+        if padded - {(step.width, step.height)}:
+            (width, height), *others = padded
+            option = "dynamic=True" if others else f"imgsz=({height}, {width})"
+            yield (
+                "If the table's scores come from a .pt file of ultralytics, the cause is probably "
+                f"the padding. This model needs {step.width} x {step.height} pixels, but the .pt "
+                "file gets less padding for an image that is not square. "
+                f"Export the model again with {option}, and draft a new recipe. "
+                "Or make the table from the ONNX file."
             )
-    yield from chain(_method_changes(recipe, get_args(Method)), _other_changes(recipe))
 
 
-def _method_changes(recipe: Recipe, methods: Sequence[Method]) -> Iterator[RecipeChange]:
-    steps = recipe.input.steps
-    for (index, step), method in product(enumerate(steps), methods):
-        if isinstance(step, Resize | Letterbox) and step.method != method:
-            changed = (*steps[:index], replace(step, method=method), *steps[index + 1 :])
-            text = f'use method = "{method}" in place of "{step.method}"'
-            yield from _with_steps(text, recipe, changed)
-
-
-def _other_changes(recipe: Recipe) -> Iterator[RecipeChange]:
-    steps = recipe.input.steps
-    image = recipe.image
+def _decided_by_top_class(recipe: Recipe, outcome: Outcome) -> bool:
     output = recipe.output
-    if image.color != "gray":
-        other = "bgr" if image.color == "rgb" else "rgb"
-        yield f'set color = "{other}"', replace(recipe, image=replace(image, color=other))
-    if image.exif != "refuse":
-        rule = "apply" if image.exif == "ignore" else "ignore"
-        yield f'set exif = "{rule}"', replace(recipe, image=replace(image, exif=rule))
-    if isinstance(output, Classification | Segmentation):
-        values = "logits" if output.values == "probabilities" else "probabilities"
-        yield f'set values = "{values}"', replace(recipe, output=replace(output, values=values))
-    if isinstance(output, Classification) and len(output.classes) == 2:
-        swapped = replace(output, classes=output.classes[::-1])
-        yield "swap the two `classes`", replace(recipe, output=swapped)
-    for text, changed in _step_changes(steps, image.channels, 2**image.bits - 1):
-        yield from _with_steps(text, recipe, changed)
-
-
-def _step_changes(
-    steps: tuple[Step, ...], channels: int, white: int
-) -> Iterator[tuple[str, Sequence[Step]]]:
-    values = [step for step in steps if isinstance(step, Scale | Normalize)]
-    sizes = [step for step in steps if step not in values]
-    yield "put `scale` before the resize", (*values[:1], *sizes, *values[1:])
-    yield "put `scale` after the resize", (*sizes, *values)
-    for index, step in enumerate(steps):
-        before = steps[:index]
-        after = steps[index + 1 :]
-        if isinstance(step, Normalize | CenterCrop):
-            yield f"remove the `{step.__struct_config__.tag}` step", (*before, *after)
-        if isinstance(step, Scale):
-            for divide in (white, 1):
-                yield f"set divide = {divide}", (*before, Scale(divide), *after)
-        if isinstance(step, Resize) and step.width and step.width == step.height:
-            crop = CenterCrop(step.width, step.width)
-            for shorter in (int(step.width / _USUAL_CROP_SHARE), step.width):
-                text = f"resize with shorter = {shorter}, then center-crop to {step.width}"
-                yield text, (*before, Resize(step.method, shorter=shorter), crop, *after)
-        if isinstance(step, Letterbox):
-            stretch = Resize(step.method, step.width, step.height)
-            yield "use `resize` in place of `letterbox`", (*before, stretch, *after)
-    plain = [step for step in steps if not isinstance(step, Normalize)]
-    for usual in (_IMAGENET, Normalize((0.5,) * channels, (0.5,) * channels)):
-        text = f'{{ op = "normalize", mean = {list(usual.mean)}, std = {list(usual.std)} }}'
-        yield f"normalize with {text} as the last step", (*plain, usual)
-
-
-def _with_steps(text: str, recipe: Recipe, steps: Sequence[Step]) -> Iterator[RecipeChange]:
-    if tuple(steps) != recipe.input.steps:
-        with suppress(ValueError):  # Not every change makes a valid recipe.
-            yield text, replace(recipe, input=replace(recipe.input, steps=tuple(steps)))
+    score = outcome.score
+    if not isinstance(output, Classification) or not output.adds_up or len(output.classes) < 3:
+        return False
+    if score.value is None or outcome.reference_score is None:
+        return False
+    is_defect = max(score.classes.values()) >= 1 - score.value
+    return outcome.reference == (Decision.NG if is_defect else Decision.OK)

@@ -1,15 +1,16 @@
 """The gate's verdict, from scores that are already known. No disk access.
 
-The gate refuses a set with only one label, any ERROR, any score that differs from its reference,
-any changed decision, and any [gate] limit that is not met. The only ERROR that it allows is a
-defective image that the frame check stops, such as a black frame.
+The gate refuses a set with only one label, any ERROR, any score or box that differs from its
+reference, any changed decision, and any [gate] limit that is not met. The only ERROR that it allows
+is a defective image that the frame check stops, such as a black frame.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from inspkg_gates.datasets.parts import with_parts
 from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.frames.check import with_frame_check
+from inspkg_gates.golden.box_check import BoxCheck
 from inspkg_gates.metrics.items import Item, groups_of
 from inspkg_gates.metrics.limits import check_limits
 from inspkg_packager.base.text import counted
@@ -34,6 +35,8 @@ def outcomes_of(
 
     def outcome(sample: Sample) -> Outcome:
         score = with_frame_check(scores[sample.sha256], frames or {}, sample.view)
+        decision = rule.decide(score)
+        has_limits = rule.limits and decision != Decision.ERROR
         return Outcome(
             image=sample.image,
             sha256=sample.sha256,
@@ -43,8 +46,10 @@ def outcomes_of(
             groups=groups_of(sample.groups, sample.defect),
             reference=sample.decision,
             reference_score=sample.score if check_scores else None,
-            decision=rule.decide(score),
+            decision=decision,
             score=score,
+            measured=rule.measured(score) if has_limits else {},
+            cause=rule.cause(score, decision) if has_limits else None,
         )
 
     return tuple(map(outcome, with_parts(samples, spec)))
@@ -87,13 +92,29 @@ def score_mismatches(outcomes: Sequence[Outcome], limits: GateLimits) -> list[Ou
         outcome
         for outcome in outcomes
         if outcome.reference_score is not None
-        and outcome.score.value is not None
-        and not limits.reproduces(outcome.reference_score, outcome.score.value)
+        and (value := outcome.score.of_model.value) is not None
+        and not limits.reproduces(outcome.reference_score, value)
     ]
 
 
+def box_mismatches(
+    samples: Sequence[Sample], scores: Mapping[str, Score], check: BoxCheck
+) -> dict[str, str]:
+    """Return the first difference for each image whose boxes are not the training tool's."""
+    differences = {
+        sample.image: check.difference(sample.tool_boxes, scores[sample.sha256])
+        for sample in samples
+        if sample.tool_boxes is not None
+    }
+    return {image: difference for image, difference in differences.items() if difference}
+
+
 def refusals(
-    outcomes: Sequence[Outcome], figures: Figures, limits: GateLimits, speed: Speed | None
+    outcomes: Sequence[Outcome],
+    figures: Figures,
+    limits: GateLimits,
+    speed: Speed | None,
+    wrong_boxes: Collection[str] = (),
 ) -> Iterator[str]:
     """Yield each reason why the gate refuses. If there is none, the gate passes."""
     for label, decisions in figures.confusion.items():
@@ -110,6 +131,10 @@ def refusals(
         yield (
             f"{counted(len(off), 'score')} differed from the training tool's by more than "
             f"{limits.score_tolerance}."
+        )
+    if wrong_boxes:
+        yield (
+            f"In {counted(len(wrong_boxes), 'image')}, the boxes differed from the training tool's."
         )
     if changed := [o for o in outcomes if o.changed and o.decision != Decision.ERROR]:
         escapes = sum(o.new_escape for o in changed)

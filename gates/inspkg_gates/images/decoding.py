@@ -1,16 +1,18 @@
 """Decodes an image to exactly the pixel values in its file, or says why it cannot."""
 
+import io
 import zlib
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 import numpy as np
 import simplejpeg
 from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from inspkg_gates.errors import NoResult
-from inspkg_gates.images.opening import open_image
-from inspkg_gates.images.pixels import Array
+from inspkg_gates.images.files import image_stream
+from inspkg_gates.images.opening import load_color, open_image
+from inspkg_gates.images.pixels import Array, strips
 from inspkg_packager.base import limits
 from inspkg_packager.recipe.inputs import ImageSpec
 
@@ -22,6 +24,7 @@ _TIFF_DEFLATE = (8, 32946)
 _TIFF_WHITE_IS_ZERO = 0
 _TIFF_SEPARATE_PLANES = 2
 _PNG_BIT_DEPTH_AT = 24  # the offset in the file
+_CHUNK_BYTES = 2**14  # of compressed data, which may become a thousand times larger
 _DAMAGED = "The image file is damaged or incomplete"
 # For each EXIF orientation: swap the axes, then the direction of rows and of columns.
 _UPRIGHT = {
@@ -35,27 +38,16 @@ _UPRIGHT = {
 }
 
 
-def read_image_file(path: Path) -> bytes:
-    """Return the bytes of an image file, or raise NoResult."""
-    try:
-        if path.stat().st_size > limits.IMAGE_BYTES:
-            raise NoResult(f"The file is too large. The limit is {limits.IMAGE_BYTES:,} bytes.")
-        return path.read_bytes()
-    except OSError as error:
-        raise NoResult(f"The file cannot be read: {error.strerror}.") from error
-    except ValueError as error:
-        raise NoResult("The file name is not valid.") from error
-
-
-def decode_image(data: bytes, spec: ImageSpec) -> Array:
+def decode_image(source: bytes | Path, spec: ImageSpec) -> Array:
     """Return the pixels of a file, in the recipe's color."""
-    return in_color(decode_frame(data, spec), spec)
+    return in_color(decode_frame(source, spec), spec)
 
 
-def decode_frame(data: bytes, spec: ImageSpec) -> Array:
+def decode_frame(source: bytes | Path, spec: ImageSpec) -> Array:
     """Return the pixels of a file as the camera gave them: gray or RGB."""
     try:
-        pixels = _decode(data, spec)
+        with io.BytesIO(source) if isinstance(source, bytes) else image_stream(source) as file:
+            pixels = _decode(file, spec)
     except NoResult:
         raise
     except UnidentifiedImageError as error:
@@ -93,41 +85,40 @@ def adopt_frame(array: Array, color: Color | None, spec: ImageSpec) -> Array:
     return _within_bits(pixels[..., ::-1] if color == "bgr" else pixels, spec)
 
 
-def _decode(data: bytes, spec: ImageSpec) -> Array:
+def _decode(file: BinaryIO, spec: ImageSpec) -> Array:
     if ImageFile.LOAD_TRUNCATED_IMAGES:
         raise NoResult(
             "Damaged images cannot be detected, because this program has switched on "
             "LOAD_TRUNCATED_IMAGES in Pillow.",
             "An engineer must switch this setting off.",
         )
-    image = open_image(data)
+    image = open_image(file)
     _check_size(*image.size)
     if image.mode not in _MODES:
         raise NoResult(
             f"The pixel format of the image is {image.mode}, which is not supported.",
             "Save the images as gray, RGB or palette images.",
         )
-    depth = _stored_depth(image, data)
+    depth = _stored_depth(image, file)
     _check_depth(depth, spec)
     if image.format == "JPEG":
         # Pillow and OpenCV fill a gap in a JPEG's data with gray; this decoder refuses.
         space = "GRAY" if image.mode == "L" else "RGB"
-        return _oriented(simplejpeg.decode_jpeg(data, space, strict=True), image, spec)
+        return _oriented(simplejpeg.decode_jpeg(_bytes_of(file), space, strict=True), image, spec)
     if getattr(image, "n_frames", 1) > 1:
         raise NoResult(
             "The file contains several pages or frames.", "Save each image in its own file."
         )
     if image.format == "PNG":
-        open_image(data).verify()  # Decoding alone skips the checksums.
+        open_image(file).verify()  # Decoding alone skips the checksums.
     if isinstance(image, TiffImagePlugin.TiffImageFile):
-        _check_tiff_data(image.tag_v2, data)
-    image.load()
-    pixels = _deep_pixels(image, data) if depth > 8 else _shallow_pixels(image)
+        _check_tiff_data(image.tag_v2, file)
+    pixels = _deep_pixels(image, file) if depth > 8 else _shallow_pixels(image)
     # Both Pillow and OpenCV turn a TIFF upright as they read it.
     return pixels if image.format == "TIFF" else _oriented(pixels, image, spec)
 
 
-def _check_tiff_data(tags: TiffImagePlugin.ImageFileDirectory_v2, data: bytes) -> None:
+def _check_tiff_data(tags: TiffImagePlugin.ImageFileDirectory_v2, file: BinaryIO) -> None:
     """Check compressed data, because libtiff stops at the last pixel and ignores checksums."""
     compression = tags.get(TiffImagePlugin.COMPRESSION)
     if compression in _TIFF_JPEG:
@@ -139,26 +130,48 @@ def _check_tiff_data(tags: TiffImagePlugin.ImageFileDirectory_v2, data: bytes) -
         starts = tags.get(TiffImagePlugin.STRIPOFFSETS) or tags[TiffImagePlugin.TILEOFFSETS]
         sizes = tags.get(TiffImagePlugin.STRIPBYTECOUNTS) or tags[TiffImagePlugin.TILEBYTECOUNTS]
         for start, size in zip(starts, sizes, strict=True):
-            stream = zlib.decompressobj()
-            stream.decompress(data[start : start + size], limits.IMAGE_BYTES)
-            if not stream.eof:
+            if not _is_whole_stream(file, start, size):
                 raise NoResult(f"{_DAMAGED}.")
 
 
-def _stored_depth(image: Image.Image, data: bytes) -> int:
+def _is_whole_stream(file: BinaryIO, start: int, size: int) -> bool:
+    """Return whether compressed data ends with its right checksum. The pixels are not kept."""
+    stream = zlib.decompressobj()
+    unpacked = 0
+    for offset in range(0, size, _CHUNK_BYTES):
+        unpacked += len(
+            stream.decompress(_bytes_of(file, start + offset, min(size - offset, _CHUNK_BYTES)))
+        )
+        if stream.eof or unpacked > limits.IMAGE_BYTES or file.tell() <= start + offset:
+            break
+    return stream.eof
+
+
+def _bytes_of(file: BinaryIO, start: int = 0, size: int = -1) -> bytes:
+    file.seek(start)
+    return file.read(size)
+
+
+def _stored_depth(image: Image.Image, file: BinaryIO) -> int:
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         return max(8, *image.tag_v2.get(TiffImagePlugin.BITSPERSAMPLE, (1,)))
-    return max(8, data[_PNG_BIT_DEPTH_AT]) if image.format == "PNG" else 8
+    return max(8, *_bytes_of(file, _PNG_BIT_DEPTH_AT, 1)) if image.format == "PNG" else 8
 
 
-def _shallow_pixels(image: Image.Image) -> Array:
+def _shallow_pixels(image: ImageFile.ImageFile) -> Array:
+    if image.mode in ("RGB", "RGBA") and "transparency" not in image.info:
+        pixels, is_opaque = load_color(image)
+        _check_opaque(is_opaque)
+        return pixels
+    image.load()
     if image.has_transparency_data:
         _check_opaque(image.convert("RGBA").getchannel("A").getextrema()[0] == 255)
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
 
 
-def _deep_pixels(image: Image.Image, data: bytes) -> Array:
+def _deep_pixels(image: Image.Image, file: BinaryIO) -> Array:
+    image.load()
     tags = getattr(image, "tag_v2", {})
     if tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == _TIFF_WHITE_IS_ZERO:
         raise NoResult(
@@ -177,7 +190,7 @@ def _deep_pixels(image: Image.Image, data: bytes) -> Array:
     # Pillow keeps only the high 8 bits of 16-bit color.
     import cv2  # noqa: PLC0415 (slow to load)
 
-    bgra = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    bgra = cv2.imdecode(np.frombuffer(_bytes_of(file), np.uint8), cv2.IMREAD_UNCHANGED)
     if bgra is None or bgra.dtype != np.uint16:
         raise NoResult("The 16-bit color image could not be read.")
     _check_opaque(bool((bgra[..., 3:] == 65535).all()))
@@ -216,10 +229,13 @@ def in_color(pixels: Array, spec: ImageSpec) -> Array:
         return pixels
     if spec.color == "bgr":
         return pixels[..., ::-1]
-    if pixels.dtype == np.uint8:
-        return np.asarray(Image.fromarray(pixels).convert("L"))[..., None]
-    luma = pixels @ np.array([[0.299], [0.587], [0.114]], np.float32)
-    return np.asarray(luma.round(), np.uint16)
+    gray = np.empty_like(pixels[..., :1], order="C")
+    for rows in strips(pixels):
+        if pixels.dtype == np.uint8:
+            gray[rows, :, 0] = Image.fromarray(pixels[rows]).convert("L")
+        else:
+            gray[rows] = (pixels[rows] @ np.array([[0.299], [0.587], [0.114]], np.float32)).round()
+    return gray
 
 
 def _check_size(width: int, height: int) -> None:

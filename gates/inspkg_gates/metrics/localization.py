@@ -7,9 +7,9 @@ from statistics import fmean
 
 import numpy as np
 
-from inspkg_gates.families.reading import Box
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.spread import Spread, spread_of
+from inspkg_packager.package.findings import Finding
 
 _LEAST_IOU = 0.5
 
@@ -56,7 +56,7 @@ def localization_of(matches: Sequence[Matches], rule: str) -> Localization | Non
     )
 
 
-def match_boxes(true: Sequence[Box], predicted: Sequence[Box]) -> Matches:
+def match_boxes(true: Sequence[Finding], predicted: Sequence[Finding]) -> Matches:
     """Match predicted boxes to true boxes, the most confident first. Each is matched once."""
     matches = Matches()
     waiting = list(true)
@@ -100,7 +100,7 @@ def angle_error(true: float, measured: float, period: float) -> float:
     return abs((measured - true + period / 2) % period - period / 2)
 
 
-def _iou(a: Box, b: Box) -> float:
+def _iou(a: Finding, b: Finding) -> float:
     width = min(a.x2, b.x2) - max(a.x1, b.x1)
     height = min(a.y2, b.y2) - max(a.y1, b.y1)
     shared = max(width, 0) * max(height, 0)
@@ -110,5 +110,5 @@ def _iou(a: Box, b: Box) -> float:
     return shared / (areas - shared)
 
 
-def _center(box: Box) -> tuple[float, float]:
+def _center(box: Finding) -> tuple[float, float]:
     return (box.x1 + box.x2) / 2, (box.y1 + box.y2) / 2

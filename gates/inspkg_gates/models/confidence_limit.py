@@ -61,7 +61,8 @@ def limit_of(recipe: Recipe, model: Graph | Path) -> float:
     if not isinstance(recipe.output, Detection):
         return 0.0
     graph = model if isinstance(model, Graph) else Graph(model, shown_as=model)
-    return limit_in_graph(graph, recipe.output.name, is_box_list=recipe.output.format == "boxes")
+    is_box_list = recipe.output.format in ("boxes", "rtdetr") or bool(recipe.output.suppressed)
+    return limit_in_graph(graph, recipe.output.name, is_box_list=is_box_list)
 
 
 def check_limit(thresholds: Thresholds, recipe: Recipe, model: Graph | Path) -> None:
@@ -123,7 +124,7 @@ class _Search:
         if step.op in _PICK or step.op in _MOVE:
             return step.inputs[:1]
         if step.op == "Concat" and self._joins_columns(step):
-            return step.inputs[-2:-1]
+            return step.inputs[1:2] if len(step.inputs) == 4 else step.inputs[-2:-1]
         if step.op in _MERGE:
             return step.inputs
         if step.op == "Where":
@@ -135,8 +136,11 @@ class _Search:
         return []
 
     def _joins_columns(self, step: GraphStep) -> bool:
-        """Return whether a Concat makes rows from the corners, the confidence and the class."""
-        return self._is_box_list and step.integer("axis", 0) != 0 and len(step.inputs) in (3, 6)
+        """Return whether a Concat makes rows from the corners, the confidence and the class.
+
+        A fourth input has the weights of a mask, or an angle.
+        """
+        return self._is_box_list and step.integer("axis", 0) != 0 and len(step.inputs) in (3, 4, 6)
 
     def _takes_other_columns(self, step: GraphStep) -> bool:
         """Return whether a step takes fixed columns other than the scores, such as a width."""

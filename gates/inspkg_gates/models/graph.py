@@ -1,7 +1,7 @@
 """Reads an ONNX file and checks its graph. A station never imports this module."""
 
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,8 @@ _RANDOM = {
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
     *("Multinomial", "Bernoulli"),
 }
-_RESHAPING = {"Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose"}
+RESHAPING = {"Identity", "Cast", "Reshape", "Squeeze", "Unsqueeze", "Flatten", "Transpose"}
+LAYERS = {"Conv", "MatMul", "Gemm", "ConvInteger", "QLinearConv", "MatMulInteger", "QLinearMatMul"}
 _EVAL_MODE = "Export the model again in evaluation mode."
 
 
@@ -36,9 +37,9 @@ class Graph:
                 ".ckpt file.",
             )
         parts = list(_parts(self.model))
-        self._nodes = [part for part in parts if isinstance(part, onnx.NodeProto)]
+        self.nodes = [part for part in parts if isinstance(part, onnx.NodeProto)]
         self._tensors = [part for part in parts if isinstance(part, onnx.TensorProto)]
-        self._makers = {name: node for node in self._nodes for name in node.output}
+        self._makers = {name: node for node in self.nodes for name in node.output}
 
     @property
     def metadata(self) -> dict[str, str]:
@@ -51,12 +52,19 @@ class Graph:
         entries = (entry for tensor in self._tensors for entry in tensor.external_data)
         return sorted({posixpath.normpath(e.value) for e in entries if e.key == "location"})
 
+    @property
+    def named_tensors(self) -> list[tuple[str, onnx.TensorProto]]:
+        """Return every stored tensor, with the name under which other nodes read it."""
+        constants = (node for node in self.nodes if node.op_type == "Constant")
+        names = {id(value.t): node.output[0] for node in constants for value in node.attribute}
+        return [(names.get(id(tensor), tensor.name), tensor) for tensor in self._tensors]
+
     def check_repeatable(self) -> None:
         """Refuse a model with a random step, or with a step in training mode.
 
         A new session repeats the same random numbers, so a test run would not show these steps.
         """
-        for node in self._nodes:
+        for node in self.nodes:
             if node.op_type in _RANDOM:
                 raise InvalidModel(
                     f"{self.shown_as} has a random step, {node.op_type}.", _EVAL_MODE
@@ -66,34 +74,22 @@ class Graph:
                     f"{self.shown_as} has {node.op_type} in training mode.", _EVAL_MODE
                 )
 
-    def check_finite(self) -> None:
-        """Refuse a model with NaN or infinite weights.
-
-        A NaN can disappear inside the graph, at a ReduceMax, and leave a score that looks normal.
-        """
-        for tensor in self._tensors:
-            values = self.values(tensor)
-            if values.dtype.kind not in "fV":
-                continue
-            # A single infinity is a limit, as for Clip. It is not a weight.
-            invalid = np.isnan(values) if values.size == 1 else ~np.isfinite(values)
-            if invalid.any():
-                raise InvalidModel(
-                    f"{self.shown_as} has NaN or infinite weights ({tensor.name or 'unnamed'}).",
-                    "The training or the conversion failed. Export the model again.",
-                )
+    def names_read_by(self, nodes: Iterable[onnx.NodeProto]) -> set[str]:
+        """Return the tensors that some nodes read, also inside their subgraphs."""
+        parts = (part for node in nodes for part in _parts(node))
+        return {name for part in parts if isinstance(part, onnx.NodeProto) for name in part.input}
 
     def last_operator(self, output: str) -> str | None:
         """Return the operator that computes an output, ignoring steps that only reshape it."""
         node = self._makers.get(output)
-        while node and node.op_type in _RESHAPING:
+        while node and node.op_type in RESHAPING:
             node = self._makers.get(node.input[0])
         return node.op_type if node else None
 
     def built_in_resize(self) -> tuple[int, int] | None:
         """Return the width and height to which the graph resizes its input before any layer."""
         for node in self.model.graph.node:
-            if node.op_type in ("Conv", "MatMul", "Gemm"):
+            if node.op_type in LAYERS:
                 break
             if node.op_type == "Resize" and len(node.input) == 4:
                 joined = self._makers.get(node.input[3])

@@ -1,16 +1,20 @@
 """Copies a model into a private folder, so that the gate tests the bytes that are packed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from inspkg_gates.findings.ignore_mask import IgnoreMask
+from inspkg_gates.models.built_in_crop import crop_in_graph
 from inspkg_gates.models.graph import Graph
+from inspkg_gates.models.weights import check_finite
 from inspkg_packager.base import disk, limits
+from inspkg_packager.base.documents import fingerprint
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import is_member_name
-from inspkg_packager.package.manifest import MODEL
+from inspkg_packager.package.manifest import IGNORE_MASK, MODEL, as_packaged
 from inspkg_packager.recipe.file import RecipeFile
 from inspkg_packager.recipe.schema import Recipe
 
@@ -37,6 +41,11 @@ def stage(
     model = source.model_path
     files = {MODEL: _copy(model, folder / MODEL, f"{source.path} names this file as `model`.")}
     graph = Graph(folder / MODEL, shown_as=model)
+    if source.recipe.ignore:
+        mask = source.path_of(source.recipe.ignore)
+        why = f"{source.path} names this file as `ignore`."
+        files[IGNORE_MASK] = _copy(mask, folder / IGNORE_MASK, why)
+        IgnoreMask.read(folder / IGNORE_MASK, shown_as=mask)
     for location in graph.external_files:
         name = f"model/{location}"
         if not is_member_name(name) or name.casefold() in map(str.casefold, files):
@@ -50,10 +59,15 @@ def stage(
         )
     if is_checked is None or not is_checked(files):
         graph.check_repeatable()
-        graph.check_finite()
+        check_finite(graph)
     _check_values(source.recipe, graph)
-    recipe = replace(source.recipe, model=MODEL)
+    recipe = replace(as_packaged(source.recipe), model_crop=crop_in_graph(graph, source.recipe))
     return Candidate(folder=folder, recipe=recipe, model_files=files, graph=graph)
+
+
+def network_of(model_files: Mapping[str, str]) -> str:
+    """Return a fingerprint of the files that come from the training tool, without the mask."""
+    return fingerprint({name: value for name, value in model_files.items() if name != IGNORE_MASK})
 
 
 def _copy(source: Path, target: Path, why: str) -> str:

@@ -13,6 +13,7 @@ from inspkg.cli.line.verify import package_source
 from inspkg.line.inspecting.batch import InspectedFile
 from inspkg.line.inspecting.file_run import run_package, run_station
 from inspkg.line.inspecting.loaded_release import Result
+from inspkg.reports import findings
 from inspkg_packager.base.text import counted
 from inspkg_packager.recipe.thresholds import Decision, as_text
 
@@ -98,9 +99,12 @@ def _detail(result: Result) -> str:
         return ""
     if result.error:
         return result.error
+    if broken := findings.broken_limit(result.rule, result.measured, result.limit):
+        return broken
     for box in result.boxes:
         if box.defect == result.defect:
-            return f"{box.defect} {box.confidence:.2f} at ({box.x1:.0f}, {box.y1:.0f})"
+            region = f" in {box.region}" if box.region else ""
+            return f"{box.defect} {box.confidence:.2f} at ({box.x1:.0f}, {box.y1:.0f}){region}"
     if result.peak:
         x, y = result.peak
         return f"at ({x:.0f}, {y:.0f})"

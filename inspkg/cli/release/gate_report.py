@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from inspkg.cli import output, tables
-from inspkg.reports import frames, wording
+from inspkg.reports import findings, frames, wording
 from inspkg_packager.base.text import counted
 from inspkg_packager.package.evidence import Evidence, Outcome
 from inspkg_packager.package.figures import Figures
@@ -43,11 +43,15 @@ def as_json(result: "GateResult") -> dict[str, Any]:
             {
                 "image": outcome.image,
                 "reference_score": outcome.reference_score,
-                "score": outcome.score.value,
+                "score": outcome.score.of_model.value,
             }
             for outcome in _mismatches(evidence)
         ],
+        "boxes_checked": evidence.boxes_checked,
+        "box_mismatches": evidence.box_mismatches,
+        "unseen": max(outcome.score.unseen for outcome in evidence.outcomes),
         "remedy": result.remedy,
+        "likely_cause": result.likely_cause,
     }
 
 
@@ -62,6 +66,7 @@ def changes_json(changes: Sequence[Outcome]) -> list[dict[str, Any]]:
             "score": change.score.value,
             "new_escape": change.new_escape,
             "error": change.score.error,
+            "measured": change.measured,
         }
         for change in changes
     ]
@@ -87,11 +92,14 @@ def show(result: "GateResult", name: str) -> None:
     output.say()
     if errors:
         _show_errors(errors)
+        _show_remedy(result)
     elif evidence.score_mismatches:
         _show_mismatches(result)
+    elif evidence.box_mismatches:
+        _show_box_mismatches(result)
     else:
         show_figures(evidence, result.recipe)
-        if changes and evidence.scores_checked:
+        if not _show_remedy(result) and changes and evidence.scores_checked:
             output.say("The recipe is correct. Check the threshold and the reference decisions.")
         _show_next_step(changes, name)
 
@@ -113,8 +121,8 @@ def show_figures(evidence: Evidence, recipe: Recipe) -> None:
         output.say(f"  The gate ran on {evidence.environment.provider}.")
     for finding in evidence.compared:
         output.say(f"  {finding}")
-    if unseen := max(outcome.score.unseen for outcome in evidence.outcomes):
-        output.say(f"  The recipe's crop removes up to {unseen:.0%} of each image.")
+    if unseen := findings.unseen(recipe, evidence.outcomes):
+        output.say(f"  {unseen}")
     if evidence.speed:
         output.say(f"  {wording.takt(evidence.speed)}")
     for line in frames.lines(evidence.frames) if evidence.passed else ():
@@ -152,6 +160,7 @@ def _change_row(change: Outcome) -> tuple[str, ...]:
         remark = "NEW ESCAPE"
     elif change.label == "good" and change.decision == Decision.NG:
         remark = "new false reject"
+    remark = "; ".join(filter(None, (remark, findings.measurements(change))))
     score = output.score(change.score.value)
     return change.image, change.label, change.reference, change.decision, score, remark
 
@@ -173,25 +182,48 @@ def _show_errors(errors: Sequence[Outcome]) -> None:
 
 def _show_mismatches(result: "GateResult") -> None:
     rows = (
-        (outcome.image, output.score(outcome.reference_score), output.score(outcome.score.value))
+        (
+            outcome.image,
+            output.score(outcome.reference_score),
+            output.score(outcome.score.of_model.value),
+        )
         for outcome in _mismatches(result.evidence)[:_EXAMPLES]
     )
     tables.show(("Largest differences", "Training tool", "This recipe"), rows)
     output.say()
     output.say("The recipe and the training tool give different scores.")
     output.say("You cannot accept this difference. You must fix its cause.")
-    if remedy := result.remedy:
-        output.note(
-            f"Try this in the recipe: {remedy.change}. With this change, a sample of "
-            f"{counted(remedy.images, 'score')} differed by at most "
-            f"{remedy.largest_difference:.1g}."
-        )
+    if _show_remedy(result):
         return
     output.say("None of the common mistakes explains the difference.")
     output.say("Compare the recipe's steps with the training code.")
     output.say("Check that the table's scores come from this model, and that higher means worse.")
     if not result.evidence.changed:
         output.note("Every decision matches, so check the table's score column first.")
+
+
+def _show_box_mismatches(result: "GateResult") -> None:
+    for image, difference in list(result.evidence.box_mismatches.items())[:_EXAMPLES]:
+        output.say(f"{image}: {difference}")
+    output.say()
+    output.say("The scores are correct, but the boxes differ from those of the training tool.")
+    output.say("You cannot accept this difference. You must fix its cause.")
+    if not _show_remedy(result):
+        output.say("Check `format` and the order of `classes` in the recipe.")
+        output.say("Check that the table has positions in the pixels of the original image.")
+
+
+def _show_remedy(result: "GateResult") -> bool:
+    """Print what the diagnosis has found, and return whether it has found anything."""
+    if remedy := result.remedy:
+        output.note(
+            f"Try this in the recipe: {remedy.change}. With this change, a sample of "
+            f"{counted(remedy.images, 'score')} differed by at most "
+            f"{remedy.largest_difference:.1g}."
+        )
+    elif result.likely_cause:
+        output.note(result.likely_cause)
+    return bool(result.remedy or result.likely_cause)
 
 
 def _show_next_step(changes: Sequence[Outcome], name: str) -> None:

@@ -31,6 +31,12 @@ _escapes = click.option(
     metavar="N",
     help="Accept that exactly N good images are removed from the set.",
 )
+@click.option(
+    "--boxes",
+    type=options.PATH,
+    metavar="TABLE",
+    help="The training tool's boxes. Default: for golden.csv, a golden-boxes.csv beside it.",
+)
 @options.table_options
 @options.reason
 def golden_set(
@@ -39,6 +45,7 @@ def golden_set(
     images: tuple[str, ...],
     escapes: int | None,
     drop: int | None,
+    boxes: Path | None,
     table: TableOptions,
     reason: str,
 ) -> None:
@@ -64,6 +71,7 @@ def golden_set(
         give_up=images,
         escapes=escapes,
         drop=drop,
+        boxes=boxes,
         options=table,
     )
     output.result(made)

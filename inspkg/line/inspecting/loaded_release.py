@@ -9,11 +9,11 @@ import msgspec
 from inspkg_gates.datasets.parts import part_and_view, part_decision, view_fault
 from inspkg_gates.engine.self_test import load_tested
 from inspkg_gates.errors import NoResult
-from inspkg_gates.families.reading import Box
 from inspkg_gates.frames.check import frame_fault
 from inspkg_gates.frames.measure import measure_frame
-from inspkg_gates.images.decoding import Color, adopt_frame, decode_frame, in_color, read_image_file
+from inspkg_gates.images.decoding import Color, adopt_frame, decode_frame, in_color
 from inspkg_gates.images.pixels import Array
+from inspkg_packager.package.findings import Finding
 from inspkg_packager.package.verification import Package
 from inspkg_packager.recipe.thresholds import Decision
 
@@ -25,7 +25,7 @@ class Result(msgspec.Struct, frozen=True):
 
     decision: Decision
     score: float | None = None
-    boxes: tuple[Box, ...] = ()
+    boxes: tuple[Finding, ...] = ()
     peak: tuple[float, float] | None = None  # x and y of the highest value in a map or mask
     class_scores: dict[str, float] = {}
     error: str | None = None
@@ -34,6 +34,9 @@ class Result(msgspec.Struct, frozen=True):
     sha256: str | None = None
     defect: str | None = None  # the class that decided an NG or REVIEW
     ms: float = 0.0
+    rule: str | None = None  # the threshold or the limit that decided an NG or REVIEW
+    measured: float | None = None  # the score, count or size that it was compared with
+    limit: float | None = None  # its value
 
 
 class PartResult(msgspec.Struct, frozen=True):
@@ -62,26 +65,30 @@ class LoadedRelease:
     def inspect(self, image: Image, color: Color | None = None, view: str | None = None) -> Result:
         """Inspect one image. Without `view`, the recipe's pattern finds it in the file name."""
         began = perf_counter()
+        rule = self.package.rule
         try:
             frame = self._frame(image, color)
             self._check_frame(frame, view or self._view_in_name(image))
-            reading = self._pipeline.read(in_color(frame, self._pipeline.recipe.image))
+            reading = self._pipeline.read(in_color(frame, self._pipeline.recipe.image), rule)
         except NoResult as error:
             return self.failed(str(error))
-        rule = self.package.rule
         release = self.package.release
-        score = reading.as_score(rule)
+        score = reading.score
         decision = rule.decide(score)
+        cause = rule.cause(score, decision)
         return Result(
             decision,
-            score=reading.score,
-            boxes=tuple(reading.boxes(rule)),
+            score=score.value,
+            boxes=reading.findings,
             peak=reading.peak,
-            class_scores=reading.classes,
+            class_scores=score.classes,
             inspection=release.inspection,
             version=release.version,
             sha256=release.sha256,
-            defect=rule.deciding_class(score, decision),
+            defect=cause.defect if cause else None,
+            rule=cause.rule if cause else None,
+            measured=cause.measured if cause else None,
+            limit=cause.limit if cause else None,
             ms=1000 * (perf_counter() - began),
         )
 
@@ -106,7 +113,7 @@ class LoadedRelease:
     def _frame(self, image: Image, color: Color | None) -> Array:
         spec = self._pipeline.recipe.image
         if isinstance(image, str | Path):
-            return decode_frame(read_image_file(Path(image)), spec)
+            return decode_frame(Path(image), spec)
         if isinstance(image, bytes):
             return decode_frame(image, spec)
         return adopt_frame(image, color, spec)

@@ -22,5 +22,7 @@ def extract_package(package: Package, unpacked: Path, folder: Path) -> Path:
         )
     for name, target in targets.items():
         disk.copy(unpacked / name, target)
-    disk.write(path, recipe_text(replace(recipe, model=targets[recipe.model].name)))
+    ignore = targets[recipe.ignore].name if recipe.ignore else None
+    editable = replace(recipe, model=targets[recipe.model].name, ignore=ignore, model_crop=None)
+    disk.write(path, recipe_text(editable))
     return path

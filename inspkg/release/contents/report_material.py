@@ -31,7 +31,7 @@ def gather_material(source: PackageSource, package: Package, unpacked: Path) -> 
     model = ModelUnderTest.of_package(package, unpacked).with_provider("cpu")
     golden = datasets.stored_golden(workspace, read_golden(workspace, evidence.golden_set))
     return ReportMaterial(
-        pictures=pictures_of(model, evidence.outcomes, golden.read, workspace.progress),
+        pictures=pictures_of(model, evidence.outcomes, golden, workspace.progress),
         approvals=source.approvals(package).facts,
         later_caveats=independence.caveats(workspace, package.manifest.recipe.name, golden),
     )

@@ -11,6 +11,7 @@ from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
 from inspkg_packager.package.figures import Figures
+from inspkg_packager.recipe.finding_limits import is_finding_limit
 from inspkg_packager.recipe.thresholds import Thresholds
 
 _BINS = 40
@@ -96,7 +97,8 @@ def _curve(
 
 
 def _score_axis(items: Sequence[Item], thresholds: Thresholds) -> NumberAxis:
-    values = [*(item.score for item in items if item.score is not None), *thresholds.values()]
+    values = [item.score for item in items if item.score is not None]
+    values += [value for name, value in thresholds.items() if not is_finding_limit(name)]
     low = min(values, default=0)
     high = max(values, default=1)
     if low >= 0 and high <= 1 and high - low > _WIDE_SPREAD:

@@ -14,18 +14,16 @@ from inspkg_registry.views.threshold_history import ThresholdChange
 _ROW_HEIGHT = 40
 _ROW_GAP = 0.2  # of a row's height
 _MARGINS_HEIGHT = 46
+_SCORES = ("reject", "review")  # Limits have other units.
 
 
 def threshold_timeline(changes: Sequence[ThresholdChange]) -> Chart[datetime] | None:
     """Chart the thresholds that apply to scores: `reject`, `review` and those of each class."""
-    drawn = [
-        change
-        for change in changes
-        if any(name.startswith(("reject", "review")) for name in change.names)
-    ]
+    drawn = [change for change in changes if any(name.startswith(_SCORES) for name in change.names)]
     if not drawn:
         return None
-    values = [value for change in drawn for value in change.new.values()]
+    names = sorted({name for change in drawn for name in change.new if name.startswith(_SCORES)})
+    values = [change.new[name] for change in drawn for name in names if name in change.new]
     margin = max((max(values) - min(values)) / 6, abs(max(values)) / 50, 1e-6)
     time_axis = _until_now(change.time for change in drawn)
     chart = Chart[datetime](
@@ -36,7 +34,7 @@ def threshold_timeline(changes: Sequence[ThresholdChange]) -> Chart[datetime] | 
     )
     ends = [*(change.time for change in drawn[1:]), time_axis.last]
     steps = list(zip(drawn, ends, strict=True))
-    for number, name in enumerate(sorted({name for change in drawn for name in change.new})):
+    for number, name in enumerate(names):
         _add_threshold(chart, name, f"series-{number % SERIES_COLORS}", steps)
     return chart
 

@@ -2,6 +2,8 @@
 
 IMAGE_PIXELS = 400_000_000
 IMAGE_BYTES = 4 * 2**30
+REGIONS = 1_000
+TILES = 100_000  # in one frame
 TABLE_ROWS = 1_000_000
 TABLE_BYTES = 256 * 2**20
 SHEET_ITEMS = 50_000  # parts or images in a feedback sheet

@@ -2,6 +2,7 @@
 
 from inspkg_packager.base.documents import Document, Extensible, always_stored
 from inspkg_packager.package.figures import Figures, Label, Speed
+from inspkg_packager.package.findings import Finding
 from inspkg_packager.package.frames import FrameMeasures, Profiles
 from inspkg_packager.recipe.thresholds import Decision
 
@@ -24,13 +25,31 @@ class Score(Document, frozen=True):
 
     value: float | None = None
     classes: dict[str, float] = {}  # noqa: RUF012 (msgspec copies it)
-    unseen: float = 0.0  # the share of the image that crop steps hide from the model
+    unseen: float = 0.0  # the share of the image that is not inspected
     error: str | None = None
     # Classes that score higher in a box of another class than in any box of their own.
     runners_up: dict[str, float] = {}  # noqa: RUF012
-    # For a mask with class thresholds: see `Rule.share`.
-    pixel_shares: dict[Decision, float] = {}  # noqa: RUF012
+    # The highest shares of any pixel or window, if `Rule.judges_places`.
+    place_shares: dict[Decision, float] = {}  # noqa: RUF012
     frame: FrameMeasures | None = None
+    # What limits read: all findings from `min_confidence` up, with no outlines. None if not known.
+    findings: tuple[Finding, ...] | None = None
+    list_ends_at: float = 0.0  # If a list of findings was full, weaker ones than this are missing.
+    plain: "Score | None" = None  # the score before `ignore` or `top_class`, if the recipe has one
+
+    @property
+    def of_model(self) -> "Score":
+        """Return the score that must be equal to the training tool's score."""
+        return self.plain or self
+
+
+class Cause(Document, frozen=True):
+    """Says which rule gave an NG or a REVIEW, and with which measurement."""
+
+    rule: str  # the name of a threshold or a limit, or "shares" or "full_list"
+    measured: float
+    limit: float
+    defect: str | None
 
 
 class Outcome(Document, frozen=True):
@@ -46,6 +65,9 @@ class Outcome(Document, frozen=True):
     reference_score: float | None  # None where there is none for this model
     decision: Decision
     score: Score
+    # These two are stored only if there are limits.
+    measured: dict[str, float] = {}  # noqa: RUF012 (what each limit measured, by its name)
+    cause: Cause | None = None
 
     @property
     def rightly_refused(self) -> bool:
@@ -66,9 +88,10 @@ class Outcome(Document, frozen=True):
     @property
     def score_gap(self) -> float:
         """Return the distance from the reference score, or 0 if either score is missing."""
-        if self.score.value is None or self.reference_score is None:
+        value = self.score.of_model.value
+        if value is None or self.reference_score is None:
             return 0.0
-        return abs(self.score.value - self.reference_score)
+        return abs(value - self.reference_score)
 
     @property
     def new_escape(self) -> bool:
@@ -98,6 +121,8 @@ class Evidence(Extensible, frozen=True):
     outcomes: tuple[Outcome, ...]
     compared: tuple[str, ...] = always_stored(())  # the comparison with what a site runs
     frames: Profiles = {}  # noqa: RUF012
+    boxes_checked: int = 0  # the number of images whose boxes were compared with the tool's
+    box_mismatches: dict[str, str] = {}  # noqa: RUF012 (for each image, the first difference)
 
     @property
     def passed(self) -> bool:
@@ -108,6 +133,11 @@ class Evidence(Extensible, frozen=True):
     def changed(self) -> list[Outcome]:
         """Return the outcomes whose decision differs from the reference decision."""
         return [outcome for outcome in self.outcomes if outcome.changed]
+
+    @property
+    def differs_from_tool(self) -> bool:
+        """Return whether a score or a box differs from the training tool's."""
+        return bool(self.score_mismatches or self.box_mismatches)
 
     @property
     def scores_checked(self) -> int:

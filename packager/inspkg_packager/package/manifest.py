@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from inspkg_packager.base.documents import Document, Extensible, Sha256, Time
 from inspkg_packager.base.references import Head
@@ -19,6 +20,14 @@ THRESHOLDS = "thresholds.json"
 EVIDENCE = "evidence.json"
 SIGNATURE = "model.sig"
 MODEL = "model/model.onnx"
+
+# It is in model/ because it affects scores, as weights do. It keeps its own image format.
+IGNORE_MASK = "model/ignore-mask"
+
+
+def as_packaged(recipe: Recipe) -> Recipe:
+    """Return a recipe that names its files as they are named inside a package."""
+    return replace(recipe, model=MODEL, ignore=IGNORE_MASK if recipe.ignore else None)
 
 
 class Runtime(Document, frozen=True):
@@ -38,6 +47,7 @@ class SelfTestImage(Document, frozen=True):
     decision: Decision
     score: float
     view: str | None = None
+    measured: dict[str, float] = {}  # noqa: RUF012 (what each limit measured, by its name)
 
 
 class Manifest(Extensible, frozen=True):

@@ -24,11 +24,13 @@ from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.manifest import (
     EVIDENCE,
     FORMAT,
+    IGNORE_MASK,
     MANIFEST,
     MODEL,
     SIGNATURE,
     THRESHOLDS,
     Manifest,
+    as_packaged,
 )
 from inspkg_packager.package.model_signature import Trust, only, sign_files, signed_files
 from inspkg_packager.package.rule import Rule
@@ -177,7 +179,9 @@ def _assemble(
         raise NeedsNewerInspkg(THRESHOLDS, f"the threshold `{unknown[0]}`")
     check_thresholds(thresholds, recipe)
     named_files = {MODEL, *(image.file for image in manifest.self_test)}
-    if recipe.model != MODEL or named_files - digests.keys():
+    if recipe.ignore:
+        named_files.add(IGNORE_MASK)
+    if recipe != as_packaged(recipe) or named_files - digests.keys():
         raise Refused(f"{MANIFEST} names a file that was not signed.")
     stored_recipe = decode(documents[MANIFEST], _StoredRecipe, MANIFEST).recipe
     release = Release(

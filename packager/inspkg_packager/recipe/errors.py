@@ -50,6 +50,30 @@ class ThresholdOutOfRange(BadInput):
     """A threshold has a value that cannot work with the recipe's scores."""
 
 
+class LimitNeedsFindings(BadInput):
+    """A limit on findings is set for a model that gives none."""
+
+    def __init__(self, name: str, task: str) -> None:
+        super().__init__(
+            f"{name} counts or measures findings, but a model with the task {task} gives none.",
+            "Such a limit needs the task detection or segmentation. "
+            f"If the limit is already set, remove it with {name}=none.",
+        )
+        self.name = name
+
+
+class NoCalibration(BadInput):
+    """A limit is in millimeters, but the recipe does not say how large a pixel is."""
+
+    def __init__(self, name: str, inspection: str) -> None:
+        super().__init__(
+            f"{name} is in millimeters, but the recipe of {inspection} has no calibration.",
+            "Measure the size of one pixel on the part. "
+            "Then set mm_per_pixel under [image] in the recipe.",
+        )
+        self.name = name
+
+
 class ReviewAboveReject(BadInput):
     """A review threshold is higher than its reject threshold."""
 

@@ -16,11 +16,13 @@ from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import inspection_name
 from inspkg_packager.base.text import listing, suggestion
 from inspkg_packager.recipe.errors import RecipeIsDraft, ThresholdInRecipe
+from inspkg_packager.recipe.finding_limits import is_finding_limit
 from inspkg_packager.recipe.schema import Recipe
 
 FILL_IN = "FILL IN"  # marks a value in a draft that could not be read from the model
 
 _THRESHOLD_WORDS = ("reject", "review", "threshold", "thresholds")
+_PLACES = {"ignore": "at the top of the file, below `model`", "mm_per_pixel": "under [image]"}
 _PATH_ADVICE = "Write a Windows path with forward slashes, or between 'single quotes'."
 
 
@@ -33,8 +35,12 @@ class RecipeFile:
 
     @property
     def model_path(self) -> Path:
-        """Return the path of the model, which the recipe gives relative to its own folder."""
-        return self.path.parent / self.recipe.model.replace("\\", "/")
+        """Return the path of the model."""
+        return self.path_of(self.recipe.model)
+
+    def path_of(self, name: str) -> Path:
+        """Return the path of a file that the recipe gives relative to its own folder."""
+        return self.path.parent / name.replace("\\", "/")
 
 
 def read_recipe(path: Path) -> RecipeFile:
@@ -90,8 +96,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise BadInput(f"{path} is not UTF-8 text.", "Save it again as UTF-8.") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{path} is not valid TOML: {error}.", _toml_advice(text)) from error
-    if not str(tables.get("model", "")).isprintable():  # "models\new.onnx" has a line break
-        raise BadInput(f"{path}: `model` contains a backslash escape, such as \\n.", _PATH_ADVICE)
+    for key in ("model", "ignore"):
+        if not str(tables.get(key, "")).isprintable():  # "models\new.onnx" has a line break
+            raise BadInput(f"{path}: `{key}` has a backslash escape, such as \\n.", _PATH_ADVICE)
     return tables
 
 
@@ -116,10 +123,12 @@ def _explained(path: Path, error: str) -> BadInput:
     next_step = ""
     if unknown := re.fullmatch("Object contains unknown field `(.*)`", cause, re.DOTALL):
         key = unknown[1]
-        if key in _THRESHOLD_WORDS:
+        if key in _THRESHOLD_WORDS or is_finding_limit(key):
             return ThresholdInRecipe(path, key, place)
         cause = f"unknown key `{key}`"
-        if key not in choices and (close := get_close_matches(key.lower(), choices)):
+        if key in _PLACES:
+            next_step = f"Put this key {_PLACES[key]}."
+        elif key not in choices and (close := get_close_matches(key.lower(), choices)):
             next_step = f"Did you mean {close[0]}?"
     elif missing := re.fullmatch("Object missing required field `(.*)`", cause):
         cause = f"the key `{missing[1]}` is missing"

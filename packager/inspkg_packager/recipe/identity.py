@@ -9,6 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from inspkg_packager.base.documents import fingerprint
+from inspkg_packager.recipe.finding_limits import is_finding_limit
 
 StoredRecipe = Mapping[str, Any]
 
@@ -19,7 +20,8 @@ SCORE_KEYS = ("min_confidence", "nms_iou", "min_pixels")
 FRAME_KEYS = ("frames.size", "frames.color", "frames.levels")
 
 # Every other table counts, so a table that is added later is part of the pipeline.
-_OUTSIDE_THE_PIPELINE = ("name", "model", "gate", "metadata", "frames")
+# `model_crop` follows from the model's files, which have their own hashes.
+_OUTSIDE_THE_PIPELINE = ("name", "model", "gate", "metadata", "frames", "model_crop")
 
 # This text is part of stored hashes. It must never change.
 _FORMAT_2_RULE = "class thresholds by the rule of format 2"
@@ -50,6 +52,8 @@ def behavior_of(
     thresholds: Mapping[str, float],
 ) -> str:
     """Return a hash that is equal for packages that make the same decisions, in any format."""
+    finding_limits = {name: value for name, value in thresholds.items() if is_finding_limit(name)}
+    thresholds = {name: value for name, value in thresholds.items() if name not in finding_limits}
     if package_format > 1:
         thresholds = _simplest(thresholds, _defect_classes(recipe["output"]))
     parts: list[object] = [model_files, pipeline_of(recipe), score_keys_of(recipe), thresholds]
@@ -58,6 +62,8 @@ def behavior_of(
         parts.append(_FORMAT_2_RULE)
     if frame_keys := frame_keys_of(recipe):
         parts.append(frame_keys)
+    if finding_limits:
+        parts.append(finding_limits)
     return fingerprint(*parts)
 
 

@@ -8,7 +8,7 @@ from inspkg_packager.base import limits
 from inspkg_packager.base.documents import Document, always_stored
 from inspkg_packager.recipe.values import Length, Offset, Positive, require
 
-Layout = Literal["nchw", "nhwc"]
+Layout = Literal["nchw", "nhwc", "chw", "hwc"]  # with no `n`, the input has no batch axis
 
 Method = Literal[
     "pillow-bilinear",
@@ -26,6 +26,8 @@ Method = Literal[
     "opencv-lanczos4",
     "opencv-linear-exact",
     "opencv-nearest-exact",
+    "torch-bilinear",
+    "torch-bicubic",
 ]
 
 
@@ -35,6 +37,7 @@ class ImageSpec(Document, frozen=True):
     color: Literal["rgb", "bgr", "gray"]
     bits: Annotated[int, Meta(ge=8, le=16)] = always_stored(8)
     exif: Literal["refuse", "apply", "ignore"] = always_stored("refuse")
+    mm_per_pixel: Annotated[float, Meta(ge=1e-9, le=1e6)] | None = None
 
     @property
     def channels(self) -> int:
@@ -53,6 +56,7 @@ class Resize(_Step, frozen=True, tag="resize"):
     width: Length | None = None
     height: Length | None = None
     shorter: Length | None = None
+    longest: Length | None = None  # with `shorter`: the most that the longer side may have
 
     def __post_init__(self) -> None:
         given = (bool(self.width), bool(self.height), bool(self.shorter))
@@ -60,6 +64,9 @@ class Resize(_Step, frozen=True, tag="resize"):
             given in ((True, True, False), (False, False, True)),
             "resize needs either `width` and `height`, or `shorter`",
         )
+        if self.longest:
+            require(bool(self.shorter), "`longest` can be used only with `shorter`")
+            require(self.longest >= (self.shorter or 0), "`longest` must not be below `shorter`")
 
 
 class Letterbox(_Step, frozen=True, tag="letterbox"):
@@ -69,6 +76,7 @@ class Letterbox(_Step, frozen=True, tag="letterbox"):
     height: Length
     method: Method
     fill: Annotated[float, Meta(ge=0, le=65535)]
+    stride: Length | None = None  # fills only up to the next multiple of this
 
 
 class CenterCrop(_Step, frozen=True, tag="center-crop"):
@@ -109,8 +117,14 @@ class InputSpec(Document, frozen=True):
     name: str
     layout: Layout
     steps: tuple[Step, ...]
+    size_input: str | None = None  # a second input, which takes the image's size
+    size_order: Literal["width-height", "height-width"] | None = None
 
     def __post_init__(self) -> None:
+        require(
+            (self.size_input is None) == (self.size_order is None),
+            "`size_input` and `size_order` must be given together",
+        )
         scaled = False
         for step in self.steps:
             require(scaled or not isinstance(step, Normalize), "`normalize` must follow `scale`")

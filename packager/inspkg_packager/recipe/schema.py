@@ -6,11 +6,15 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
+from inspkg_packager.base import limits
 from inspkg_packager.base.documents import Document, always_stored
 from inspkg_packager.recipe import identity
+from inspkg_packager.recipe.areas import ModelCrop, Region, Tiles
 from inspkg_packager.recipe.inputs import ImageSpec, InputSpec, Letterbox, Normalize
-from inspkg_packager.recipe.outputs import Anomaly, Detection, Output
+from inspkg_packager.recipe.outputs import Anomaly, Classification, Detection, Output
 from inspkg_packager.recipe.values import Positive, Share, require
+
+_BOX_TOLERANCE = 2.0
 
 
 class GateLimits(Document, frozen=True):
@@ -24,6 +28,12 @@ class GateLimits(Document, frozen=True):
     takt_ms: Positive | None = always_stored(None)
     allowance_ms: Annotated[float, Meta(ge=0, le=1e12)] | None = always_stored(None)
     no_worse_than: Annotated[str, Meta(min_length=1)] | None = always_stored(None)  # a site
+    box_tolerance: Positive | None = None
+
+    @property
+    def box_pixels(self) -> float:
+        """Return by how many pixels a box may differ from the training tool's box."""
+        return self.box_tolerance or _BOX_TOLERANCE
 
     def reproduces(self, reference: float, score: float) -> bool:
         """Return whether a score is within the tolerance of its reference score."""
@@ -76,8 +86,19 @@ class Recipe(Document, frozen=True):
     runtime: RuntimeSpec = always_stored(RuntimeSpec())
     metadata: dict[str, Any] = always_stored({})
     frames: FrameSpec = FrameSpec()
+    regions: Annotated[tuple[Region, ...], Meta(max_length=limits.REGIONS)] = ()
+    tiles: Tiles | None = None
+    ignore: str | None = None  # the path of a mask image
+    model_crop: ModelCrop | None = None  # It is found in the model's graph, and is never typed.
 
     def __post_init__(self) -> None:
+        names = {region.name for region in self.regions}
+        require(len(names) == len(self.regions), "two `regions` have the same name")
+        require(
+            self.ignore is None or not isinstance(self.output, Classification),
+            "a classifier does not say where a defect is, so it cannot use `ignore`. "
+            "Use `regions` instead",
+        )
         for step in self.input.steps:
             if isinstance(step, Normalize):
                 require(
@@ -103,6 +124,13 @@ class Recipe(Document, frozen=True):
                 return tuple(name for name in output.classes if name not in (output.good or ()))
 
     @property
+    def has_own_score(self) -> bool:
+        """Return whether the score differs on purpose from the training tool's score."""
+        return bool(self.ignore) or (
+            isinstance(self.output, Classification) and self.output.top_class
+        )
+
+    @property
     def pipeline(self) -> dict[str, Any]:
         """Return all settings that turn an image into a score, except model and score keys."""
         return identity.pipeline_of(msgspec.to_builtins(self))
@@ -116,9 +144,10 @@ class Recipe(Document, frozen=True):
     def quantity_keys(self) -> dict[str, float]:
         """Return the score keys that change the score itself.
 
-        `nms_iou` is not one of them, because suppression never removes the best box.
+        Suppression never removes the best box, and a mask's `min_confidence` only draws findings.
         """
-        return {key: value for key, value in self.score_keys.items() if key != "nms_iou"}
+        others = ("nms_iou",) if isinstance(self.output, Detection) else ("min_confidence",)
+        return {key: value for key, value in self.score_keys.items() if key not in others}
 
     @property
     def frame_keys(self) -> dict[str, float]:

@@ -1,17 +1,25 @@
-"""Decisions, and the thresholds that lead to them: `reject`, `review` and `reject.CLASS`."""
+"""Decisions, and the thresholds that lead to them: `reject`, `review`, and those of a class."""
 
 import math
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from inspkg_packager.recipe.errors import (
+    LimitNeedsFindings,
+    NoCalibration,
     NoRejectThreshold,
     ReviewAboveReject,
     ThresholdOutOfRange,
     UnknownThreshold,
 )
+from inspkg_packager.recipe.finding_limits import (
+    FindingLimit,
+    LimitKind,
+    finding_limits,
+    is_finding_limit,
+)
 from inspkg_packager.recipe.identity import FRAME_KEYS
-from inspkg_packager.recipe.outputs import Anomaly, Detection
+from inspkg_packager.recipe.outputs import Anomaly, Detection, Segmentation
 from inspkg_packager.recipe.schema import Recipe
 
 Thresholds = Mapping[str, float]
@@ -46,8 +54,8 @@ def decide(thresholds: Thresholds, score: float | None, defect_class: str = "") 
 
 
 def per_class(thresholds: Thresholds) -> bool:
-    """Return whether any class has its own threshold."""
-    return any("." in name for name in thresholds)
+    """Return whether any class has its own threshold for its score."""
+    return any(name.startswith(("reject.", "review.")) for name in thresholds)
 
 
 def levels(thresholds: Thresholds, defect_class: str = "") -> tuple[float, float]:
@@ -59,20 +67,27 @@ def levels(thresholds: Thresholds, defect_class: str = "") -> tuple[float, float
 
 def threshold_names(recipe: Recipe) -> list[str]:
     """Return the name of every threshold that this recipe can have."""
-    return [
-        f"{level}{suffix}"
-        for level in ("reject", "review")
-        for suffix in ("", *(f".{name}" for name in recipe.defect_classes))
-    ]
+    kinds = ["reject", "review", *(LimitKind if _has_findings(recipe) else ())]
+    by_class = [f"{kind}.{name}" for kind in kinds for name in recipe.defect_classes]
+    return ["reject", "review", *by_class]
+
+
+def _has_findings(recipe: Recipe) -> bool:
+    return isinstance(recipe.output, Detection | Segmentation)
 
 
 def check_thresholds(thresholds: Thresholds, recipe: Recipe) -> None:
     """Refuse thresholds that cannot work with this recipe."""
     known = threshold_names(recipe)
     for name, value in thresholds.items():
+        if is_finding_limit(name) and not _has_findings(recipe):
+            raise LimitNeedsFindings(name, recipe.output.task)
         if name not in known:
             raise UnknownThreshold(recipe.name, name, known)
-        _check_range(name, value, recipe)
+        if not math.isfinite(value):
+            raise ThresholdOutOfRange(f"{name}={value} is not a finite number.")
+        if not is_finding_limit(name):
+            _check_range(name, value, recipe)
     if "reject" not in thresholds:
         raise NoRejectThreshold(recipe.name)
     for name, value in thresholds.items():
@@ -80,12 +95,12 @@ def check_thresholds(thresholds: Thresholds, recipe: Recipe) -> None:
         _, reject = levels(thresholds, defect_class)
         if level == "review" and value > reject:
             raise ReviewAboveReject(name, value, reject)
+    for limit in finding_limits(thresholds):
+        _check_limit(limit, thresholds, recipe)
 
 
 def _check_range(name: str, value: float, recipe: Recipe) -> None:
     output = recipe.output
-    if not math.isfinite(value):
-        raise ThresholdOutOfRange(f"{name}={value} is not a finite number.")
     if not isinstance(output, Anomaly) and not 0 < value <= 1:
         raise ThresholdOutOfRange(
             f"{name}={value} is out of range: {output.task} scores are between 0 and 1."
@@ -95,6 +110,28 @@ def _check_range(name: str, value: float, recipe: Recipe) -> None:
             f"{name}={value} is below the recipe's min_confidence, {output.min_confidence}. "
             "Boxes below min_confidence are removed before the threshold is used.",
             "Raise the threshold, or lower min_confidence.",
+        )
+
+
+def _check_limit(limit: FindingLimit, thresholds: Thresholds, recipe: Recipe) -> None:
+    shown = as_text({limit.name: limit.value})
+    least = 1 if limit.kind == LimitKind.MIN_COUNT else 0
+    if limit.kind.is_count and not (float(limit.value).is_integer() and limit.value >= least):
+        raise ThresholdOutOfRange(f"{shown} is not valid. It must be a whole number from {least}.")
+    if limit.value < 0:
+        raise ThresholdOutOfRange(f"{shown} is not valid. A size cannot be negative.")
+    if not limit.kind.is_count and recipe.image.mm_per_pixel is None:
+        raise NoCalibration(limit.name, recipe.name)
+    most = thresholds.get(f"{LimitKind.MAX_COUNT}.{limit.defect}", math.inf)
+    if limit.kind == LimitKind.MIN_COUNT and limit.value > most:
+        raise ThresholdOutOfRange(f"{shown} is above the max_count of {most:g}, so no part passes.")
+    lowest = levels(thresholds, limit.defect)[0]
+    if isinstance(recipe.output, Segmentation) and lowest < recipe.output.min_confidence:
+        raise ThresholdOutOfRange(
+            f"{limit.name} measures only pixels with a probability of "
+            f"{recipe.output.min_confidence} or more, but the lowest threshold of {limit.defect} "
+            f"is {lowest}.",
+            f"Raise the threshold, or set min_confidence = {lowest} under [output] in the recipe.",
         )
 
 

@@ -1,0 +1,66 @@
+"""YOLO with instance masks. Each box has the weights for a sum of shared mask prototypes."""
+
+from math import ceil
+
+import numpy as np
+
+from inspkg_gates.families.common.drafting import Draft, ModelFacts, toml
+from inspkg_gates.families.common.family import Family, Outputs
+from inspkg_gates.families.common.tensors import corners_in_pixels, require_shape
+from inspkg_gates.families.common.ultralytics import Export, split_rows
+from inspkg_gates.findings.boxes import Candidates, end_of_list, read_boxes, suppression_of
+from inspkg_gates.findings.outlines import Patch, Piece, with_patch
+from inspkg_gates.findings.reading import Context, Reading
+from inspkg_gates.images.geometry import Geometry
+from inspkg_gates.images.pixels import Array
+from inspkg_packager.package.findings import Finding
+from inspkg_packager.recipe.outputs import Detection
+
+_HEADS = ("Segment", "Segment26", "YOLOESegment", "YOLOESegment26")
+
+
+def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
+    assert spec.masks
+    require_shape(outputs[spec.masks], spec.masks, (1, None, None, None), "format yolo-seg")
+    prototypes = outputs[spec.masks][0].astype(np.float32, copy=False)
+    is_list = bool(spec.suppressed)
+    boxes, chances, weights = split_rows(spec, outputs[spec.name], len(prototypes), is_list=is_list)
+    corners = corners_in_pixels(boxes, "xyxy" if is_list else "cxcywh", None, context.geometry)
+
+    def shape(index: int, finding: Finding) -> Piece | None:
+        patch = _patch(weights[index], prototypes, corners[index], context.geometry)
+        return with_patch(finding, patch) if patch else None  # ultralytics drops it too
+
+    candidates = Candidates(
+        corners=corners,
+        chances=chances,
+        suppress=None if is_list else suppression_of(corners, spec.nms_iou),
+        shape=shape,
+        list_ends_at=end_of_list(chances) if is_list else 0.0,
+    )
+    return read_boxes(spec, candidates, context)
+
+
+def _patch(weights: Array, prototypes: Array, box: Array, geometry: Geometry) -> Patch | None:
+    """Return the pixels of a box's mask in the model's input, or None if there are none."""
+    import cv2  # noqa: PLC0415 (slow to load)
+
+    logits = cv2.resize(np.einsum("p,pyx->yx", weights, prototypes), geometry.size)
+    left, top, right, bottom = (max(0, ceil(edge)) for edge in box.tolist())
+    pixels = logits[top:bottom, left:right] > 0
+    return Patch(pixels, left=left, top=top, geometry=geometry) if pixels.any() else None
+
+
+def _recognize(model: ModelFacts) -> Draft | None:
+    export = Export.of(model, "segment", _HEADS)
+    if not export or len(model.outputs) != 2:
+        return None
+    masks, shape = list(model.outputs.items())[1]
+    count = shape[1] if len(shape) == 4 else None
+    if not isinstance(count, int) or not export.has_rows(count, is_list=export.is_list):
+        return None
+    more = [f"masks = {toml(masks)}", *(["suppressed = true"] if export.is_list else [])]
+    return export.draft("yolo-seg", export.letterbox(), *more)
+
+
+FAMILY = Family(read=_read, needs=("masks",), allows=("suppressed",), recognize=_recognize)
