@@ -111,7 +111,7 @@ class Bench:
                 )
 
     def verify(self) -> None:
-        with _plant():
+        with new_plant():
             prepare()
             does("export cap")
             key, chance = Workspace.open().key, np.random.default_rng(0)
@@ -135,7 +135,7 @@ class Bench:
             sizes = {"1,000,000": (1000, 10**6), "100,000": (1000, 10**5), "small": (20, 200)}
             places, middle = {name: root / str(entries) for name, (_, entries) in sizes.items()}, {}
             for name, size in sizes.items():
-                with _plant(places[name]):
+                with new_plant(places[name]):
                     prepare()
                     release(0.5, apply=False)
                     middle[name] = large_registry.fill(Workspace.open(), *size).isoformat()
@@ -155,7 +155,7 @@ class Bench:
 
     @contextmanager
     def _case(self, name: str) -> Iterator[tuple[Path, list[dict[str, str]]]]:
-        with _plant():
+        with new_plant():
             PrivateKey.generate().write(Path("peer.pem"))
             measure(*self.peer, "setup", name)
             yield start_case(self.cases.parent, name)
@@ -167,7 +167,7 @@ class Bench:
 
 
 @contextmanager
-def _plant(folder: Path | None = None) -> Iterator[None]:
+def new_plant(folder: Path | None = None) -> Iterator[None]:
     with disk.scratch() as scratch:
         (folder := folder or scratch).mkdir(exist_ok=True)
         with chdir(folder):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 INSPKG = (str(Path(sys.executable).with_name("inspkg")),)
-QUIET = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true"}
+QUIET = {"ORT_DISABLE_TELEMETRY": "1", "MLFLOW_DISABLE_TELEMETRY": "true", "YOLO_OFFLINE": "1"}
 # A child's peak memory counts what its parent held at the fork, so a small parent stands between.
 _REPORTER = """
 import os, sys, time
