@@ -210,3 +210,5 @@ def test_a_threshold_below_the_limit_in_the_graph_is_refused(data, name, below):
     start(data, name, boxes=False)
     line = f"threshold set {name} reject={below}"
     fails_with("ThresholdBelowModelLimit", line, why="stricter", code=2)
+    edit(f"{name}.toml", "[image]", "[image]\nmm_per_pixel = 0.001")
+    does(f"threshold set {name} max_length_mm.scratch={below}")  # This is no confidence.

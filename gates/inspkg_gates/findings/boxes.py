@@ -62,14 +62,17 @@ def read_boxes(spec: Detection, candidates: Candidates, context: Context) -> Rea
         ends_at = max(ends_at, float(confidences[order[-1]]))
 
     pieces = {}
+    dropped = []
     for place in order.tolist():
         name = spec.classes[classes[place]]
         box = upright_box(name, float(confidences[place]), bounds[place].tolist())
         if piece := candidates.shape(int(kept[place]), box) if candidates.shape else Piece(box):
             pieces[place] = piece
+        else:
+            dropped.append(box)
     if context.rule and context.checks_boxes:
-        _refuse_inside_out((piece.finding for piece in pieces.values()), context.rule)
-    if len(pieces) < len(order):  # The family has dropped boxes, so they give no score either.
+        _refuse_inside_out([*dropped, *(piece.finding for piece in pieces.values())], context.rule)
+    if dropped:  # They give no score either.
         chances = chances[list(pieces)]
     scores, runners_up = _class_scores(spec, chances)
     return Reading(
@@ -116,7 +119,8 @@ def _refuse_inside_out(findings: Iterable[Finding], rule: Rule) -> None:
             and finding.confidence >= levels(rule.thresholds, finding.defect)[0]
         ):
             raise NoResult(
-                "The model gave a box that is inside out: it ends before it starts.", _FORMAT_ADVICE
+                "The model gave a box that is inside out: it ends before it starts.",
+                f"{_FORMAT_ADVICE} If they are correct, the model needs more training.",
             )
 
 

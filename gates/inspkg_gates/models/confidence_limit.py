@@ -20,6 +20,7 @@ from inspkg_gates.images.pixels import Array
 from inspkg_gates.models.dataflow import ANY_OF, Dataflow, GraphStep
 from inspkg_gates.models.graph import Graph
 from inspkg_packager.base.errors import BadInput
+from inspkg_packager.recipe.finding_limits import is_finding_limit
 from inspkg_packager.recipe.outputs import Detection
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import Thresholds
@@ -79,7 +80,8 @@ def check_limit_if_readable(thresholds: Thresholds, recipe: Recipe, model: Path)
 
 
 def _refuse_below(thresholds: Thresholds, limit: float) -> None:
-    if low := {name: value for name, value in thresholds.items() if 0 < value < limit}:
+    scores = {name: value for name, value in thresholds.items() if not is_finding_limit(name)}
+    if low := {name: value for name, value in scores.items() if 0 < value < limit}:
         name = min(low, key=low.__getitem__)
         raise ThresholdBelowModelLimit(name, low[name], limit)
 
