@@ -9,6 +9,7 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
+from drawn import judged
 from inspkg import BadInput
 from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_gates.errors import ModelDoesNotFit, NoResult
@@ -240,15 +241,18 @@ def test_a_quantized_model_ships_with_the_option_that_keeps_it_right(registry):
     assert score == pytest.approx(240 / 255, abs=0.005)
 
 
-def read_outputs_of(outputs, steps=(SCALE,), **spec):
-    """What the pipeline makes of a model with several constant outputs."""
+def pipeline_of(outputs, steps=(SCALE,), **spec):
+    """A model with several constant outputs."""
     arrays = {f"{name}_value": np.float32(values) for name, values in outputs.items()}
     declared = ", ".join(f"float{list(np.shape(v))} {name}" for name, v in outputs.items())
     body = " ".join(f"{name} = Identity({name}_value)" for name in outputs)
     model = make_model(f"(float[n, a, b, c] image) => ({declared}) {{ {body} }}", **arrays)
-    return load(model, {"task": "detection", "classes": ["a", "b"], **spec}, steps).read(
-        IMAGE, HALF
-    )
+    return load(model, {**YOLO, **spec}, steps)
+
+
+def read_outputs_of(outputs, steps=(SCALE,), **spec):
+    pipeline = pipeline_of(outputs, steps, **spec)
+    return pipeline.read(IMAGE, Rule.of(pipeline.recipe, HALF.thresholds))
 
 
 LISTS = {"format": "lists", "boxes": "boxes", "labels": "labels", "first_label": 1}
@@ -301,10 +305,41 @@ def test_a_key_is_never_missing_or_passed_over(keys, message):
         read_outputs_of({"out": np.zeros((1, 6))}, **keys)
 
 
-def test_a_detr_with_sigmoids_gives_a_finding_for_each_confident_class():
+def test_a_detr_with_sigmoids_has_no_logit_for_no_object():
     outputs = {"out": [[[2, 1], [-9, -9]]], "boxes": [[[0.4, 0.5, 0.4, 0.6]] * 2]}
-    found = read_outputs_of(outputs, format="detr", boxes="boxes", multi_label=True)
+    found = pipeline_of(outputs, format="detr", boxes="boxes", multi_label=True).read(IMAGE)
     assert {f.defect: f.confidence for f in found.findings} == {"a": sigmoid(2), "b": sigmoid(1)}
+
+
+def test_a_box_counts_for_its_second_class_too_but_never_as_present():
+    pipeline = pipeline_of(
+        {"out": np.reshape([50, 25, 60, 4, 0.8, 0.85], (1, 6, 1))}, format="yolov8"
+    )
+    assert judged(pipeline, IMAGE, max_count__b=3, max_count__a=0) == ("NG", "max_count.a")
+    assert judged(pipeline, IMAGE, max_count__b=3, max_count__a=1) == ("OK", None)
+    assert judged(pipeline, IMAGE, max_count__b=3, min_count__a=1) == ("NG", "min_count.a")
+
+
+def test_a_box_with_an_empty_mask_takes_no_other_score_away():
+    rows = [[50, 25, 20, 20, 0, 0.9, 1], [51, 25, 20, 20, 0.6, 0.7, 1], [9, 9, 9, 9, 0, 0.06, -1]]
+    outputs = {"out": np.transpose(rows)[None], "masks": np.ones((1, 1, 5, 10))}
+    pipeline = pipeline_of(outputs, format="yolo-seg", masks="masks")
+    assert judged(pipeline, IMAGE, reject__b=0.95) == ("NG", "reject")
+
+
+def test_a_models_own_list_that_is_full_of_strong_boxes_never_passes():
+    rows = [[4 * n, 5, 4 * n + 2, 7, 0.9, 0] for n in range(20)]
+    for last, expected in ((0.9, ("NG", "full_list")), (0.4, ("OK", None))):
+        rows[-1][4] = last
+        pipeline = pipeline_of({"out": [rows]}, format="boxes")
+        assert judged(pipeline, IMAGE, max_count__a=25) == expected
+
+
+def test_doubt_between_two_classes_does_not_break_a_scratch_into_pieces():
+    mask = np.tile(np.reshape([0.05, 0.9, 0.05], (1, 3, 1, 1)), 100)
+    mask[0, :, 0, 10::10] = [[0.05], [0.47], [0.48]]
+    found = reading(mask, rule=None, **{**THREE, "task": "segmentation"})
+    assert [f.bounds for f in found.findings if f.defect == "b"] == [(0, 0, 100, 50)]
 
 
 def test_a_rotated_box_keeps_its_direction_in_the_frame_after_a_stretch():

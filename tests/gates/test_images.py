@@ -3,6 +3,7 @@
 import io
 import struct
 import zlib
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,6 +13,7 @@ from PIL import Image, ImageFile, ImageOps
 from inspkg_gates.datasets.truth import decode_mask
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import adopt_frame, decode_image
+from inspkg_gates.images.files import image_stream
 from inspkg_packager.recipe.inputs import ImageSpec
 
 RGB = ImageSpec("rgb")
@@ -177,3 +179,39 @@ def test_an_array_is_held_to_the_same_rules():
     ):
         with pytest.raises(NoResult, match=message):
             adopt_frame(array, color, RGB)
+
+
+@pytest.fixture
+def everything_is_large(monkeypatch):
+    monkeypatch.setattr("inspkg_gates.images.opening.LARGE_PIXELS", 0)
+    monkeypatch.setattr("inspkg_gates.images.pixels._STRIP_PIXELS", 300)
+    monkeypatch.setattr("inspkg_gates.images.files._MOST_BYTES_AT_ONCE", 0)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA"])
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("PNG", {}), ("BMP", {}), ("TIFF", {}), ("TIFF", {"compression": "tiff_deflate"})],
+)
+def test_a_large_file_is_decoded_in_place_with_the_same_checks(
+    everything_is_large, mode, kind, options
+):
+    data, file = encoded(Image.fromarray(NOISE).convert(mode), kind, **options), Path("large")
+    file.write_bytes(data)
+    assert np.array_equal(decode_image(file, RGB), NOISE)
+    file.write_bytes(data[: len(data) // 2])
+    with pytest.raises(NoResult):
+        decode_image(file, RGB)
+
+
+def test_a_large_image_with_one_transparent_pixel_is_an_error(everything_is_large):
+    image = Image.fromarray(NOISE).convert("RGBA")
+    image.putpixel((55, 39), (0, 0, 0, 254))
+    with pytest.raises(NoResult, match="transparent"):
+        decode_image(encoded(image), RGB)
+
+
+def test_a_large_file_that_changes_while_it_is_read_is_an_error(everything_is_large):
+    (file := Path("large")).write_bytes(encoded(NOISE))
+    with pytest.raises(NoResult, match="was changed"), image_stream(file):
+        file.write_bytes(b"the next frame")

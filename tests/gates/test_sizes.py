@@ -114,9 +114,11 @@ def test_a_lower_threshold_does_not_join_two_pits_into_one():
         assert judged(pipeline, pixels, reject=reject, max_count__pit=1)[0] == "NG"
 
 
-def test_specks_below_min_pixels_are_not_counted():
-    pixels = part(*PITS, ("pit", 100, 5, 2, 2))
-    assert judged(load_drawn("mask", more="min_pixels = 5"), pixels, max_count__pit=4)[0] == "OK"
+@pytest.mark.parametrize(("min_pixels", "decision"), [(36, "NG"), (37, "OK")])
+def test_min_pixels_counts_all_patches_together_as_without_limits(min_pixels, decision):
+    pipeline = load_drawn("mask", more=f"min_pixels = {min_pixels}")
+    assert judged(pipeline, part(*PITS))[0] == decision
+    assert judged(pipeline, part(*PITS), max_count__pit=0)[0] == decision
 
 
 def test_a_defect_cannot_hide_behind_a_full_list(mask, monkeypatch):

@@ -10,7 +10,9 @@ import numpy as np
 import onnx
 import pytest
 
+from drawn import part, write_drawn
 from inspkg import BadInput
+from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_gates.errors import CropDependsOnSize, InvalidModel
 from inspkg_gates.models.graph import Graph
 from inspkg_gates.models.staging import stage
@@ -107,6 +109,22 @@ def staged_crop(sizes):
 def test_a_crop_inside_the_model_is_measured():
     crop = staged_crop("sizes = Shape<start = 2>(image)")
     assert (crop.x1, crop.y1, crop.x2, crop.y2) == (0.125, 0.25, 0.875, 0.75)
+
+
+def test_a_map_that_is_padded_back_keeps_its_positions_and_names_the_unseen_border():
+    write_drawn("mask")
+    graph = """(float[1, 3, 120, 200] image) => (float[1, 3, 120, 200] out) {
+        cut = Slice(image, start, end, axes)
+        mask = Conv(cut, same)
+        out = Pad(mask, border)
+    }"""
+    same = np.eye(3, dtype=np.float32).reshape(3, 3, 1, 1)
+    weights = {"start": [30, 50], "end": [90, 150], "axes": [2, 3], "border": [0, 0, 30, 50] * 2}
+    onnx.save(make_model(graph, same=same, **weights), "model.onnx")
+    candidate = stage(read_recipe(Path("drawn.toml")), Path("staged"))
+    pipeline = Pipeline.load(candidate.folder, candidate.recipe)
+    reading = pipeline.read(part(("scratch", 60, 50, 80, 1)))
+    assert (reading.findings[0].bounds, pipeline.unseen(reading)) == ((60, 50, 140, 51), 0.75)
 
 
 def test_a_crop_that_depends_on_the_image_size_is_refused_for_a_map():

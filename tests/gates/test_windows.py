@@ -1,5 +1,7 @@
 """Tiles, regions and the ignore mask."""
 
+import subprocess
+import sys
 import tracemalloc
 from collections import Counter
 from pathlib import Path
@@ -11,7 +13,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
-from drawn import judged, load_drawn, part, save_ignore_mask, tiles
+from drawn import CLASSES, judged, load_drawn, part, save_ignore_mask, tiles, write_drawn
 from inspkg_gates.engine.windows import windows_of
 from inspkg_gates.errors import NoResult, UnusableIgnoreMask
 from inspkg_gates.findings.outlines import Piece, as_rotated, upright_box
@@ -75,7 +77,7 @@ LEFT, RIGHT = (0, 0, 100, 100), (80, 0, 180, 100)
 
 
 def seen(window, box, confidence=0.9):
-    return Sighting(Piece(upright_box("pit", confidence, box)), window)
+    return Sighting(Piece(upright_box("pit", confidence, box)), window, call=window[0])
 
 
 def test_two_defects_that_one_tile_tells_apart_stay_two():
@@ -84,11 +86,67 @@ def test_two_defects_that_one_tile_tells_apart_stay_two():
     assert set(pits) <= {f.bounds for f in join_pieces(sightings, by_pixels=False)}
 
 
+def test_a_weak_box_does_not_take_the_place_of_a_scratchs_other_half():
+    halves = [seen(LEFT, (20, 10, 100, 16)), seen(RIGHT, (80, 10, 170, 17))]
+    joined = join_pieces([*halves, seen(RIGHT, (80, 10, 100, 16), 0.06)], by_pixels=False)
+    assert [f.bounds for f in joined if f.confidence > 0.5] == [(20, 10, 170, 17)]
+
+
+@pytest.mark.parametrize(("between", "repeats"), [(0.06, [False, True]), (0.6, [False])])
+def test_only_a_box_of_similar_strength_makes_two_boxes_one(between, repeats):
+    ends = [seen(LEFT, (92, 10, 100, 18)), seen((160, 0, 260, 100), (160, 10, 168, 18))]
+    joined = join_pieces([*ends, seen(RIGHT, (85, 10, 175, 18), between)], by_pixels=False)
+    assert [f.may_repeat for f in joined] == repeats
+
+
+def test_boxes_with_a_gap_at_a_seam_are_judged_in_the_strictest_way():
+    pipeline = load_drawn("boxes", more=tiles(640, 0))
+    pixels = part(("pit", 625, 9, 10, 10), ("pit", 645, 9, 10, 10), size=(1280, 640))
+    for limit in ({"max_count.pit": 1}, {"min_count.pit": 2}, {"max_length_mm.pit": 2.9}):
+        assert judged(pipeline, pixels, **limit) == ("NG", *limit)
+
+
+@KINDS
+def test_a_screw_in_two_equal_tiles_counts_once(kind):
+    areas = region("board", 0, 0, 200, 120) + region("corner", 0, 0, 100, 100)
+    pipeline = load_drawn(kind, more=areas + tiles(48, 0.25))
+    assert judged(pipeline, part(("screw", 5, 5, 8, 8)), min_count__screw=2)[0] == "NG"
+
+
+@KINDS
+@pytest.mark.parametrize("more", ["", tiles(48, 0)], ids=["whole", "tiles"])
+def test_the_ignore_mask_does_not_cut_a_scratch_short(kind, more):
+    pipeline = load_drawn(kind, top=save_ignore_mask(90, 0, 60, 120), more=more)
+    pixels = part(("scratch", 20, 10, 160, 2))
+    assert judged(pipeline, pixels, max_length_mm__scratch=15.9)[0] == "NG"
+
+
+def test_ignored_boxes_that_fill_the_models_list_do_not_let_an_image_pass(monkeypatch):
+    monkeypatch.setattr("inspkg_gates.findings.boxes._SHORTEST_FIXED_LIST", 3)
+    pipeline = load_drawn("boxes", top=save_ignore_mask(0, 0, 50, 50))
+    assert judged(pipeline, part(*((name, 5, 5, 9, 9) for name in CLASSES))) == ("NG", "full_list")
+
+
+def test_a_thread_that_outlives_the_main_thread_can_still_inspect_tiles():
+    write_drawn("mask", more=tiles(48, 0))
+    code = """
+import threading, pathlib, numpy
+from inspkg_gates.engine.pipeline import Pipeline
+from inspkg_packager.recipe.file import read_recipe
+pipeline = Pipeline.load(pathlib.Path(), read_recipe(pathlib.Path("drawn.toml")).recipe)
+def later():
+    threading.main_thread().join()
+    print(pipeline.read(numpy.full((99, 99, 3), 255, "u1")).score.value)
+threading.Thread(target=later).start()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1.0\n"
+
+
 def test_a_rotated_box_across_a_seam_keeps_its_angle():
     def piece(window, x):
         box = upright_box("scratch", 0.9, (0, 0, 0, 0))
         return Sighting(
-            Piece(as_rotated(box, (x, x / 2), (40 * 5**0.5, 4), np.arctan(0.5))), window
+            Piece(as_rotated(box, (x, x / 2), (40 * 5**0.5, 4), np.arctan(0.5))), window, call=x
         )
 
     (found,) = join_pieces([piece(LEFT, 60), piece(RIGHT, 120)], by_pixels=False)

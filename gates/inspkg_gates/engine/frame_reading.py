@@ -105,15 +105,13 @@ def _findings(windows: Sequence[WindowReading], recipe: Recipe) -> tuple[Finding
         findings = [piece.finding for piece in windows[0].reading.pieces or ()]
     else:
         sightings = [
-            Sighting(piece.in_region(window.region), window.seen)
-            for window in windows
+            Sighting(piece.changed(region=window.region), window.seen, call)
+            for call, window in enumerate(windows)
             for piece in window.reading.pieces or ()
         ]
         findings = join_pieces(sightings, by_pixels=isinstance(recipe.output, Segmentation))
         findings.sort(key=lambda finding: -finding.confidence)
-    least_area = min(window.reading.least_area for window in windows)
-    if least_area:
-        findings = [finding for finding in findings if finding.area >= least_area]
+    findings = [finding for finding in findings if finding.confidence]
     if mm_per_pixel := recipe.image.mm_per_pixel:
         findings = [finding.calibrated(mm_per_pixel) for finding in findings]
     return tuple(findings)

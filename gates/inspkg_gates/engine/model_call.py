@@ -22,6 +22,9 @@ class ModelCall:
         check_outputs(session, recipe)
         self._shapes = {model_input.name: model_input.shape for model_input in session.get_inputs()}
         self._output_names = [output.name for output in session.get_outputs()]
+        shape = session.get_outputs()[self._output_names.index(recipe.output.name)].shape
+        rows = shape[-1:] if recipe.output.family == "lists" else shape[-2:]
+        self.has_fixed_length = bool(rows) and all(isinstance(size, int) for size in rows)
 
     def prepare(self, pixels: Array, geometry: Geometry) -> tuple[dict[str, Array], Geometry]:
         """Run the recipe's steps. Return the model's inputs, and the geometry of its outputs."""

@@ -8,6 +8,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import BoundedSemaphore, main_thread
 from time import perf_counter
 from typing import NamedTuple, Self, TypeVar
 
@@ -56,8 +57,8 @@ class Pipeline:
         self.ignore = ignore
         self._model = ModelCall(session, recipe)
         self._family = family_named(recipe.output.family)
-        # All frames share these threads, so that only one tile for each core is in memory.
-        self._tile_pool = ThreadPoolExecutor(os.cpu_count()) if recipe.tiles else None
+        # All frames share this, so that only one tile for each core is in memory.
+        self._free_core = BoundedSemaphore(os.cpu_count() or 1)
 
     @classmethod
     def load(
@@ -107,11 +108,17 @@ class Pipeline:
         size = Geometry.of(pixels).size
         if self.ignore:
             self.ignore.check_size(*size)
-        each = self._tile_pool.map if self._tile_pool else map
-        by_window = each(
-            lambda window: self._read_window(pixels, window, rule, ways),
-            windows_of(self.recipe, *size),
-        )
+        windows = windows_of(self.recipe, *size)
+
+        def read_tile(window: Window) -> list[WindowReading]:
+            with self._free_core:
+                return self._read_window(pixels, window, rule, ways)
+
+        # Python starts no new pool after the main thread has ended.
+        if self.recipe.tiles and main_thread().is_alive():
+            by_window = list(on_all_cores(read_tile, windows))
+        else:
+            by_window = [self._read_window(pixels, window, rule, ways) for window in windows]
         return [FrameReading.of(read, self.recipe, size) for read in zip(*by_window, strict=True)]
 
     def _read_window(
@@ -130,6 +137,7 @@ class Pipeline:
                 ignore=way.ignore,
                 for_evidence=way.for_evidence,
                 channels_last=self.recipe.input.layout.endswith("c"),
+                has_fixed_length=self._model.has_fixed_length,
             )
             reading = self._family.read(way.output, outputs, context)
             if reading.heat and not way.with_maps:

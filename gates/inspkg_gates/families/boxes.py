@@ -8,7 +8,7 @@ from inspkg_gates.families.common.drafting import Draft, ModelFacts
 from inspkg_gates.families.common.family import Family, Mistake, Outputs
 from inspkg_gates.families.common.tensors import corners_in_pixels
 from inspkg_gates.families.common.ultralytics import DETECT_HEADS, Export, split_rows
-from inspkg_gates.findings.boxes import Candidates, end_of_list, read_boxes
+from inspkg_gates.findings.boxes import Candidates, read_boxes
 from inspkg_gates.findings.reading import Context, Reading
 from inspkg_packager.recipe.outputs import Detection
 
@@ -16,9 +16,7 @@ from inspkg_packager.recipe.outputs import Detection
 def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
     boxes, chances, _ = split_rows(spec, outputs[spec.name], extras=0, is_list=True)
     corners = corners_in_pixels(boxes, spec.box_order or "xyxy", spec.box_units, context.geometry)
-    return read_boxes(
-        spec, Candidates(corners, chances, list_ends_at=end_of_list(chances)), context
-    )
+    return read_boxes(spec, Candidates(corners, chances), context)
 
 
 def _recognize(model: ModelFacts) -> Draft | None:

@@ -1,12 +1,9 @@
 """DETR and its relatives: logits for each query, and its center and size as fractions."""
 
-import numpy as np
-
 from inspkg_gates.families.common.drafting import BLANK, Draft, ModelFacts, toml
 from inspkg_gates.families.common.family import Family, Outputs
 from inspkg_gates.families.common.shapes import fits
 from inspkg_gates.families.common.tensors import (
-    chances_by_label,
     corners_in_pixels,
     probabilities,
     rows_of,
@@ -27,12 +24,7 @@ def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
     boxes = rows_of(outputs[spec.boxes], spec.boxes, [4], "format detr", count=len(logits))
     corners = corners_in_pixels(boxes, "cxcywh", "fractions", context.geometry)
     chances = probabilities(logits.T, spec.name, "logits", exclusive=not spec.multi_label)[:count].T
-    weakest = float(chances.max(axis=1).min(initial=1))
-    if spec.multi_label:  # A query is a finding for each class that it is confident of.
-        queries, labels = np.nonzero(chances >= spec.min_confidence)
-        corners = corners[queries]
-        chances = chances_by_label(spec, chances[queries, labels], labels)
-    candidates = Candidates(corners, chances, clip=False, list_ends_at=weakest)
+    candidates = Candidates(corners, chances, clip=False, is_always_full=True)
     return read_boxes(spec, candidates, context)
 
 

@@ -14,7 +14,7 @@ from inspkg_gates.families.common.tensors import (
     require_shape,
     rows_of,
 )
-from inspkg_gates.findings.boxes import Candidates, end_of_list, read_boxes
+from inspkg_gates.findings.boxes import Candidates, read_boxes
 from inspkg_gates.findings.outlines import Patch, Piece, with_patch
 from inspkg_gates.findings.reading import Context, Reading
 from inspkg_gates.images.pixels import Array
@@ -30,11 +30,11 @@ def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
     boxes = rows_of(outputs[spec.boxes], spec.boxes, [4], _BECAUSE, count=len(scores))
     labels = rows_of(outputs[spec.labels], spec.labels, [], _BECAUSE, count=len(scores))
 
+    masks = _masks(outputs[spec.masks], spec.masks, len(scores), context) if spec.masks else None
+
     def shape(index: int, finding: Finding) -> Piece:
-        assert spec.masks
-        patch = _patch(
-            _masks(outputs[spec.masks], spec.masks, len(scores), context)[index], context
-        )
+        assert masks is not None
+        patch = _patch(masks[index], context)
         return with_patch(finding, patch) if patch else Piece(finding)
 
     chances = chances_by_label(spec, scores, labels)
@@ -45,7 +45,6 @@ def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
         chances=chances,
         clip=False,
         shape=shape if spec.masks else None,
-        list_ends_at=end_of_list(chances),
     )
     return read_boxes(spec, candidates, context)
 
@@ -53,13 +52,13 @@ def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
 def _masks(output: Array, name: str, count: int, context: Context) -> Array:
     """Return one mask for each box. A small mask of only its box would be misread, so it fails."""
     width, height = context.geometry.size
-    masks = output
+    masks = output if count else np.zeros((0, height, width))  # With no box, the shape varies.
     if masks.ndim == 4:  # with a channel axis, or with a batch axis
         masks = masks[:, 0] if masks.shape[1] == 1 else masks[0]
     require_shape(
         masks, name, (count, height, width), f"{_BECAUSE}, with masks of the whole image,"
     )
-    require_probabilities(masks[:1], name)
+    require_probabilities(masks[:1], name)  # One mask is enough to tell logits.
     return masks
 
 

@@ -4,7 +4,7 @@ from inspkg_gates.families.common.drafting import Draft, ModelFacts, size_keys
 from inspkg_gates.families.common.family import Family, Outputs
 from inspkg_gates.families.common.tensors import corners_in_pixels
 from inspkg_gates.families.common.ultralytics import Export, split_rows
-from inspkg_gates.findings.boxes import Candidates, end_of_list, read_boxes
+from inspkg_gates.findings.boxes import Candidates, read_boxes
 from inspkg_gates.findings.reading import Context, Reading
 from inspkg_packager.recipe.outputs import Detection
 
@@ -12,7 +12,7 @@ from inspkg_packager.recipe.outputs import Detection
 def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
     boxes, chances, _ = split_rows(spec, outputs[spec.name], extras=0, is_list=True)
     corners = corners_in_pixels(boxes, "cxcywh", "fractions", context.geometry)
-    candidates = Candidates(corners, chances, clip=False, list_ends_at=end_of_list(chances))
+    candidates = Candidates(corners, chances, clip=False)
     return read_boxes(spec, candidates, context)
 
 

@@ -34,32 +34,34 @@ def _read(spec: Segmentation, outputs: Outputs, context: Context) -> Reading:
     chances = probabilities(planes, spec.name, spec.values, exclusive=spec.adds_up)
     is_good = np.isin(spec.classes, spec.good or ())
     heat = (1 - chances[is_good].sum(axis=0)).clip(0) if spec.good else chances.max(axis=0)
+    defects = {name: chances[i] for i, name in enumerate(spec.classes) if not is_good[i]}
+    rule = context.rule_to_show
+    layers = [] if rule else _layers_to_measure(spec, heat, defects)
     if context.ignore:
         hidden = context.ignore.hides_cells(geometry)
-        chances[:, hidden] = 0
-        heat[hidden] = 0
-    defects = {name: chances[i] for i, name in enumerate(spec.classes) if not is_good[i]}
+        # A patch that reaches beyond the ignore mask keeps its whole size.
+        for plane in (heat, *defects.values(), *(layer.confidence for layer in layers)):
+            plane[hidden] = 0
+    score = _highest(heat, spec.min_pixels)
 
     place_shares = {}
     if context.rule and context.rule.judges_places:
         for grade in GRADES:
             share, _ = _shares(context.rule, grade, heat, defects)
             place_shares[grade] = _highest(share, spec.min_pixels)
-    if rule := context.rule_to_show:
-        layers = _layers_that_decide(rule, heat, defects)
-    else:
-        layers = _layers_to_measure(spec, heat, defects)
+    layers = _layers_that_decide(rule, heat, defects) if rule else layers
     most = context.most_findings
     pieces = [piece for layer in layers for piece in pieces_of(layer, geometry, most)]
     pieces = sorted(pieces, key=lambda piece: -piece.finding.confidence)[:most]
+    if not rule and spec.min_pixels > 1:  # No finding counts unless enough pixels do, in total.
+        pieces = [p.changed(confidence=min(p.finding.confidence, score)) for p in pieces]
     heat_map = HeatMap(heat, geometry)
     return Reading(
-        score=_highest(heat, spec.min_pixels),
+        score=score,
         classes={name: _highest(plane, spec.min_pixels) for name, plane in defects.items()},
         place_shares=place_shares,
         list_ends_at=pieces[-1].finding.confidence if len(pieces) == most else 0.0,
         pieces=pieces,
-        least_area=0.0 if rule else (spec.min_pixels - 0.5) * geometry.pixel_area,
         heat=heat_map,
         peak=heat_map.peak,
     )
@@ -109,13 +111,17 @@ def _layers_that_decide(rule: Rule, heat: Array, defects: _Planes) -> list[Layer
 def _layers_to_measure(spec: Segmentation, heat: Array, defects: _Planes) -> list[Layer]:
     """Flag each class from `min_confidence` up.
 
-    If the probabilities add up, a pixel that is split between defects counts for the likeliest.
+    If the probabilities add up, a pixel that is split between defects counts fully for the
+    likeliest. It also belongs to each close rival, so that doubt cannot break up a scratch.
     """
     if not spec.adds_up:
         return [Layer(p >= spec.min_confidence, p, {name: p}) for name, p in defects.items()]
     flagged = heat >= spec.min_confidence
     likeliest = reduce(np.maximum, defects.values())
-    return [Layer(flagged & (p == likeliest), heat, {name: p}) for name, p in defects.items()]
+    return [
+        Layer(flagged & (p >= likeliest / 2), np.where(p == likeliest, heat, p), {name: p})
+        for name, p in defects.items()
+    ]
 
 
 def _mistakes(spec: Segmentation) -> Iterator[Mistake]:

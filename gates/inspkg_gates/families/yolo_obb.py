@@ -5,7 +5,7 @@ import numpy as np
 from inspkg_gates.families.common.drafting import Draft, ModelFacts
 from inspkg_gates.families.common.family import Family, Outputs
 from inspkg_gates.families.common.ultralytics import Export, split_rows
-from inspkg_gates.findings.boxes import Candidates, Suppression, end_of_list, read_boxes
+from inspkg_gates.findings.boxes import Candidates, Suppression, read_boxes
 from inspkg_gates.findings.outlines import Piece, corners_of, rotated_in_frame
 from inspkg_gates.findings.reading import Context, Reading
 from inspkg_gates.images.pixels import Array
@@ -18,8 +18,7 @@ _BLOCK = 128  # candidates that are compared with all stronger ones at a time
 
 def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
     boxes, chances, angles = split_rows(spec, outputs[spec.name], 1, is_list=bool(spec.suppressed))
-    is_candidate = chances.max(axis=1).astype(np.float64) >= spec.min_confidence
-    rotated = np.hstack([boxes[is_candidate], angles[is_candidate]]).astype(np.float64)
+    rotated = np.hstack([boxes, angles]).astype(np.float64)
     corners = corners_of(rotated[:, :2], rotated[:, 2:4], rotated[:, 4])
 
     def shape(index: int, finding: Finding) -> Piece:
@@ -27,11 +26,10 @@ def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
 
     candidates = Candidates(
         corners=np.hstack([corners.min(axis=1), corners.max(axis=1)]),
-        chances=chances[is_candidate],
+        chances=chances,
         suppress=None if spec.suppressed else _suppression_of(rotated, spec.nms_iou),
         clip=False,
         shape=shape,
-        list_ends_at=end_of_list(chances) if spec.suppressed else 0.0,
     )
     return read_boxes(spec, candidates, context)
 

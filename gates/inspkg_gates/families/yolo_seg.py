@@ -8,7 +8,7 @@ from inspkg_gates.families.common.drafting import Draft, ModelFacts, toml
 from inspkg_gates.families.common.family import Family, Outputs
 from inspkg_gates.families.common.tensors import corners_in_pixels, require_shape
 from inspkg_gates.families.common.ultralytics import Export, split_rows
-from inspkg_gates.findings.boxes import Candidates, end_of_list, read_boxes, suppression_of
+from inspkg_gates.findings.boxes import Candidates, read_boxes, suppression_of
 from inspkg_gates.findings.outlines import Patch, Piece, with_patch
 from inspkg_gates.findings.reading import Context, Reading
 from inspkg_gates.images.geometry import Geometry
@@ -36,7 +36,6 @@ def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
         chances=chances,
         suppress=None if is_list else suppression_of(corners, spec.nms_iou),
         shape=shape,
-        list_ends_at=end_of_list(chances) if is_list else 0.0,
     )
     return read_boxes(spec, candidates, context)
 

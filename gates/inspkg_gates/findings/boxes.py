@@ -1,7 +1,8 @@
 """Turns a detector's candidate boxes into scores and findings. Every detector family ends here."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,11 +13,12 @@ from inspkg_gates.images.pixels import Array
 from inspkg_packager.package.findings import Finding
 from inspkg_packager.package.rule import GRADES, Rule
 from inspkg_packager.recipe.outputs import Detection
-from inspkg_packager.recipe.thresholds import levels
+from inspkg_packager.recipe.thresholds import Decision
 
 _FORMAT_ADVICE = "Check `format`, `box_order` and `box_units` in the recipe."
 _SHORTEST_FULL_LIST = 100  # Exporters keep the best 100, 300 or more boxes.
-_LARGEST_FRACTION = 1.5
+_SHORTEST_FIXED_LIST = 20  # A shorter fixed list has one row for each thing that is looked for.
+_FIRST_PIXEL = 1.5
 _SMALLEST_INPUT = 32  # In a smaller input, a real box may look like fractions.
 
 Suppression = Callable[[Array, Array, int], Array]
@@ -33,60 +35,62 @@ class Candidates:
     clip: bool = True  # whether the training tool keeps boxes inside the image
     # Gives a candidate its mask or its rotation. None means that it is not a finding after all.
     shape: Callable[[int, Finding], Piece | None] | None = None
-    list_ends_at: float = 0.0  # the weakest confidence, if the model's list has a fixed length
+    is_always_full: bool = False  # as the queries of DETR are
+
+
+class _Proposal(NamedTuple):
+    """Some candidates, each with one class and its confidence for that class."""
+
+    candidates: Array
+    classes: Array
+    confidences: Array
+
+    def take(self, places: Array) -> "_Proposal":
+        return _Proposal(*(column[places] for column in self))
 
 
 def read_boxes(spec: Detection, candidates: Candidates, context: Context) -> Reading:
     """Return the highest confidence of each class, and the findings in the frame's pixels."""
-    best = candidates.chances.max(axis=1).astype(np.float64)
-    kept = np.flatnonzero(best >= spec.min_confidence)
+    chances = candidates.chances
+    kept = np.flatnonzero(chances.max(axis=1).astype(np.float64) >= spec.min_confidence)
     if context.checks_boxes:
         _refuse_fractions(candidates.corners[kept], context)
-    corners = candidates.corners[kept].reshape(-1, 2, 2)
-    bounds = context.geometry.in_frame(corners, clip=candidates.clip).reshape(-1, 4)
+    is_hidden = np.zeros(len(kept), bool)
     if context.ignore:
-        counts = ~context.ignore.hides_boxes(bounds)
-        kept = kept[counts]
-        bounds = bounds[counts]
-    chances = candidates.chances[kept].astype(np.float64)
+        is_hidden = context.ignore.hides_boxes(_in_frame(candidates, kept, context))
+    visible = kept[~is_hidden]
 
     rule = None if candidates.shape else context.rule_to_show
-    classes = _worst_classes(chances, rule) if rule and rule.uses_shares else chances.argmax(axis=1)
-    confidences = chances[np.arange(len(kept)), classes]
-    order = np.argsort(-confidences, kind="stable")
-    if candidates.suppress:
-        order = order[candidates.suppress(kept[order], classes[order], context.most_findings)]
-    order = order[: context.most_findings]
-    ends_at = candidates.list_ends_at
-    if len(order) == context.most_findings:
-        ends_at = max(ends_at, float(confidences[order[-1]]))
+    found = _strongest(candidates, _with_best_class(chances, visible, rule), context)
+    pieces = _pieces(spec, candidates, found, context)
+    is_dropped = np.array([piece is None for piece in pieces], bool)
+    scoring = found.candidates[~is_dropped] if is_dropped.any() else visible
+    scores = _class_scores(spec, chances[scoring])
+    undropped = np.setdiff1d(visible, found.candidates[is_dropped]) if is_dropped.any() else visible
+    highest = chances[undropped].max(axis=0, initial=0).tolist()
 
-    pieces = {}
-    dropped = []
-    for place in order.tolist():
-        name = spec.classes[classes[place]]
-        box = upright_box(name, float(confidences[place]), bounds[place].tolist())
-        if piece := candidates.shape(int(kept[place]), box) if candidates.shape else Piece(box):
-            pieces[place] = piece
-        else:
-            dropped.append(box)
-    if context.rule and context.checks_boxes:
-        _refuse_inside_out([*dropped, *(piece.finding for piece in pieces.values())], context.rule)
-    if dropped:  # They give no score either.
-        chances = chances[list(pieces)]
-    scores, runners_up = _class_scores(spec, chances)
+    ends = [_end_of_models_list(spec, candidates, context), _end_of(found, context)]
+    if not context.rule_to_show:
+        seconds = _second_classes(spec, candidates, found, undropped, context)
+        ends.append(_end_of(seconds, context))
+        pieces += [
+            p.changed(may_repeat=True) for p in _pieces(spec, candidates, seconds, context) if p
+        ]
+    if is_hidden.any():  # In another tile, such a box may go on beyond the ignore mask.
+        hidden = _strongest(candidates, _with_best_class(chances, kept[is_hidden], None), context)
+        hidden = hidden._replace(confidences=np.zeros(len(hidden.classes)))
+        pieces += _pieces(spec, candidates, hidden, context)
     return Reading(
         score=max(scores.values()),
         classes=scores,
-        runners_up=runners_up,
-        list_ends_at=ends_at if ends_at >= spec.min_confidence else 0.0,
-        pieces=list(pieces.values()),
+        runners_up={
+            name: value
+            for name, value in zip(spec.classes, highest, strict=True)
+            if value > scores[name] and value >= spec.min_confidence
+        },
+        list_ends_at=max(ends),
+        pieces=sorted(filter(None, pieces), key=lambda piece: -piece.finding.confidence),
     )
-
-
-def end_of_list(chances: Array) -> float:
-    """Return the weakest confidence in a model's finished list, if the list may have been cut."""
-    return float(chances.max(axis=1).min()) if len(chances) >= _SHORTEST_FULL_LIST else 0.0
 
 
 def suppression_of(corners: Array, iou: float) -> Suppression:
@@ -111,23 +115,98 @@ def suppression_of(corners: Array, iou: float) -> Suppression:
     return suppress
 
 
-def _refuse_inside_out(findings: Iterable[Finding], rule: Rule) -> None:
-    """Refuse an impossible box if it reaches a threshold. YOLO26 gives weak ones now and then."""
-    for finding in findings:
-        if (
-            finding.is_inside_out
-            and finding.confidence >= levels(rule.thresholds, finding.defect)[0]
-        ):
-            raise NoResult(
-                "The model gave a box that is inside out: it ends before it starts.",
-                f"{_FORMAT_ADVICE} If they are correct, the model needs more training.",
-            )
+def _with_best_class(chances: Array, chosen: Array, rule: Rule | None) -> _Proposal:
+    """Give each candidate its likeliest class, or with class thresholds its worst one."""
+    own = chances[chosen].astype(np.float64)
+    ranks = own
+    if rule and rule.uses_shares:
+        ranks = sum(own >= list(rule.levels(grade).values()) for grade in GRADES) + own / 2
+    classes = ranks.argmax(axis=1)
+    return _Proposal(chosen, classes, own[np.arange(len(chosen)), classes])
+
+
+def _second_classes(
+    spec: Detection, candidates: Candidates, found: _Proposal, chosen: Array, context: Context
+) -> _Proposal:
+    """Return the candidates that are confident of a second class, and are no finding of it yet.
+
+    Without them, a long scratch could pass as one of the allowed pits.
+    """
+    own = candidates.chances[chosen].astype(np.float64)
+    own[np.arange(len(chosen)), own.argmax(axis=1)] = 0
+    rows, classes = np.nonzero(own >= spec.min_confidence)
+    seconds = _Proposal(chosen[rows], classes, own[rows, classes])
+    if not len(rows):
+        return seconds
+    both = _Proposal(*map(np.concatenate, zip(found, seconds, strict=True)))
+    places = _surviving(candidates, both, 2 * context.most_findings)
+    return both.take(places[places >= len(found.classes)][: context.most_findings])
+
+
+def _strongest(candidates: Candidates, proposal: _Proposal, context: Context) -> _Proposal:
+    return proposal.take(_surviving(candidates, proposal, context.most_findings))
+
+
+def _surviving(candidates: Candidates, proposal: _Proposal, most: int) -> Array:
+    order = np.argsort(-proposal.confidences, kind="stable")
+    if candidates.suppress:
+        order = order[
+            candidates.suppress(proposal.candidates[order], proposal.classes[order], most)
+        ]
+    return order[:most]
+
+
+def _pieces(
+    spec: Detection, candidates: Candidates, proposal: _Proposal, context: Context
+) -> list[Piece | None]:
+    bounds = _in_frame(candidates, proposal.candidates, context)
+    pieces = []
+    for index, label, confidence, place in zip(
+        *(a.tolist() for a in (*proposal, bounds)), strict=True
+    ):
+        box = upright_box(spec.classes[label], confidence, place)
+        piece = candidates.shape(index, box) if candidates.shape else Piece(box)
+        if confidence and (piece.finding if piece else box).is_inside_out:
+            _refuse_if_it_decides(candidates.chances[index], context)
+        pieces.append(piece)
+    return pieces
+
+
+def _in_frame(candidates: Candidates, chosen: Array, context: Context) -> Array:
+    corners = candidates.corners[chosen].reshape(-1, 2, 2)
+    return context.geometry.in_frame(corners, clip=candidates.clip).reshape(-1, 4)
+
+
+def _end_of(proposal: _Proposal, context: Context) -> float:
+    is_full = len(proposal.confidences) == context.most_findings
+    return float(proposal.confidences[-1]) if is_full else 0.0
+
+
+def _end_of_models_list(spec: Detection, candidates: Candidates, context: Context) -> float:
+    """Return the weakest confidence in a model's own list, if the model may have cut the list."""
+    least = _SHORTEST_FIXED_LIST if context.has_fixed_length else _SHORTEST_FULL_LIST
+    is_full = not candidates.suppress and len(candidates.chances) >= least
+    if not (is_full or candidates.is_always_full):
+        return 0.0
+    weakest = float(candidates.chances.max(axis=1).min(initial=1))
+    return weakest if weakest >= spec.min_confidence else 0.0
+
+
+def _refuse_if_it_decides(chances: Array, context: Context) -> None:
+    """Refuse a box that is inside out, if it reaches a threshold. YOLO26 gives weak ones."""
+    if not (context.rule and context.checks_boxes):
+        return
+    if (chances.astype(np.float64) >= list(context.rule.levels(Decision.REVIEW).values())).any():
+        raise NoResult(
+            "The model gave a box that is inside out: it ends before it starts.",
+            f"{_FORMAT_ADVICE} If they are correct, the model needs more training.",
+        )
 
 
 def _refuse_fractions(corners: Array, context: Context) -> None:
     """Refuse fractions that are read as pixels. The scores are right even so, and hide that."""
     is_large_input = min(context.geometry.size) >= _SMALLEST_INPUT
-    if is_large_input and 0 < np.abs(corners).max(initial=0) < _LARGEST_FRACTION:
+    if is_large_input and 0 < np.abs(corners).max(initial=0) < _FIRST_PIXEL:
         raise NoResult(
             "All boxes of the model are in the first pixel of the image. "
             "They seem to be fractions of the image size.",
@@ -135,21 +214,9 @@ def _refuse_fractions(corners: Array, context: Context) -> None:
         )
 
 
-def _class_scores(spec: Detection, chances: Array) -> tuple[dict[str, float], dict[str, float]]:
+def _class_scores(spec: Detection, chances: Array) -> dict[str, float]:
     best = chances.argmax(axis=1)
-    scores = {
+    return {
         name: float(chances[best == index, index].max(initial=0))
         for index, name in enumerate(spec.classes)
     }
-    runners_up = {
-        name: highest
-        for name, highest in zip(spec.classes, chances.max(axis=0, initial=0).tolist(), strict=True)
-        if highest > scores[name] and highest >= spec.min_confidence
-    }
-    return scores, runners_up
-
-
-def _worst_classes(chances: Array, rule: Rule) -> Array:
-    """Return each candidate's class with the worst decision. In a tie, the likeliest wins."""
-    reached = sum(chances >= list(rule.levels(grade).values()) for grade in GRADES)
-    return np.asarray((reached + chances / 2).argmax(axis=1))

@@ -43,14 +43,17 @@ class Patch:
 
 @dataclass(frozen=True)
 class Piece:
-    """A finding from one call of the model. With tiles, it may be only a part of a defect."""
+    """A finding from one call of the model. With tiles, it may be only a part of a defect.
+
+    A piece under the ignore mask has the confidence 0. It counts only as a part of another one.
+    """
 
     finding: Finding
     patch: Patch | None = None
 
-    def in_region(self, name: str | None) -> "Piece":
-        """Return the piece with the name of the region that it was found in."""
-        return Piece(replace(self.finding, region=name), self.patch)
+    def changed(self, **fields: object) -> "Piece":
+        """Return the piece with other values in its finding."""
+        return Piece(replace(self.finding, **fields), self.patch)
 
 
 def upright_box(defect: str, confidence: float, bounds: Sequence[float]) -> Finding:

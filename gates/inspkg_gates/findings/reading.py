@@ -11,7 +11,7 @@ from inspkg_packager.package.findings import Point
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.thresholds import Decision
 
-_MOST_SHOWN = 300  # as ultralytics. Scores come from all candidates, so this hides no defect.
+_MOST_SHOWN = 300  # as ultralytics. The scores still come from all candidates.
 _MOST_MEASURED = 3_000
 
 
@@ -24,6 +24,7 @@ class Context:
     ignore: IgnoreMask | None = None
     for_evidence: bool = False  # The findings will be stored, and judged with other thresholds too.
     channels_last: bool = False
+    has_fixed_length: bool = False  # whether the model's list of boxes always has the same length
 
     @property
     def has_limits(self) -> bool:
@@ -60,6 +61,5 @@ class Reading:
     place_shares: dict[Decision, float] = field(default_factory=dict)
     list_ends_at: float = 0.0
     pieces: Sequence[Piece] | None = None  # strongest first. None if the family gives no findings.
-    least_area: float = 0.0  # A smaller piece is no finding, unless it goes on in another tile.
     heat: HeatMap | None = None
     peak: Point | None = None

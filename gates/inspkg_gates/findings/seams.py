@@ -7,13 +7,19 @@ their pixels touch. Two boxes belong together in any of these cases:
 2. A seam cuts one of them, and most of that one lies inside the other.
 3. The seams cut both of them, and they touch.
 
-A box is never joined with another box of its own window, not even through a third box. So two
-defects that one window has told apart stay two.
+A wrong join would lower a count, and a missed join would shorten a length. So in doubt, two boxes
+stay two findings, and each gets the size of both. They stay two in these cases:
+
+4. One window has told them apart.
+5. There is a gap between them.
+6. Only a much weaker box connects them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -24,6 +30,7 @@ from inspkg_gates.images.pixels import Array
 from inspkg_packager.package.findings import Finding
 
 _SAME = 0.5  # the share of two boxes that must agree
+_WEAK = 0.5  # of the confidence of the boxes that a box connects
 _NEAR_SEAM = 0.01  # of a window's size. A detector's box often ends a little before the edge.
 _LEAST_GAP = 2.0  # pixels
 
@@ -34,6 +41,7 @@ class Sighting:
 
     piece: Piece
     window: Bounds
+    call: int  # of the model. Two calls may have the same window.
 
     @property
     def box(self) -> Bounds:
@@ -53,22 +61,69 @@ class Sighting:
         return self.piece.patch.at_frame_scale()
 
 
+class _Link(NamedTuple):
+    """Two pieces that may be one defect. The links between the strongest pieces sort last."""
+
+    confidence: float
+    fit: float
+    a: int
+    b: int
+
+
 def join_pieces(sightings: Sequence[Sighting], *, by_pixels: bool) -> list[Finding]:
     """Return one finding for each defect. `by_pixels` is for the patches of one large mask."""
     fit = _pixel_fit if by_pixels else _box_fit
-    fits = ((fit(sightings[a], sightings[b]), a, b) for a, b in _neighbors(sightings))
-    groups = {index: [index] for index in range(len(sightings))}
-    for _, a, b in sorted((pair for pair in fits if pair[0] > 0), reverse=True):
-        first = groups[a]
-        second = groups[b]
+    confidences = [sighting.piece.finding.confidence for sighting in sightings]
+    links = [
+        _Link(confidence=min(confidences[a], confidences[b]), fit=how_well, a=a, b=b)
+        for a, b in _neighbors(sightings)
+        if (how_well := fit(sightings[a], sightings[b]))
+    ]
+    groups = {index: [index] for index in range(len(sightings))}  # each with its strongest first
+    doubtful = []
+    for link in sorted(links, reverse=True):
+        first, second = sorted((groups[link.a], groups[link.b]), key=lambda g: -confidences[g[0]])
         if first is second:
             continue
-        windows = {sightings[index].window for index in first}
-        if by_pixels or windows.isdisjoint(sightings[index].window for index in second):
-            first += second
-            groups.update(dict.fromkeys(second, first))
-    distinct = (group for index, group in groups.items() if group[0] == index)
-    return [_joined([sightings[index] for index in group], by_pixels) for group in distinct]
+        if not by_pixels:
+            if {sightings[i].call for i in first} & {sightings[i].call for i in second}:
+                continue
+            is_weak = link.confidence < _WEAK * confidences[second[0]]
+            if is_weak or not _touch(sightings[link.a], sightings[link.b]):
+                doubtful.append(link)
+                continue
+        first += second
+        groups.update(dict.fromkeys(second, first))
+
+    leaders = {index: group[0] for index, group in groups.items()}
+    pairs = ((leaders[link.a], leaders[link.b]) for link in doubtful)
+    repeats = {
+        min(pair, key=lambda i: (confidences[i], -i)) for pair in pairs if pair[0] != pair[1]
+    }
+    linked = defaultdict(list)
+    for link in links:
+        linked[link.a].append(link.b)
+        linked[link.b].append(link.a)
+    findings = []
+    for leader in sorted(set(leaders.values())):
+        parts = groups[leader] if by_pixels else _continuations(leader, linked, sightings)
+        finding = _joined([sightings[index] for index in parts])
+        findings.append(replace(finding, may_repeat=True) if leader in repeats else finding)
+    return findings
+
+
+def _continuations(
+    start: int, linked: Mapping[int, Sequence[int]], sightings: Sequence[Sighting]
+) -> list[int]:
+    """Follow a box from window to window, through the boxes that go on beyond the last window."""
+    parts = [start]
+    for current in parts:
+        window = sightings[current].window
+        for index in linked.get(current, ()):
+            box = sightings[index].box
+            if index not in parts and _common(box, window) != box:
+                parts.append(index)
+    return parts
 
 
 def _neighbors(sightings: Sequence[Sighting]) -> Iterator[tuple[int, int]]:
@@ -82,7 +137,7 @@ def _neighbors(sightings: Sequence[Sighting]) -> Iterator[tuple[int, int]]:
         later = order[rank + 1 : ends[rank]]
         for b in later[(boxes[later, 1] <= boxes[a, 3]) & (boxes[later, 3] >= boxes[a, 1])]:
             is_same_class = sightings[a].piece.finding.defect == sightings[b].piece.finding.defect
-            if is_same_class and sightings[a].window != sightings[b].window:
+            if is_same_class and sightings[a].call != sightings[b].call:
                 yield a, int(b)
 
 
@@ -95,6 +150,11 @@ def _box_fit(a: Sighting, b: Sighting) -> float:
     cut = [one for one, other in ((a, b), (b, a)) if _is_cut(one, other)]
     is_inside = any(shared > _SAME * _area(one.box) for one in cut)
     return 1 + agreement if agreement > _SAME or is_inside or len(cut) == 2 else 0.0
+
+
+def _touch(a: Sighting, b: Sighting) -> bool:
+    x1, y1, x2, y2 = _common(a.box, b.box)
+    return max(x1 - x2, y1 - y2) <= _LEAST_GAP
 
 
 def _is_cut(one: Sighting, other: Sighting) -> bool:
@@ -119,22 +179,16 @@ def _pixel_fit(a: Sighting, b: Sighting) -> float:
     return float(grown[second].any())
 
 
-def _joined(group: Sequence[Sighting], by_pixels: bool) -> Finding:
-    """Return the strongest piece, extended by the pieces that its own window could not see."""
-    strongest = max(group, key=lambda sighting: sighting.piece.finding.confidence)
-    finding = strongest.piece.finding
-    parts = [
-        each
-        for each in group
-        if by_pixels or each is strongest or _reaches_beyond(each.box, strongest.window)
-    ]
+def _joined(parts: Sequence[Sighting]) -> Finding:
+    """Return the first piece's finding, with the shape of all the pieces together."""
+    finding = parts[0].piece.finding
     if len(parts) == 1:
         return finding
     if finding.angle is not None:
         corners = [point for part in parts for point in part.piece.finding.outline or ()]
         return rotated_around(finding, np.array(corners))
     box = upright_box(finding.defect, finding.confidence, _around([part.box for part in parts]))
-    box = replace(box, region=finding.region)
+    box = replace(box, region=finding.region, may_repeat=finding.may_repeat)
     if not all(part.piece.patch for part in parts):
         return box
     patches = [part.patch for part in parts]
@@ -163,10 +217,6 @@ def _extent(patch: Patch, border: int = 0) -> Bounds:
     left = patch.left - border
     top = patch.top - border
     return left, top, left + columns + 2 * border, top + rows + 2 * border
-
-
-def _reaches_beyond(box: Bounds, window: Bounds) -> bool:
-    return _common(box, window) != box
 
 
 def _common(a: Bounds, b: Bounds) -> Bounds:

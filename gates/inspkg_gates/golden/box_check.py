@@ -45,7 +45,7 @@ class BoxCheck:
                 ours = max(found, key=lambda f: -abs(f.confidence - box.confidence), default=None)
                 instead = f"The most similar one here is {_text(ours)}." if ours else ""
                 return f"Only the training tool has {_text(box)}. {instead}".strip()
-        for ours in self._deciding(found, self.weakest):
+        for ours in self._deciding([f for f in found if not f.may_repeat], self.weakest):
             if not any(self._same(box, ours, size) for box in expected):
                 return f"The training tool does not have {_text(ours)}."
         return None

@@ -92,7 +92,10 @@ class Geometry:
         """Return the geometry after a crop inside the model."""
         fine = 1_000_000  # The crop is in shares, and need not end at a pixel of the input.
         left, top, right, bottom = (round(fine * at) for at in (crop.x1, crop.y1, crop.x2, crop.y2))
-        return self.resized(fine, fine).window(left, top, right - left, bottom - top)
+        kept = self.resized(fine, fine).window(left, top, right - left, bottom - top)
+        if crop.padded_back:
+            return Geometry(replace(self.x, seen=kept.x.seen), replace(self.y, seen=kept.y.seen))
+        return kept
 
     def original(self, x: float, y: float) -> tuple[float, float]:
         """Convert a point to the frame's pixels, within the part that the model sees."""

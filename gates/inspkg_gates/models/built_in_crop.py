@@ -15,7 +15,7 @@ from inspkg_gates.errors import CropDependsOnSize
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.models.graph import LAYERS, Graph
 from inspkg_packager.recipe.areas import ModelCrop
-from inspkg_packager.recipe.outputs import Anomaly, Detection, Segmentation
+from inspkg_packager.recipe.outputs import Detection, Segmentation
 from inspkg_packager.recipe.schema import Recipe
 
 _MAY_CROP = {"Slice", "Gather", "Pad", "CenterCropPad", "If"}
@@ -40,12 +40,22 @@ def crop_in_graph(graph: Graph, recipe: Recipe) -> ModelCrop | None:
     sizes = [(width, height)] if width and height else _TRIAL_SIZES
     kind = onnx.helper.tensor_dtype_to_np_dtype(declared.type.tensor_type.elem_type)
     first, *others = (_measure(start, recipe, kind, *size) for size in sizes)
-    if all(np.allclose(first, other, atol=_STRAIGHT) for other in others):
-        return None if first == (0, 0, 1, 1) else ModelCrop(*first)
     output = recipe.output
-    if isinstance(output, Segmentation) or (isinstance(output, Anomaly) and output.map):
-        raise CropDependsOnSize(graph.shown_as)
-    return None
+    heat = output.name if isinstance(output, Segmentation) else getattr(output, "map", None)
+    padded_back = _is_padded_back(graph, heat or output.name, (width, height))
+    if not all(np.allclose(first, other, atol=_STRAIGHT) for other in others):
+        if heat and not padded_back:
+            raise CropDependsOnSize(graph.shown_as)
+        return None
+    return None if first == (0, 0, 1, 1) else ModelCrop(*first, padded_back=padded_back)
+
+
+def _is_padded_back(graph: Graph, output: str, size: tuple[int | None, int | None]) -> bool:
+    """Return whether a map is padded after the last layer, and then has the input's size."""
+    declared = (value for value in graph.model.graph.output if value.name == output)
+    dims = [dim.dim_value for value in declared for dim in value.type.tensor_type.shape.dim]
+    has_input_size = not all(dims[-2:]) or set(size) <= {None, *dims}
+    return has_input_size and "Pad" in graph.operators_after_last_layer(output)
 
 
 def _steps_before_first_layer(graph: Graph, image: str) -> onnx.ModelProto | None:

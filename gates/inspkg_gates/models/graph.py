@@ -86,6 +86,13 @@ class Graph:
             node = self._makers.get(node.input[0])
         return node.op_type if node else None
 
+    def operators_after_last_layer(self, output: str) -> Iterator[str]:
+        """Yield the operators that an output's values pass after the last layer, the last first."""
+        node = self._makers.get(output)
+        while node and node.input and node.op_type not in LAYERS:
+            yield node.op_type
+            node = self._makers.get(node.input[0])
+
     def built_in_resize(self) -> tuple[int, int] | None:
         """Return the width and height to which the graph resizes its input before any layer."""
         for node in self.model.graph.node:

@@ -34,6 +34,7 @@ class Finding(Document, frozen=True):
     height: float | None = None
     angle: float | None = None  # in radians, clockwise on the screen
     region: str | None = None
+    may_repeat: bool = False  # It may show the same thing as a stronger finding.
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:
@@ -60,7 +61,9 @@ Box = Finding
 
 def measure(kind: LimitKind, findings: Sequence[Finding], mm_per_pixel: float | None) -> float:
     """Return the number of the findings, or the length or the area of the largest one."""
-    if kind.is_count:
+    if kind == LimitKind.MIN_COUNT:
+        return sum(not finding.may_repeat for finding in findings)
+    if kind == LimitKind.MAX_COUNT:
         return len(findings)
     assert mm_per_pixel, "a limit in millimeters is refused without a calibration"
     calibrated = (finding.calibrated(mm_per_pixel) for finding in findings)

@@ -12,6 +12,7 @@ Limits, such as `max_count.pit`, change this:
 7. A class with a limit has no share, and rule 5 is not used. Its findings that reach its threshold
    are counted and measured. A class with no limit may have no such finding.
 8. If findings that reach a threshold may be missing, because their list is full, the image is NG.
+   This also applies with an ignore mask, because ignored findings can fill a list.
 
 A stricter threshold or limit never passes more images. The one exception is a class that must be
 present (`min_count`). There, a lower threshold counts more findings.
@@ -48,6 +49,7 @@ class Rule:
     package_format: int = FORMAT
     mm_per_pixel: float | None = None
     has_windows: bool = False  # whether a frame is divided into regions or tiles
+    has_ignore_mask: bool = False
 
     @classmethod
     def of(cls, recipe: Recipe, thresholds: Thresholds, package_format: int = FORMAT) -> Self:
@@ -61,6 +63,7 @@ class Rule:
             package_format=package_format,
             mm_per_pixel=recipe.image.mm_per_pixel,
             has_windows=bool(recipe.regions or recipe.tiles),
+            has_ignore_mask=bool(recipe.ignore),
         )
 
     @cached_property
@@ -95,7 +98,7 @@ class Rule:
         """Return whether a score from a run with other thresholds is valid for this rule too."""
         if any(finding.is_inside_out for finding in score.findings or ()):
             return False  # It is ERROR if it reaches a threshold.
-        return not self.limits or (score.findings is not None and not self._full_list(score))
+        return not self.limits or (score.findings is not None and not score.list_ends_at)
 
     def decide(self, score: Score) -> Decision:
         """Return the decision for one image."""
@@ -104,6 +107,8 @@ class Rule:
         by_score = decide(self.thresholds, score.value)
         if by_score == Decision.ERROR:
             return by_score
+        if self._full_list(score):
+            return Decision.NG
         if self.limits:
             if score.findings is None:
                 return Decision.ERROR
@@ -122,7 +127,9 @@ class Rule:
         if decision not in GRADES:
             return None
         if self.limits:
-            return self._cause_with_limits(score, decision)
+            return self._cause_with_limits(score, decision) or self._full_list(score)
+        if full := self._full_list(score):
+            return full
         if self.uses_shares:
             return self._cause_by_shares(score, decision)
         by_class = self.levels(decision)
@@ -177,9 +184,11 @@ class Rule:
         for limit, measured in zip(self.limits, self.measured(score, grade).values(), strict=True):
             if limit.is_broken_by(measured):
                 return Cause(limit.name, measured=measured, limit=limit.value, defect=limit.defect)
-        return self._full_list(score) if grade == Decision.NG else None
+        return None
 
     def _full_list(self, score: Score) -> Cause | None:
+        if not (score.list_ends_at and (self.limits or self.has_ignore_mask)):
+            return None
         lowest = min(self.levels(Decision.REVIEW).values())
         if score.list_ends_at < lowest:
             return None

@@ -46,6 +46,7 @@ class ModelCrop(Document, frozen=True):
     y1: Share
     x2: Share
     y2: Share
+    padded_back: bool = False  # The model's map covers the whole input again.
 
     def __post_init__(self) -> None:
         require(self.x1 < self.x2 and self.y1 < self.y2, "the crop is empty")

@@ -52,6 +52,8 @@ def read_recipe(path: Path) -> RecipeFile:
             f"These keys still have the value {FILL_IN!r}: {listing(blanks, 20)}. "
             "Fill in each value, or remove the key if you do not need it.",
         )
+    if "model_crop" in tables:
+        raise BadInput(f"{path}: inspkg finds `model_crop` by itself.", "Remove this key.")
     try:
         recipe = msgspec.convert(tables, Recipe)
     except msgspec.ValidationError as error:
