@@ -17,7 +17,9 @@ from drawn import CLASSES, judged, load_drawn, part, save_ignore_mask, tiles, wr
 from inspkg_gates.engine.windows import windows_of
 from inspkg_gates.errors import NoResult, UnusableIgnoreMask
 from inspkg_gates.findings.outlines import Piece, as_rotated, upright_box
-from inspkg_gates.findings.seams import Sighting, join_pieces
+from inspkg_gates.findings.patches import Layer, pieces_of
+from inspkg_gates.findings.seams import join_pieces
+from inspkg_gates.findings.sighting import Sighting
 
 KINDS = pytest.mark.parametrize("kind", ["mask", "boxes"])
 sharing_a_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -140,6 +142,27 @@ def later():
 threading.Thread(target=later).start()
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "1.0\n"
+
+
+@pytest.mark.parametrize("degrees", [20, 45, 63, 120])
+def test_two_scratches_side_by_side_are_not_joined_crosswise(degrees):
+    """Each tile's patches are joined as a detector's instance masks are."""
+    step = np.array([np.cos(np.radians(degrees)), np.sin(np.radians(degrees))])
+    pixels = part()
+    for center, half in (((100, 60), 55), ((100, 60) + 9 * step[::-1] * (1, -1), 36)):
+        cv2.line(
+            pixels, *(np.int32(center + side * half * step) for side in (-1, 1)), (255, 0, 0), 3
+        )
+    sightings = []
+    for call, window in enumerate(
+        windows_of(load_drawn("mask", more=tiles(64, 0.2)).recipe, 200, 120)
+    ):
+        tile, geometry = window.cut_from(pixels[..., 0] > 0)
+        pieces = pieces_of(Layer(tile, tile, {"scratch": tile}), geometry, 9)
+        sightings += [Sighting(piece, geometry.seen, call) for piece in pieces]
+    whole = load_drawn("mask").read(pixels).findings
+    joined = join_pieces(sightings, by_pixels=False)
+    assert sorted((f.length, f.area) for f in joined) == sorted((f.length, f.area) for f in whole)
 
 
 def test_a_rotated_box_across_a_seam_keeps_its_angle():
