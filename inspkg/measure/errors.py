@@ -1,5 +1,7 @@
 """Errors of data sets and tuning. Every command loads this file, so keep it light."""
 
+from collections.abc import Sequence
+
 from inspkg_packager.base.errors import Refused
 
 
@@ -15,13 +17,14 @@ class DatasetNameTaken(Refused):
 class ThresholdsPerClass(Refused):
     """Tuning is not possible while there are thresholds for single classes."""
 
-    def __init__(self, inspection: str, title: str) -> None:
+    def __init__(self, inspection: str, title: str, names: Sequence[str]) -> None:
         super().__init__(
             f"{title} has thresholds or limits per class, "
             "but tuning changes only the general threshold.",
             "Remove the thresholds and limits per class first.",
         )
         self.inspection = inspection
+        self.names = names
 
 
 class ScoresReversed(Refused):

@@ -18,7 +18,6 @@ from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.package.evidence import Outcome, Score
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.package.rule import Rule
-from inspkg_packager.recipe.thresholds import per_class
 
 
 def tune(
@@ -43,8 +42,8 @@ def tune(
         limit = limit_of(recipe, model.folder / recipe.model)
         data = datasets.open_dataset(workspace, recipe, dataset, options)
         scores, _ = scores_of(workspace, model, data.content.samples, data.read)
-    if per_class(model.thresholds) or model.rule.limits:
-        raise ThresholdsPerClass(recipe.name, model.title)
+    if of_classes := sorted(name for name in model.thresholds if "." in name):
+        raise ThresholdsPerClass(recipe.name, model.title, of_classes)
     outcomes = _outcomes_for_tuning(model, data.content.samples, scores)
     lowest = max(limit, recipe.quantity_keys.get("min_confidence", 0)) or None
     found = proposals_for(

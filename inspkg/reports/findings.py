@@ -1,11 +1,11 @@
 """Sentences about findings, the limits that they break, and the places that are not inspected."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from inspkg_packager.package.evidence import Outcome
 from inspkg_packager.package.findings import Finding
 from inspkg_packager.package.rule import FULL_LIST
-from inspkg_packager.recipe.finding_limits import LimitKind, is_finding_limit
+from inspkg_packager.recipe.finding_limits import FindingLimit, LimitKind, is_finding_limit
 from inspkg_packager.recipe.inputs import CenterCrop, Crop
 from inspkg_packager.recipe.schema import Recipe
 
@@ -15,6 +15,13 @@ _UNITS = {
     LimitKind.MAX_LENGTH: "mm long",
     LimitKind.MAX_AREA: "mm2",
 }
+_REQUIREMENTS = {
+    LimitKind.MAX_COUNT: "{defect}: at most {value:g} in one image.",
+    LimitKind.MIN_COUNT: "{defect}: at least {value:g} in one image.",
+    LimitKind.MAX_LENGTH: "{defect}: none longer than {value:g} mm.",
+    LimitKind.MAX_AREA: "{defect}: none larger than {value:g} mm2.",
+}
+_MOST_LABELS = 3
 
 
 def broken_limit(rule: str | None, measured: float | None, limit: float | None) -> str | None:
@@ -24,15 +31,41 @@ def broken_limit(rule: str | None, measured: float | None, limit: float | None) 
     if rule is None or not is_finding_limit(rule):
         return None
     allowed = "at least" if rule.startswith(LimitKind.MIN_COUNT) else "at most"
-    return f"{_measurement(rule, measured or 0)}, {allowed} {limit:g}"
+    return f"{_measurement(rule, measured or 0, limit)}, {allowed} {limit:g}"
 
 
 def measurements(outcome: Outcome) -> str | None:
     """Say which limit has decided a golden image. For an OK image, say what the limits allowed."""
     if cause := outcome.cause:
         return broken_limit(cause.rule, cause.measured, cause.limit)
-    allowed = (_measurement(name, value) for name, value in outcome.measured.items() if value)
+    required = {n.partition(".")[2] for n in outcome.measured if n.startswith(LimitKind.MIN_COUNT)}
+    allowed = (
+        _measurement(name, value)
+        for name, value in outcome.measured.items()
+        if value and name.partition(".")[2] not in required
+    )
     return "; ".join(dict.fromkeys(allowed)) or None
+
+
+def requirement(limit: FindingLimit) -> str:
+    """Return a limit as a sentence for the person who signs."""
+    return _REQUIREMENTS[limit.kind].format(defect=limit.defect, value=limit.value)
+
+
+def measured_quantity(limit: FindingLimit) -> str:
+    """Name what a limit measures, for the axis of a chart."""
+    if limit.kind.is_count:
+        return f"{limit.defect}: number in one image"
+    is_length = limit.kind == LimitKind.MAX_LENGTH
+    return f"{limit.defect}: {'longest, in mm' if is_length else 'largest, in mm2'}"
+
+
+def labeled(found: Sequence[Finding]) -> list[Finding]:
+    """Choose one finding of each class to get a label in a picture. More labels would overlap."""
+    by_class: dict[str, Finding] = {}
+    for finding in sorted(found, key=lambda f: (-(f.length_mm or 0), -f.confidence)):
+        by_class.setdefault(finding.defect, finding)
+    return list(by_class.values())[:_MOST_LABELS]
 
 
 def label(finding: Finding) -> str:
@@ -57,6 +90,8 @@ def unseen(recipe: Recipe, outcomes: Iterable[Outcome]) -> str | None:
     return f"Up to {percent} % of each image is not inspected, because of {because}."
 
 
-def _measurement(limit: str, value: float) -> str:
-    kind, _, defect = limit.partition(".")
+def _measurement(name: str, value: float, limit: float | None = None) -> str:
+    kind, _, defect = name.partition(".")
+    rounded = round(value, 2) or value
+    value = value if rounded == limit else rounded  # It must not look equal to a broken limit.
     return f"{defect}: {value:g} {_UNITS[LimitKind(kind)]}"

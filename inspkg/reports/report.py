@@ -6,7 +6,7 @@ from dataclasses import replace
 from inspkg.measure.evaluation import Evaluation, model_facts
 from inspkg.measure.pictures import Picture
 from inspkg.reports import findings, frames, packages
-from inspkg.reports.charts.scores import curves, histograms
+from inspkg.reports.charts.scores import curves, histograms, limit_histograms
 from inspkg.reports.pages import render
 from inspkg_gates.metrics.projection import Projection
 from inspkg_packager.base.text import counted, listing
@@ -35,6 +35,7 @@ def report(
     """
     figures = evaluation.main_figures
     thresholds = evaluation.thresholds
+    limits = finding_limits(thresholds)
     items = evaluation.items[figures.unit]
     metadata = evaluation.recipe.metadata.items() if evaluation.recipe else ()
     return render(
@@ -46,7 +47,9 @@ def report(
         gate=gate,
         facts=[*known, *evaluation.fingerprints, *metadata],
         thresholds=as_text(thresholds),
-        per_class=per_class(thresholds) or bool(finding_limits(thresholds)),
+        per_class=per_class(thresholds),
+        finding_limits=limits,
+        limit_histograms={limit: limit_histograms(evaluation.outcomes, limit) for limit in limits},
         sample_size=evaluation.sample_size(target),
         projection=projection,
         accepted_frames=frames.by_view(evaluation.frames),

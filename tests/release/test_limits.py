@@ -173,6 +173,19 @@ def test_right_scores_with_other_boxes_are_refused(change):
     fails_with("GateRunHasScoreMismatches", "golden accept drawn --all", why="for a test")
 
 
+def test_swapped_classes_of_a_detector_are_named():
+    start("boxes")
+    write_table()
+    does("golden set drawn tool.csv")
+    edit("drawn.toml", '"scratch", "pit"', '"pit", "scratch"')
+    assert ask("gate drawn", code=1)["remedy"]["change"] == "swap pit and scratch in `classes`"
+
+
+def test_tune_names_the_limits_to_remove():
+    start()
+    assert "max_length_mm.scratch=none" in says("tune drawn", code=1)
+
+
 def test_a_wider_box_tolerance_is_on_record():
     start("boxes", more="[gate]\nbox_tolerance = 5")
     write_table(x2=38)
@@ -187,6 +200,7 @@ def test_a_wider_box_tolerance_is_on_record():
         ({"name": "dent"}, "no class 'dent'"),
         ({"x1": ""}, "x1 is blank"),
         ({"confidence": 90}, "0 and 1"),
+        ({"y2": 1}, "inside out"),
     ],
 )
 def test_a_faulty_table_of_boxes_is_refused(change, message):
@@ -206,7 +220,11 @@ def test_a_report_draws_outlines_regions_and_the_true_defect_of_an_escape(open_p
     edit("masks.csv", "medium.png,defective,", "medium.png,defective,mask.png")
     does("golden set drawn masks.csv")
     says("gate drawn --report report.html", code=1)
-    (figure,) = open_page("report.html").locator(".pictures figure").all()
+    page = open_page("report.html")
+    assert "scratch: none longer than 3 mm." in page.locator("li").all_text_contents()
+    assert page.get_by_text("scratch: longest, in mm").count() == 2
+    assert page.get_by_text("Scores per image").count() == 0
+    (figure,) = page.locator(".pictures figure").all()
     for shape in ("polygon.found", "polygon.true"):
         points = figure.locator(shape).get_attribute("points").replace(" ", ",").strip(",")
         assert json.loads(f"[{points}]") == [10, 10, 10, 11, 35, 11, 35, 10]

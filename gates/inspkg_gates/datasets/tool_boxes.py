@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace as with_fields
+from math import tau
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,6 +19,8 @@ from inspkg_packager.recipe.schema import Recipe
 
 _UPRIGHT = ("x1", "y1", "x2", "y2")
 _ROTATED = ("cx", "cy", "width", "height", "angle")
+_MOST_INSIDE_OUT = 0.25  # A model gives a few such boxes itself.
+_DEGREES = "To convert degrees, multiply them by 0.0174533."
 
 
 def boxes_beside(table: Path) -> Path | None:
@@ -65,6 +68,12 @@ def _boxes_by_image(table: Table, classes: tuple[str, ...]) -> dict[Path, list[F
         if None in cells:
             raise BadInput(f"{row.place}: the {names[cells.index(None)]} is blank.")
         by_image[table.file(row, "image").resolve()].append(_box(row, cells, classes))
+    boxes = [box for own in by_image.values() for box in own]
+    if sum(box.is_inside_out for box in boxes) > _MOST_INSIDE_OUT * len(boxes):
+        raise BadInput(
+            f"Many boxes in {table.path} are inside out: they end before they start.",
+            "x2 and y2 must be the second corner of a box, and not its width and height.",
+        )
     return by_image
 
 
@@ -79,4 +88,6 @@ def _box(row: Row, cells: list[float], classes: tuple[str, ...]) -> Finding:
     if len(place) == len(_UPRIGHT):
         return box
     x, y, width, height, angle = place
+    if abs(angle) > tau:
+        raise BadInput(f"{row.place}: the angle {angle:g} is not in radians.", _DEGREES)
     return replace(as_rotated(box, (x, y), (width, height), angle), outline=None)

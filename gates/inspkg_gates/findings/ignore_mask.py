@@ -46,7 +46,7 @@ class IgnoreMask:
             raise NoResult(
                 f"The image has {width} x {height} pixels, "
                 f"but the ignore mask has {columns} x {rows}.",
-                "Check the image size of the camera.",
+                "The mask must have the same size as the camera's image.",
             )
 
     def hides_boxes(self, boxes: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, product
+from itertools import chain, combinations, product
 from typing import get_args
 
 from msgspec.structs import replace
@@ -29,6 +29,7 @@ _USUAL_METHODS: tuple[Method, ...] = (
 _IMAGENET = Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 
 _USUAL_CROP_SHARE = 0.875  # in torchvision's usual recipes
+_MOST_CLASSES_TO_SWAP = 6
 _USUAL_CONFIDENCES = (0.05, 0.25, 0.3, 0.5)  # below which training tools drop boxes
 
 RecipeChange = tuple[str, Recipe]
@@ -97,6 +98,11 @@ def _box_changes(recipe: Recipe, output: Detection) -> Iterator[RecipeChange]:
         if limit != output.min_confidence:
             text = f"set min_confidence = {limit}, as the training tool had (conf={limit})"
             yield text, replace(recipe, output=replace(output, min_confidence=limit))
+    classes = output.classes
+    for a, b in combinations(classes, 2) if len(classes) <= _MOST_CLASSES_TO_SWAP else ():
+        swapped = tuple({a: b, b: a}.get(name, name) for name in classes)
+        text = f"swap {a} and {b} in `classes`"
+        yield text, replace(recipe, output=replace(output, classes=swapped))
     allowed = family_named(output.family).allows
     for key, values in (("box_order", get_args(BoxOrder)), ("box_units", get_args(BoxUnits))):
         for value in values if key in allowed else ():

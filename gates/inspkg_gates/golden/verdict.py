@@ -72,7 +72,8 @@ def items_of(outcomes: Sequence[Outcome]) -> list[Item]:
 
 
 def _valid_score(outcome: Outcome) -> float | None:
-    return None if outcome.score.error else outcome.score.value
+    """With limits, the score does not say which image is worse, so it gives no ranking."""
+    return None if outcome.score.error or outcome.measured else outcome.score.value
 
 
 def errors_to_fix(outcomes: Sequence[Outcome], figures: Figures) -> int:

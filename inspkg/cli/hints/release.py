@@ -1,5 +1,6 @@
 """Hints for errors about releases, measurements and line results."""
 
+from inspkg.cli import output
 from inspkg.measure import errors as measure
 from inspkg.monitor import errors as monitor
 from inspkg.release import errors as release
@@ -20,8 +21,9 @@ def hint(error: InspkgError) -> str | None:
             return "Give IMAGE names, or add --all."
         case release.GateRunNeeded(inspection=name):
             return f"Run: inspkg gate {name}"
-        case measure.ThresholdsPerClass(inspection=name):
-            return f"For each class, run: inspkg threshold set {name} reject.CLASS=none"
+        case measure.ThresholdsPerClass(inspection=name, names=keys):
+            removals = (f"{key}=none" for key in keys)
+            return f"Run: {output.command('threshold', 'set', name, *removals, reason=True)}"
         case monitor.NoSummaries(inspection=name):
             return f"To import, run: inspkg summarize {name} LOG"
         case monitor.NoGoldenScores(inspection=name):

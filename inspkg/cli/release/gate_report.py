@@ -210,7 +210,8 @@ def _show_box_mismatches(result: "GateResult") -> None:
     output.say("You cannot accept this difference. You must fix its cause.")
     if not _show_remedy(result):
         output.say("Check `format` and the order of `classes` in the recipe.")
-        output.say("Check that the table has positions in the pixels of the original image.")
+        output.say("Check that the table has the model's predictions, and not your own labels.")
+        output.say("Check that its positions are in the pixels of the original image.")
 
 
 def _show_remedy(result: "GateResult") -> bool:

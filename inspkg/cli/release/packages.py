@@ -131,5 +131,7 @@ def _report_page(source: PackageSource, package: Package, unpacked: Path) -> byt
 def _cell(key: str, value: object) -> str:
     if value is None:
         return "none"
+    if isinstance(value, float):
+        return str(value).removesuffix(".0")
     is_hash = key.startswith("files.")
     return output.short_id(str(value)) if is_hash else str(value)

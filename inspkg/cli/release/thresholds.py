@@ -26,9 +26,13 @@ def threshold_set(
     is OK. The keys reject.CLASS and review.CLASS apply to one class. A key that you leave out
     keeps its value. KEY=none removes a key.
 
+    For a detector or a mask, you can also set limits: max_count.CLASS, min_count.CLASS,
+    max_length_mm.CLASS and max_area_mm2.CLASS.
+
     \b
     Example:
       inspkg threshold set cap-top reject=0.5 review=0.4 --reason "From the March trial"
+      inspkg threshold set cap-top max_length_mm.scratch=2 --reason "Drawing 1182"
     """
     if not settings and not package:
         raise click.UsageError("Give KEY=VALUE, such as reject=0.5, or give --from PACKAGE.")
@@ -51,5 +55,8 @@ def _parse(settings: Sequence[str]) -> dict[str, float | None]:
             # Python would read 0_5 as 5.
             values[key] = None if text.lower() == "none" else float(text.replace("_", " "))
         except ValueError as error:
-            raise BadInput(f"{text!r} is not a number.", f"Write it like {key}=0.45.") from error
+            raise BadInput(
+                f"{text!r} is not a number.",
+                f"Write only a number, with no unit, as in {key}=0.45.",
+            ) from error
     return values

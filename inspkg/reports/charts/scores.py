@@ -1,17 +1,19 @@
 """Charts of the scores in one set: histograms, and the ROC, precision and F1 curves."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from inspkg.reports.charts.axes import NumberAxis
 from inspkg.reports.charts.chart import Chart
+from inspkg.reports.findings import measured_quantity
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
+from inspkg_packager.package.evidence import Outcome
 from inspkg_packager.package.figures import Figures
-from inspkg_packager.recipe.finding_limits import is_finding_limit
+from inspkg_packager.recipe.finding_limits import FindingLimit, is_finding_limit
 from inspkg_packager.recipe.thresholds import Thresholds
 
 _BINS = 40
@@ -20,20 +22,36 @@ _WIDE_SPREAD = 0.3  # scores in 0..1 that spread wider than this get the axis 0.
 
 
 def histograms(items: Sequence[Item], unit: str, thresholds: Thresholds) -> list[Chart[float]]:
-    """Return one histogram for each label, on the same score axis.
+    """Return one histogram of the scores for each label, on the same axis.
 
     In a single histogram, a few defective items would be too small to see.
     """
-    score_axis = _score_axis(items, thresholds)
+    scored = [(item.label, item.score) for item in items if item.score is not None]
+    marks = {name: thresholds[name] for name in ("review", "reject") if name in thresholds}
+    return _by_label(scored, _score_axis(items, thresholds), unit, marks)
+
+
+def limit_histograms(outcomes: Sequence[Outcome], limit: FindingLimit) -> list[Chart[float]]:
+    """Return, for each label, a histogram of what a limit has measured in each image."""
+    measured = [(o.label, o.measured[limit.name]) for o in outcomes if limit.name in o.measured]
+    highest = max([limit.value, *(value for _, value in measured)])
+    least = _LOWEST_COUNT_AXIS if limit.kind.is_count else 0
+    axis = NumberAxis(0, max(1.1 * highest, least) or 1, measured_quantity(limit))
+    return _by_label(measured, axis, "image", {"limit": limit.value})
+
+
+def _by_label(
+    values: Sequence[tuple[str, float]], axis: NumberAxis, unit: str, marks: Mapping[str, float]
+) -> list[Chart[float]]:
     charts = []
     for label in ("good", "defective"):
-        scores = [item.score for item in items if item.label == label and item.score is not None]
-        if not scores:
+        own = [value for its_label, value in values if its_label == label]
+        if not own:
             continue
-        counts, edges = np.histogram(scores, _BINS, (score_axis.low, score_axis.high))
+        counts, edges = np.histogram(own, _BINS, (axis.low, axis.high))
         chart = Chart[float](
             title=f"{label.capitalize()} {unit}s",
-            x=score_axis,
+            x=axis,
             y=NumberAxis(0, max(_LOWEST_COUNT_AXIS, int(counts.max())), f"{unit}s"),
             width=900,
             height=160,
@@ -41,9 +59,8 @@ def histograms(items: Sequence[Item], unit: str, thresholds: Thresholds) -> list
         for count, left, right in zip(counts, edges[:-1], edges[1:], strict=True):
             if count:
                 chart.add_box(label, x=(left, right), y=(0, count))
-        for name in ("review", "reject"):
-            if name in thresholds:
-                chart.add_rule(thresholds[name], f"{name} {thresholds[name]:g}")
+        for name, value in marks.items():
+            chart.add_rule(value, f"{name} {value:g}")
         charts.append(chart)
     return charts
 

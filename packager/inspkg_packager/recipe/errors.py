@@ -1,6 +1,6 @@
 """The errors about recipes and thresholds."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from inspkg_packager.base.errors import BadInput
@@ -27,8 +27,10 @@ class ThresholdInRecipe(BadInput):
 class UnknownThreshold(BadInput):
     """A threshold has a name that the recipe does not allow."""
 
-    def __init__(self, inspection: str, name: str, known: Iterable[str]) -> None:
+    def __init__(self, inspection: str, name: str, known: Sequence[str]) -> None:
         advice = suggestion(name, known)
+        if of_classes := [each for each in known if each.startswith(f"{name}.")]:
+            advice = f"Add a class to the name. {suggestion('', of_classes)}"
         if "." in name:  # The class may have been removed from the recipe.
             advice += f" If this threshold is already set, remove it with {name}=none."
         super().__init__(f"{inspection} has no threshold called {name}.", advice)

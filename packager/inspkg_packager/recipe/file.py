@@ -138,6 +138,10 @@ def _explained(path: Path, error: str) -> BadInput:
     elif invalid := re.fullmatch("Invalid (?:enum )?value '(.*)'", cause, re.DOTALL):
         cause = f"{invalid[1]!r} is not a known value"
         next_step = suggestion(invalid[1].lower(), _values_at(place, choices))
+    elif place == "regions" and "`object`" in cause:
+        next_step = "Write [[regions]], with two brackets on each side."
+    elif re.match("Expected `(float|int).*got `str`", cause):
+        next_step = "Write a plain number, with no quotes and no unit."
     where = f" at {place}" if place else ""
     return BadInput(f"{path}: {cause}{where}.", next_step or "See docs/reference/recipe.md.")
 
