@@ -44,10 +44,26 @@ def _patch(weights: Array, prototypes: Array, box: Array, geometry: Geometry) ->
     """Return the pixels of a box's mask in the model's input, or None if there are none."""
     import cv2  # noqa: PLC0415 (slow to load)
 
-    logits = cv2.resize(np.einsum("p,pyx->yx", weights, prototypes), geometry.size)
-    left, top, right, bottom = (max(0, ceil(edge)) for edge in box.tolist())
-    pixels = logits[top:bottom, left:right] > 0
+    width, height = geometry.size
+    left, top, right, bottom = np.ceil(box).clip(0, (width, height) * 2).astype(int).tolist()
+    if right <= left or bottom <= top:
+        return None
+    columns, x1, x2 = _cells_under(left, right, prototypes.shape[2], width)
+    rows, y1, y2 = _cells_under(top, bottom, prototypes.shape[1], height)
+    small = np.einsum("p,pyx->yx", weights, prototypes[:, rows, columns])
+    logits = cv2.resize(small, (x2 - x1, y2 - y1))
+    pixels = logits[top - y1 : bottom - y1, left - x1 : right - x1] > 0
     return Patch(pixels, left=left, top=top, geometry=geometry) if pixels.any() else None
+
+
+def _cells_under(start: int, stop: int, cells: int, length: int) -> tuple[slice, int, int]:
+    """Return the prototype cells that affect some pixels, and the pixels that those cells cover."""
+    size, rest = divmod(length, cells)
+    if rest:  # Only whole cells can be enlarged separately with the same result.
+        return slice(None), 0, length
+    first = max(0, start // size - 1)
+    last = min(cells, ceil(stop / size) + 1)
+    return slice(first, last), first * size, last * size
 
 
 def _recognize(model: ModelFacts) -> Draft | None:
