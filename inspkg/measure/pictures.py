@@ -93,7 +93,9 @@ def pictures_of(
             reading = pipeline.read(in_color(frame, spec), model.rule, with_maps=True)
             shown = _with_heat(shown, lay_on_frame(reading.maps, size, zoom), model.thresholds)
             if pipeline.ignore:
-                ignored = _shrunk(pipeline.ignore.pixels.view(np.uint8)[..., None] * 255, zoom)
+                ignored = _shrunk(
+                    pipeline.ignore.part(0, 0, *size).view(np.uint8)[..., None] * 255, zoom
+                )
                 shown = _tinted(shown, _IGNORED_COLOR, _IGNORED_OPACITY * ignored / 255)
         return Picture(
             outcome=blank.outcome,

@@ -51,9 +51,7 @@ def unseen_share(seen: Sequence[Bounds], size: tuple[int, int], ignore: IgnoreMa
         columns = xs.round().astype(int)
         rows = ys.round().astype(int)
         for y, x in np.argwhere(is_seen).tolist():
-            area -= np.count_nonzero(
-                ignore.pixels[rows[y] : rows[y + 1], columns[x] : columns[x + 1]]
-            )
+            area -= np.count_nonzero(ignore.part(columns[x], rows[y], columns[x + 1], rows[y + 1]))
     return abs(round(1 - float(area) / (size[0] * size[1]), 4))
 
 

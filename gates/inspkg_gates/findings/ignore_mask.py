@@ -1,6 +1,7 @@
 """The places in a frame where nothing counts. Anything that reaches beyond them still counts."""
 
 from dataclasses import dataclass
+from math import ceil
 from pathlib import Path
 from typing import Self
 
@@ -19,9 +20,10 @@ _MOST_GRAY = 0.25  # of the white area. The soft edges of a brush have less, and
 
 @dataclass(frozen=True)
 class IgnoreMask:
-    """Has True for each pixel of the frame that is ignored."""
+    """Has one bit for each pixel of the frame, because it stays in memory beside the frames."""
 
-    pixels: Array
+    bits: Array
+    size: tuple[int, int]
 
     @classmethod
     def read(cls, path: Path, shown_as: Path | None = None) -> Self:
@@ -37,11 +39,17 @@ class IgnoreMask:
             raise UnusableIgnoreMask(shown_as, "It is all white." if count else "It has no white.")
         if np.count_nonzero(gray > _BLACK_TO) - count > _MOST_GRAY * count:
             raise UnusableIgnoreMask(shown_as, "It has gray or colored areas.")
-        return cls(white)
+        return cls(np.packbits(white, axis=1), Geometry.of(white).size)
+
+    def part(self, x1: int, y1: int, x2: int, y2: int) -> Array:
+        """Return True for each ignored pixel in a rectangle, as far as it is inside the frame."""
+        x2 = max(x1, min(x2, self.size[0]))
+        pixels = np.unpackbits(self.bits[y1:y2, x1 // 8 : ceil(x2 / 8)], axis=1).view(bool)
+        return pixels[:, x1 % 8 :][:, : x2 - x1]
 
     def check_size(self, width: int, height: int) -> None:
         """Refuse a frame of another size, because the mask would hide the wrong places."""
-        rows, columns = self.pixels.shape
+        columns, rows = self.size
         if (columns, rows) != (width, height):
             raise NoResult(
                 f"The image has {width} x {height} pixels, "
@@ -53,16 +61,14 @@ class IgnoreMask:
         """Return, for each box in the frame's pixels, whether all of it is ignored."""
         starts = np.floor(boxes[:, :2] + 1e-3).clip(0).astype(int).tolist()
         stops = np.ceil(boxes[:, 2:] - 1e-3).clip(0).astype(int).tolist()
-        under = (
-            self.pixels[y1:y2, x1:x2] for (x1, y1), (x2, y2) in zip(starts, stops, strict=True)
-        )
+        under = (self.part(*start, *stop) for start, stop in zip(starts, stops, strict=True))
         return np.array([part.size > 0 and part.all() for part in under], bool)
 
     def hides_cells(self, geometry: Geometry) -> Array:
         """Return, for each cell of a map, whether all of it is ignored."""
         rows = _cell_ranges(geometry.y)
         columns = _cell_ranges(geometry.x)
-        under = self.pixels[rows[0][0] : rows[1][-1], columns[0][0] : columns[1][-1]]
+        under = self.part(columns[0][0], rows[0][0], columns[1][-1], rows[1][-1])
         return _all_in_ranges(_all_in_ranges(under, rows).T, columns).T
 
 
