@@ -13,7 +13,7 @@ from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item
 from inspkg_packager.package.evidence import Outcome
 from inspkg_packager.package.figures import Figures
-from inspkg_packager.recipe.finding_limits import FindingLimit, is_finding_limit
+from inspkg_packager.recipe.finding_limits import FindingLimit, LimitKind, is_finding_limit
 from inspkg_packager.recipe.thresholds import Thresholds
 
 _BINS = 40
@@ -27,7 +27,9 @@ def histograms(items: Sequence[Item], unit: str, thresholds: Thresholds) -> list
     In a single histogram, a few defective items would be too small to see.
     """
     scored = [(item.label, item.score) for item in items if item.score is not None]
-    marks = {name: thresholds[name] for name in ("review", "reject") if name in thresholds}
+    marks = {
+        f"{n} {thresholds[n]:g}": thresholds[n] for n in ("review", "reject") if n in thresholds
+    }
     return _by_label(scored, _score_axis(items, thresholds), unit, marks)
 
 
@@ -35,9 +37,13 @@ def limit_histograms(outcomes: Sequence[Outcome], limit: FindingLimit) -> list[C
     """Return, for each label, a histogram of what a limit has measured in each image."""
     measured = [(o.label, o.measured[limit.name]) for o in outcomes if limit.name in o.measured]
     highest = max([limit.value, *(value for _, value in measured)])
-    least = _LOWEST_COUNT_AXIS if limit.kind.is_count else 0
-    axis = NumberAxis(0, max(1.1 * highest, least) or 1, measured_quantity(limit))
-    return _by_label(measured, axis, "image", {"limit": limit.value})
+    end = max(highest + 1, _LOWEST_COUNT_AXIS) if limit.kind.is_count else 1.1 * highest
+    axis = NumberAxis(0, end or 1, measured_quantity(limit))
+    is_least = limit.kind == LimitKind.MIN_COUNT
+    # A count at the limit passes, so its bar must be on the good side of the line.
+    between = (-0.5 if is_least else 0.5) if limit.kind.is_count else 0
+    mark = f"{'at least' if is_least else 'at most'} {limit.value:g}"
+    return _by_label(measured, axis, "image", {mark: limit.value + between})
 
 
 def _by_label(
@@ -59,8 +65,8 @@ def _by_label(
         for count, left, right in zip(counts, edges[:-1], edges[1:], strict=True):
             if count:
                 chart.add_box(label, x=(left, right), y=(0, count))
-        for name, value in marks.items():
-            chart.add_rule(value, f"{name} {value:g}")
+        for text, value in marks.items():
+            chart.add_rule(value, text)
         charts.append(chart)
     return charts
 
