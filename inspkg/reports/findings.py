@@ -1,6 +1,6 @@
 """Sentences about findings, the limits that they break, and the places that are not inspected."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from inspkg_packager.package.evidence import Outcome
 from inspkg_packager.package.findings import Finding
@@ -30,21 +30,25 @@ def broken_limit(rule: str | None, measured: float | None, limit: float | None) 
         return "too many findings to count them all"
     if rule is None or not is_finding_limit(rule):
         return None
-    allowed = "at least" if rule.startswith(LimitKind.MIN_COUNT) else "at most"
-    return f"{_measurement(rule, measured or 0, limit)}, {allowed} {limit:g}"
+    bound = "at least" if rule.startswith(LimitKind.MIN_COUNT) else "at most"
+    return f"{_measurement(rule, measured or 0, limit)}, {bound} {limit:g}"
 
 
 def measurements(outcome: Outcome) -> str | None:
     """Say which limit has decided a golden image. For an OK image, say what the limits allowed."""
     if cause := outcome.cause:
         return broken_limit(cause.rule, cause.measured, cause.limit)
-    required = {n.partition(".")[2] for n in outcome.measured if n.startswith(LimitKind.MIN_COUNT)}
-    allowed = (
-        _measurement(name, value)
-        for name, value in outcome.measured.items()
-        if value and name.partition(".")[2] not in required
+    return allowed(outcome.measured)
+
+
+def allowed(measured: Mapping[str, float]) -> str | None:
+    """Describe the defects that the limits allow in an image. A required class is no defect."""
+    by_class = [(name.partition(".")[2], name, value) for name, value in measured.items()]
+    required = {defect for defect, name, _ in by_class if name.startswith(LimitKind.MIN_COUNT)}
+    found = (
+        _measurement(n, value) for defect, n, value in by_class if value and defect not in required
     )
-    return "; ".join(dict.fromkeys(allowed)) or None
+    return "; ".join(found) or None
 
 
 def requirement(limit: FindingLimit) -> str:

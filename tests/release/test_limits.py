@@ -40,7 +40,9 @@ def test_a_limit_is_recorded_gated_applied_and_rolled_back():
     does(f"site add {SITE} --dir station")
     does(f"apply drawn@1 --site {SITE}")
     assert decided() == ("NG", "max_length_mm.scratch", 2.5, 2)
-    assert "scratch: 2.5 mm long, at most 2" in says("run --station station golden")
+    shown = says("run --station station golden")
+    assert "scratch: 2.5 mm long, at most 2" in shown
+    assert "scratch: 1.5 mm long" in shown
 
     (moved,) = ask("threshold set drawn max_length_mm.scratch=3", why="agreed")["moved"]
     assert (moved["new_escape"], moved["measured"]) == (True, {"max_length_mm.scratch": 2.5})

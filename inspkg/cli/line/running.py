@@ -15,6 +15,8 @@ from inspkg.line.inspecting.file_run import run_package, run_station
 from inspkg.line.inspecting.loaded_release import Result
 from inspkg.reports import findings
 from inspkg_packager.base.text import counted
+from inspkg_packager.package.evidence import Score
+from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.thresholds import Decision, as_text
 
 
@@ -65,7 +67,7 @@ def run(
             progress=tables.progress,
         )
     output.result([_as_json(file) for file in done.files])
-    _show_files(done.files)
+    _show_files(done.files, done.package.rule)
     output.say(f"Inspected with {done.package.release} ({as_text(done.package.thresholds)}).")
     if any(file.result.decision == Decision.ERROR for file in done.files):
         refuse()
@@ -78,8 +80,8 @@ def _as_json(file: InspectedFile) -> dict[str, object]:
     return row
 
 
-def _show_files(files: Sequence[InspectedFile]) -> None:
-    tables.show(("Image", "Score", "Decision", ""), map(_row, files))
+def _show_files(files: Sequence[InspectedFile], rule: Rule) -> None:
+    tables.show(("Image", "Score", "Decision", ""), (_row(file, rule) for file in files))
     parts = {file.part: file.part_decision for file in files if file.part}
     if parts:
         output.say()
@@ -88,15 +90,17 @@ def _show_files(files: Sequence[InspectedFile]) -> None:
     _show_totals("part", list(parts.values()))
 
 
-def _row(file: InspectedFile) -> tuple[object, ...]:
+def _row(file: InspectedFile, rule: Rule) -> tuple[object, ...]:
     name = file.image or f"part {file.part}"
-    return name, output.score(file.result.score), file.result.decision, _detail(file.result)
+    result = file.result
+    detail = _detail(result)
+    if result.decision == Decision.OK:  # With limits, a high score alone would look like a fault.
+        detail = findings.allowed(rule.measured(Score(findings=result.boxes))) or ""
+    return name, output.score(result.score), result.decision, detail
 
 
 def _detail(result: Result) -> str:
     """Return the error, or where the defect is."""
-    if result.decision == Decision.OK:
-        return ""
     if result.error:
         return result.error
     if broken := findings.broken_limit(result.rule, result.measured, result.limit):
