@@ -122,7 +122,7 @@ def _match_locations(
 
     A good image has no defect to find. A defective image counts only if it has boxes or a mask.
     """
-    is_good = sample.label == "good"
+    is_good = sample.label == "good" and not model.rule.limits  # Limits allow some findings.
     width, height = reading.size
     if isinstance(model.recipe.output, Detection) and (sample.boxes or is_good):
         true_boxes = in_pixels(sample.boxes or (), width, height)

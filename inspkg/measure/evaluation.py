@@ -20,6 +20,7 @@ from inspkg_packager.base.text import counted
 from inspkg_packager.package.evidence import Evidence, Outcome
 from inspkg_packager.package.figures import Figures, Speed, Unit
 from inspkg_packager.package.frames import Profiles
+from inspkg_packager.package.manifest import IGNORE_MASK
 from inspkg_packager.recipe.schema import PartSpec, Recipe
 from inspkg_packager.recipe.thresholds import Decision, Thresholds
 
@@ -177,6 +178,8 @@ class Evaluation:
 def model_facts(files: Mapping[str, str]) -> list[tuple[str, str]]:
     """Return a report row for each model file, with its name and the start of its hash."""
     return [
-        ("Model", f"{name.removeprefix('model/')} {digest[:_HASH_DIGITS]}")
+        ("Ignore mask", digest[:_HASH_DIGITS])
+        if name == IGNORE_MASK
+        else ("Model", f"{name.removeprefix('model/')} {digest[:_HASH_DIGITS]}")
         for name, digest in files.items()
     ]

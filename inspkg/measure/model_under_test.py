@@ -107,8 +107,9 @@ class ModelUnderTest:
         return replace(self, runtime=on_provider(self.runtime, provider))
 
     def with_thresholds(self, thresholds: Thresholds) -> Self:
-        """Return a copy with other thresholds, which decides as a new package with them would."""
-        return replace(self, thresholds=dict(thresholds), package_format=FORMAT)
+        """Return a copy with other thresholds and the same limits, as a new package would have."""
+        limits = {limit.name: limit.value for limit in self.rule.limits}
+        return replace(self, thresholds=limits | dict(thresholds), package_format=FORMAT)
 
     def with_frame_check(
         self, golden: Sequence[Sample], measures: Mapping[str, FrameMeasures]

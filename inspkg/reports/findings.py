@@ -1,7 +1,8 @@
 """Sentences about findings, the limits that they break, and the places that are not inspected."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from inspkg_packager.base.text import listing
 from inspkg_packager.package.evidence import Outcome
 from inspkg_packager.package.findings import Finding
 from inspkg_packager.package.rule import FULL_LIST
@@ -76,6 +77,17 @@ def label(finding: Finding) -> str:
     """Return the text beside a finding in a picture."""
     length = "" if finding.length_mm is None else f", {finding.length_mm:.3g} mm"
     return f"{finding.defect} {finding.confidence:.2f}{length}"
+
+
+def layout_facts(recipe: Recipe) -> Iterator[tuple[str, str]]:
+    """Yield a named fact for a recipe's calibration, tiles and regions, if it has them."""
+    if recipe.image.mm_per_pixel:
+        yield "Pixel size", f"{recipe.image.mm_per_pixel:g} mm"
+    if tiles := recipe.tiles:
+        overlap = tiles.overlap_pixels(tiles.width)
+        yield "Tiles", f"{tiles.width} x {tiles.height} pixels, with an overlap of {overlap}"
+    if recipe.regions:
+        yield "Regions", listing(region.name for region in recipe.regions)
 
 
 def unseen(recipe: Recipe, outcomes: Iterable[Outcome]) -> str | None:

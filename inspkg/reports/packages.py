@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import asdict
 
 from inspkg.measure.evaluation import model_facts
-from inspkg.reports import frames
+from inspkg.reports import findings, frames
 from inspkg_packager.base.times import when
 from inspkg_packager.package.frames import NO_VIEW
 from inspkg_packager.package.verification import Package
@@ -55,6 +55,7 @@ def facts(package: Package) -> list[tuple[str, str]]:
         ("Exported", f"{when(manifest.time)} by {manifest.who}"),
         ("Reason", manifest.reason),
         *model_facts(package.model_files),
+        *findings.layout_facts(manifest.recipe),
     ]
     if manifest.new_model:
         rows.append(("", "This model is new. The thresholds come from the previous model."))

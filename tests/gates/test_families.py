@@ -9,10 +9,11 @@ import onnx
 import pytest
 from onnxruntime import quantization
 
-from drawn import judged
+from drawn import judged, save_ignore_mask
 from inspkg import BadInput
 from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_gates.errors import ModelDoesNotFit, NoResult
+from inspkg_gates.findings.ignore_mask import IgnoreMask
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.file import recipe_text
 from inspkg_packager.recipe.schema import Recipe
@@ -333,6 +334,24 @@ def test_a_models_own_list_that_is_full_of_strong_boxes_never_passes():
         rows[-1][4] = last
         pipeline = pipeline_of({"out": [rows]}, format="boxes")
         assert judged(pipeline, IMAGE, max_count__a=25) == expected
+
+
+@pytest.mark.parametrize(
+    ("chances", "in_doubt"), [([0.05, 0.48, 0.47], True), ([0.05, 0.9, 0.05], False)]
+)
+def test_a_patch_with_no_clear_class_is_in_doubt(chances, in_doubt):
+    found = reading(
+        np.reshape(chances, (1, 3, 1, 1)), rule=None, **{**THREE, "task": "segmentation"}
+    )
+    assert (found.findings[0].defect, found.findings[0].may_repeat) == ("b", in_doubt)
+
+
+def test_the_suppressed_duplicates_of_an_ignored_box_stay_away():
+    rows = [[30, 25, 20, 20, 0.9, 0], [31, 25, 20, 20, 0.8, 0]]
+    plain = pipeline_of({"out": np.transpose(rows)[None]}, format="yolov8")
+    save_ignore_mask(20, 15, 20, 20, size=(100, 50))
+    masked = Pipeline(plain.session, plain.recipe, IgnoreMask.read(Path("ignore.png")))
+    assert judged(masked, IMAGE) == ("OK", None)
 
 
 def test_doubt_between_two_classes_does_not_break_a_scratch_into_pieces():

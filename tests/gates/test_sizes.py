@@ -121,6 +121,17 @@ def test_min_pixels_counts_all_patches_together_as_without_limits(min_pixels, de
     assert judged(pipeline, part(*PITS), max_count__pit=0)[0] == decision
 
 
+def test_a_speck_is_never_a_missing_screw():
+    pixels = part(*SCREWS[:3], ("screw", 150, 5, 1, 1))
+    assert judged(load_drawn("mask", more="min_pixels = 50"), pixels, min_count__screw=4)[0] == "NG"
+
+
+def test_one_box_in_two_rows_is_present_only_as_its_stronger_class():
+    pixels = part(("pit", 5, 5, 9, 9), ("screw", 5, 5, 9, 9, 0.55))
+    found = judged(load_drawn("boxes"), pixels, min_count__screw=1, max_count__pit=3)
+    assert found == ("NG", "min_count.screw")
+
+
 def test_a_defect_cannot_hide_behind_a_full_list(mask, monkeypatch):
     monkeypatch.setattr("inspkg_gates.findings.reading._MOST_MEASURED", 4)
     pixels = part(*PITS, ("pit", 5, 5, 90, 3, 0.6))

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from drawn import CLASSES, judged, load_drawn, part, save_ignore_mask, tiles, write_drawn
+from inspkg import BadInput
 from inspkg_gates.engine.windows import windows_of
 from inspkg_gates.errors import NoResult, UnusableIgnoreMask
 from inspkg_gates.findings.outlines import Piece, as_rotated, upright_box
@@ -163,6 +164,40 @@ def test_two_scratches_side_by_side_are_not_joined_crosswise(degrees):
     whole = load_drawn("mask").read(pixels).findings
     joined = join_pieces(sightings, by_pixels=False)
     assert sorted((f.length, f.area) for f in joined) == sorted((f.length, f.area) for f in whole)
+
+
+def test_a_stronger_piece_does_not_hide_the_whole_scratch():
+    wide = (10, 0, 110, 100)
+    (found,) = join_pieces(
+        [seen(LEFT, (90, 9, 100, 14)), seen(wide, (20, 9, 100, 14), 0.88)], by_pixels=False
+    )
+    assert found.bounds == (20, 9, 100, 14)
+
+
+def test_a_weak_box_does_not_enlarge_a_defect_that_was_seen_whole():
+    pit = (84, 10, 94, 20)
+    sightings = [seen(LEFT, pit), seen(RIGHT, pit), seen(RIGHT, (84, 10, 170, 20), 0.06)]
+    assert join_pieces(sightings, by_pixels=False)[0].bounds == pit
+
+
+def test_two_tiles_need_not_agree_exactly_on_a_small_box():
+    sightings = [seen(LEFT, (84, 10, 94, 20)), seen(RIGHT, (86, 12, 96, 22), 0.8)]
+    assert len(join_pieces(sightings, by_pixels=False)) == 1
+
+
+def test_a_very_long_defect_is_measured_without_one_mask_of_it(monkeypatch):
+    pixels = cv2.line(part(), (5, 5), (190, 115), (255, 0, 0), 2)
+    (whole,) = load_drawn("mask").read(pixels).findings
+    monkeypatch.setattr("inspkg_gates.findings.seams.LARGE_PIXELS", 0)
+    (found,) = load_drawn("mask", more=tiles(48, 0.25)).read(pixels).findings
+    assert (found.bounds, found.length, found.area) == (whole.bounds, whole.length, whole.area)
+
+
+def test_min_pixels_needs_an_overlap_and_counts_a_finding_after_the_join():
+    with pytest.raises(BadInput, match="overlap by 5 pixels"):
+        load_drawn("mask", more="min_pixels = 20\n" + tiles(48, 4))
+    pipeline = load_drawn("mask", more="min_pixels = 20\n" + tiles(48, 5))
+    assert judged(pipeline, part(("scratch", 30, 9, 30, 1)), max_length_mm__scratch=2)[0] == "NG"
 
 
 def test_a_rotated_box_across_a_seam_keeps_its_angle():

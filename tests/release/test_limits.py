@@ -183,6 +183,11 @@ def test_swapped_classes_of_a_detector_are_named():
     assert ask("gate drawn", code=1)["remedy"]["change"] == "swap pit and scratch in `classes`"
 
 
+def test_a_trial_threshold_keeps_the_limits():
+    start()
+    assert ask("evaluate drawn --reject 0.6")["false_rejects"]["count"] == 0
+
+
 def test_tune_names_the_limits_to_remove():
     start()
     assert "max_length_mm.scratch=none" in says("tune drawn", code=1)

@@ -111,8 +111,16 @@ def _findings(windows: Sequence[WindowReading], recipe: Recipe) -> tuple[Finding
             for piece in window.reading.pieces or ()
         ]
         findings = join_pieces(sightings, by_pixels=isinstance(recipe.output, Segmentation))
-        findings.sort(key=lambda finding: -finding.confidence)
     findings = [finding for finding in findings if finding.confidence]
+    if speck_area := min(window.reading.speck_area for window in windows):
+        score = max(window.reading.score for window in windows)
+        findings = [_as_speck(f, score) if f.area < speck_area else f for f in findings]
+    findings.sort(key=lambda finding: -finding.confidence)
     if mm_per_pixel := recipe.image.mm_per_pixel:
         findings = [finding.calibrated(mm_per_pixel) for finding in findings]
     return tuple(findings)
+
+
+def _as_speck(finding: Finding, score: float) -> Finding:
+    """Let a small patch count only if all patches together have `min_pixels`."""
+    return replace(finding, confidence=min(finding.confidence, score), may_repeat=True)

@@ -53,8 +53,6 @@ def _read(spec: Segmentation, outputs: Outputs, context: Context) -> Reading:
     most = context.most_findings
     pieces = [piece for layer in layers for piece in pieces_of(layer, geometry, most)]
     pieces = sorted(pieces, key=lambda piece: -piece.finding.confidence)[:most]
-    if not rule and spec.min_pixels > 1:  # No finding counts unless enough pixels do, in total.
-        pieces = [p.changed(confidence=min(p.finding.confidence, score)) for p in pieces]
     heat_map = HeatMap(heat, geometry)
     return Reading(
         score=score,
@@ -62,6 +60,7 @@ def _read(spec: Segmentation, outputs: Outputs, context: Context) -> Reading:
         place_shares=place_shares,
         list_ends_at=pieces[-1].finding.confidence if len(pieces) == most else 0.0,
         pieces=pieces,
+        speck_area=0.0 if rule else (spec.min_pixels - 0.5) * geometry.pixel_area,
         heat=heat_map,
         peak=heat_map.peak,
     )
@@ -119,7 +118,12 @@ def _layers_to_measure(spec: Segmentation, heat: Array, defects: _Planes) -> lis
     flagged = heat >= spec.min_confidence
     likeliest = reduce(np.maximum, defects.values())
     return [
-        Layer(flagged & (p >= likeliest / 2), np.where(p == likeliest, heat, p), {name: p})
+        Layer(
+            flagged=flagged & (p >= likeliest / 2),
+            confidence=np.where(p == likeliest, heat, p),
+            classes={name: p},
+            certain=p > 2 * (heat - p),
+        )
         for name, p in defects.items()
     ]
 

@@ -1,6 +1,6 @@
 """Turns a detector's candidate boxes into scores and findings. Every detector family ends here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from inspkg_packager.recipe.thresholds import Decision
 _FORMAT_ADVICE = "Check `format`, `box_order` and `box_units` in the recipe."
 _SHORTEST_FULL_LIST = 100  # Exporters keep the best 100, 300 or more boxes.
 _SHORTEST_FIXED_LIST = 20  # A shorter fixed list has one row for each thing that is looked for.
+_SAME_BOX = 0.8  # IoU
 _FIRST_PIXEL = 1.5
 _SMALLEST_INPUT = 32  # In a smaller input, a real box may look like fractions.
 
@@ -52,34 +53,29 @@ class _Proposal(NamedTuple):
 def read_boxes(spec: Detection, candidates: Candidates, context: Context) -> Reading:
     """Return the highest confidence of each class, and the findings in the frame's pixels."""
     chances = candidates.chances
-    kept = np.flatnonzero(chances.max(axis=1).astype(np.float64) >= spec.min_confidence)
+    counted = np.flatnonzero(chances.max(axis=1).astype(np.float64) >= spec.min_confidence)
     if context.checks_boxes:
-        _refuse_fractions(candidates.corners[kept], context)
-    is_hidden = np.zeros(len(kept), bool)
-    if context.ignore:
-        is_hidden = context.ignore.hides_boxes(_in_frame(candidates, kept, context))
-    visible = kept[~is_hidden]
+        _refuse_fractions(candidates.corners[counted], context)
+    counted, hidden = _without_ignored(spec, candidates, counted, context)
 
     rule = None if candidates.shape else context.rule_to_show
-    found = _strongest(candidates, _with_best_class(chances, visible, rule), context)
-    pieces = _pieces(spec, candidates, found, context)
-    is_dropped = np.array([piece is None for piece in pieces], bool)
-    scoring = found.candidates[~is_dropped] if is_dropped.any() else visible
-    scores = _class_scores(spec, chances[scoring])
-    undropped = np.setdiff1d(visible, found.candidates[is_dropped]) if is_dropped.any() else visible
-    highest = chances[undropped].max(axis=0, initial=0).tolist()
+    found = _strongest(candidates, _with_best_class(chances, counted, rule), context)
+    shaped = _pieces(spec, candidates, found, context)
+    pieces = [piece for piece in shaped if piece]
+    scores = _class_scores(spec, chances[counted])
+    if len(pieces) < len(shaped):  # The family has dropped some boxes, so they give no score.
+        is_dropped = np.array([piece is None for piece in shaped])
+        counted = np.setdiff1d(counted, found.candidates[is_dropped])
+        scores = _class_scores(spec, chances[found.candidates[~is_dropped]])
 
     ends = [_end_of_models_list(spec, candidates, context), _end_of(found, context)]
     if not context.rule_to_show:
-        seconds = _second_classes(spec, candidates, found, undropped, context)
+        seconds = _second_classes(spec, candidates, found, counted, context)
         ends.append(_end_of(seconds, context))
-        pieces += [
-            p.changed(may_repeat=True) for p in _pieces(spec, candidates, seconds, context) if p
-        ]
-    if is_hidden.any():  # In another tile, such a box may go on beyond the ignore mask.
-        hidden = _strongest(candidates, _with_best_class(chances, kept[is_hidden], None), context)
-        hidden = hidden._replace(confidences=np.zeros(len(hidden.classes)))
-        pieces += _pieces(spec, candidates, hidden, context)
+        more = filter(None, _pieces(spec, candidates, seconds, context))
+        pieces = [*_with_repeats_marked(pieces), *(p.changed(may_repeat=True) for p in more)]
+        pieces.sort(key=lambda piece: -piece.finding.confidence)
+    highest = chances[counted].max(axis=0, initial=0).tolist()
     return Reading(
         score=max(scores.values()),
         classes=scores,
@@ -89,7 +85,7 @@ def read_boxes(spec: Detection, candidates: Candidates, context: Context) -> Rea
             if value > scores[name] and value >= spec.min_confidence
         },
         list_ends_at=max(ends),
-        pieces=sorted(filter(None, pieces), key=lambda piece: -piece.finding.confidence),
+        pieces=[*pieces, *hidden],
     )
 
 
@@ -113,6 +109,47 @@ def suppression_of(corners: Array, iou: float) -> Suppression:
         return np.array(kept, int)
 
     return suppress
+
+
+def _without_ignored(
+    spec: Detection, candidates: Candidates, chosen: Array, context: Context
+) -> tuple[Array, list[Piece]]:
+    """Return the candidates that still count, and the findings under the ignore mask.
+
+    In another tile, such a finding may go on beyond the mask.
+    """
+    if not context.ignore:
+        return chosen, []
+    everything = _with_best_class(candidates.chances, chosen, None)
+    is_hidden = context.ignore.hides_boxes(_in_frame(candidates, chosen, context))
+    found = _surviving(candidates, everything, context.most_findings)
+    hidden = everything.take(found[is_hidden[found]])
+    if candidates.suppress:  # The suppressed duplicates of an ignored box must not come back.
+        overlaps = _iou(candidates.corners[chosen], candidates.corners[hidden.candidates])
+        is_same_class = everything.classes[:, None] == hidden.classes
+        is_duplicate = ((overlaps > spec.nms_iou) & is_same_class).any(axis=1)
+        is_duplicate[found] = False
+        is_hidden |= is_duplicate
+    unrated = hidden._replace(confidences=np.zeros(len(hidden.classes)))
+    return chosen[~is_hidden], list(filter(None, _pieces(spec, candidates, unrated, context)))
+
+
+def _with_repeats_marked(pieces: Sequence[Piece]) -> list[Piece]:
+    """Mark each box that a stronger box of another class has too. Lists have a row for each."""
+    bounds = np.array([piece.finding.bounds for piece in pieces]).reshape(-1, 4)
+    classes = np.array([piece.finding.defect for piece in pieces])
+    is_same_box = (_iou(bounds, bounds) > _SAME_BOX) & (classes[:, None] != classes)
+    repeats = np.tril(is_same_box).any(axis=1).tolist()
+    return [p.changed(may_repeat=True) if r else p for p, r in zip(pieces, repeats, strict=True)]
+
+
+def _iou(first: Array, second: Array) -> Array:
+    """Return the intersection over union of each first box with each second box."""
+    low = np.maximum(first[:, None, :2], second[:, :2])
+    high = np.minimum(first[:, None, 2:], second[:, 2:])
+    shared = (high - low).clip(0).prod(axis=2)
+    areas = [(boxes[:, 2:] - boxes[:, :2]).prod(axis=1) for boxes in (first, second)]
+    return np.asarray(shared / (areas[0][:, None] + areas[1] - shared).clip(1e-9))
 
 
 def _with_best_class(chances: Array, chosen: Array, rule: Rule | None) -> _Proposal:

@@ -137,9 +137,7 @@ def with_patch(finding: Finding, patch: Patch) -> Piece:
     offset = (patch.left, patch.top)
     pixels = patch.pixels.view(np.uint8)
     area = np.count_nonzero(pixels) * geometry.pixel_area
-    rims, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=offset)
-    hull = cv2.convexHull(np.vstack(rims)) + _SIDE_MIDDLES
-    length = _length(geometry.in_frame(hull.reshape(-1, 2), clip=True), area)
+    length = _length(_rim(patch), area)
     # One more row and column turn each pixel into its four corners.
     grown = cv2.copyMakeBorder(pixels, 0, 1, 0, 1, cv2.BORDER_CONSTANT)
     corners = cv2.dilate(grown, np.ones((2, 2), np.uint8))
@@ -152,6 +150,27 @@ def with_patch(finding: Finding, patch: Patch) -> Piece:
         outline=_as_outline(geometry.in_frame(outline[:, 0], clip=True)),
     )
     return Piece(shaped, patch)
+
+
+def with_hull(finding: Finding, patches: Sequence[Patch], area: float) -> Finding:
+    """Give a finding the length of several patches together, and their convex hull as outline."""
+    import cv2  # noqa: PLC0415 (slow to load)
+
+    points = np.vstack([_rim(patch) for patch in patches if patch.pixels.any()])
+    outline = _as_outline(cv2.convexHull(points.astype(np.float32))[:, 0].astype(float))
+    length = round(_length(points, area), _DECIMALS)
+    return replace(finding, length=length, area=float(area), outline=outline)
+
+
+def _rim(patch: Patch) -> Array:
+    """Return the outermost points of a patch, in the frame's pixels."""
+    import cv2  # noqa: PLC0415 (slow to load)
+
+    pixels = patch.pixels.view(np.uint8)
+    offset = (patch.left, patch.top)
+    rims, _ = cv2.findContours(pixels, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=offset)
+    hull = cv2.convexHull(np.vstack(rims)) + _SIDE_MIDDLES
+    return patch.geometry.in_frame(hull.reshape(-1, 2), clip=True)
 
 
 def _length(points: Array, area: float) -> float:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from inspkg_gates.findings.outlines import Patch, Piece, upright_box, with_patch
 from inspkg_gates.images.geometry import Geometry
@@ -17,6 +18,7 @@ class Layer:
     flagged: Array
     confidence: Array
     classes: Mapping[str, Array]
+    certain: Array | None = None  # A patch with none of these pixels may be of another class.
 
 
 def pieces_of(layer: Layer, geometry: Geometry, most: int) -> Iterator[Piece]:
@@ -36,4 +38,6 @@ def pieces_of(layer: Layer, geometry: Geometry, most: int) -> Iterator[Piece]:
         at_peak = {name: plane[window].flat[peak] for name, plane in layer.classes.items()}
         bounds = (*geometry.original(x, y), *geometry.original(x + width, y + height))
         box = upright_box(max(at_peak, key=at_peak.__getitem__), float(peaks[label]), bounds)
+        if layer.certain is not None and not layer.certain[window][pixels].any():
+            box = replace(box, may_repeat=True)
         yield with_patch(box, Patch(pixels, left=x, top=y, geometry=geometry))

@@ -61,5 +61,6 @@ class Reading:
     place_shares: dict[Decision, float] = field(default_factory=dict)
     list_ends_at: float = 0.0
     pieces: Sequence[Piece] | None = None  # strongest first. None if the family gives no findings.
+    speck_area: float = 0.0  # A smaller finding has fewer pixels than `min_pixels`.
     heat: HeatMap | None = None
     peak: Point | None = None

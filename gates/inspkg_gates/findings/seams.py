@@ -5,7 +5,7 @@ their pixels touch. Two detections are compared by their masks or rotated boxes,
 those. They belong together in any of these cases:
 
 1. They cover the same place in the area that both windows see.
-2. A seam cuts one of them, and most of that one lies inside the other.
+2. Most of one lies inside the other.
 3. The seams cut both of them, and they touch.
 
 A wrong join would lower a count, and a missed join would shorten a length. So in doubt, two boxes
@@ -23,12 +23,15 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from inspkg_gates.findings.outlines import Patch, rotated_around, upright_box, with_patch
+from inspkg_gates.findings.outlines import Patch, rotated_around, upright_box, with_hull, with_patch
 from inspkg_gates.findings.sighting import Overlap, Sighting, around, common, extent, painted
+from inspkg_gates.images.pixels import LARGE_PIXELS
 from inspkg_packager.package.findings import Finding
 
 _SAME = 0.5  # the share of two boxes that must agree
 _WEAK = 0.5  # of the confidence of the boxes that a box connects
+_LONGER = 1.1  # Two boxes of one defect differ by less.
+_STRIP_ROWS = 256
 _CROSSING = 0.25  # of the smaller piece, where both windows see it
 
 
@@ -44,55 +47,80 @@ class _Link(NamedTuple):
 def join_pieces(sightings: Sequence[Sighting], *, by_pixels: bool) -> list[Finding]:
     """Return one finding for each defect. `by_pixels` is for the patches of one large mask."""
     fit = _pixel_fit if by_pixels else _box_fit
-    confidences = [sighting.piece.finding.confidence for sighting in sightings]
-    links = [
-        _Link(confidence=min(confidences[a], confidences[b]), fit=how_well, a=a, b=b)
-        for a, b in _neighbors(sightings)
-        if (how_well := fit(Overlap(sightings[a], sightings[b])))
-    ]
-    groups = {index: [index] for index in range(len(sightings))}  # each with its strongest first
+    links = []
+    linked: dict[int, list[int]] = defaultdict(list)
+    for a, b in _neighbors(sightings):
+        if how_well := fit(Overlap(sightings[a], sightings[b])):
+            confidence = min(sightings[a].confidence, sightings[b].confidence)
+            links.append(_Link(confidence=confidence, fit=how_well, a=a, b=b))
+            linked[a].append(b)
+            linked[b].append(a)
+    groups, repeats = _groups(sightings, links, by_pixels)
+    findings = []
+    for group in groups:
+        parts = group if by_pixels else _parts_to_measure(group, linked, sightings)
+        finding = _joined([sightings[index] for index in parts])
+        findings.append(replace(finding, may_repeat=True) if group[0] in repeats else finding)
+    return findings
+
+
+def _groups(
+    sightings: Sequence[Sighting], links: Sequence[_Link], by_pixels: bool
+) -> tuple[list[list[int]], set[int]]:
+    """Decide which pieces count as one. The first piece of a group is its strongest.
+
+    Also return the first pieces of the groups that may repeat a stronger group.
+    """
+
+    def rank(group: Sequence[int]) -> tuple[float, int]:
+        return -sightings[group[0]].confidence, group[0]
+
+    group_of = {index: [index] for index in range(len(sightings))}
     doubtful = []
     for link in sorted(links, reverse=True):
-        first, second = sorted((groups[link.a], groups[link.b]), key=lambda g: -confidences[g[0]])
+        first, second = sorted((group_of[link.a], group_of[link.b]), key=rank)
         if first is second:
             continue
         if not by_pixels:
             if {sightings[i].call for i in first} & {sightings[i].call for i in second}:
                 continue
-            is_weak = link.confidence < _WEAK * confidences[second[0]]
+            is_weak = link.confidence < _WEAK * sightings[second[0]].confidence
             if is_weak or not Overlap(sightings[link.a], sightings[link.b]).is_within(0):
                 doubtful.append(link)
                 continue
         first += second
-        groups.update(dict.fromkeys(second, first))
-
-    leaders = {index: group[0] for index, group in groups.items()}
-    pairs = ((leaders[link.a], leaders[link.b]) for link in doubtful)
-    repeats = {
-        min(pair, key=lambda i: (confidences[i], -i)) for pair in pairs if pair[0] != pair[1]
-    }
-    linked = defaultdict(list)
-    for link in links:
-        linked[link.a].append(link.b)
-        linked[link.b].append(link.a)
-    findings = []
-    for leader in sorted(set(leaders.values())):
-        parts = groups[leader] if by_pixels else _continuations(leader, linked, sightings)
-        finding = _joined([sightings[index] for index in parts])
-        findings.append(replace(finding, may_repeat=True) if leader in repeats else finding)
-    return findings
+        group_of.update(dict.fromkeys(second, first))
+    pairs = ((group_of[link.a], group_of[link.b]) for link in doubtful)
+    repeats = {max(a, b, key=rank)[0] for a, b in pairs if a is not b}
+    return [group for index, group in group_of.items() if group[0] == index], repeats
 
 
-def _continuations(
-    start: int, linked: Mapping[int, Sequence[int]], sightings: Sequence[Sighting]
+def _parts_to_measure(
+    group: Sequence[int], linked: Mapping[int, Sequence[int]], sightings: Sequence[Sighting]
 ) -> list[int]:
-    """Follow a box from window to window, through the boxes that go on beyond the last window."""
-    parts = [start]
-    for current in parts:
-        window = sightings[current].window
-        for index in linked.get(current, ()):
-            box = sightings[index].box
-            if index not in parts and common(box, window) != box:
+    """Return a group's strongest box, and each linked box that shows more of the defect.
+
+    A much weaker box is used only to continue a defect that no window has seen whole.
+    """
+    least = _WEAK * sightings[group[0]].confidence
+    is_seen_whole = any(
+        not any(sightings[index].is_cut_for(sightings[other]) for other in linked[index])
+        for index in group
+        if sightings[index].confidence >= least
+    )
+    parts = [group[0]]
+    for last in parts:
+        current = sightings[last]
+        for index in linked[last]:
+            other = sightings[index]
+            goes_on = common(other.box, current.window) != other.box
+            if other.confidence >= least:
+                is_longer = other.piece.finding.length > _LONGER * current.piece.finding.length
+                shows_more = goes_on or (is_longer and index in group)
+            else:
+                is_needed = current.is_cut_for(other) and not is_seen_whole
+                shows_more = goes_on and is_needed and not other.piece.finding.may_repeat
+            if shows_more and index not in parts:
                 parts.append(index)
     return parts
 
@@ -119,9 +147,8 @@ def _box_fit(pair: Overlap) -> float:
     both_see = common(a.window, b.window)
     areas = [pair.area_of(one, both_see) for one in (a, b)]
     agreement = pair.shared / max(sum(areas) - pair.shared, pair.shared) if pair.shared else 0.0
-    cut = [one for one, other in ((a, b), (b, a)) if one.is_cut_for(other)]
-    is_inside = any(pair.shared > _SAME * pair.area_of(one, one.box) for one in cut)
-    meet = pair.is_within(a.margin + b.margin) if len(cut) == 2 else False
+    is_inside = any(pair.shared > _SAME * pair.area_of(one, one.box) for one in (a, b))
+    meet = a.is_cut_for(b) and b.is_cut_for(a) and pair.is_within(a.margin + b.margin)
     is_wide = min(both_see[2] - both_see[0], both_see[3] - both_see[1]) > a.margin + b.margin
     if meet and pair.by_shape and is_wide:  # Two scratches side by side must not be crossed.
         meet = pair.shared > _CROSSING * min(areas)
@@ -147,6 +174,10 @@ def _joined(parts: Sequence[Sighting]) -> Finding:
         return box
     patches = [part.patch for part in parts]
     left, top, right, bottom = map(int, around([extent(patch) for patch in patches]))
+    if (right - left) * (bottom - top) > LARGE_PIXELS:  # One mask of it would need much memory.
+        strips = ((left, y, right, y + _STRIP_ROWS) for y in range(top, bottom, _STRIP_ROWS))
+        area = sum(int(np.count_nonzero(painted(patches, strip))) for strip in strips)
+        return with_hull(box, patches, area)
     pixels = painted(patches, (left, top, right, bottom))
     if not pixels.any():
         return box

@@ -30,6 +30,11 @@ class Sighting:
         return self.piece.finding.bounds
 
     @property
+    def confidence(self) -> float:
+        """Return the piece's confidence."""
+        return self.piece.finding.confidence
+
+    @property
     def has_shape(self) -> bool:
         """Return whether more is known than the upright bounds: a mask, or a rotated box."""
         return self.piece.finding.outline is not None

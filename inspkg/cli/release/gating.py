@@ -110,7 +110,7 @@ def _show_export(made: Export) -> None:
     if made.new_model:
         checked = "was checked" if evidence.scores_checked else "was NOT checked"
         output.note(
-            f"This is a new model or pipeline. It keeps the thresholds "
+            f"This is a new model or pipeline. It uses the current thresholds "
             f"({as_text(evidence.thresholds)}). It {checked} against a training tool's scores."
         )
     if made.recipe_changes:

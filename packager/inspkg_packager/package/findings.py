@@ -34,7 +34,7 @@ class Finding(Document, frozen=True):
     height: float | None = None
     angle: float | None = None  # in radians, clockwise on the screen
     region: str | None = None
-    may_repeat: bool = False  # It may show the same thing as a stronger finding.
+    may_repeat: bool = False  # It may be a part of another finding, so it is not surely present.
 
     @property
     def bounds(self) -> tuple[float, float, float, float]:

@@ -12,7 +12,7 @@ Limits, such as `max_count.pit`, change this:
 7. A class with a limit has no share, and rule 5 is not used. Its findings that reach its threshold
    are counted and measured. A class with no limit may have no such finding.
 8. If findings that reach a threshold may be missing, because their list is full, the image is NG.
-   This also applies with an ignore mask, because ignored findings can fill a list.
+   This also applies to a detector with an ignore mask, because ignored boxes can fill a list.
 
 A stricter threshold or limit never passes more images. The one exception is a class that must be
 present (`min_count`). There, a lower threshold counts more findings.
@@ -49,7 +49,7 @@ class Rule:
     package_format: int = FORMAT
     mm_per_pixel: float | None = None
     has_windows: bool = False  # whether a frame is divided into regions or tiles
-    has_ignore_mask: bool = False
+    ignores_boxes: bool = False
 
     @classmethod
     def of(cls, recipe: Recipe, thresholds: Thresholds, package_format: int = FORMAT) -> Self:
@@ -63,7 +63,7 @@ class Rule:
             package_format=package_format,
             mm_per_pixel=recipe.image.mm_per_pixel,
             has_windows=bool(recipe.regions or recipe.tiles),
-            has_ignore_mask=bool(recipe.ignore),
+            ignores_boxes=bool(recipe.ignore) and not isinstance(output, Segmentation),
         )
 
     @cached_property
@@ -187,7 +187,7 @@ class Rule:
         return None
 
     def _full_list(self, score: Score) -> Cause | None:
-        if not (score.list_ends_at and (self.limits or self.has_ignore_mask)):
+        if not (score.list_ends_at and (self.limits or self.ignores_boxes)):
             return None
         lowest = min(self.levels(Decision.REVIEW).values())
         if score.list_ends_at < lowest:

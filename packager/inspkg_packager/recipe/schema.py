@@ -1,5 +1,6 @@
 """Defines a recipe: the model, and how an image becomes a score."""
 
+import math
 import re
 from typing import Annotated, Any, Literal
 
@@ -11,7 +12,7 @@ from inspkg_packager.base.documents import Document, always_stored
 from inspkg_packager.recipe import identity
 from inspkg_packager.recipe.areas import ModelCrop, Region, Tiles
 from inspkg_packager.recipe.inputs import ImageSpec, InputSpec, Letterbox, Normalize
-from inspkg_packager.recipe.outputs import Anomaly, Classification, Detection, Output
+from inspkg_packager.recipe.outputs import Anomaly, Classification, Detection, Output, Segmentation
 from inspkg_packager.recipe.values import Positive, Share, require
 
 _BOX_TOLERANCE = 2.0
@@ -99,6 +100,14 @@ class Recipe(Document, frozen=True):
             "a classifier does not say where a defect is, so it cannot use `ignore`. "
             "Use `regions` instead",
         )
+        if self.tiles and isinstance(self.output, Segmentation):
+            least = (
+                math.ceil(math.sqrt(self.output.min_pixels)) if self.output.min_pixels > 1 else 0
+            )
+            require(
+                self.tiles.overlap_pixels(min(self.tiles.width, self.tiles.height)) >= least,
+                f"`min_pixels` counts in each tile, so tiles must overlap by {least} pixels",
+            )
         for step in self.input.steps:
             if isinstance(step, Normalize):
                 require(
