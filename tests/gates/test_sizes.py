@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from drawn import CLASSES, judged, load_drawn, part, tiles
+from drawn import CLASSES, judged, load_drawn, part, save_ignore_mask, tiles
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.thresholds import worst
 
@@ -168,3 +168,27 @@ def test_stored_findings_give_the_lines_decision_for_other_limits(mask):
         limits = {"reject": 0.6, "max_count.pit": 4, "max_length_mm.scratch": length}
         assert Rule.of(mask.recipe, limits).decide(stored) == expected
         assert judged(mask, pixels, **limits)[0] == expected
+
+
+@pytest.mark.parametrize("kind", ["mask", "boxes"])
+@settings(sharing_a_folder, max_examples=30)
+@given(seed=st.integers(0, 2**32))
+def test_the_gates_evidence_and_the_line_give_the_same_decision(kind, seed):
+    chance = np.random.default_rng(seed)
+    pipeline = load_drawn(
+        kind,
+        top=chance.choice(["", save_ignore_mask(60, 0, 50, 80)]),
+        more=chance.choice(["", "min_pixels = 40\n" * (kind == "mask")])
+        + chance.choice(["", tiles(64, 0.25)]),
+    )
+    marks = (
+        (chance.choice(CLASSES), *chance.integers(1, (150, 90, 50, 20)), chance.uniform(0.2, 1))
+        for _ in range(3)
+    )
+    pixels = part(*marks)
+    options = {"review": 0.5, "reject.pit": 0.9, "max_count.pit": 1, "min_count.screw": 1}
+    options |= {"max_length_mm.scratch": 3, "max_area_mm2.screw": 4}
+    chosen = {name: value for name, value in options.items() if chance.random() < 0.35}
+    rule = Rule.of(pipeline.recipe, {"reject": 0.8, **chosen})
+    file = cv2.imencode(".png", pixels[..., ::-1])[1].tobytes()
+    assert rule.decide(pipeline.score(file, rule)) == rule.decide(pipeline.read(pixels, rule).score)
