@@ -100,7 +100,7 @@ def show(result: "GateResult", name: str) -> None:
     else:
         show_figures(evidence, result.recipe)
         if not _show_remedy(result) and changes and evidence.scores_checked:
-            output.say("The recipe is correct. Check the threshold and the reference decisions.")
+            output.say("The scores are correct. Check the thresholds and the reference decisions.")
         _show_next_step(changes, name)
 
 

@@ -29,8 +29,9 @@ class UnknownThreshold(BadInput):
 
     def __init__(self, inspection: str, name: str, known: Sequence[str]) -> None:
         advice = suggestion(name, known)
-        if of_classes := [each for each in known if each.startswith(f"{name}.")]:
-            advice = f"Add a class to the name. {suggestion('', of_classes)}"
+        kind = name.partition(".")[0]
+        if of_classes := [each for each in known if each.startswith(f"{kind}.")]:
+            advice = f"The name must end with a class of the recipe. {suggestion('', of_classes)}"
         if "." in name:  # The class may have been removed from the recipe.
             advice += f" If this threshold is already set, remove it with {name}=none."
         super().__init__(f"{inspection} has no threshold called {name}.", advice)
