@@ -216,6 +216,16 @@ def test_a_faulty_table_of_boxes_is_refused(change, message):
     assert message in does("golden set drawn tool.csv", code=2)
 
 
+@pytest.mark.parametrize(("angles", "code"), [([30, 80, 2, 45], 2), ([0.5, 7.7, -1, 2], 0)])
+def test_angles_in_degrees_are_refused(angles, code):
+    start("boxes")
+    write_table()
+    rows = (f"golden/good/short.png,pit,0.9,9,9,4,2,{angle}\n" for angle in angles)
+    header = "image,class_name,confidence,cx,cy,width,height,angle\n"
+    Path("tool-boxes.csv").write_text(header + "".join(rows))
+    assert ("radians" in does("golden set drawn tool.csv", code=code)) == bool(code)
+
+
 def test_a_report_draws_outlines_regions_and_the_true_defect_of_an_escape(open_page):
     area = '[[regions]]\nname = "<rim>"\nx = 0\ny = 0\nwidth = 150\nheight = 100\n'
     start(limits="max_length_mm.scratch=3", more=area)

@@ -19,8 +19,7 @@ from inspkg_packager.recipe.schema import Recipe
 
 _UPRIGHT = ("x1", "y1", "x2", "y2")
 _ROTATED = ("cx", "cy", "width", "height", "angle")
-_MOST_INSIDE_OUT = 0.25  # A model gives a few such boxes itself.
-_DEGREES = "To convert degrees, multiply them by 0.0174533."
+_MOST_ODD_BOXES = 0.25  # A model itself gives a few boxes that are inside out or turned too far.
 
 
 def boxes_beside(table: Path) -> Path | None:
@@ -69,10 +68,15 @@ def _boxes_by_image(table: Table, classes: tuple[str, ...]) -> dict[Path, list[F
             raise BadInput(f"{row.place}: the {names[cells.index(None)]} is blank.")
         by_image[table.file(row, "image").resolve()].append(_box(row, cells, classes))
     boxes = [box for own in by_image.values() for box in own]
-    if sum(box.is_inside_out for box in boxes) > _MOST_INSIDE_OUT * len(boxes):
+    if sum(box.is_inside_out for box in boxes) > _MOST_ODD_BOXES * len(boxes):
         raise BadInput(
             f"Many boxes in {table.path} are inside out: they end before they start.",
             "x2 and y2 must be the second corner of a box, and not its width and height.",
+        )
+    if sum(abs(box.angle or 0) > tau for box in boxes) > _MOST_ODD_BOXES * len(boxes):
+        raise BadInput(
+            f"The angles in {table.path} are too large for radians.",
+            "To convert degrees, multiply them by 0.0174533.",
         )
     return by_image
 
@@ -88,6 +92,4 @@ def _box(row: Row, cells: list[float], classes: tuple[str, ...]) -> Finding:
     if len(place) == len(_UPRIGHT):
         return box
     x, y, width, height, angle = place
-    if abs(angle) > tau:
-        raise BadInput(f"{row.place}: the angle {angle:g} is not in radians.", _DEGREES)
     return replace(as_rotated(box, (x, y), (width, height), angle), outline=None)
