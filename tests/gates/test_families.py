@@ -321,6 +321,19 @@ def test_a_box_counts_for_its_second_class_too_but_never_as_present():
     assert judged(pipeline, IMAGE, max_count__b=3, min_count__a=1) == ("NG", "min_count.a")
 
 
+@pytest.mark.parametrize("thresholds", [{}, {"reject.b": 0.9}, {"max_length_mm.a": 3}])
+def test_a_confident_box_with_an_empty_mask_never_passes(thresholds):
+    outputs = {
+        "out": np.reshape([50, 25, 60, 1, 0.95, 0, -1], (1, 7, 1)),
+        "masks": np.ones((1, 1, 5, 10)),
+    }
+    pipeline = pipeline_of(outputs, format="yolo-seg", masks="masks")
+    rule = Rule({"reject": 0.5, **thresholds}, ("a", "b"), mm_per_pixel=0.1)
+    found = pipeline.read(IMAGE, rule)
+    assert (found.score.value, rule.decide(found.score)) == (0, "NG")  # 0 is the tool's score.
+    assert (rule.cause(found.score, "NG").defect, len(found.findings)) == ("a", 1)
+
+
 def test_a_box_with_an_empty_mask_takes_no_other_score_away():
     rows = [[50, 25, 20, 20, 0, 0.9, 1], [51, 25, 20, 20, 0.6, 0.7, 1], [9, 9, 9, 9, 0, 0.06, -1]]
     outputs = {"out": np.transpose(rows)[None], "masks": np.ones((1, 1, 5, 10))}

@@ -29,7 +29,7 @@ def _read(spec: Detection, outputs: Outputs, context: Context) -> Reading:
 
     def shape(index: int, finding: Finding) -> Piece | None:
         patch = _patch(weights[index], prototypes, corners[index], context.geometry)
-        return with_patch(finding, patch) if patch else None  # ultralytics drops it too
+        return with_patch(finding, patch) if patch else None
 
     candidates = Candidates(
         corners=corners,

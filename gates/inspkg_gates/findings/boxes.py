@@ -34,7 +34,7 @@ class Candidates:
     chances: Array  # for each candidate, the confidence of each class
     suppress: Suppression | None = None  # None if the model gives a finished list
     clip: bool = True  # whether the training tool keeps boxes inside the image
-    # Gives a candidate its mask or its rotation. None means that it is not a finding after all.
+    # Gives a candidate its mask or its rotation. None means that its training tool drops it.
     shape: Callable[[int, Finding], Piece | None] | None = None
     is_always_full: bool = False  # as the queries of DETR are
 
@@ -60,24 +60,25 @@ def read_boxes(spec: Detection, candidates: Candidates, context: Context) -> Rea
 
     rule = None if candidates.shape else context.rule_to_show
     found = _strongest(candidates, _with_best_class(chances, counted, rule), context)
-    shaped = _pieces(spec, candidates, found, context)
-    pieces = [piece for piece in shaped if piece]
-    scores = _class_scores(spec, chances[counted])
-    if len(pieces) < len(shaped):  # The family has dropped some boxes, so they give no score.
-        is_dropped = np.array([piece is None for piece in shaped])
-        counted = np.setdiff1d(counted, found.candidates[is_dropped])
-        scores = _class_scores(spec, chances[found.candidates[~is_dropped]])
+    pieces = _pieces(spec, candidates, found, context)
+    # The training tool drops a box with no shape, so it gives no score. It remains a runner-up.
+    has_shape = [not piece.finding.may_repeat for piece in pieces]
+    scoring = counted if all(has_shape) else found.candidates[has_shape]
+    scores = _class_scores(spec, chances[scoring])
+    score = max(scores.values())
 
     ends = [_end_of_models_list(spec, candidates, context), _end_of(found, context)]
-    if not context.rule_to_show:
+    if context.rule_to_show:
+        pieces = [p for p in pieces if not p.finding.may_repeat or p.finding.confidence > score]
+    else:
         seconds = _second_classes(spec, candidates, found, counted, context)
         ends.append(_end_of(seconds, context))
-        more = filter(None, _pieces(spec, candidates, seconds, context))
+        more = _pieces(spec, candidates, seconds, context)
         pieces = [*_with_repeats_marked(pieces), *(p.changed(may_repeat=True) for p in more)]
         pieces.sort(key=lambda piece: -piece.finding.confidence)
     highest = chances[counted].max(axis=0, initial=0).tolist()
     return Reading(
-        score=max(scores.values()),
+        score=score,
         classes=scores,
         runners_up={
             name: value
@@ -131,7 +132,7 @@ def _without_ignored(
         is_duplicate[found] = False
         is_hidden |= is_duplicate
     unrated = hidden._replace(confidences=np.zeros(len(hidden.classes)))
-    return chosen[~is_hidden], list(filter(None, _pieces(spec, candidates, unrated, context)))
+    return chosen[~is_hidden], _pieces(spec, candidates, unrated, context)
 
 
 def _with_repeats_marked(pieces: Sequence[Piece]) -> list[Piece]:
@@ -195,7 +196,7 @@ def _surviving(candidates: Candidates, proposal: _Proposal, most: int) -> Array:
 
 def _pieces(
     spec: Detection, candidates: Candidates, proposal: _Proposal, context: Context
-) -> list[Piece | None]:
+) -> list[Piece]:
     bounds = _in_frame(candidates, proposal.candidates, context)
     pieces = []
     for index, label, confidence, place in zip(
@@ -203,7 +204,8 @@ def _pieces(
     ):
         box = upright_box(spec.classes[label], confidence, place)
         piece = candidates.shape(index, box) if candidates.shape else Piece(box)
-        if confidence and (piece.finding if piece else box).is_inside_out:
+        piece = piece or Piece(box).changed(may_repeat=True)
+        if confidence and piece.finding.is_inside_out:
             _refuse_if_it_decides(candidates.chances[index], context)
         pieces.append(piece)
     return pieces

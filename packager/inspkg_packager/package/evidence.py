@@ -27,7 +27,7 @@ class Score(Document, frozen=True):
     classes: dict[str, float] = {}  # noqa: RUF012 (msgspec copies it)
     unseen: float = 0.0  # the share of the image that is not inspected
     error: str | None = None
-    # Classes that score higher in a box of another class than in any box of their own.
+    # Classes that score higher in a box of another class, or in a box with an empty mask.
     runners_up: dict[str, float] = {}  # noqa: RUF012
     # The highest shares of any pixel or window, if `Rule.judges_places`.
     place_shares: dict[Decision, float] = {}  # noqa: RUF012

@@ -104,7 +104,7 @@ class Rule:
         """Return the decision for one image."""
         if score.error:
             return Decision.ERROR
-        by_score = decide(self.thresholds, score.value)
+        by_score = decide(self.thresholds, _highest(score))
         if by_score == Decision.ERROR:
             return by_score
         if self._full_list(score):
@@ -133,9 +133,10 @@ class Rule:
         if self.uses_shares:
             return self._cause_by_shares(score, decision)
         by_class = self.levels(decision)
-        reaching = [name for name, value in score.classes.items() if value >= by_class[name]]
-        defect = max(reaching or score.classes, key=score.classes.__getitem__, default=None)
-        measured = score.classes[defect] if defect and per_class(self.thresholds) else score.value
+        scores = _class_scores(score) if self.package_format > 1 else score.classes
+        reaching = [name for name, value in scores.items() if value >= by_class[name]]
+        defect = max(reaching or scores, key=scores.__getitem__, default=None)
+        measured = scores[defect] if defect and per_class(self.thresholds) else _highest(score)
         return self._threshold_cause(decision, defect, measured or 0.0)
 
     def share(self, score: Score, grade: Decision) -> float:
@@ -200,6 +201,11 @@ class Rule:
         if f"{name}.{defect}" in self.thresholds:
             name = f"{name}.{defect}"
         return Cause(rule=name, measured=measured, limit=self.thresholds[name], defect=defect)
+
+
+def _highest(score: Score) -> float | None:
+    """Return the image's score, or a higher one of a box that the training tool would drop."""
+    return None if score.value is None else max([score.value, *score.runners_up.values()])
 
 
 def _class_scores(score: Score) -> Mapping[str, float]:
