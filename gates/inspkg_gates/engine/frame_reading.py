@@ -10,7 +10,7 @@ from inspkg_gates.findings.heat import HeatMap
 from inspkg_gates.findings.reading import Reading
 from inspkg_gates.findings.seams import join_pieces
 from inspkg_gates.findings.sighting import Sighting
-from inspkg_gates.images.geometry import Bounds
+from inspkg_gates.images.bounds import Bounds
 from inspkg_packager.package.evidence import Score
 from inspkg_packager.package.findings import Finding, Point
 from inspkg_packager.package.rule import Rule

@@ -8,7 +8,8 @@ import numpy as np
 
 from inspkg_gates.errors import NoResult
 from inspkg_gates.findings.ignore_mask import IgnoreMask
-from inspkg_gates.images.geometry import Bounds, Geometry
+from inspkg_gates.images.bounds import Bounds
+from inspkg_gates.images.geometry import Geometry
 from inspkg_gates.images.pixels import Array
 from inspkg_packager.base import limits
 from inspkg_packager.recipe.areas import Region, Tiles

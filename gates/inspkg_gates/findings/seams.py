@@ -24,7 +24,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from inspkg_gates.findings.outlines import Patch, rotated_around, upright_box, with_hull, with_patch
-from inspkg_gates.findings.sighting import Overlap, Sighting, around, common, extent, painted
+from inspkg_gates.findings.sighting import Overlap, Sighting, extent, painted
+from inspkg_gates.images.bounds import around, common
 from inspkg_gates.images.pixels import LARGE_PIXELS
 from inspkg_packager.package.findings import Finding
 

@@ -8,7 +8,8 @@ from math import ceil, floor
 import numpy as np
 
 from inspkg_gates.findings.outlines import Patch, Piece
-from inspkg_gates.images.geometry import Bounds, Geometry
+from inspkg_gates.images.bounds import Bounds, area, common
+from inspkg_gates.images.geometry import Geometry
 from inspkg_gates.images.pixels import Array
 
 _LEAST_MARGIN = 2  # pixels
@@ -131,19 +132,3 @@ def extent(patch: Patch, border: int = 0) -> Bounds:
     left = patch.left - border
     top = patch.top - border
     return left, top, left + columns + 2 * border, top + rows + 2 * border
-
-
-def common(a: Bounds, b: Bounds) -> Bounds:
-    """Return what two rectangles have in common. It is inside out if they do not meet."""
-    return max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
-
-
-def around(boxes: Sequence[Bounds]) -> Bounds:
-    """Return the smallest rectangle that contains all the others."""
-    x1, y1, x2, y2 = zip(*boxes, strict=True)
-    return min(x1), min(y1), max(x2), max(y2)
-
-
-def area(box: Bounds) -> float:
-    """Return the area of a rectangle, or 0 if it is inside out."""
-    return max(0.0, box[2] - box[0]) * max(0.0, box[3] - box[1])

@@ -13,6 +13,7 @@ import numpy as np
 
 from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.findings.outlines import corners_of
+from inspkg_gates.images.bounds import area, common
 from inspkg_gates.images.pixels import Array
 from inspkg_packager.package.evidence import Score
 from inspkg_packager.package.findings import Finding
@@ -94,8 +95,7 @@ def _rotated(box: Finding) -> Array:
 
 
 def _mostly_shared(a: Finding, b: Finding) -> bool:
-    shared = max(0, min(a.x2, b.x2) - max(a.x1, b.x1)) * max(0, min(a.y2, b.y2) - max(a.y1, b.y1))
-    return 2 * shared >= min((box.x2 - box.x1) * (box.y2 - box.y1) for box in (a, b)) > 0
+    return 2 * area(common(a.bounds, b.bounds)) >= min(area(a.bounds), area(b.bounds)) > 0
 
 
 def _text(box: Finding) -> str:

@@ -4,11 +4,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from inspkg_gates.images.bounds import Bounds
 from inspkg_gates.images.pixels import Array
 from inspkg_packager.recipe.areas import ModelCrop
-
-Bounds = tuple[float, float, float, float]
-"""x1, y1, x2 and y2."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from statistics import fmean
 
 import numpy as np
 
+from inspkg_gates.images.bounds import area, common
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.metrics.spread import Spread, spread_of
 from inspkg_packager.package.findings import Finding
@@ -101,13 +102,8 @@ def angle_error(true: float, measured: float, period: float) -> float:
 
 
 def _iou(a: Finding, b: Finding) -> float:
-    width = min(a.x2, b.x2) - max(a.x1, b.x1)
-    height = min(a.y2, b.y2) - max(a.y1, b.y1)
-    shared = max(width, 0) * max(height, 0)
-    if not shared:
-        return 0.0
-    areas = sum((box.x2 - box.x1) * (box.y2 - box.y1) for box in (a, b))
-    return shared / (areas - shared)
+    shared = area(common(a.bounds, b.bounds))
+    return shared / (area(a.bounds) + area(b.bounds) - shared) if shared else 0.0
 
 
 def _center(box: Finding) -> tuple[float, float]:
