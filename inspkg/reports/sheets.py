@@ -1,11 +1,9 @@
 """Writes tables as CSV, xlsx or HTML. User text stays text, and is never a formula or markup."""
 
-import io
 from collections.abc import Sequence
 
-from xlsxwriter import Workbook
-
 from inspkg.reports.pages import render
+from inspkg.reports.workbook import xlsx_bytes
 from inspkg_packager.base.sheets import Sheet, csv_bytes
 from inspkg_packager.base.times import when
 from inspkg_packager.recipe.thresholds import shown_value
@@ -28,7 +26,6 @@ _THRESHOLD_HEADER = (
     "Sites",
     "Rolled back at",
 )
-_WIDEST_COLUMN = 500  # pixels
 
 
 def threshold_sheet(changes: Sequence[ThresholdChange]) -> Sheet:
@@ -83,23 +80,5 @@ def sheet_bytes(suffix: str, sheet: Sheet, scope: str) -> bytes:
         case ".csv":
             return csv_bytes(sheet)
         case ".xlsx":
-            return _xlsx_bytes(sheet, scope)
+            return xlsx_bytes(sheet, scope)
     return render("sheet.html", title=sheet.title, sheet=sheet, scope=scope)
-
-
-def _xlsx_bytes(sheet: Sheet, scope: str) -> bytes:
-    buffer = io.BytesIO()
-    with Workbook(buffer, {"in_memory": True}) as book:
-        book.set_properties({"title": sheet.title, "comments": scope})
-        page = book.add_worksheet(sheet.title)
-        page.write_row(0, 0, sheet.header, book.add_format({"bold": True}))
-        for row, cells in enumerate(sheet.rows, start=1):
-            for column, cell in enumerate(cells):
-                if isinstance(cell, str):
-                    page.write_string(row, column, cell)
-                elif cell is not None:
-                    page.write_number(row, column, cell)
-        page.freeze_panes(1, 0)
-        page.autofilter(0, 0, len(sheet.rows), len(sheet.header) - 1)
-        page.autofit(_WIDEST_COLUMN)
-    return buffer.getvalue()
