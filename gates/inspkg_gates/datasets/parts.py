@@ -1,6 +1,5 @@
 """Groups images into parts. A part gets the worst decision of its views."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -8,6 +7,7 @@ from msgspec.structs import replace
 
 from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.errors import NoResult
+from inspkg_packager.base import limits
 from inspkg_packager.base.text import listing
 from inspkg_packager.recipe.schema import PartSpec
 from inspkg_packager.recipe.thresholds import Decision, worst
@@ -15,7 +15,15 @@ from inspkg_packager.recipe.thresholds import Decision, worst
 
 def part_and_view(pattern: str, file_name: str) -> tuple[str, str]:
     """Read the part and the view from a file name, with the recipe's pattern."""
-    found = re.search(pattern, file_name)
+    import regex  # noqa: PLC0415 (slow to load, and most recipes have no pattern)
+
+    try:  # Python's own re has no time limit, and some patterns need years for one name.
+        found = regex.search(pattern, file_name, timeout=limits.PATTERN_SECONDS, concurrent=False)
+    except TimeoutError as error:
+        raise NoResult(
+            f"The recipe's [part] pattern needs too much time for the file name {file_name}.",
+            "An engineer must simplify the pattern. Do not repeat a group that has + or * inside.",
+        ) from error
     if not (found and found["part"] and found["view"]):
         raise NoResult(f"The file name {file_name} does not match the recipe's [part] pattern.")
     return found["part"], found["view"]

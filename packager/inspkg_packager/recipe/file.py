@@ -23,6 +23,11 @@ FILL_IN = "FILL IN"  # marks a value in a draft that could not be read from the 
 
 _THRESHOLD_WORDS = ("reject", "review", "threshold", "thresholds")
 _PLACES = {"ignore": "at the top of the file, below `model`", "mm_per_pixel": "under [image]"}
+# tomllib needs minutes and gigabytes for a key with very many dots, so such a key is found first.
+_KEY = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_DEEP_KEY = re.compile(
+    rf"(?:^|[\[{{,])[ \t]*+(?:{_KEY}[ \t]*+\.[ \t]*+){{{limits.RECIPE_LEVELS}}}", re.MULTILINE
+)
 _PATH_ADVICE = "Write a Windows path with forward slashes, or between 'single quotes'."
 
 
@@ -93,15 +98,35 @@ def _read_toml(path: Path) -> dict[str, Any]:
         )
     try:
         text = path.read_text(encoding="utf-8-sig")
+        if _DEEP_KEY.search(text):
+            raise _too_deep(path)
         tables = tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise BadInput(f"{path} is not UTF-8 text.", "Save it again as UTF-8.") from error
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except RecursionError as error:
+        raise _too_deep(path) from error
+    except ValueError as error:
         raise BadInput(f"{path} is not valid TOML: {error}.", _toml_advice(text)) from error
+    if _is_deeper(tables, limits.RECIPE_LEVELS):
+        raise _too_deep(path)
     for key in ("model", "ignore"):
         if not str(tables.get(key, "")).isprintable():  # "models\new.onnx" has a line break
             raise BadInput(f"{path}: `{key}` has a backslash escape, such as \\n.", _PATH_ADVICE)
     return tables
+
+
+def _is_deeper(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inner = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_is_deeper(each, levels - 1) for each in inner)
+
+
+def _too_deep(path: Path) -> BadInput:
+    return BadInput(
+        f"{path} has more than {limits.RECIPE_LEVELS} levels of keys or lists, the limit for a "
+        "recipe."
+    )
 
 
 def _toml_advice(text: str) -> str:
