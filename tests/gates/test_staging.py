@@ -98,16 +98,17 @@ CROPPING = """(float[1, 1, h, w] image) => (float[1, 1, a, b] score) {
 }"""
 
 
-def staged_crop(sizes):
+def staged_crop(sizes, layer="Conv(cut, one)"):
     """The crop is computed from the image's size, so no constant in the graph shows it."""
-    graph = CROPPING.replace("start =", f"{sizes} start =", 1)
+    graph = CROPPING.replace("start =", f"{sizes} start =", 1).replace("Conv(cut, one)", layer)
     weights = {"parts": [4, 8], "axes": [2, 3], "one": np.ones((1, 1, 1, 1), np.float32)}
     onnx.save(make_model(graph, **weights), "model.onnx")
     return stage(read_recipe(Path("cap.toml")), Path("staged")).recipe.model_crop
 
 
-def test_a_crop_inside_the_model_is_measured():
-    crop = staged_crop("sizes = Shape<start = 2>(image)")
+@pytest.mark.parametrize("layer", ["Conv(cut, one)", "AveragePool<kernel_shape = [2, 2]>(cut)"])
+def test_a_crop_inside_the_model_is_measured(layer):
+    crop = staged_crop("sizes = Shape<start = 2>(image)", layer)
     assert (crop.x1, crop.y1, crop.x2, crop.y2) == (0.125, 0.25, 0.875, 0.75)
 
 

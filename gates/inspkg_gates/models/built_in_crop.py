@@ -19,6 +19,7 @@ from inspkg_packager.recipe.outputs import Detection, Segmentation
 from inspkg_packager.recipe.schema import Recipe
 
 _MAY_CROP = {"Slice", "Gather", "Pad", "CenterCropPad", "If"}
+_POOLS = {"AveragePool", "MaxPool"}  # the first layer of a model that has no weights
 _TRIAL_SIZES = ((512, 512), (768, 640))
 _STRAIGHT = 0.01  # how far a position may be from a straight line, as a share of the image
 _RESULT = "first layer's input"
@@ -61,12 +62,13 @@ def _is_padded_back(graph: Graph, output: str, size: tuple[int | None, int | Non
 def _steps_before_first_layer(graph: Graph, image: str) -> onnx.ModelProto | None:
     """Return those steps as a model, if any of them could crop the image."""
     model = graph.model
+    layers = LAYERS if any(node.op_type in LAYERS for node in graph.nodes) else _POOLS
     from_image = {image}
     may_crop = False
     for count, node in enumerate(model.graph.node):
         if node.op_type == "Shape" or from_image.isdisjoint(graph.names_read_by([node])):
             continue
-        if node.op_type in LAYERS:
+        if node.op_type in layers:
             return _as_model(graph, model.graph.node[:count], node.input[0]) if may_crop else None
         may_crop = may_crop or node.op_type in _MAY_CROP
         from_image.update(node.output)
