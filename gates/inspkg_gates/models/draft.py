@@ -47,12 +47,7 @@ _OPTIONAL = """
 class _Model:
     def __init__(self, path: Path) -> None:
         self.graph = Graph(path, shown_as=path)
-        for name in self.graph.external_files:
-            if not (path.parent / name).is_file():
-                raise BadInput(
-                    f"{path} keeps its weights in the file {name}, which is missing.",
-                    "Copy that file into the same folder as the model.",
-                )
+        self.graph.check_data_files()
         session = open_session(path, RuntimeSpec("none"), RUNTIME, threads=1)
         inputs = session.get_inputs()
         images = [i for i in inputs if len(i.shape) in (3, 4)]

@@ -10,6 +10,8 @@ from google.protobuf.message import DecodeError, Message
 
 from inspkg_gates.errors import InvalidModel
 from inspkg_gates.images.pixels import Array
+from inspkg_packager.base import lfs
+from inspkg_packager.base.errors import BadInput
 
 _RANDOM = {
     *("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"),
@@ -31,6 +33,7 @@ class Graph:
         except DecodeError:
             self.model = onnx.ModelProto()
         if not self.model.graph.node:
+            lfs.refuse_pointer(shown_as)
             raise InvalidModel(
                 f"{shown_as} is not an ONNX model, or the file is incomplete.",
                 "Export the model to ONNX from the training tool. inspkg cannot use a .pt or "
@@ -58,6 +61,26 @@ class Graph:
         constants = (node for node in self.nodes if node.op_type == "Constant")
         names = {id(value.t): node.output[0] for node in constants for value in node.attribute}
         return [(names.get(id(tensor), tensor.name), tensor) for tensor in self._tensors]
+
+    def check_data_files(self) -> None:
+        """Refuse a model whose files of weights are missing or too short."""
+        folder = self.shown_as.parent
+        for name in self.external_files:
+            if not (folder / name).is_file():
+                raise BadInput(
+                    f"{self.shown_as} keeps its weights in the file {name}, which is missing.",
+                    "Copy that file into the same folder as the model.",
+                )
+            lfs.refuse_pointer(folder / name)
+        for tensor in self._tensors:
+            place = {entry.key: entry.value for entry in tensor.external_data}
+            numbers = (place.get(key, "") for key in ("offset", "length"))
+            end = sum(int(number) for number in numbers if number.isdecimal())
+            if "location" in place and (path := folder / place["location"]).stat().st_size < end:
+                raise InvalidModel(
+                    f"{path} is incomplete, or it belongs to another model.",
+                    "Copy the model and its data file again, both from the same export.",
+                )
 
     def check_repeatable(self) -> None:
         """Refuse a model with a random step, or with a step in training mode.

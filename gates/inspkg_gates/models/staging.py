@@ -58,6 +58,7 @@ def stage(
             model.parent / location, folder / name, f"{model} keeps weights in this file."
         )
     if is_checked is None or not is_checked(files):
+        graph.check_data_files()
         graph.check_repeatable()
         check_finite(graph)
     _check_values(source.recipe, graph)

@@ -18,7 +18,7 @@ from typing import BinaryIO
 
 from zlib_ng import zlib_ng as zlib  # Its CRC is five times as fast as zlib's.
 
-from inspkg_packager.base import disk, limits
+from inspkg_packager.base import disk, lfs, limits
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.names import is_member_name
 
@@ -176,6 +176,9 @@ def _read_layout(file: BinaryIO) -> list[Member]:
         if len(members) > limits.PACKAGE_FILES:
             raise Refused(f"The archive contains more than {limits.PACKAGE_FILES:,} files.")
     if not members:
+        file.seek(0)
+        if lfs.is_pointer(file.read(100)):
+            raise Refused(f"The file {lfs.CAUSE}", lfs.NEXT_STEP)
         raise Refused("The file is not an inspkg package.")
     names = [member.name for member in members]
     if names != sorted(names) or len({name.casefold() for name in names}) < len(names):
