@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import BinaryIO, Literal
 
 import numpy as np
-import simplejpeg
 from PIL import ExifTags, Image, ImageFile, TiffImagePlugin, UnidentifiedImageError
 
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.files import image_stream
+from inspkg_gates.images.jpeg import decode_jpeg, has_all_scans
 from inspkg_gates.images.opening import load_color, open_image
 from inspkg_gates.images.pixels import Array, strips
-from inspkg_packager.base import limits
+from inspkg_packager.base import lfs, limits
 from inspkg_packager.recipe.inputs import ImageSpec
 
 Color = Literal["rgb", "bgr", "gray"]
@@ -24,6 +24,7 @@ _TIFF_DEFLATE = (8, 32946)
 _TIFF_WHITE_IS_ZERO = 0
 _TIFF_SEPARATE_PLANES = 2
 _PNG_BIT_DEPTH_AT = 24  # the offset in the file
+_START_BYTES = 64
 _CHUNK_BYTES = 2**14  # of compressed data, which may become a thousand times larger
 _DAMAGED = "The image file is damaged or incomplete"
 # For each EXIF orientation: swap the axes, then the direction of rows and of columns.
@@ -92,6 +93,8 @@ def _decode(file: BinaryIO, spec: ImageSpec) -> Array:
             "LOAD_TRUNCATED_IMAGES in Pillow.",
             "An engineer must switch this setting off.",
         )
+    if lfs.is_pointer(_bytes_of(file, 0, _START_BYTES)):
+        raise NoResult(f"The file {lfs.CAUSE}", lfs.NEXT_STEP)
     image = open_image(file)
     _check_size(*image.size)
     if image.mode not in _MODES:
@@ -102,9 +105,7 @@ def _decode(file: BinaryIO, spec: ImageSpec) -> Array:
     depth = _stored_depth(image, file)
     _check_depth(depth, spec)
     if image.format == "JPEG":
-        # Pillow and OpenCV fill a gap in a JPEG's data with gray; this decoder refuses.
-        space = "GRAY" if image.mode == "L" else "RGB"
-        return _oriented(simplejpeg.decode_jpeg(_bytes_of(file), space, strict=True), image, spec)
+        return _oriented(_jpeg_pixels(image, _bytes_of(file)), image, spec)
     if getattr(image, "n_frames", 1) > 1:
         raise NoResult(
             "The file contains several pages or frames.", "Save each image in its own file."
@@ -113,9 +114,15 @@ def _decode(file: BinaryIO, spec: ImageSpec) -> Array:
         open_image(file).verify()  # Decoding alone skips the checksums.
     if isinstance(image, TiffImagePlugin.TiffImageFile):
         _check_tiff_data(image.tag_v2, file)
-    pixels = _deep_pixels(image, file) if depth > 8 else _shallow_pixels(image)
+    pixels = _deep_pixels(image, file, spec) if depth > 8 else _shallow_pixels(image, spec)
     # Both Pillow and OpenCV turn a TIFF upright as they read it.
     return pixels if image.format == "TIFF" else _oriented(pixels, image, spec)
+
+
+def _jpeg_pixels(image: Image.Image, data: bytes) -> Array:
+    if image.info.get("progressive") and not has_all_scans(data, len(image.getbands())):
+        raise NoResult(f"{_DAMAGED}.")
+    return decode_jpeg(data, "GRAY" if image.mode == "L" else "RGB")
 
 
 def _check_tiff_data(tags: TiffImagePlugin.ImageFileDirectory_v2, file: BinaryIO) -> None:
@@ -158,19 +165,20 @@ def _stored_depth(image: Image.Image, file: BinaryIO) -> int:
     return max(8, *_bytes_of(file, _PNG_BIT_DEPTH_AT, 1)) if image.format == "PNG" else 8
 
 
-def _shallow_pixels(image: ImageFile.ImageFile) -> Array:
+def _shallow_pixels(image: ImageFile.ImageFile, spec: ImageSpec) -> Array:
     if image.mode in ("RGB", "RGBA") and "transparency" not in image.info:
         pixels, is_opaque = load_color(image)
-        _check_opaque(is_opaque)
+        _check_opaque(is_opaque, spec)
         return pixels
     image.load()
     if image.has_transparency_data:
-        _check_opaque(image.convert("RGBA").getchannel("A").getextrema()[0] == 255)
+        _check_opaque(image.convert("RGBA").getchannel("A").getextrema()[0] == 255, spec)
+        image.info.pop("transparency", None)  # Pillow warns when a conversion loses it.
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     return np.atleast_3d(np.asarray(image if image.mode == mode else image.convert(mode)))
 
 
-def _deep_pixels(image: Image.Image, file: BinaryIO) -> Array:
+def _deep_pixels(image: Image.Image, file: BinaryIO, spec: ImageSpec) -> Array:
     image.load()
     tags = getattr(image, "tag_v2", {})
     if tags.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION) == _TIFF_WHITE_IS_ZERO:
@@ -180,7 +188,8 @@ def _deep_pixels(image: Image.Image, file: BinaryIO) -> Array:
         )
     if image.mode.startswith("I;16"):
         gray = np.asarray(image).astype(np.uint16)
-        _check_opaque("transparency" not in image.info or image.info["transparency"] not in gray)
+        transparent = image.info.get("transparency")
+        _check_opaque(transparent is None or transparent not in gray, spec)
         return gray[..., None]
     if tags.get(TiffImagePlugin.PLANAR_CONFIGURATION) == _TIFF_SEPARATE_PLANES:
         raise NoResult(
@@ -193,7 +202,7 @@ def _deep_pixels(image: Image.Image, file: BinaryIO) -> Array:
     bgra = cv2.imdecode(np.frombuffer(_bytes_of(file), np.uint8), cv2.IMREAD_UNCHANGED)
     if bgra is None or bgra.dtype != np.uint16:
         raise NoResult("The 16-bit color image could not be read.")
-    _check_opaque(bool((bgra[..., 3:] == 65535).all()))
+    _check_opaque(bool((bgra[..., 3:] == 65535).all()), spec)
     return bgra[..., 2::-1]
 
 
@@ -252,9 +261,10 @@ def _check_depth(stored: int, spec: ImageSpec) -> None:
         )
 
 
-def _check_opaque(opaque: bool) -> None:
-    if not opaque:
+def _check_opaque(opaque: bool, spec: ImageSpec) -> None:
+    if not opaque and spec.alpha == "refuse":
         raise NoResult(
             "The image has transparent pixels, which have no defined color.",
-            "Save the images without transparency.",
+            "Save the images without transparency. If the alpha channel only marks a region, an "
+            'engineer can set alpha = "ignore" under [image] in the recipe.',
         )

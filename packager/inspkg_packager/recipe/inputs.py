@@ -37,6 +37,7 @@ class ImageSpec(Document, frozen=True):
     color: Literal["rgb", "bgr", "gray"]
     bits: Annotated[int, Meta(ge=8, le=16)] = always_stored(8)
     exif: Literal["refuse", "apply", "ignore"] = always_stored("refuse")
+    alpha: Literal["refuse", "ignore"] = "refuse"
     mm_per_pixel: Annotated[float, Meta(ge=1e-9, le=1e6)] | None = None
 
     @property
