@@ -8,8 +8,9 @@ from inspkg.measure.datasets import Dataset
 from inspkg.workspace.packages import current_recipe
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.samples import Sample
-from inspkg_gates.datasets.truth import yolo_text
+from inspkg_gates.sources.folders.names import is_kind_of_defect
 from inspkg_gates.tables.vocabulary import PLAIN
+from inspkg_gates.truth.yolo import yolo_text
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import is_member_name
@@ -26,7 +27,7 @@ def export_dataset(workspace: Workspace, name: str | Path, set_name: str, folder
     """Write a set into an empty folder.
 
     images/ gets the folder good and one folder for each defect. masks/ and labels/ (YOLO boxes)
-    have the same layout, and set.csv lists every image.
+    have the same layout, set.csv lists every image, and classes.txt names a detector's classes.
     """
     recipe = current_recipe(workspace, name)
     sets = {data.name: data for data in datasets.all_datasets(workspace, recipe.name)}
@@ -48,6 +49,10 @@ def export_dataset(workspace: Workspace, name: str | Path, set_name: str, folder
             text = yolo_text(sample.boxes, recipe.output.classes)
             disk.write(folder / "labels" / path.with_suffix(".txt"), text.encode())
         rows.append((f"images/{path}", sample.label, sample.part, sample.view, sample.defect, mask))
+    if isinstance(recipe.output, Detection):
+        disk.write(
+            folder / "classes.txt", "".join(f"{name}\n" for name in recipe.output.classes).encode()
+        )
     disk.write(folder / "set.csv", csv_bytes(Sheet(set_name, _COLUMNS, rows)))
     return data
 
@@ -70,6 +75,7 @@ def _folder_for(sample: Sample) -> str:
         return "good"
     name = re.sub(r"[^\w-]+", "_", sample.defect or "").strip("_")[:_LONGEST_FOLDER_NAME]
     words = re.findall(r"[^\W\d_]+", name)
-    if not is_member_name(name) or any(map(PLAIN.words.find, words)):
+    is_clear = is_kind_of_defect(name, PLAIN.words) and not any(map(PLAIN.words.find, words))
+    if not (is_member_name(name) and is_clear):
         return "defective"
     return name

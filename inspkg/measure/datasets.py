@@ -1,5 +1,6 @@
 """Stores and opens sets of labeled images."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,19 +11,22 @@ from inspkg.measure.errors import DatasetNameTaken
 from inspkg.workspace.packages import current_recipe
 from inspkg.workspace.stored import read_golden, required_golden
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.datasets.intake import check_parts, take_in
 from inspkg_gates.datasets.overlap import Overlap, overlap_of
 from inspkg_gates.datasets.samples import SampleSet
-from inspkg_gates.datasets.sources import read_source
-from inspkg_gates.datasets.tool_boxes import add_tool_boxes
 from inspkg_gates.images.files import read_image_file
+from inspkg_gates.sources.intake import check_parts, take_in
+from inspkg_gates.sources.reader import read_source
+from inspkg_gates.sources.tool_boxes import add_tool_boxes
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base.documents import decode_intact, encode, sha256
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, dataset_name
 from inspkg_packager.base.text import suggestion
+from inspkg_packager.recipe.finding_limits import is_finding_limit
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_registry.ledger.entries import DatasetAdded, DatasetRole
+
+log = logging.getLogger(__name__)
 
 GOLDEN = "golden"
 
@@ -36,7 +40,8 @@ class Dataset:
     content: SampleSet
     thumbnails: bytes = field(repr=False)
     read: Callable[[str], bytes]  # returns an image or mask by its SHA-256
-    notes: Sequence[str] = ()
+    notes: Sequence[str] = ()  # how its source was read
+    warnings: Sequence[str] = ()  # those notes that say what was left out, or may mislead
 
     def shared_with(self, other: "Dataset") -> Overlap:
         """Return the images, parts and lots that are in both sets."""
@@ -88,20 +93,36 @@ def import_source(
 ) -> Dataset:
     """Read a table or folder. Its images are copied into the registry, unless `in_place` is set."""
     paths: dict[str, Path] = {}
+    drawn: dict[str, bytes] = {}
 
-    def remember(path: Path, data: bytes) -> str:
+    def remember(path: Path | None, data: bytes) -> str:
         digest = sha256(data) if in_place else workspace.store.put(data)
-        paths[digest] = path
+        if path:
+            paths[digest] = path
+        else:
+            drawn[digest] = data
         return digest
 
     def read_in_place(digest: str) -> bytes:
+        if digest in drawn:
+            return drawn[digest]
         data = read_image_file(paths[digest])
         if sha256(data) != digest:
             raise Refused(f"{paths[digest]} changed while it was in use.")
         return data
 
-    split = "train" if role == "training" else "test"
-    listed = read_source(source, options.words, options.encoding, split=split)
+    listed = read_source(source, options.words, options.encoding, use=role)
+    thresholds = workspace.inspections.thresholds(recipe.name)
+    if (
+        listed.has_labels_from_marks
+        and role != "training"
+        and any(map(is_finding_limit, thresholds))
+    ):
+        raise BadInput(
+            f"{source} has marks, but no labels. {recipe.name} has limits on the count or size of "
+            "findings, so a mark does not say whether a part is defective.",
+            "Give a table with the columns image and label, in the same folder.",
+        )
     if boxes:
         add_tool_boxes(listed, boxes, recipe, options.encoding)
     samples, thumbnails = take_in(listed, recipe, remember, workspace.progress)
@@ -113,7 +134,8 @@ def import_source(
         content=SampleSet(samples, sha256(thumbnails)),
         thumbnails=thumbnails,
         read=read_in_place if in_place else workspace.store.read,
-        notes=listed.notes,
+        notes=[*listed.warnings, *listed.notes],
+        warnings=listed.warnings,
     )
 
 
@@ -128,8 +150,12 @@ def open_dataset(
     recipe: Recipe,
     reference: str | Path | None,
     options: TableOptions = PLAIN,
+    role: DatasetRole = "evaluation",
 ) -> Dataset:
-    """Open the golden set, a stored set by its name, or a table or folder."""
+    """Open the golden set, a stored set by its name, or a table or folder.
+
+    If a table or folder has several splits, `role` chooses one.
+    """
     if reference in (None, GOLDEN):
         return stored_golden(workspace, required_golden(workspace, recipe.name)[1])
     added = workspace.inspections.datasets(recipe.name)
@@ -140,7 +166,10 @@ def open_dataset(
             f"{reference} is not a set of {recipe.name}, and no table or folder has this name.",
             suggestion(str(reference), [GOLDEN, *added]),
         )
-    return import_source(workspace, recipe, Path(str(reference)), options, in_place=True)
+    data = import_source(workspace, recipe, Path(str(reference)), options, role, in_place=True)
+    for warning in data.warnings:
+        log.warning("%s", warning)
+    return data
 
 
 def stored_golden(workspace: Workspace, golden: SampleSet) -> Dataset:

@@ -14,7 +14,6 @@ from inspkg.measure.pictures import pictures_of
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.parts import with_parts
 from inspkg_gates.datasets.samples import Sample
-from inspkg_gates.datasets.truth import decode_mask, in_pixels
 from inspkg_gates.engine.frame_reading import FrameReading
 from inspkg_gates.engine.stopwatch import Stopwatch
 from inspkg_gates.errors import NoResult
@@ -25,6 +24,8 @@ from inspkg_gates.metrics import localization
 from inspkg_gates.metrics.items import by_unit
 from inspkg_gates.models.confidence_limit import check_limit
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
+from inspkg_gates.truth.annotation import in_pixels
+from inspkg_gates.truth.masks import decode_mask
 from inspkg_packager.package.evidence import Score
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.recipe.outputs import Detection
@@ -130,11 +131,14 @@ def _match_locations(
     if reading.maps and (sample.mask or is_good):
         lowest = min(levels(model.thresholds, name)[0] for name in reading.score.classes or [""])
         flagged = lay_on_frame(reading.maps, reading.size) >= lowest
-        if sample.mask:
-            true_mask = decode_mask(data.read(sample.mask), width, height)
-        else:
-            true_mask = np.zeros_like(flagged)
-        return localization.match_masks(true_mask, flagged)
+        nothing = np.zeros_like(flagged)
+        if not sample.mask:
+            return localization.match_masks(nothing, flagged, ignored=nothing)
+        mask = decode_mask(data.read(sample.mask))
+        mask.check_size(width, height)
+        if is_good:  # Its mask has no class numbers that would show that 255 means "ignore".
+            return localization.match_masks(nothing, flagged, ignored=mask.defect | mask.ignored)
+        return localization.match_masks(mask.defect, flagged, ignored=mask.ignored)
     return None
 
 

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from inspkg_gates.datasets.results import read_results
 from inspkg_gates.golden.verdict import errors_to_fix, items_of
 from inspkg_gates.metrics.binomial import rate, samples_needed
 from inspkg_gates.metrics.figures import figures_by_unit
@@ -14,6 +13,7 @@ from inspkg_gates.metrics.items import Item, by_unit
 from inspkg_gates.metrics.limits import LimitCheck, check_limits
 from inspkg_gates.metrics.localization import Localization, angle_error
 from inspkg_gates.metrics.spread import Spread, spread_of
+from inspkg_gates.sources.results import read_results
 from inspkg_gates.tables.vocabulary import TableOptions
 from inspkg_packager.base.disk import file_sha256
 from inspkg_packager.base.text import counted

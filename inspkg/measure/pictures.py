@@ -10,7 +10,6 @@ import numpy as np
 from PIL import Image
 
 from inspkg_gates.datasets.samples import Sample
-from inspkg_gates.datasets.truth import decode_mask, in_pixels
 from inspkg_gates.engine.pipeline import on_all_cores
 from inspkg_gates.errors import NoResult
 from inspkg_gates.findings.heat import lay_on_frame
@@ -20,6 +19,8 @@ from inspkg_gates.images.decoding import decode_frame, in_color
 from inspkg_gates.images.geometry import Geometry
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.images.resizing import resize
+from inspkg_gates.truth.annotation import in_pixels
+from inspkg_gates.truth.masks import decode_mask
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.package.evidence import Outcome
@@ -117,9 +118,11 @@ def _true_defects(sample: Sample, data: "Dataset", size: tuple[int, int]) -> lis
     if sample.boxes or not sample.mask:
         return in_pixels(sample.boxes or (), *size)
     try:
-        mask = decode_mask(data.read(sample.mask), *size)
+        true_mask = decode_mask(data.read(sample.mask))
+        true_mask.check_size(*size)
     except (NoResult, Refused):
         return []
+    mask = true_mask.defect
     layer = Layer(flagged=mask, confidence=mask, classes={sample.defect or "defect": mask})
     return [piece.finding for piece in pieces_of(layer, Geometry.of(mask), _MOST_TRUE_DEFECTS)]
 

@@ -6,10 +6,10 @@ from math import inf
 from pathlib import Path
 
 from inspkg.measure.errors import GoalNotSupported, ScoresReversed
-from inspkg_gates.datasets.results import read_results
 from inspkg_gates.metrics.curves import Sweep
 from inspkg_gates.metrics.items import Item, by_unit
 from inspkg_gates.metrics.tuning import Policy, Proposal, Targets, propose
+from inspkg_gates.sources.results import read_results
 from inspkg_gates.tables.vocabulary import TableOptions
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.package.figures import Unit
@@ -69,5 +69,6 @@ def proposals_from_results(
     targets: Targets,
 ) -> Proposals:
     """Propose thresholds from a table of results. This needs no model and no registry."""
-    items = read_results(table, options, {"reject": 0.0}).items  # Only the scores are used.
+    any_threshold = {"reject": 0.0}  # Only the scores are used.
+    items = read_results(table, options, any_threshold, "tuning").items
     return proposals_for(table.name, by_unit(items, PartSpec(), unit), policies, targets)

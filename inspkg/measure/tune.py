@@ -40,7 +40,7 @@ def tune(
     with open_model(workspace, name, provider) as model:
         recipe = model.recipe
         limit = limit_of(recipe, model.folder / recipe.model)
-        data = datasets.open_dataset(workspace, recipe, dataset, options)
+        data = datasets.open_dataset(workspace, recipe, dataset, options, "tuning")
         scores, _ = scores_of(workspace, model, data.content.samples, data.read)
     if of_classes := sorted(name for name in model.thresholds if "." in name):
         raise ThresholdsPerClass(recipe.name, model.title, of_classes)

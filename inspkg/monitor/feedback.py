@@ -13,10 +13,10 @@ from inspkg.monitor import errors
 from inspkg.workspace.packages import current_recipe
 from inspkg.workspace.stored import required_golden
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.datasets.intake import check_parts, take_in
 from inspkg_gates.datasets.overlap import thumbnails_in
 from inspkg_gates.datasets.samples import Sample, SampleSet
-from inspkg_gates.datasets.verdicts import read_verdicts
+from inspkg_gates.sources.intake import check_parts, take_in
+from inspkg_gates.sources.verdicts import read_verdicts
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base.documents import encode
 from inspkg_packager.base.names import checked_reason, dataset_name

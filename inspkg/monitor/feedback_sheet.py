@@ -7,8 +7,8 @@ from pathlib import Path, PureWindowsPath
 from inspkg.monitor.errors import TooManyItemsToJudge
 from inspkg.monitor.line_results import LineResults, Logs
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.datasets.verdicts import SHOWN, TO_FILL_IN, file_hash
 from inspkg_gates.drift.logs import LogRow
+from inspkg_gates.sources.verdicts import SHOWN, TO_FILL_IN, file_hash
 from inspkg_packager.base import limits
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.sheets import Cell, Sheet

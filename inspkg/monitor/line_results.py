@@ -11,10 +11,11 @@ from inspkg.monitor.row_packages import RowPackages, model_fingerprint
 from inspkg.queries.sites import sites_like
 from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.drift.logs import LogOptions, LogRow, log_files, read_logs
+from inspkg_gates.drift.log_files import log_files
+from inspkg_gates.drift.logs import LogOptions, LogRow, read_logs
 from inspkg_gates.drift.summaries import summarize
 from inspkg_packager.base.errors import BadInput
-from inspkg_packager.base.text import counted
+from inspkg_packager.base.text import counted, listing
 from inspkg_packager.protocol.summary import Summary
 from inspkg_registry.views.sites import matches
 from inspkg_registry.views.summaries import summaries_of
@@ -42,17 +43,24 @@ class LineResults:
         self._packages = RowPackages(workspace, self.inspection)
         self.exports = self._packages.exports
         self._left_out: Counter[str] = Counter()  # rows, by the unknown package that they name
+        self._other_files: set[Path] = set()
         self.unknown_until: dict[str | None, date] = {}  # the last day of such rows, by site
         self.has_assumed = False  # whether a row with no package was counted for this inspection
 
     @property
     def notes(self) -> list[str]:
-        """Say which rows were left out so far."""
-        return [
+        """Say which rows and files were left out so far."""
+        notes = [
             f"Left out {counted(count, 'row')} of the package {package}, "
             "which is not recorded in the registry."
             for package, count in self._left_out.items()
         ]
+        if others := sorted(self._other_files):
+            notes.append(
+                f"Left out {counted(len(others), 'file')} with no table of results: "
+                f"{listing(others, 5)}. If such a file is a log, read it alone to see the reason."
+            )
+        return notes
 
     def model_of(self, package: str | None) -> str | None:
         """Return the fingerprint of a package's model, or None for an unknown package."""
@@ -79,7 +87,9 @@ class LineResults:
         if logs.package and given not in self.exports:
             raise BadInput(f"{logs.package} is not a package of {self.inspection}.")
         is_selected = cache(lambda site: logs.site is None or matches(site, logs.site))
-        for row in read_logs(log_files(logs.paths), logs.options, needs):
+        files = log_files(logs.paths, logs.options, needs)
+        self._other_files.update(files.others)
+        for row in read_logs(files.logs, logs.options, needs):
             if row.site and not is_selected(row.site):
                 continue
             site = row.site or logs.site

@@ -10,7 +10,6 @@ from inspkg.release import errors
 from inspkg.workspace.recipes import inspection_named, recipe_named
 from inspkg.workspace.stored import read_evidence, read_golden, required_golden
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.datasets.tool_boxes import boxes_beside
 from inspkg_gates.golden.golden_set import (
     GoldenSet,
     choose_changes,
@@ -20,6 +19,7 @@ from inspkg_gates.golden.golden_set import (
     resolve_names,
 )
 from inspkg_gates.models.staging import network_of
+from inspkg_gates.sources.tool_boxes import boxes_beside
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import encode

@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
-from inspkg_gates.datasets.truth import decode_mask
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import adopt_frame, decode_image
 from inspkg_gates.images.files import image_stream
+from inspkg_gates.truth.masks import decode_mask
 from inspkg_packager.recipe.inputs import ImageSpec
 
 RGB = ImageSpec("rgb")
@@ -155,7 +155,7 @@ def test_the_pixel_limit_of_the_host_program_is_not_used_or_changed(monkeypatch,
     expected = np.asarray(Image.open(io.BytesIO(data)))
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
     assert np.array_equal(decode_image(data, RGB), expected)
-    assert decode_mask(data, 56, 40).shape == (40, 56)
+    assert decode_mask(data).defect.shape == (40, 56)
     assert Image.MAX_IMAGE_PIXELS == 10
 
 

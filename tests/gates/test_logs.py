@@ -8,13 +8,14 @@ import pytest
 
 from inspkg import BadInput, TableOptions
 from inspkg.cli import hints
-from inspkg_gates.drift.logs import LogOptions, log_files, read_logs
+from inspkg_gates.drift.log_files import log_files
+from inspkg_gates.drift.logs import LogOptions, read_logs
 from inspkg_gates.drift.summaries import summarize
 from inspkg_gates.errors import ErrorInGuessedText
 
 
 def entries(path, **options):
-    return list(read_logs(log_files([path]), LogOptions(**options)))
+    return list(read_logs(log_files([path], LogOptions(**options)).logs, LogOptions(**options)))
 
 
 def written(text, encoding="utf-8"):

@@ -143,4 +143,6 @@ def test_boxes_are_matched_once_and_by_class():
 def test_masks_are_matched_by_patch():
     true, found = np.zeros((2, 20, 20), bool)
     true[:4, :4] = true[10:12, 10:12] = found[:4, 2:6] = found[18:, :2] = True
-    assert localization.match_masks(true, found) == localization.Matches(1, 1, [8 / 24], [2])
+    assert localization.match_masks(true, found, np.zeros_like(true)) == localization.Matches(
+        1, 1, [8 / 24], [2]
+    )

@@ -1,4 +1,4 @@
-"""Golden tables and folders, as people really save them."""
+"""Golden tables, as people really save them."""
 
 from pathlib import Path
 
@@ -7,8 +7,8 @@ import pytest
 
 from inspkg import BadInput
 from inspkg.cli import hints
-from inspkg_gates.datasets.sources import read_source
 from inspkg_gates.errors import ErrorInGuessedText
+from inspkg_gates.sources.reader import read_source
 from inspkg_gates.tables.vocabulary import Vocabulary
 from inspkg_packager.base import limits
 from plant import ask, does, save_gray, write_inspection
@@ -53,6 +53,11 @@ SAVED_AS = {
     "quoted": CLEAN.replace("0.125", '"0,125"').replace("0.75", '"0,75"'),
     "backslashes": CLEAN.replace("in/", ".\\in\\"),
     "scientific": CLEAN.replace("0.125", "1.25E-01"),
+    "anomalib's names": CLEAN.replace(
+        "image,label,decision,score", "image_path,gt_label,pred_label,pred_score"
+    ),
+    "training rows": CLEAN.replace("part", "part,split").replace("7", "7,Test", 1)
+    + "gone.png,good,OK,0.1,9,train\n",
     "OK and NG": CLEAN.replace("good", "OK").replace("defective", "NG"),
     "pass and fail": CLEAN.replace("good,OK", "Pass,pass").replace("defective,NG", "Fail,FAIL"),
     "abnormal": CLEAN.replace("good", "normal").replace("defective", "abnormal"),
@@ -113,9 +118,12 @@ UNCLEAR = {
     "unknown word": (CLEAN.replace("good", "godo"), "'godo' is not a known word"),
     "blank label": (CLEAN.replace("good", ""), "label is blank"),
     "missing file": (CLEAN.replace("b.png", "c.png"), "row 3: the image 'in/c.png' does not exist"),
-    "no header": (CLEAN.replace("image", "file"), "no header row.*file, label"),
+    "no header": (CLEAN.replace("image", "Bild"), "no header row.*Bild, label"),
     "column twice": (CLEAN.replace("part", "label"), "label twice"),
     "misspelled": (CLEAN.replace("score", "scores"), "would not be used as the score"),
+    "two scores": (CLEAN.replace("score,part", "pred_score,anomaly_score"), "score twice"),
+    "a model's score": (CLEAN.replace("score", "AI score"), "would not be used as the score"),
+    "header with a blank": (",Bild,Urteil\n0,a.png,False\n1,b.png,True\n", "row is: Bild, Urteil"),
     "bare comma": (CLEAN.replace("0.125", "0,125"), "more cells than the header"),
     "open quote": (CLEAN.replace(",7", ',"7'), "never closed"),
     "thousands": (SEMICOLONS.replace("0,125", "1.250"), "thousands"),
@@ -133,6 +141,11 @@ UNCLEAR = {
 def test_an_unclear_table_names_the_cause(content, message):
     with pytest.raises(BadInput, match=message):
         read(content)
+
+
+def test_a_score_under_another_name_is_never_a_group():
+    found = read(CLEAN.replace("part", "pred_score"))
+    assert [(sample.score, sample.groups) for sample in found] == [(0.125, {}), (0.75, {})]
 
 
 def test_digits_work_once_one_is_explained():
@@ -161,33 +174,6 @@ def folder(*names):
     for level, name in enumerate(names):
         save_gray(f"set/{name}", level)
     return "set"
-
-
-def test_a_folder_with_litter():
-    folder("OK/1.png", "crack/2.BMP", "NG/dent/3.png", "crack/._2.png", ".thumbs/4.png")
-    Path("set/OK/Thumbs.db").write_text("x")
-    assert [(s.image, s.label, s.defect) for s in samples("set")] == [
-        ("NG/dent/3.png", "defective", "dent"),
-        ("OK/1.png", "good", None),
-        ("crack/2.BMP", "defective", "crack"),
-    ]
-
-
-def test_an_mvtec_folder_gives_its_test_images_and_masks():
-    folder("train/good/0.png", "test/good/0.png", "test/cut/0.png", "ground_truth/cut/0_mask.png")
-    items = read_source(Path("set"), Vocabulary()).items
-    assert [(i.sample.image, i.mask and i.mask.name) for i in items] == [
-        ("test/cut/0.png", "0_mask.png"),
-        ("test/good/0.png", None),
-    ]
-
-
-@pytest.mark.parametrize(
-    "stray", ["2.png", "good_old/2.png", "1/2.png", "masks/2.png", "lot/ok/2.png"]
-)
-def test_a_folder_whose_label_is_in_doubt_is_refused(stray):
-    with pytest.raises(BadInput, match=r"2\.png"):
-        samples(folder("good/1.png", stray))
 
 
 def test_duplicates_and_damage_are_named(registry):

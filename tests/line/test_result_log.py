@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 from inspkg import Inspector
-from inspkg_gates.drift.logs import LogOptions, log_files, read_logs
+from inspkg_gates.drift.log_files import log_files
+from inspkg_gates.drift.logs import LogOptions, read_logs
 from plant import SITE, append, ask, says
 
 
 def entries(path="logs", **options):
-    return list(read_logs(log_files([path]), LogOptions(**options)))
+    return list(read_logs(log_files([path], LogOptions(**options)).logs, LogOptions(**options)))
 
 
 def test_run_and_the_inspector_append_to_one_file(running):

@@ -75,6 +75,28 @@ def test_bare_scores_against_a_table_need_no_package(prepared):
     assert failure("drift cap now.csv", code=2) == "NoGoldenScores"
 
 
+def test_a_baseline_needs_neither_the_columns_nor_the_time_format_of_the_log(prepared):
+    scores = range(100)
+    Path("log.csv").write_text("ID,Wert\n" + "".join(f"14_03_2026,{n}\n" for n in scores))
+    Path("ours.csv").write_text("time,score\n" + "".join(f"2026-03-01,{n}\n" for n in scores))
+    options = "--column time=ID --column score=Wert --time-format %d_%m_%Y"
+    for baseline in ("ours.csv", "log.csv"):
+        assert ask(f"drift cap log.csv {options} --baseline {baseline}")["psi"] == 0
+    assert "no column ID" in says(f"drift cap ours.csv {options} --baseline log.csv", code=2)
+
+
+def test_every_file_in_a_log_folder_is_read_or_named(prepared):
+    Path("logs").mkdir()
+    for name, start in (("a.csv", 0), ("b.txt", 100), ("c.log", 200)):
+        Path("logs", name).write_text("score\n" + "".join(f"{start + n}\n" for n in range(100)))
+    Path("logs/camera.log").write_text("08:00 The lamp is on.\n")
+    Path("logs/old.csv.gz").write_bytes(b"\x1f\x8b")
+    found = ask("drift cap logs --baseline logs/a.csv", code=1)
+    assert found["periods"][0]["scores"] == 300
+    assert "camera.log" in found["notes"][0]
+    assert "old.csv.gz" in found["notes"][0]
+
+
 def test_scores_of_different_models_are_never_pooled(running):
     release(0.52)
     save_brightness_model(Path("model.onnx"), gain=1.01)

@@ -80,7 +80,7 @@ def test_losing_the_scores_or_accepted_changes_is_said(prepared):
     does("threshold set cap reject=0.4")
     says("gate cap", code=1)
     does("golden accept cap --all")
-    edit("golden.csv", ",score", ",confidence")
+    edit("golden.csv", ",score", ",reading")
     notes = does("golden set cap golden.csv")
     assert "the gate checks no score" in notes
     assert "are not kept: images/g110.png" in notes

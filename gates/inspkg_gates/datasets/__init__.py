@@ -1,1 +1,1 @@
-"""Reads labeled images, groups them into parts, and finds what two sets share."""
+"""Sets of labeled images: their parts, and what two sets share."""

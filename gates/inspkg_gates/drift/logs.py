@@ -2,22 +2,18 @@
 
 import logging
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from inspkg_gates.datasets.sources import check_spelling
 from inspkg_gates.errors import PartRepeated, TooManyViews, UnreadableTime
-from inspkg_gates.images.files import is_litter
-from inspkg_gates.tables.header import ColumnNames
+from inspkg_gates.tables.columns import ColumnNames, check_spelling
 from inspkg_gates.tables.reader import read_in_pieces
 from inspkg_gates.tables.table import Row, Table, column_name, naming_the_guess
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions, Vocabulary
-from inspkg_packager.base.disk import file_sha256
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.sheets import unguarded
 from inspkg_packager.base.text import listing, suggestion
@@ -37,16 +33,7 @@ COLUMNS = (
     "decision",
     "defect",
 )
-_SYNONYMS = {
-    **dict.fromkeys(("timestamp", "datetime", "date_time"), "time"),
-    **dict.fromkeys(("anomaly_score", "pred_score"), "score"),
-    **dict.fromkeys(("result", "verdict", "judgment", "judgement"), "decision"),
-    **dict.fromkeys(("file", "filename", "file_name", "image_path"), "image"),
-    "part_id": "part",
-    "defect_type": "defect",
-}
 _NO_SCORE = {"nan", "-nan", "n/a", "null", "none"}
-_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.] ?(\d\d?)[-/.] ?(\d\d?)\.?")
 _DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})")
 _OPEN_PARTS = 10_000
@@ -65,6 +52,7 @@ class LogOptions:
     # For each of our column names: its name in the log, or "" if the log has no such column.
     columns: Mapping[str, str] = field(default_factory=dict)
     time_format: str | None = None
+    is_baseline: bool = False  # A baseline may have the log's columns, or the standard columns.
 
 
 class LogRow(NamedTuple):
@@ -83,31 +71,9 @@ class LogRow(NamedTuple):
     defect: str
 
 
-def log_files(paths: Iterable[str | Path]) -> list[Path]:
-    """Return the given files and the logs in the given folders, without identical copies."""
-    found = {file.resolve(): file for path in paths for file in _logs_at(Path(path))}
-    sizes = Counter(file.stat().st_size for file in found.values())
-    # Explorer's "a - Copy.csv" must not count twice. Only files of equal size are hashed.
-    distinct = {
-        file_sha256(file) if sizes[file.stat().st_size] > 1 else file: file
-        for file in found.values()
-    }
-    return list(distinct.values())
-
-
-def _logs_at(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    tables = (file for file in path.rglob("*") if file.suffix.lower() in _SUFFIXES)
-    files = sorted(file for file in tables if not is_litter(file.name) and file.stem != "feedback")
-    if not files:
-        raise BadInput(f"{path} contains no log.")
-    return files
-
-
 def read_logs(files: Sequence[Path], options: LogOptions, needs: str = "score") -> Iterator[LogRow]:
     """Yield the rows of the logs. `needs` is the column that each log must have."""
-    column_names = _column_names(options)
+    column_names = column_names_of(options)
     words = options.table.words
     items = _Items()
     for file in files:
@@ -115,28 +81,38 @@ def read_logs(files: Sequence[Path], options: LogOptions, needs: str = "score") 
         for number, table in enumerate(pieces):
             with naming_the_guess(table.guessed_encoding):
                 _check_columns(table, options)
-                yield from _entries(table, options.time_format, words, items)
+                yield from _entries(table, _time_format(table, options), words, items)
             if number == 0:
                 for note in table.notes:
                     log.warning("%s", note)
 
 
-def _column_names(options: LogOptions) -> ColumnNames:
+def column_names_of(options: LogOptions) -> ColumnNames:
+    """Return how the columns of a log are named."""
     for name in options.columns.keys() - set(COLUMNS):
         raise BadInput(f"inspkg knows no log column called {name}.", suggestion(name, COLUMNS))
-    renamed = {column_name(theirs): ours for ours, theirs in options.columns.items() if theirs}
-    synonyms = {theirs: ours for theirs, ours in _SYNONYMS.items() if ours not in options.columns}
-    # If the user chose another column for one of our names, a column with that name is ignored.
-    ignored = dict.fromkeys(options.columns, "")
-    return ColumnNames(renamed=ignored | renamed, synonyms=synonyms)
+    return ColumnNames(known=COLUMNS, chosen=options.columns)
 
 
 def _check_columns(table: Table, options: LogOptions) -> None:
-    chosen = options.columns.items()
-    if absent := [theirs for ours, theirs in chosen if theirs and ours not in table.columns]:
+    written = {column_name(cell) for cell in table.header}
+    absent = [
+        name for name in options.columns.values() if name and column_name(name) not in written
+    ]
+    if absent and not options.is_baseline:
         raise BadInput(f"{table.path} has no column {listing(absent)}.")
     others = [name for name in table.columns if name not in COLUMNS]
     check_spelling(table, others, ("decision", "part", "package", "time"))
+
+
+def _time_format(table: Table, options: LogOptions) -> str | None:
+    """Return the given format, unless a baseline has its times in another form."""
+    if options.is_baseline and options.time_format:
+        try:
+            _time(table.rows[0], options.time_format)
+        except UnreadableTime:
+            return None
+    return options.time_format
 
 
 def _entries(

@@ -74,14 +74,18 @@ def match_boxes(true: Sequence[Finding], predicted: Sequence[Finding]) -> Matche
     return matches
 
 
-def match_masks(true: Array, predicted: Array) -> Matches:
-    """Match each patch of the true mask to the predicted patches that touch it."""
+def match_masks(true: Array, predicted: Array, ignored: Array) -> Matches:
+    """Match each patch of the true mask to the predicted patches that touch it.
+
+    The `ignored` pixels count for nothing, but they do not divide a predicted patch.
+    """
     import cv2  # noqa: PLC0415 (slow to load)
 
     true_count, true_patches, _, true_centers = cv2.connectedComponentsWithStats(true.astype("u1"))
-    count, patches, stats, centers = cv2.connectedComponentsWithStats(predicted.astype("u1"))
+    count, patches, _, centers = cv2.connectedComponentsWithStats(predicted.astype("u1"))
     matches = Matches()
-    areas = stats[:, cv2.CC_STAT_AREA]
+    patches[ignored] = 0
+    areas = np.bincount(patches[patches > 0], minlength=count)
     for patch in range(1, true_count):
         under = patches[true_patches == patch]
         touching = np.unique(under[under > 0])
@@ -92,7 +96,7 @@ def match_masks(true: Array, predicted: Array) -> Matches:
         matches.overlaps.append(float(shared / (under.size + areas[touching].sum() - shared)))
         center = np.average(centers[touching], axis=0, weights=areas[touching])
         matches.center_errors.append(dist(center, true_centers[patch]))
-    matches.extra = count - 1 - int(np.count_nonzero(np.unique(patches[true])))
+    matches.extra = int(np.count_nonzero(areas) - np.count_nonzero(np.unique(patches[true])))
     return matches
 
 

@@ -1,12 +1,12 @@
 """Finds the header row of a table, and with it the correct delimiter or sheet."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from inspkg_gates.tables.table import Lines, column_name
+from inspkg_gates.tables.columns import ColumnNames
+from inspkg_gates.tables.table import Lines
 from inspkg_gates.tables.workbooks import is_workbook
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import listing
@@ -15,57 +15,68 @@ _SEARCHED_ROWS = 50  # Titles and notes may be above the header.
 _LONGEST_SHOWN_NAME = 40
 
 
+class NoHeader(BadInput):
+    """No row at the top of a file has the required columns."""
+
+    def __init__(self, path: Path, required: Sequence[str], nearest: Sequence[str]) -> None:
+        shown = listing(cell.strip()[:_LONGEST_SHOWN_NAME] for cell in nearest if cell.strip())
+        advice = f"The most similar row is: {shown}. If it is the header, rename its columns."
+        super().__init__(
+            f"{path} has no header row with the columns {listing(required)}.",
+            advice if shown else "",
+        )
+        self.path = path
+
+
 @dataclass(frozen=True)
-class ColumnNames:
-    """Maps the column names in a file to the names that inspkg uses."""
+class Header:
+    """The header row of a table, and the lines below it."""
 
-    renamed: Mapping[str, str] = field(default_factory=dict)
-    # A synonym is used only if the table has no column with the standard name.
-    synonyms: Mapping[str, str] = field(default_factory=dict)
-
-    def of(self, cells: Sequence[str]) -> list[str]:
-        """Return the column names that a row would give as a header."""
-        names = [self.renamed.get(name, name) for name in map(column_name, cells)]
-        return [
-            name if self.synonyms.get(name) in names else self.synonyms.get(name, name)
-            for name in names
-        ]
+    cells: list[str]  # as they are written in the file
+    names: list[str]  # as inspkg calls them, or "" for a column that is not used
+    lines: Lines
 
 
 def find_header(
     path: Path, readings: Mapping[str, Lines], required: Sequence[str], column_names: ColumnNames
-) -> tuple[list[str], Lines]:
-    """Return the first row that has the required columns, and the lines below it.
+) -> Header:
+    """Return the first row that has the required columns.
 
     `readings` has the lines of the file for each delimiter, or for each sheet of a workbook.
     """
 
-    def likeness(names: list[str]) -> tuple[int, int]:
-        return len(set(names) & set(required)), len(set(names) - {""})
+    def likeness(cells: list[str]) -> tuple[int, int]:
+        names = set(column_names.of(cells))
+        words = sum(not any(map(str.isdigit, cell)) for cell in cells if cell)
+        return len(names & {*required, *column_names.known}), words
 
-    found: dict[str, tuple[list[str], Lines]] = {}
-    nearest: list[str] = []
+    found: dict[str, Header] = {}
+    searched: list[list[str]] = [[]]
     for reading, lines in readings.items():
         for _, cells in islice(lines, _SEARCHED_ROWS):
             names = column_names.of(cells)
             if set(required) <= set(names):
-                found[reading] = (names, lines)
+                found[reading] = Header([cell.strip() for cell in cells], names, lines)
                 break
-            nearest = max(nearest, names, key=likeness)
+            searched.append(cells)
     if not found:
-        shown = listing(name[:_LONGEST_SHOWN_NAME] for name in nearest if name)
-        raise BadInput(
-            f"{path} has no header row with the columns {listing(required)}.",
-            f"The most similar row is: {shown}. If it is the header, rename its columns."
-            if nearest
-            else "",
-        )
+        raise NoHeader(path, required, nearest=max(searched, key=likeness))
     if len(found) > 1 and is_workbook(path):
         raise BadInput(
             f"{path} has a table with the required columns on the sheets {listing(found)}.",
             "Keep only one of these sheets.",
         )
-    header, lines = next(iter(found.values()))
-    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise BadInput(f"{path} has the column {listing(twice)} twice.")
-    return header, lines
+    header = next(iter(found.values()))
+    _check_each_once(path, header)
+    return header
+
+
+def _check_each_once(path: Path, header: Header) -> None:
+    first: dict[str, str] = {}
+    for name, cell in zip(header.names, header.cells, strict=True):
+        if name and name in first:
+            raise BadInput(
+                f"{path} has the column {name} twice, as {first[name]!r} and as {cell!r}.",
+                "Remove or rename one of the two columns.",
+            )
+        first[name] = cell

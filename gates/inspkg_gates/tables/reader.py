@@ -1,29 +1,38 @@
 """Reads a CSV, TSV or Excel file into a Table. Every table and log is read here."""
 
 import csv
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from itertools import islice
 from pathlib import Path
 
 from python_calamine import CalamineError
 
-from inspkg_gates.tables.header import ColumnNames, find_header
-from inspkg_gates.tables.table import Lines, Row, Table, naming_the_guess
+from inspkg_gates.tables.columns import AS_WRITTEN, ColumnNames
+from inspkg_gates.tables.header import Header, find_header
+from inspkg_gates.tables.table import Lines, Row, Table, column_name, naming_the_guess
 from inspkg_gates.tables.text import DELIMITERS, Encoding, encoding_of, lines_by_delimiter
 from inspkg_gates.tables.workbooks import is_workbook, sheets_of
-from inspkg_packager.base import limits
+from inspkg_packager.base import lfs, limits
 from inspkg_packager.base.errors import BadInput
 
 _LOG_PIECE_ROWS = 5000
 # Of a log, only these columns keep their text. Of another table, every column may be recorded.
 _LOG_NAME_COLUMNS = ("image", "part", "view", "site", "package", "defect", "lot", "batch")
+# What Excel shows for a failed formula, such as #N/A, #DIV/0! or #WERT!, or for a narrow column.
+_SPREADSHEET_ERROR = re.compile(r"#(N/[ABD]|NV|GETTING_DATA|[^\s#]+[!?]|##+)")
 
 
-def read_table(path: Path, required: Sequence[str], encoding: str | None = None) -> Table:
+def read_table(
+    path: Path,
+    required: Sequence[str],
+    encoding: str | None = None,
+    column_names: ColumnNames = AS_WRITTEN,
+) -> Table:
     """Read a whole table. The caller must check every cell of the `required` columns."""
     _check_size(path)
-    pieces = list(_pieces(path, required, encoding, ColumnNames(), is_log=False))
+    pieces = list(_pieces(path, required, encoding, column_names, is_log=False))
     if not pieces:
         raise BadInput(f"{path} has no rows below its header.")
     return pieces[0]
@@ -57,9 +66,9 @@ def _pieces(
     try:
         opened, guess = _open(path, given_encoding, is_log)
         with opened as readings, naming_the_guess(guess):
-            header, lines = find_header(path, readings, required, column_names)
-            columns = [name for name in header if name]
-            rows = _rows(path, header, lines, column_names)
+            header = find_header(path, readings, required, column_names)
+            columns = [name for name in header.names if name]
+            rows = _rows(path, header, column_names)
             is_certain = guess is None
             while piece := list(islice(rows, piece_rows)):
                 if len(piece) > limits.TABLE_ROWS:
@@ -69,7 +78,13 @@ def _pieces(
                 is_certain = is_certain or _first_non_ascii(piece, checked) is not None
                 if not is_certain:
                     _refuse_uncertain_text(piece, _LOG_NAME_COLUMNS if is_log else columns)
-                yield Table(path=path, columns=columns, rows=piece, guessed_encoding=guess)
+                yield Table(
+                    path=path,
+                    columns=columns,
+                    header=dict(zip(header.cells, header.names, strict=True)),
+                    rows=piece,
+                    guessed_encoding=guess,
+                )
     except (csv.Error, CalamineError) as error:
         raise BadInput(f"{path} is not a readable table: {error}.") from error
 
@@ -78,6 +93,7 @@ def _open(
     path: Path, given_encoding: str | None, is_log: bool
 ) -> tuple[AbstractContextManager[dict[str, Lines]], str | None]:
     """Return the lines for each sheet or delimiter, and the encoding if it had to be guessed."""
+    lfs.refuse_pointer(path)
     if is_workbook(path):
         return nullcontext(sheets_of(path)), None
     encoding = encoding_of(path) if given_encoding is None else Encoding(given_encoding)
@@ -100,16 +116,18 @@ def _refuse_uncertain_text(rows: Sequence[Row], columns: Sequence[str]) -> None:
         )
 
 
-def _rows(path: Path, header: list[str], lines: Lines, column_names: ColumnNames) -> Iterator[Row]:
+def _rows(path: Path, header: Header, column_names: ColumnNames) -> Iterator[Row]:
     """Yield the rows with data. Skip empty rows, and rows that repeat the header."""
-    width = max(index for index, name in enumerate(header) if name) + 1
-    for number, raw in lines:
+    names = header.names
+    width = max(index for index, cell in enumerate(header.cells) if cell) + 1
+    first_name = column_name(header.cells[0])
+    for number, raw in header.lines:
         cells = [cell.strip() for cell in raw]
         if not any(cells):
             continue
         # The first cell is tested alone, because that is much faster for a long log.
-        may_be_header = not cells[0][:1].isdigit() and column_names.of(cells[:1]) == header[:1]
-        if may_be_header and column_names.of(cells) == header:
+        may_be_header = not cells[0][:1].isdigit() and column_name(cells[0]) == first_name
+        if may_be_header and column_names.of(cells) == names:
             continue
         place = f"{path}, row {number}"
         if any(cells[width:]):
@@ -117,12 +135,25 @@ def _rows(path: Path, header: list[str], lines: Lines, column_names: ColumnNames
                 f"{place} has more cells than the header has columns.",
                 "If a cell contains a comma, such as a decimal comma, put quotes around the cell.",
             )
-        if not "".join(cells).isprintable() and any(_contains_row(cell, width) for cell in cells):
+        text = "".join(cells)
+        if not text.isprintable() and any(_contains_row(cell, width) for cell in cells):
             raise BadInput(
                 f"{place} has a quote that is never closed, so later rows are read as one cell.",
                 "Close the quote, or remove it.",
             )
-        yield Row(place, {name: cell for name, cell in zip(header, cells, strict=False) if name})
+        row = Row(place, {name: cell for name, cell in zip(names, cells, strict=False) if name})
+        if "#" in text:
+            _refuse_spreadsheet_errors(row, column_names.known or names)
+        yield row
+
+
+def _refuse_spreadsheet_errors(row: Row, columns: Iterable[str]) -> None:
+    for column in columns:
+        if _SPREADSHEET_ERROR.fullmatch(row[column]):
+            raise BadInput(
+                f"{row.place}: the {column} is the spreadsheet error {row[column]}.",
+                "Correct the formula, or type the value.",
+            )
 
 
 def _contains_row(cell: str, width: int) -> bool:

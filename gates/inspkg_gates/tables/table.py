@@ -42,6 +42,7 @@ class Table:
 
     path: Path
     columns: list[str]
+    header: dict[str, str]  # each header cell as it is written, with its column or ""
     rows: list[Row]
     guessed_encoding: str | None
 
@@ -54,6 +55,17 @@ class Table:
             f"{self.path} is not UTF-8, so its encoding was guessed as {self.guessed_encoding}. "
             "If any text looks wrong, give the correct encoding."
         ]
+
+    @property
+    def renamed(self) -> list[str]:
+        """Return each column that was read under another name, as in "pred_score as score"."""
+        pairs = self.header.items()
+        return [f"{cell} as {name}" for cell, name in pairs if name not in ("", column_name(cell))]
+
+    @property
+    def unused(self) -> list[str]:
+        """Return the columns that were left out, because another column has their meaning."""
+        return [cell for cell, name in self.header.items() if cell and not name]
 
     def numbers(self, column: str) -> list[float | None]:
         """Read a column of numbers with decimal points or decimal commas. Blank cells give None."""
@@ -77,15 +89,21 @@ class Table:
             numbers.append(number if text else None)
         return numbers
 
-    def file(self, row: Row, column: str) -> Path:
-        """Find the file that a cell names. As on Windows, letter case does not matter."""
-        typed = self.path.parent / row[column].strip('"').replace("\\", "/")
-        if "\0" not in str(typed) and (found := self._spelled_on_disk(typed)) and found.is_file():
+    def file(self, row: Row, column: str, folder: Path | None = None) -> Path:
+        """Return the file that a cell names. Paths start at `folder`, or at the table's folder."""
+        folder = folder or self.path.parent
+        if found := self.find_file(row[column], folder):
             return found
         raise BadInput(
             f"{row.place}: the {column} '{row[column]}' does not exist.",
-            f"Paths are relative to the table's folder, {self.path.parent.resolve()}.",
+            f"The paths in this table start at the folder {folder.resolve()}.",
         )
+
+    def find_file(self, cell: str, folder: Path) -> Path | None:
+        """Look for the file that a cell names. As on Windows, letter case does not matter."""
+        typed = folder / cell.strip('"').replace("\\", "/")
+        found = None if "\0" in str(typed) else self._spelled_on_disk(typed)
+        return found if found and found.is_file() else None
 
     def _spelled_on_disk(self, path: Path) -> Path | None:
         if path.exists():

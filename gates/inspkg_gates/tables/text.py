@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -13,11 +14,15 @@ from charset_normalizer import from_bytes
 
 from inspkg_gates.errors import UnreadableText
 from inspkg_gates.tables.table import Lines
+from inspkg_packager.base.errors import BadInput
 
 DELIMITERS = ",;\t|"
 
 _BLOCK_BYTES = 2**20
 _START_BYTES = 200
+_MARKUP = re.compile(
+    rb"(\xef\xbb\xbf)?\s*<(\?xml|!doctype|html|head|meta|style|div|table)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,11 @@ def encoding_of(path: Path) -> Encoding:
     """
     with path.open("rb") as file:
         start = file.peek()[:_START_BYTES]
+        if _MARKUP.match(start):
+            raise BadInput(
+                f"{path} is a web page or an XML file, and not a workbook or a CSV file.",
+                'Open it in Excel, and save it as xlsx or as "CSV UTF-8".',
+            )
         if start.startswith(codecs.BOM_UTF8):
             return _UTF_8
         if b"\0" in start:  # UTF-16 can be valid UTF-8 too, but only UTF-16 has zero bytes here.

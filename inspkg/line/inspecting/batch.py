@@ -1,5 +1,6 @@
 """Inspects many files with one package, and merges their views into parts."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -10,10 +11,12 @@ from inspkg.line.inspecting.result_log import ResultLog, ResultRow
 from inspkg_gates.datasets.parts import part_and_view
 from inspkg_gates.engine.pipeline import on_all_cores
 from inspkg_gates.errors import NoResult
-from inspkg_gates.images.files import images_under
+from inspkg_gates.images.folders import images_under, not_images
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.recipe.thresholds import Decision
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,15 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
     """Return the given files and all images in the given folders, each of them once."""
     images = []
     for path in paths:
-        found = images_under(path) if path.is_dir() else [path]
-        if not found:
+        if not path.is_dir():
+            images.append(path)
+            continue
+        found = images_under(path)
+        if not found.images:
             raise BadInput(f"{path} contains no images.")
-        images += found
+        if found.documents:
+            logger.warning("%s", not_images(found.documents))
+        images += found.images
     return list(dict.fromkeys(images))
 
 

@@ -47,7 +47,8 @@ def chosen_baselines(
             chosen = _within(choice, results.summaries(replace(logs, paths=())))
     else:
         title = str(choice)
-        chosen = results.summaries(replace(logs, paths=[choice]))
+        options = replace(logs.options, is_baseline=True)
+        chosen = results.summaries(replace(logs, paths=[choice], options=options))
     if not chosen:
         raise BadInput(f"The baseline, {title}, has no result of {results.inspection}.")
 

@@ -8,20 +8,20 @@ from msgspec.structs import replace
 from inspkg_gates.datasets.overlap import thumbnail
 from inspkg_gates.datasets.parts import view_fault, with_parts
 from inspkg_gates.datasets.samples import Sample
-from inspkg_gates.datasets.sources import Listed, Source
-from inspkg_gates.datasets.truth import decode_mask, find_true_boxes
 from inspkg_gates.engine.pipeline import on_all_cores
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import decode_image
 from inspkg_gates.images.files import read_image_file
+from inspkg_gates.sources.listed import Listed, Source
+from inspkg_gates.truth.masks import decode_mask, joined
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.base.text import counted, listing
-from inspkg_packager.recipe.outputs import Detection
+from inspkg_packager.recipe.outputs import Anomaly, Detection, Segmentation
 from inspkg_packager.recipe.schema import PartSpec, Recipe
 
-Keep = Callable[[Path, bytes], str]
-"""Remembers a file, and returns its SHA-256."""
+Keep = Callable[[Path | None, bytes], str]
+"""Remembers a file, and returns its SHA-256. A mask that inspkg has drawn has no path."""
 
 
 def take_in(
@@ -31,7 +31,7 @@ def take_in(
 
     def take(item: Listed) -> tuple[Sample, bytes] | str:
         try:
-            return _take(item, recipe, keep)
+            return _take(item, source, recipe, keep)
         except NoResult as error:
             return f"{item.sample.image}: {error}"
 
@@ -40,6 +40,7 @@ def take_in(
         raise BadInput(_lines(f"{counted(len(faults), 'image')} cannot be used:", faults))
     usable = [pair for pair in taken if not isinstance(pair, str)]
     samples = _without_duplicates([sample for sample, _ in usable], source.notes)
+    _describe_truth(source, samples, recipe)
     thumbnails = {sample.sha256: small for sample, small in usable}
     return samples, b"".join(thumbnails[sample.sha256] for sample in samples)
 
@@ -60,17 +61,59 @@ def check_parts(samples: Sequence[Sample], spec: PartSpec) -> None:
         raise BadInput(_lines(f"{counted(len(faults), 'part')} cannot be used:", faults))
 
 
-def _take(item: Listed, recipe: Recipe, keep: Keep) -> tuple[Sample, bytes]:
+def _take(item: Listed, source: Source, recipe: Recipe, keep: Keep) -> tuple[Sample, bytes]:
     (sample,) = with_parts([item.sample], recipe.part)
     data = read_image_file(item.path)
     pixels = decode_image(data, recipe.image)
-    if item.mask:
-        mask = read_image_file(item.mask)
-        decode_mask(mask, pixels.shape[1], pixels.shape[0])
-        sample = replace(sample, mask=keep(item.mask, mask))
+    size = (pixels.shape[1], pixels.shape[0])
+    if item.masks:
+        sample = replace(sample, mask=_keep_masks(item.masks, size, keep))
     if isinstance(recipe.output, Detection):
-        sample = replace(sample, boxes=find_true_boxes(item.path, recipe.output.classes))
+        if found := item.annotation or source.finder.find(item.path, expects_boxes=True):
+            sample = replace(sample, boxes=found.boxes(size, recipe.output.classes, source.words))
+    elif _has_map(recipe) and not item.masks:
+        found = item.annotation or source.finder.find(item.path)
+        if found and found.shapes:
+            sample = replace(sample, mask=keep(None, found.mask(size, source.words).as_png()))
     return replace(sample, sha256=keep(item.path, data)), thumbnail(pixels, recipe.image.bits)
+
+
+def _has_map(recipe: Recipe) -> bool:
+    output = recipe.output
+    return isinstance(output, Segmentation) or (isinstance(output, Anomaly) and bool(output.map))
+
+
+def _keep_masks(paths: Sequence[Path], size: tuple[int, int], keep: Keep) -> str:
+    """Check the masks of an image, and keep them as one file."""
+    masks = []
+    for path in paths:
+        try:
+            data = read_image_file(path)
+            masks.append(decode_mask(data))
+            masks[-1].check_size(*size)
+            masks[-1].check_clear()
+        except NoResult as error:
+            raise NoResult(f"{path}: {error.cause}", error.next_step) from error
+    return keep(paths[0], data) if len(paths) == 1 else keep(None, joined(masks).as_png())
+
+
+def _describe_truth(source: Source, samples: Sequence[Sample], recipe: Recipe) -> None:
+    """Say for how many defective images the true places are known, and what could not be used."""
+    defective = [sample for sample in samples if sample.label == "defective"]
+    is_detector = isinstance(recipe.output, Detection)
+    with_masks = sum(bool(sample.mask) for sample in defective)
+    known = sum(bool(sample.boxes) for sample in defective) if is_detector else with_masks
+    if known:
+        truth = "There are true boxes" if is_detector else "There is a mask"
+        messages = source.notes if known == len(defective) else source.warnings
+        messages.append(f"{truth} for {known:,} of {counted(len(defective), 'defective image')}.")
+    elif with_masks:
+        source.warnings.append("The masks are not used, because a detector needs true boxes.")
+    elif unused := sorted(source.finder.coco_files):
+        source.warnings.append(f"{listing(unused, 3)} marks no defective image of this set.")
+    if is_detector and source.finder.class_files:
+        files = listing(sorted(source.finder.class_files), 3)
+        source.notes.append(f"The names of the class numbers are from {files}.")
 
 
 def _without_duplicates(samples: list[Sample], notes: list[str]) -> tuple[Sample, ...]:

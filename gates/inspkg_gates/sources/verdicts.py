@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inspkg_gates.datasets.samples import Sample
-from inspkg_gates.datasets.sources import Listed, Source, check_spelling
+from inspkg_gates.sources.listed import Listed, Source
+from inspkg_gates.tables.columns import check_spelling
 from inspkg_gates.tables.reader import read_table
 from inspkg_gates.tables.table import Row, Table, folded, naming_the_guess
 from inspkg_gates.tables.vocabulary import TableOptions, Vocabulary, implied_decision

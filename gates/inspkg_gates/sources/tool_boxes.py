@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from inspkg_gates.datasets.sources import Source
 from inspkg_gates.findings.outlines import as_rotated, upright_box
+from inspkg_gates.sources.listed import Source
 from inspkg_gates.tables.reader import read_table
 from inspkg_gates.tables.table import Row, Table, naming_the_guess
 from inspkg_packager.base.errors import BadInput

@@ -5,9 +5,11 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspkg_gates.datasets.sources import check_spelling
 from inspkg_gates.errors import NoDecisionColumn
 from inspkg_gates.metrics.items import Item, groups_of
+from inspkg_gates.sources.splits import Use
+from inspkg_gates.sources.tables import COLUMNS, rows_for
+from inspkg_gates.tables.columns import ColumnNames, groups_in
 from inspkg_gates.tables.reader import read_table
 from inspkg_gates.tables.table import Row, Table, naming_the_guess
 from inspkg_gates.tables.vocabulary import TableOptions, Vocabulary
@@ -17,8 +19,8 @@ from inspkg_packager.recipe.thresholds import Decision, Thresholds, decide
 
 log = logging.getLogger(__name__)
 
-_COLUMNS = ("image", "label", "decision", "score", "part", "view", "defect", "mask")
 _ANGLES = ("true_angle", "angle")
+_COLUMNS = (*COLUMNS, *_ANGLES)
 
 
 @dataclass(frozen=True)
@@ -30,15 +32,18 @@ class Results:
     unmeasured: int  # rows with a true angle and no measured angle
 
 
-def read_results(path: Path, options: TableOptions, thresholds: Thresholds | None) -> Results:
+def read_results(
+    path: Path, options: TableOptions, thresholds: Thresholds | None, use: Use = "evaluation"
+) -> Results:
     """Read a table of results. The scores decide if `thresholds` are given."""
-    table = read_table(path, ("label",), options.encoding)
+    table = read_table(path, ("label",), options.encoding, ColumnNames(_COLUMNS))
     words = options.words
     with naming_the_guess(table.guessed_encoding):
+        table, warnings = rows_for(use, table, words)
         items = _items(table, words, thresholds)
         _check_counted_once(table, items)
         pairs = list(zip(*(table.numbers(column) for column in _ANGLES), strict=True))
-    for note in table.notes:
+    for note in warnings:
         log.warning("%s", note)
     known = [(true, measured) for true, measured in pairs if true is not None]
     angles = [(true, measured) for true, measured in known if measured is not None]
@@ -46,8 +51,7 @@ def read_results(path: Path, options: TableOptions, thresholds: Thresholds | Non
 
 
 def _items(table: Table, words: Vocabulary, thresholds: Thresholds | None) -> list[Item]:
-    groups = [column for column in table.columns if column not in (*_COLUMNS, *_ANGLES)]
-    check_spelling(table, groups, ("decision", "score", "part"))
+    groups = groups_in(table, _COLUMNS)
     if thresholds and "score" not in table.columns:
         raise BadInput(f"{table.path} has no score column, so no threshold can be applied to it.")
     if not thresholds and "decision" not in table.columns:
@@ -82,7 +86,7 @@ def _decision(
         return Decision.ERROR
     if score is None and (thresholds or scored):
         raise BadInput(
-            f"{row.place}: the score is blank, or a spreadsheet error.",
+            f"{row.place}: the score is blank.",
             "If the system gave no result, put ERROR in a decision column.",
         )
     return decide(thresholds, score) if thresholds else words.decision(row["decision"], row.place)

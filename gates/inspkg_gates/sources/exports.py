@@ -1,0 +1,122 @@
+"""Lists the images of a COCO file or a YOLO data.yaml. Their marks say which are defective."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from inspkg_gates.images.files import read_image_file
+from inspkg_gates.images.folders import images_under
+from inspkg_gates.sources.listed import Listed, Source, labeled, name_in
+from inspkg_gates.sources.splits import Split, Use, choose_split, wrong_split
+from inspkg_gates.tables.vocabulary import Vocabulary
+from inspkg_gates.truth.annotation import Annotation
+from inspkg_gates.truth.coco import find_image, read_coco
+from inspkg_gates.truth.finder import AnnotationFinder
+from inspkg_gates.truth.masks import decode_mask
+from inspkg_gates.truth.yolo import read_dataset_file, text_of
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.text import counted, listing
+
+
+def by_marks(
+    name: str,
+    image: Path,
+    words: Vocabulary,
+    annotation: Annotation | None,
+    masks: Sequence[Path] = (),
+) -> Listed:
+    """Return an image that is defective if its annotation or one of its masks marks a defect."""
+    kinds = {shape.name for shape in annotation.defects(words)} if annotation else set()
+    is_defective = bool(kinds) or any(map(_marks_a_defect, masks))
+    defect = " and ".join(sorted(kind for kind in kinds if isinstance(kind, str)))
+    sample = labeled(name, "defective" if is_defective else "good", defect or None)
+    return Listed(sample, image, masks, annotation)
+
+
+def marked_source(items: list[Listed], words: Vocabulary, finder: AnnotationFinder) -> Source:
+    """Return a source whose labels follow from marks."""
+    note = "An image counts as defective if a defect is marked in it, and otherwise as good."
+    return Source(items, [note], finder=finder, words=words, has_labels_from_marks=True)
+
+
+def read_coco_source(path: Path, words: Vocabulary) -> Source:
+    """List all images of a COCO file."""
+    annotations = read_coco(path)
+    if not annotations:
+        raise BadInput(
+            f"{path} is not a COCO file with images and annotations.",
+            "For LabelMe files, give their folder.",
+        )
+    images = {name: find_image(path, name) for name in annotations}
+    if missing := [name for name, image in images.items() if image is None]:
+        raise BadInput(
+            f"{path} names {counted(len(missing), 'image')} that inspkg cannot find: "
+            f"{listing(missing, 3)}.",
+            "Put the images beside this file, or into the folder images/.",
+        )
+    items = [
+        by_marks(name.replace("\\", "/"), image, words, annotations[name])
+        for name, image in images.items()
+        if image
+    ]
+    return marked_source(items, words, AnnotationFinder())
+
+
+def read_yolo_source(path: Path, words: Vocabulary, use: Use) -> Source:
+    """List the images of one split in a data.yaml. An image with no label file is good."""
+    file = read_dataset_file(path)
+    given: dict[Split, str | list[str] | None]
+    given = {"training": file.train, "validation": file.val, "test": file.test}
+    # `path` often names a folder on the PC that trained the model.
+    tops = [path.parent / (file.path or "").replace("\\", "/"), path.parent]
+    places = {
+        split: [_existing(tops, name) for name in ([names] if isinstance(names, str) else names)]
+        for split, names in given.items()
+        if names
+    }
+    # Roboflow names all three splits, even if it exports fewer.
+    present = {split: paths for split, paths in places.items() if any(p.exists() for p in paths)}
+    if not present:
+        raise BadInput(f"{path} names no folder that exists under train, val or test.")
+    split = choose_split(use, dict.fromkeys(present, True))
+    images = [image for place in present[split] for image in _images_at(place, path)]
+    finder = AnnotationFinder(class_file=path)
+    items = [by_marks(name_in(path.parent, i), i, words, finder.find(i)) for i in images]
+    unlabeled = [item.sample.image for item in items if item.annotation is None]
+    if len(unlabeled) == len(items):
+        raise BadInput(
+            f"The {split} split of {path} has no image with a label file.",
+            "The label files must be in labels/, beside images/.",
+        )
+    source = marked_source(items, words, finder)
+    source.warnings += [f"Only the {split} split of {path} was read.", *wrong_split(use, split)]
+    if unlabeled:
+        source.warnings.append(
+            f"Images with no label file count as good, as they do in YOLO: {listing(unlabeled, 3)}."
+        )
+    return source
+
+
+def _marks_a_defect(mask: Path) -> bool:
+    try:
+        return bool(decode_mask(read_image_file(mask)).defect.any())
+    except BadInput as error:
+        raise BadInput(f"{mask}: {error.cause}", error.next_step) from error
+
+
+def _existing(tops: Sequence[Path], name: str) -> Path:
+    """Find a place that a data.yaml names. Roboflow begins each path with a needless `../`."""
+    name = name.replace("\\", "/")
+    places = [top / each for each in (name, name.removeprefix("../")) for top in tops]
+    found = next((place for place in places if place.exists()), places[0])
+    return Path(os.path.normpath(found))
+
+
+def _images_at(place: Path, dataset_file: Path) -> list[Path]:
+    """Return the images in a folder, or those in a text file with one path in each line."""
+    if place.is_dir():
+        return images_under(place).images
+    if not place.exists():
+        raise BadInput(f"{dataset_file} names {place}, which does not exist.")
+    names = (line.strip() for line in text_of(place).splitlines())
+    return [_existing([place.parent, dataset_file.parent], name) for name in names if name]

@@ -1,0 +1,45 @@
+"""Labeled images whose files have not been read yet."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from inspkg_gates.datasets.samples import Sample
+from inspkg_gates.tables.vocabulary import Vocabulary, implied_decision
+from inspkg_gates.truth.annotation import Annotation
+from inspkg_gates.truth.finder import AnnotationFinder
+from inspkg_packager.package.figures import Label
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A sample, and where its files are."""
+
+    sample: Sample
+    path: Path
+    masks: Sequence[Path] = ()  # Each may show some of the defects.
+    annotation: Annotation | None = None  # if it has been read already
+
+
+@dataclass
+class Source:
+    """The images that a table or a folder lists."""
+
+    items: list[Listed]
+    notes: list[str] = field(default_factory=list)  # how it was read, for the user to check
+    warnings: list[str] = field(default_factory=list)  # what was left out, or may mislead
+    finder: AnnotationFinder = field(default_factory=AnnotationFinder)
+    words: Vocabulary = field(default_factory=Vocabulary)
+    has_labels_from_marks: bool = False  # An image is defective if anything is marked in it.
+
+
+def labeled(name: str, label: Label, defect: str | None = None) -> Sample:
+    """Return a sample whose reference decision follows from its label."""
+    return Sample(
+        image=name, sha256="", label=label, decision=implied_decision(label), defect=defect
+    )
+
+
+def name_in(folder: Path, image: Path) -> str:
+    """Return the name of an image in a set, which is its path from the set's folder."""
+    return (image.relative_to(folder) if image.is_relative_to(folder) else image).as_posix()

@@ -1,0 +1,1 @@
+"""Reads where the defects really are: masks, and the files of labeling tools."""

@@ -1,0 +1,115 @@
+"""Reads a COCO JSON file, which has the annotations of many images."""
+
+import codecs
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from inspkg_gates.errors import NoResult
+from inspkg_gates.images.pixels import Array
+from inspkg_gates.truth.annotation import Annotation, Shape, read_annotation_file, rectangle
+from inspkg_packager.base.errors import BadInput
+
+_Id = int | str
+
+
+class _Image(msgspec.Struct):
+    id: _Id
+    file_name: str
+    width: int = 0
+    height: int = 0
+
+
+class _Category(msgspec.Struct):
+    id: _Id
+    name: str
+
+
+class _RunLengths(msgspec.Struct):
+    size: tuple[int, int]  # height and width
+    counts: str | list[int]
+
+
+class _Marked(msgspec.Struct):
+    image_id: _Id
+    category_id: _Id
+    bbox: list[float] | None = None
+    segmentation: list[list[float]] | _RunLengths | None = None
+
+
+class _File(msgspec.Struct):
+    images: list[_Image]
+    categories: list[_Category]
+    annotations: list[_Marked]
+
+
+def read_coco(path: Path) -> dict[str, Annotation] | None:
+    """Return the annotations by each image's `file_name`, or None if this is no COCO file."""
+    data = read_annotation_file(path).removeprefix(codecs.BOM_UTF8)
+    if not all(key in data for key in (b'"images"', b'"annotations"', b'"categories"')):
+        return None
+    try:
+        return _annotations(path, msgspec.json.decode(data, type=_File, strict=False))
+    except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not a valid COCO file: {error}.") from error
+
+
+def find_image(coco_file: Path, file_name: str) -> Path | None:
+    """Look for an image in the places where labeling tools put it."""
+    folder = coco_file.parent
+    subset = coco_file.stem.rpartition("_")[2]  # as in instances_val2017.json
+    tops = [folder, folder / ".."] if folder.name.lower() == "annotations" else [folder]
+    inner = (Path("images", subset), Path(subset), Path(), Path("images"), Path("data"))
+    name = file_name.replace("\\", "/")
+    places = (top / each / name for top in reversed(tops) for each in inner)
+    return next((place for place in places if "\0" not in name and place.is_file()), None)
+
+
+def _annotations(path: Path, file: _File) -> dict[str, Annotation]:
+    names = {category.id: category.name.strip() for category in file.categories}
+    images = {image.id: image for image in file.images}
+    if len({image.file_name for image in images.values()}) < len(file.images):
+        raise ValueError("two images have the same id or the same file_name")
+    shapes = defaultdict(list)
+    for marked in file.annotations:
+        if marked.image_id not in images:
+            raise ValueError(f"no image has the id {marked.image_id!r}")
+        if marked.category_id not in names:
+            raise ValueError(f"no category has the id {marked.category_id!r}")
+        image = images[marked.image_id]
+        shapes[image.id].append(_shape(marked, names[marked.category_id], image, path))
+    return {
+        image.file_name: Annotation(
+            path, shapes[image.id], size=(image.width, image.height) if image.width else None
+        )
+        for image in file.images
+    }
+
+
+def _shape(marked: _Marked, name: str, image: _Image, path: Path) -> Shape:
+    area = marked.segmentation
+    if isinstance(area, list) and any(area):
+        return Shape(name, [np.reshape(points, (-1, 2)) for points in area if points])
+    if not marked.bbox or len(marked.bbox) != 4:
+        raise ValueError(f"an annotation of {image.file_name} has no bbox with four numbers")
+    x, y, width, height = marked.bbox
+    box = rectangle(x, y, x + width, y + height)
+    if not isinstance(area, _RunLengths):
+        return Shape(name, [box])
+    if area.size != (image.height, image.width):
+        raise ValueError(f"a mask of {image.file_name} does not have the size of the image")
+    return Shape(name, [box], partial(_pixels, area, path))
+
+
+def _pixels(area: _RunLengths, path: Path) -> Array:
+    from pycocotools import mask as coco  # noqa: PLC0415 (few sets need it)
+
+    runs = {"size": list(area.size), "counts": area.counts}
+    try:
+        packed = runs if isinstance(area.counts, str) else coco.frPyObjects(runs, *area.size)
+        return np.asarray(coco.decode(packed), bool)
+    except (ValueError, OverflowError) as error:
+        raise NoResult(f"{path} has a damaged mask: {error}") from error
