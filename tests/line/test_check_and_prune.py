@@ -4,6 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from inspkg_packager.base import disk
+from inspkg_packager.station.folder import Station
+from inspkg_packager.station.maintenance import prune
+from inspkg_packager.station.switching import rollback_station
 from plant import SITE, active, ask, does, edit, failure, release, release_folder, says
 
 NO_REGISTRY = "--station station --registry nowhere"
@@ -43,6 +47,21 @@ def test_pruning_keeps_the_target_behind_a_release_that_ran_twice(updated):
     does("revoke cap@3")
     assert ask("station prune --station station --keep 1")["pruned"] == ["cap@3"]
     does("rollback --station station")
+
+
+def test_a_rollback_during_pruning_keeps_its_package(updated, monkeypatch):
+    def rollback_comes_first(*arguments, move=disk.move):
+        monkeypatch.setattr(disk, "move", move)
+        rollback_station("station", to=1, reason="for a test")
+        move(*arguments)
+
+    release(0.53)
+    monkeypatch.setattr("inspkg_packager.station.folder._URGENT_SECONDS", 0)
+    monkeypatch.setattr(disk, "move", rollback_comes_first)
+    assert [str(each) for each in prune(Path("station"), 1)] == ["cap@2", "cap@3"]
+    assert list(Path("station/releases").iterdir()) == [release_folder()]
+    station = Station(Path("station"))
+    assert (active(), station.damage(*station.state.releases)) == ({"cap": 1}, None)
 
 
 def test_an_edit_is_recorded_even_if_it_is_only_repaired(running):

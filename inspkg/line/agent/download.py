@@ -44,7 +44,7 @@ class Downloads:
         else:
             start = 0
             self.clear()
-            self._folder.mkdir()
+            disk.make_folder(self._folder)
         try:
             is_complete = self._append(release, partial, start)
         except Refused:

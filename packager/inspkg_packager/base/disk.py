@@ -9,8 +9,9 @@ import stat
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, BinaryIO
@@ -21,6 +22,7 @@ from inspkg_packager.base.progress import sign_of_life
 CHUNK = 2**20
 READ_ONLY = 0o444
 
+_GROUP_FOLDER = stat.S_ISGID | stat.S_IWGRP  # how Unix marks a folder that a group works in
 _MOUNTS = Path("/proc/mounts")
 _NETWORK_FILE_SYSTEMS = ("cifs", "smb", "nfs", "fuse.sshfs")
 _RETRY_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)  # in seconds
@@ -44,11 +46,33 @@ def file_sha256(path: Path) -> str:
 @contextmanager
 def create(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """Open a new file. Its content is safely on the disk when the block ends."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        _share_with_group(path, mode)
         yield file
         file.flush()
         os.fsync(file.fileno())
+
+
+def make_folder(folder: Path) -> None:
+    """Create a folder and its parents, if they do not exist."""
+    missing = list(takewhile(lambda path: not path.is_dir(), (folder, *folder.parents)))
+    for path in reversed(missing):
+        path.mkdir(exist_ok=True)
+        _share_with_group(path, 0o777)
+
+
+def _share_with_group(path: Path, mode: int) -> None:
+    """In a group's folder, give the group its part of `mode`, whatever this account's umask is.
+
+    Otherwise one operator could write a record that the agent cannot read, or a folder that the
+    agent cannot change.
+    """
+    if path.parent.stat().st_mode & _GROUP_FOLDER == _GROUP_FOLDER:
+        current = stat.S_IMODE(path.stat().st_mode)
+        if lacking := mode & stat.S_IRWXG & ~current:
+            with suppress(OSError):  # Some shares have fixed permissions.
+                path.chmod(current | lacking)
 
 
 @contextmanager
@@ -196,5 +220,16 @@ def remove_folder(folder: Path) -> None:
     if folder.exists():
         for path in folder.rglob("*"):
             if path.is_file() and not path.is_symlink():
-                path.chmod(stat.S_IREAD | stat.S_IWRITE)  # Windows cannot delete a read-only file.
+                # Windows and its shares cannot delete a read-only file. Unix can, and lets only
+                # the file's owner change the mode.
+                with suppress(PermissionError):
+                    path.chmod(path.stat().st_mode | stat.S_IWRITE)
         shutil.rmtree(folder)
+
+
+def protected_folder(folder: Path) -> Path | None:
+    """Return a folder whose permissions would stop `remove_folder`, if there is one."""
+    inner = (path for path in folder.rglob("*") if path.is_dir() and not path.is_symlink())
+    to_change = (folder.parent, folder, *inner)
+    rights = os.R_OK | os.W_OK | os.X_OK
+    return next((path for path in to_change if not os.access(path, rights)), None)

@@ -79,6 +79,18 @@ class ActiveFileNotWritten(EnvironmentFailure):
         self.station = path.parent
 
 
+class PruningNotPermitted(EnvironmentFailure):
+    """This account may not delete the files of a package."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(
+            f"Your account may not delete the files in {folder}. Nothing was deleted.",
+            "Ask an administrator to give the operators write permission for every folder of "
+            "the station.",
+        )
+        self.folder = folder
+
+
 class NeedsUpgrade(Refused):
     """An action would stop the older inspkg at a line PC.
 

@@ -1,7 +1,9 @@
 """Maintains a station: checks it, changes its provider, upgrades it, and deletes old packages."""
 
+import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
 from itertools import takewhile
 from pathlib import Path
 
@@ -19,7 +21,7 @@ from inspkg_packager.protocol.records import (
     Restored,
     Upgraded,
 )
-from inspkg_packager.station.errors import NothingRuns, OlderProgramRunning
+from inspkg_packager.station.errors import NothingRuns, OlderProgramRunning, PruningNotPermitted
 from inspkg_packager.station.files.journal import FORMAT
 from inspkg_packager.station.files.presence import running
 from inspkg_packager.station.folder import Station
@@ -27,6 +29,7 @@ from inspkg_packager.station.install import DAMAGED, STAGING, SelfTest
 
 _APPLY_SECONDS = 3600  # For this long, a folder that no record names may belong to an apply.
 _SHA256_CHARACTERS = 64
+_PRUNED = ".pruned"  # starts the name of a folder that only waits to be deleted
 
 
 def check_station(folder: Path, self_test: SelfTest) -> Record:
@@ -85,16 +88,18 @@ def prune(folder: Path, steps: int) -> list[Release]:
         loaded = {program.release for program in running(folder)}
         needed = station.state.within_reach(max(1, steps)) | loaded
         known = _ever_installed(station)
-        to_prune = sorted(
-            known - needed - station.state.pruned,
-            key=lambda release: (release.inspection, release.version),
-        )
-        folders = _folders_to_delete(station, needed, known)
-        if to_prune:  # Record this first, so that no rollback chooses a half-deleted folder.
-            _record_pruning(station, Pruned(tuple(to_prune)), folders)
+        unneeded = sorted(known - needed, key=lambda release: (release.inspection, release.version))
+        present = [release for release in unneeded if station.release_folder(release).exists()]
+        unrecorded = [release for release in unneeded if release not in station.state.pruned]
+        folders = [*map(station.release_folder, present), *_leftovers(station, known)]
+        for path in folders:
+            if protected := disk.protected_folder(path):
+                raise PruningNotPermitted(protected)
+        if unrecorded:
+            folders = _record_pruning(station, Pruned(tuple(unrecorded)), folders)
         for path in folders:
             disk.remove_folder(path)
-        return to_prune
+        return [release for release in unneeded if release in present or release in unrecorded]
 
     return Station.change(folder, "pruning", delete)
 
@@ -109,9 +114,20 @@ def _ever_installed(station: Station) -> set[Release]:
     return releases
 
 
-def _record_pruning(station: Station, act: Pruned, folders: list[Path]) -> None:
+def _record_pruning(station: Station, act: Pruned, folders: Sequence[Path]) -> list[Path]:
+    """Take the folders out of use, record that, and return what is left to delete.
+
+    The folders are renamed first, so that the journal never names a package that is still there.
+    They get their names back if the record fails, because a rollback may have come first.
+    """
+    renamed = {path: path.with_name(f"{_PRUNED}-{secrets.token_hex(4)}") for path in folders}
     try:
-        station.commit(act)
+        with ExitStack() as undo:
+            for path, new_path in renamed.items():
+                disk.move(path, new_path)
+                undo.callback(disk.move, new_path, path)
+            station.commit(act)
+            undo.pop_all()
     except OSError as error:
         if not disk.is_full(error):
             raise
@@ -119,11 +135,13 @@ def _record_pruning(station: Station, act: Pruned, folders: list[Path]) -> None:
         for path in folders:
             disk.remove_folder(path)
         station.commit(act)
+        return []
+    return list(renamed.values())
 
 
-def _folders_to_delete(station: Station, needed: set[Release], known: set[Release]) -> list[Path]:
-    """Return the folders of packages that are not needed, and what earlier applies left behind."""
-    found = [station.release_folder(release) for release in known - needed]
+def _leftovers(station: Station, known: set[Release]) -> list[Path]:
+    """Return the folders that earlier applies and prunings left behind."""
+    found = list((station.folder / "releases").glob(f"{_PRUNED}-*"))
     named = {release.sha256 for release in known}
     for path in (station.folder / "releases").glob("*"):
         is_ours = len(path.name) == _SHA256_CHARACTERS or path.name.startswith((STAGING, DAMAGED))

@@ -81,7 +81,7 @@ def start_new_journal(
 ) -> Station:
     """Give a folder a new key and a new journal. The old ones are kept, and nothing runs."""
     aside = folder / f"before-reset-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
-    aside.mkdir()
+    disk.make_folder(aside)
     for name in (journal.FOLDER, POINTER_FILE, TRUST_FILE, "keys"):
         if (folder / name).exists():
             disk.move(folder / name, aside / name)

@@ -40,6 +40,7 @@ class Presence:
     def announce(self, release: Release) -> None:
         """Note that this program has loaded a package. The first call deletes outdated notes."""
         if not self._lock.is_locked:
+            disk.make_folder(self._note.parent)
             self._lock.acquire(timeout=_LOCK_SECONDS)
             for note in self._note.parent.glob("*.json"):
                 with suppress(OSError):
