@@ -48,6 +48,28 @@ class RegistryTooNew(EnvironmentFailure):
         self.address = address
 
 
+class StoreAccessDenied(EnvironmentFailure):
+    """The bucket's policy does not allow what inspkg needs."""
+
+    def __init__(self, store: str, answer: str, *, is_reading: bool) -> None:
+        if is_reading:
+            action = "read"
+            next_step = (
+                "Allow s3:ListBucket on the bucket, and s3:GetObject on its files. Without "
+                "s3:ListBucket, S3 does not say whether a file is missing or forbidden."
+            )
+        else:
+            action = "write"
+            next_step = "Allow s3:PutObject on the files in the bucket."
+        super().__init__(
+            f"Your S3 account may not {action} the registry's store, {store}. "
+            f"The store answered: {answer}.",
+            next_step,
+        )
+        self.store = store
+        self.is_reading = is_reading
+
+
 class StoredFileDamaged(Refused):
     """A file in the registry's store is missing, or does not match its hash."""
 
