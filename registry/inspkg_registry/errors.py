@@ -40,6 +40,19 @@ class DatabaseFailed(EnvironmentFailure):
         self.problem = problem
 
 
+class DatabaseNotUtf8(BadInput):
+    """A new registry would be in a database that cannot store every language."""
+
+    def __init__(self, address: str, encoding: str) -> None:
+        super().__init__(
+            f"The database {address} has the encoding {encoding}, but a registry needs UTF8.",
+            "Create another database with: CREATE DATABASE name ENCODING 'UTF8' LOCALE 'C' "
+            "TEMPLATE template0",
+        )
+        self.address = address
+        self.encoding = encoding
+
+
 class RegistryTooNew(EnvironmentFailure):
     """The database has tables of a newer inspkg."""
 

@@ -6,11 +6,12 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -73,6 +74,19 @@ class Postgres:
     def crash(self):
         self._run("pg_ctl", "stop", "-D", "data", "-m", "immediate")
 
+    @contextmanager
+    def frozen(self):
+        """Its processes stop, but the system still accepts connections and data for them."""
+        with psycopg.connect(self.url("postgres")) as connection:
+            query = "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()"
+            pids = [pid for (pid,) in connection.execute(query)]
+        pids.append(int((self._folder / "data/postmaster.pid").read_text().split()[0]))
+        try:
+            self._signal(pids, signal.SIGSTOP)
+            yield
+        finally:
+            self._signal(pids, signal.SIGCONT)
+
     def close(self):
         with suppress(subprocess.CalledProcessError):
             self.crash()
@@ -81,11 +95,16 @@ class Postgres:
     def url(self, name):
         return f"postgresql://inspkg:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 
-    def new_database(self):
+    def new_database(self, options=""):
         name = f"plant_{secrets.token_hex(4)}"
         with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return self.url(name)
+
+    def _signal(self, pids, number):
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                os.kill(pid, number)
 
     def _run(self, program, *words):
         command = [postgres_programs() / program, *words]

@@ -2,23 +2,34 @@
 
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
+from urllib.parse import unquote
 
 from sqlalchemy import URL, make_url
-from sqlalchemy.exc import ArgumentError
 
 from inspkg_packager.base.errors import BadInput
 
 DATABASE_FILE = "ledger.sqlite"
 
-_DRIVERS = {
-    "postgres": "postgresql+psycopg",
-    "postgresql": "postgresql+psycopg",
-    "postgresql+psycopg": "postgresql+psycopg",
-    "sqlite": "sqlite",
-}
+_HOST = r"(?: \[ [\w:.%]+ \] | [\w.%-]* ) (?: :\d* )?"
+# This is strict, because a part of a password that is read as a host or a database would be shown.
+_POSTGRESQL_URL = re.compile(
+    rf"""
+    postgres (?: ql | ql\+psycopg )? ://
+    (?:
+        (?! [^@]* / [^@]* \? )  # An @ after /DATABASE? belongs to a setting.
+        (?P<user> [^:/]* ) (?: : (?P<password> [^@]* ) )? @
+    )?
+    (?P<hosts> {_HOST} (?: , {_HOST} )* )
+    (?P<database_and_settings> / [^?@]+ (?: \? (?: \w+ = [^&]* (?: & | $ ) )* )? )
+    """,
+    re.VERBOSE,
+)
+_SECRET_SETTING = re.compile(r"(?i)([?&]\w*(?:password|secret|_key)=)[^&]*")
+# A URL with a mistake, or libpq's other form, must not become the name of a folder.
+_NOT_A_PATH = re.compile(r"://|^postgres[\w+]*:|(^|\s)(dbname|password)\s*=")
 
 
 @dataclass(frozen=True)
@@ -26,7 +37,7 @@ class Address:
     """The place of a registry's database and of its file store."""
 
     name: str  # for messages, so it has no password
-    database: URL
+    database: URL = field(repr=False)
     store: str | None  # a folder or an s3:// URL
     folder: Path | None  # set if one folder contains the database and the files
 
@@ -39,18 +50,16 @@ class Address:
     @classmethod
     def of_url(cls, text: str) -> Self:
         """Return the address for a database URL. INSPKG_STORE says where the files are."""
-        try:
-            url = make_url(text)
-        except (ArgumentError, ValueError):
-            url = URL.create("unreadable")
-        # After an @ in a password, the rest is read as the host, and errors would print it.
-        if url.drivername not in _DRIVERS or not url.database or "@" in (url.host or ""):
+        if parts := _POSTGRESQL_URL.fullmatch(text):
+            database = _postgresql_url(parts)
+        elif re.match(r"sqlite:///[^?]", text):
+            database = make_url(text)
+        else:
             raise BadInput(
                 "inspkg cannot use the registry's URL.",
                 "Write postgresql://USER@HOST/DATABASE. "
-                "In a password, write @ as %40 and / as %2F.",
+                "In a password, write @ as %40, / as %2F and & as %26.",
             )
-        database = url.set(drivername=_DRIVERS[url.drivername])
         return cls(
             name=without_password(text),
             database=database,
@@ -63,10 +72,34 @@ class Address:
 
 
 def is_url(location: str | Path) -> bool:
-    """Say whether a location is a URL and not a path."""
-    return "://" in str(location)
+    """Say whether a location is meant as a URL, and not as a path."""
+    return bool(_NOT_A_PATH.search(str(location)))
 
 
 def without_password(url: str) -> str:
     """Return a URL with stars in place of its password."""
-    return re.sub(r"(://[^:/@]*:).*(?=@)|([?&]\w*password=)[^&]*", r"\1\2***", url)
+    parts = _POSTGRESQL_URL.fullmatch(url)
+    if parts and parts["password"]:
+        url = f"{url[: parts.start('password')]}***{url[parts.end('password') :]}"
+    url = _SECRET_SETTING.sub(r"\1***", url)
+    if parts:
+        return url
+    # It is not known where a password ends here, so hide all that may be one.
+    return re.sub(r"((?:://|^postgres[\w+]*:/?)[^:/]*:).*(?=@)|(password\s*=).*", r"\1\2***", url)
+
+
+def _postgresql_url(parts: re.Match[str]) -> URL:
+    """Return SQLAlchemy's form of a URL, in which several hosts and their ports are settings."""
+    hosts = []
+    ports = []
+    for place in parts["hosts"].split(","):
+        host, port = re.split(r":(?=\d*$)|$", place, maxsplit=1)
+        hosts.append(unquote(host.strip("[]")))
+        ports.append(port)
+    url = make_url(f"postgresql+psycopg://{parts['database_and_settings']}").set(
+        username=parts["user"] and unquote(parts["user"]),
+        password=parts["password"] and unquote(parts["password"]),
+    )
+    if len(hosts) > 1 and any(ports):
+        return url.set(query={"host": ",".join(hosts), "port": ",".join(ports), **url.query})
+    return url.set(host=",".join(hosts) or None, port=int(ports[0]) if ports[0] else None)

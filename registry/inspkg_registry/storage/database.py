@@ -11,7 +11,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlmodel import Session, create_engine, inspect, text
 
 from inspkg_packager.base.errors import BadInput, needing_server_extra
-from inspkg_registry.errors import DatabaseFailed, NoRegistry, RegistryTooNew
+from inspkg_registry.errors import DatabaseFailed, DatabaseNotUtf8, NoRegistry, RegistryTooNew
 from inspkg_registry.storage.address import Address
 
 SCHEMA = "0002"
@@ -33,6 +33,10 @@ _BEGIN_WRITING = {
 _POSTGRESQL_DEFAULTS = {
     "connect_timeout": 10,  # seconds
     "tcp_user_timeout": 30_000,  # milliseconds
+    # Notice a server that has lost its power while a query waits. The usual time is two hours.
+    "keepalives_idle": 10,  # seconds
+    "keepalives_interval": 5,  # seconds
+    "client_encoding": "UTF8",  # Otherwise psycopg returns bytes from a SQL_ASCII database.
     "prepare_threshold": None,  # Prepared statements fail behind a pooler such as PgBouncer.
 }
 _SQLITE_SETTINGS = {
@@ -57,6 +61,8 @@ class Database:
         schema = None if is_absent else self._schema()
         if schema is None and not create:
             raise no_registry(address)
+        if schema is None and not self._is_file:  # An existing registry must open, for a backup.
+            self._check_encoding()
         if schema != SCHEMA:
             self._migrate()
 
@@ -77,8 +83,7 @@ class Database:
                 self._session = session
                 yield session
         except DBAPIError as error:
-            problem = str(error.orig).partition("\n")[0].rstrip(".")
-            raise DatabaseFailed(self._name, problem, is_file=self._is_file) from error
+            raise DatabaseFailed(self._name, _problem(error), is_file=self._is_file) from error
         finally:
             self._session = None
 
@@ -112,6 +117,12 @@ class Database:
                 )
             return str(session.scalar(text("SELECT version_num FROM alembic_version")))
 
+    def _check_encoding(self) -> None:
+        with self.transaction() as session:
+            encoding = session.scalar(text("SHOW server_encoding"))
+        if encoding != "UTF8":
+            raise DatabaseNotUtf8(self._name, encoding)
+
     def _migrate(self) -> None:
         from alembic import command, config, util  # noqa: PLC0415 (slow, and seldom needed)
 
@@ -128,6 +139,13 @@ class Database:
 def no_registry(address: Address) -> NoRegistry:
     """Return the error for an address that has no registry."""
     return NoRegistry(address.name)
+
+
+def _problem(error: DBAPIError) -> str:
+    """Return the first line of an error, or one line for each host that psycopg has tried."""
+    first, *others = str(error.orig).split("\n")
+    hosts = [line.removeprefix("- ") for line in others if line.startswith("- host: ")]
+    return "; ".join(line.rstrip(".") for line in hosts or [first])
 
 
 @lru_cache(maxsize=8)
