@@ -21,6 +21,7 @@ from inspkg.server.web import json_response
 from inspkg.server.workers import Workers
 from inspkg.workspace.workspace import Workspace
 
+_HEALTH_TIMEOUT_SECONDS = 3
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
     "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
@@ -71,7 +72,8 @@ def create_app(workspace: Workspace, local_token: str | None = None) -> FastAPI:
 @router.get("/health")
 async def health(request: Request) -> Response:
     """Answer 200 if the registry can be read and its newest entries are valid, and 503 if not."""
-    await state_of(request).workers.calls.run(lambda *_: None)  # A worker checks before each job.
+    worker = state_of(request).workers.calls
+    await worker.run(lambda *_: None, _HEALTH_TIMEOUT_SECONDS)  # A worker checks before each job.
     return json_response({"ok": True})
 
 

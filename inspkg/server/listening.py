@@ -9,10 +9,13 @@ from pathlib import Path
 import uvicorn
 from fastapi import FastAPI
 
+from inspkg.server.connections import TimedConnection
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure
 
 if sys.platform == "linux":
     import resource
+
+_IDLE_SECONDS = 75  # It is longer than an agent's pause, as a TLS handshake costs more than a poll.
 
 
 def serve(
@@ -23,24 +26,27 @@ def serve(
     `tls` is a certificate and its key. `ready` gets the URL, because port 0 means any free port.
     """
     _raise_open_file_limit()
-    config = _load_config(app, tls)
-    listener = _listen(host, port, config.backlog)
+    config = load_config(app, tls)
+    listener = listen(host, port, config.backlog)
     scheme = "https" if tls else "http"
     url_host = f"[{host}]" if ":" in host else host
     ready(f"{scheme}://{url_host}:{listener.getsockname()[1]}")
     uvicorn.Server(config).run([listener])
 
 
-def _load_config(app: FastAPI, tls: tuple[Path, Path] | None) -> uvicorn.Config:
+def load_config(app: FastAPI, tls: tuple[Path, Path] | None) -> uvicorn.Config:
+    """Return uvicorn's settings, and refuse a certificate that cannot be used."""
     certificate, key = tls or (None, None)
     config = uvicorn.Config(
         app,
+        http=TimedConnection,
+        ws="none",
         ssl_certfile=certificate,
         ssl_keyfile=key,
         access_log=False,
         log_config=None,
         server_header=False,
-        timeout_keep_alive=75,  # A TLS handshake costs more than a poll does.
+        timeout_keep_alive=_IDLE_SECONDS,
         timeout_graceful_shutdown=5,  # Agents resume their downloads.
     )
     try:
@@ -50,7 +56,8 @@ def _load_config(app: FastAPI, tls: tuple[Path, Path] | None) -> uvicorn.Config:
     return config
 
 
-def _listen(host: str, port: int, backlog: int) -> socket.socket:
+def listen(host: str, port: int, backlog: int) -> socket.socket:
+    """Return a listening socket. Its connections inherit its options."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=backlog)
@@ -58,6 +65,10 @@ def _listen(host: str, port: int, backlog: int) -> socket.socket:
         cause = f"The server cannot listen on {host} port {port}: {error.strerror}."
         raise EnvironmentFailure(cause, "Choose another port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if sys.platform == "linux":
+        # End a download that the client no longer takes. Only the system sees if it still moves.
+        milliseconds = round(_IDLE_SECONDS * 1000)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, milliseconds)
     return listener
 
 

@@ -7,9 +7,11 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import Any, TypeVar
 
+import anyio
+
 from inspkg.workspace.home import Home
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.errors import EnvironmentFailure, Refused
 from inspkg_packager.base.references import Head
 from inspkg_registry.errors import LedgerDamaged
 from inspkg_registry.storage.address import Address
@@ -21,6 +23,7 @@ _QueuedWork = tuple[Work[Any], Future[Any]]
 
 _FOLDER_TIMEOUT_SECONDS = 2.0  # for a station's folder; the other pages wait this long, once
 _CLOSE_TIMEOUT_SECONDS = 2
+_CALL_TIMEOUT_SECONDS = 30  # An agent waits longer, so it learns the cause.
 
 
 class Worker:
@@ -38,11 +41,20 @@ class Worker:
         self._thread = Thread(target=self._serve, daemon=True)
         self._thread.start()
 
-    async def run(self, work: Work[T]) -> T:
-        """Run a function on this worker's thread, and return its result."""
+    async def run(self, work: Work[T], timeout: float | None = None) -> T:
+        """Run a function on this worker's thread, and return its result.
+
+        `timeout` is in seconds. The database's driver has no such limit: it waits forever for a
+        server that has frozen after the connection was made.
+        """
         future: Future[T] = Future()
         self._waiting.put((work, future))
-        return await asyncio.wrap_future(future)
+        with anyio.move_on_after(timeout):
+            return await asyncio.wrap_future(future)
+        raise EnvironmentFailure(
+            f"The registry, {self._workspace.address}, has not answered in time.",
+            "Check its database.",
+        )
 
     def close(self) -> None:
         """Stop the thread. The database rolls back any work that is not finished in time."""
@@ -81,11 +93,19 @@ class Worker:
         return snapshot
 
 
+class CallWorker(Worker):
+    """A worker for quick jobs. Each request that uses the registry starts with such a job."""
+
+    async def run(self, work: Work[T], timeout: float | None = None) -> T:
+        """Run a function as `Worker.run` does, but always with a time limit."""
+        return await super().run(work, timeout or _CALL_TIMEOUT_SECONDS)
+
+
 class Workers:
     """One worker for each kind of job."""
 
     def __init__(self, address: Address, home: Home) -> None:
-        self.calls = Worker(address, home)  # quick reads: polls, passes and tokens
+        self.calls = CallWorker(address, home)  # quick reads: polls, passes and tokens
         self.writes = Worker(address, home)  # receipts, enrollments and heartbeats
         self.pages = Worker(address, home)  # the console's pages
         self.files = Worker(address, home)  # the console's downloads

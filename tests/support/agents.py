@@ -13,6 +13,7 @@ import urllib3
 import uvicorn
 
 from inspkg import Workspace
+from inspkg.server import listening
 from inspkg.server.app import create_app
 from inspkg_packager.base.documents import encode
 from inspkg_packager.protocol.calls import authorization
@@ -21,17 +22,20 @@ from plant import ask, failure, says
 from services import until
 
 
-@contextmanager
-def serving():
+def serving(tls=None):
     """The server, in a thread of this process. It has a home of its own, with no key in it."""
-    app = create_app(Workspace.open(home=Path("../server").absolute()))
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return running(create_app(Workspace.open(home=Path("../server").absolute())), tls)
+
+
+@contextmanager
+def running(app, tls=None):
+    config = listening.load_config(app, tls)
+    server = uvicorn.Server(config)
+    with listening.listen("127.0.0.1", 0, config.backlog) as listener:
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
         try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{listener.getsockname()[1]}"
         finally:
             server.should_exit = True
             thread.join()
