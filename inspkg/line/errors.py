@@ -1,11 +1,17 @@
 """The errors of the agent at a line PC."""
 
+import ssl
 from pathlib import Path
 
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure, Refused
 from inspkg_packager.base.references import Release
 
 _BYTES_PER_MB = 10**6
+
+# OpenSSL's numbers for the reasons why a certificate is refused, from x509_vfy.h
+_WRONG_TIME = (9, 10)
+_UNKNOWN_ISSUER = (2, 7, 18, 19, 20, 21)
+_WRONG_NAME = (62, 64)
 
 
 class AgentAlreadyRunning(BadInput):
@@ -23,12 +29,44 @@ class Unreachable(EnvironmentFailure):
 class NoSecureConnection(Unreachable):
     """The TLS connection to the server failed."""
 
-    def __init__(self, url: str, details: str) -> None:
+    def __init__(self, url: str, error: BaseException) -> None:
+        code = None
+        details = str(error)
+        if isinstance(error, ssl.SSLCertVerificationError):
+            code = error.verify_code
+            details = error.verify_message
+        if code in _WRONG_TIME:
+            next_step = "Check this PC's clock. If it is right, the certificate must be replaced."
+        elif code in _UNKNOWN_ISSUER:
+            next_step = (
+                "The agent needs the certificate of the authority that issued the server's "
+                "certificate."
+            )
+        elif code in _WRONG_NAME:
+            next_step = "Use a name that the certificate lists as a subject alternative name."
+        elif code:
+            next_step = "Ask your IT department to check the server's certificate and its issuer."
+        else:
+            next_step = "Check the network and the port, and check that the server uses TLS."
         super().__init__(
-            f"The agent could not make a secure connection to {url}: {details}.",
-            "Check this PC's clock. The agent also needs the certificate of the authority that "
-            "issued the server's certificate.",
+            f"The agent could not make a secure connection to {url}: {details.rstrip('.')}.",
+            next_step,
         )
+        self.url = url
+        self.is_issuer_unknown = code in _UNKNOWN_ISSUER
+
+
+class ProxyFailed(Unreachable):
+    """The proxy cannot be reached, or does not pass the agent's calls on to the server."""
+
+    def __init__(self, proxy: str, url: str, details: str) -> None:
+        super().__init__(
+            f"The proxy {proxy} did not connect the agent to {url}: {details}.",
+            f"Check the proxy's address, user and password in {url.partition(':')[0].upper()}"
+            "_PROXY, and check that the proxy allows the server and its port. If the server needs "
+            "no proxy, add its name to NO_PROXY.",
+        )
+        self.proxy = proxy
         self.url = url
 
 

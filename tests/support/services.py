@@ -158,10 +158,11 @@ class SeaweedFS:
             return self.client.put_object(Bucket="plant", Key="ready", Body=b"x")
 
 
-def write_certificate():
+def write_certificate(days_left=1):
     key, now = ec.generate_private_key(ec.SECP256R1()), datetime.datetime.now(datetime.UTC)
     name, day = x509.Name.from_rfc4514_string("CN=test"), datetime.timedelta(days=1)
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
+    end = now + days_left * day
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, end - 2 * day, end)
     address = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
     certificate = builder.add_extension(address, critical=False).sign(key, hashes.SHA256())
     pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()

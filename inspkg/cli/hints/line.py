@@ -15,7 +15,7 @@ def hint(error: InspkgError) -> str | None:
     match error:
         case StationOnShare():
             return "If you are at the line PC now, add --this-is-the-line-pc."
-        case NoSecureConnection():
+        case NoSecureConnection(is_issuer_unknown=True):
             return "Give that certificate with --ca FILE."
         case NotAcceptedYet(site=site):
             return f"The engineer runs: inspkg site accept {site}"

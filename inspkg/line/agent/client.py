@@ -8,10 +8,12 @@ from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 import urllib3
 
-from inspkg.line.errors import NoSecureConnection, NotAdmitted, Unreachable
+from inspkg.line.agent.proxy import Proxy, proxy_for
+from inspkg.line.errors import NoSecureConnection, NotAdmitted, ProxyFailed, Unreachable
 from inspkg_packager.base import limits
 from inspkg_packager.base.documents import decode, encode
 from inspkg_packager.base.errors import BadInput, Refused
@@ -31,11 +33,9 @@ class Client:
         check_server_url(url, allow_http=allow_http)
         self.url = url.rstrip("/")
         self._clock_offset = timedelta()  # the server's time minus this PC's time
-        try:
-            context = ssl.create_default_context(cafile=ca)
-        except OSError as error:
-            raise BadInput(f"{ca} does not contain a certificate in PEM format.") from error
-        self._pool = urllib3.PoolManager(ssl_context=context, timeout=_TIMEOUT, retries=False)
+        self._proxy = proxy_for(url)
+        self._pool = _new_pool(_tls_context(ca), self._proxy)
+        self._route = f"{self.url} through the proxy {self._proxy.url}" if self._proxy else self.url
 
     def sign_as(self, key: PrivateKey, registry: str) -> None:
         """Sign all later requests with this station's key."""
@@ -62,11 +62,14 @@ class Client:
             with response:
                 self._check(response)
                 yield response
+        except urllib3.exceptions.ProxyError as error:
+            details = error.original_error
+            raise self._proxy_failed(str(details.__cause__ or details)) from error
         except urllib3.exceptions.SSLError as error:
-            raise NoSecureConnection(self.url, str(error)) from error
+            raise NoSecureConnection(self._route, error.args[0]) from error
         except urllib3.exceptions.HTTPError as error:
-            details = error.__cause__ or error
-            raise Unreachable(f"The server {self.url} cannot be reached: {details}.") from error
+            cause = f"The agent cannot reach the server {self._route}: {error.__cause__ or error}."
+            raise Unreachable(cause) from error
 
     def _send(
         self, method: str, path: str, body: bytes, headers: dict[str, str]
@@ -91,11 +94,45 @@ class Client:
         status = response.status
         if status in (HTTPStatus.OK, HTTPStatus.PARTIAL_CONTENT):
             return
-        failure = Failure(f"The server {self.url} answered {status} {response.reason}.")
-        with suppress(Refused):
+        try:
             failure = decode(response.read(limits.SMALL_CALL_BYTES), Failure, "The answer")
+        except Refused:
+            answer = f"{status} {response.reason}"
+            if self._proxy and urlsplit(self.url).scheme == "http":  # There is no tunnel.
+                raise self._proxy_failed(answer) from None
+            failure = Failure(f"The server {self.url} answered {answer}.")
         if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             raise Unreachable(failure.error, failure.next_step)
         if status == HTTPStatus.UNAUTHORIZED:
             raise NotAdmitted(failure.error, failure.next_step)
         raise Refused(failure.error, failure.next_step)
+
+    def _proxy_failed(self, details: str) -> ProxyFailed:
+        assert self._proxy is not None
+        return ProxyFailed(self._proxy.url, self.url, details)
+
+
+def _tls_context(ca: Path | None) -> ssl.SSLContext:
+    """Return settings that accept the same certificates on every version of Python."""
+    try:
+        context = ssl.create_default_context(cafile=ca)
+    except OSError as error:
+        raise BadInput(f"{ca} does not contain a certificate in PEM format.") from error
+    # Python 3.13 also checks the form of certificates, and so refuses an authority that was made
+    # with plain `openssl req -x509`. Signatures, names and dates are checked without this flag.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # The trusted issuer need not be a root.
+    return context
+
+
+def _new_pool(context: ssl.SSLContext, proxy: Proxy | None) -> urllib3.PoolManager:
+    if proxy is None:
+        return urllib3.PoolManager(ssl_context=context, timeout=_TIMEOUT, retries=False)
+    return urllib3.ProxyManager(
+        proxy.url,
+        proxy_headers=proxy.headers,
+        proxy_ssl_context=context,
+        ssl_context=context,
+        timeout=_TIMEOUT,
+        retries=False,
+    )
