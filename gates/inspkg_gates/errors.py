@@ -70,16 +70,42 @@ class ThresholdBelowModelLimit(BadInput):
 
 
 class ProviderNotInstalled(EnvironmentFailure):
-    """The installed onnxruntime does not have the chosen provider."""
+    """Neither the installed onnxruntime nor a plugin has the chosen provider."""
 
     def __init__(self, provider: str, available: Sequence[str]) -> None:
         super().__init__(
             f"This onnxruntime has no provider {provider}. It has: {listing(available)}.",
-            "Install a build that has the provider, such as onnxruntime-gpu or "
-            "onnxruntime-openvino. Or choose another provider.",
+            "Install the provider's plugin, such as onnxruntime-ep-openvino, or a build of "
+            "onnxruntime that has the provider, such as onnxruntime-gpu. "
+            "Or choose another provider.",
         )
         self.provider = provider
         self.available = available
+
+
+class ProviderHasNoDevice(EnvironmentFailure):
+    """A plugin provider is installed, but it supports no processor or GPU of this PC."""
+
+    def __init__(self, provider: str) -> None:
+        super().__init__(
+            f"The provider {provider} is installed, but it finds no device that it supports "
+            "on this PC.",
+            f"Check which hardware and drivers {provider} needs, or choose another provider.",
+        )
+        self.provider = provider
+
+
+class ProviderFailed(EnvironmentFailure):
+    """A provider is installed, but it does not start, or it cannot load the model."""
+
+    def __init__(self, provider: str, onnxruntime: str, detail: str) -> None:
+        super().__init__(
+            f"onnxruntime {onnxruntime} cannot load the model with the provider {provider}: "
+            f"{detail}",
+            f"Check the drivers and libraries of {provider}, and that it supports this model. "
+            "Or choose another provider.",
+        )
+        self.provider = provider
 
 
 class ProviderNotUsed(EnvironmentFailure):

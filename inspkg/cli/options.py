@@ -141,7 +141,7 @@ report = output_file(
 provider = click.option(
     "--provider",
     metavar="NAME",
-    help="The onnxruntime execution provider, such as cpu, cuda or openvino.",
+    help="The onnxruntime execution provider, such as cpu, cuda, directml or openvino.",
 )
 site_filter = click.option("--site", help="Show only these sites: a name, a prefix or a pattern.")
 station = click.option(

@@ -2,18 +2,28 @@
 
 import onnxruntime
 
+from inspkg_gates.engine.plugins import installed_plugins
 from inspkg_gates.errors import ProviderNotInstalled, ProviderNotUsed
 
 CPU = "CPUExecutionProvider"
+CUDA = "CUDAExecutionProvider"
+DIRECTML = "DmlExecutionProvider"
+TENSORRT = "TensorrtExecutionProvider"
+
 _SUFFIX = "ExecutionProvider"
+_OTHER_NAMES = {"directml": "dml"}
 
 
 def provider_named(name: str) -> str:
     """Return the full name of an installed provider, from a short name such as cuda."""
-    available: list[str] = onnxruntime.get_available_providers()
+    wanted = name.casefold().removesuffix(_SUFFIX.casefold())
+    wanted = _OTHER_NAMES.get(wanted, wanted)
+    if wanted == "cpu":  # The default provider does not wait for the search for plugins.
+        return CPU
+    available = dict.fromkeys([*onnxruntime.get_available_providers(), *installed_plugins()])
     for provider in available:
-        if name.casefold() in (provider.casefold(), short(provider).casefold()):
-            return provider
+        if short(provider).casefold() == wanted:
+            return str(provider)
     raise ProviderNotInstalled(short(name), [short(provider) for provider in available])
 
 
@@ -23,11 +33,8 @@ def short(provider: str) -> str:
 
 
 def ask_for_assignment(options: onnxruntime.SessionOptions) -> None:
-    """Set the options that let `check_in_use` see which provider runs the model."""
-    if hasattr(onnxruntime.InferenceSession, "get_provider_graph_assignment_info"):
-        options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-    else:  # Before 1.24, the only way to know is to forbid all nodes on the CPU.
-        options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    """Set the option that lets `check_in_use` see which provider runs the model."""
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
 
 
 def check_in_use(session: onnxruntime.InferenceSession, provider: str) -> None:
@@ -35,8 +42,6 @@ def check_in_use(session: onnxruntime.InferenceSession, provider: str) -> None:
 
     If a provider fails to start or supports no node, onnxruntime uses the CPU without a warning.
     """
-    working = session.get_providers()
-    if hasattr(session, "get_provider_graph_assignment_info"):
-        working = [part.ep_name for part in session.get_provider_graph_assignment_info()]
+    working = [part.ep_name for part in session.get_provider_graph_assignment_info()]
     if provider not in working:
         raise ProviderNotUsed(short(provider), list(dict.fromkeys(map(short, working))))

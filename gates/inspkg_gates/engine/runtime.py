@@ -14,9 +14,11 @@ import PIL
 import simplejpeg
 from msgspec.structs import replace
 
-from inspkg_gates.engine.providers import CPU, ask_for_assignment, check_in_use, provider_named
+from inspkg_gates.engine.accelerators import accelerated_session
+from inspkg_gates.engine.providers import CPU, provider_named, short
+from inspkg_gates.errors import ProviderFailed
 from inspkg_gates.images.pixels import Array
-from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.errors import BadInput, InspkgError
 from inspkg_packager.package.evidence import Environment
 from inspkg_packager.package.manifest import Runtime
 from inspkg_packager.recipe.schema import Recipe, RuntimeSpec
@@ -42,7 +44,7 @@ def open_session(model: Path, spec: RuntimeSpec, runtime: Runtime, threads: int)
     """Load a model into onnxruntime.
 
     The model is given by path. A model loaded from bytes would look for its weights in the working
-    directory.
+    directory. The fallback is off, or onnxruntime would try a failed call again on the CPU.
     """
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = _LEVELS[spec.optimization]
@@ -52,18 +54,19 @@ def open_session(model: Path, spec: RuntimeSpec, runtime: Runtime, threads: int)
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     for key, value in runtime.session_options.items():
         options.add_session_config_entry(key, value)
-    if (provider := provider_named(runtime.provider)) != CPU:
-        ask_for_assignment(options)
+    provider = provider_named(runtime.provider)
     try:
-        session = Session(str(model), options, providers=[provider], enable_fallback=False)
+        if provider == CPU:
+            return Session(str(model), options, providers=[CPU], enable_fallback=False)
+        return accelerated_session(model, options, provider)
+    except InspkgError:
+        raise
     except Exception as error:  # onnxruntime's errors share no base class.
         detail = plain_error(error).replace(f"Load model from {model} failed:", "")
+        if provider != CPU:
+            raise ProviderFailed(short(provider), RUNTIME.onnxruntime, detail) from error
         cause = f"onnxruntime {RUNTIME.onnxruntime} cannot load the model: {detail}"
         raise BadInput(cause, _advice_for_loading(runtime)) from error
-    session.disable_fallback()  # or a failed call would be tried again on the CPU
-    if provider != CPU:
-        check_in_use(session, provider)
-    return session
 
 
 def run_small_model(model: bytes, feeds: Iterable[dict[str, Array]]) -> list[Array]:

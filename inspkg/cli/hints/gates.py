@@ -9,7 +9,12 @@ _ENCODING = "Use --encoding NAME, such as cp949 (Korean), cp932 (Japanese) or cp
 def hint(error: InspkgError) -> str | None:
     """Return the command or flag for this error, if it has one."""
     match error:
-        case errors.ProviderNotInstalled():
+        case (
+            errors.ProviderNotInstalled()
+            | errors.ProviderHasNoDevice()
+            | errors.ProviderFailed()
+            | errors.ProviderNotUsed()
+        ):
             return "Use --provider NAME. At a station, run: inspkg station provider NAME"
         case errors.UnreadableText():
             return _ENCODING
