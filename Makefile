@@ -3,7 +3,7 @@ BIN := .venv/bin
 RELEASED := 76fdece46622dbaa2345f9bf13836deb813736b1
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test endurance benchmark lint
+.PHONY: demo test endurance floors installs benchmark lint
 
 demo: .venv/.product
 	$(BIN)/inspkg demo
@@ -13,11 +13,24 @@ test: .venv/.tools .venv/.released
 	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
 
 # Minutes long, and for Linux: docs/testing.md has the results.
-endurance: .venv/.tools
+endurance: .venv/.tools floors installs
 	$(BIN)/python tests/support/crashes.py random 1000
 	for reader in package delivery receipts invitation; do $(BIN)/python tests/support/fuzz.py $$reader 5000 || exit; done
 	INSPKG_TEST_STORIES=100 INSPKG_TEST_STRIDE=1 $(BIN)/pytest -n auto tests/scenarios/test_model_of_sites.py tests/scenarios/test_crashes.py
 	INSPKG_TEST_BACKENDS=all $(BIN)/pytest -n auto -m backends
+
+# The tests, with the lowest version of each dependency that pyproject.toml allows.
+floors: .venv/.tools .venv/.released
+	$(BIN)/python -m venv --clear .venv/floors
+	$(BIN)/uv pip compile --quiet --python .venv/floors --resolution lowest-direct --extra server \
+		--output-file .venv/floors/versions.txt pyproject.toml
+	$(BIN)/uv pip install --quiet --python .venv/floors --constraints .venv/floors/versions.txt --editable ".[dev]"
+	cp -R .venv/released .venv/floors/
+	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 .venv/floors/bin/pytest -n auto --dist worksteal
+
+# Each way to install that the manual shows, with real plugins and builds of onnxruntime.
+installs: .venv/.tools
+	$(BIN)/pytest tests/installs/check_installs.py
 
 # Half an hour, for Linux, and with INSPKG_TEST_DATA: docs/speed.md has the results.
 benchmark: .venv/.tools .venv/peer
