@@ -1,6 +1,5 @@
 """Workbooks as people save them, and small files that would need all the memory."""
 
-import io
 import zipfile
 from pathlib import Path
 
@@ -24,11 +23,7 @@ def workbook(name="t.xlsx", **cells):
     book.active["XFD1048576"].number_format = "0.0"  # A format alone is no cell.
     for place, value in cells.items():
         book.active[place] = value
-    buffer = io.BytesIO()
-    with pytest.MonkeyPatch.context() as patch:  # openpyxl would write a million empty rows.
-        patch.setattr(type(book.active), "calculate_dimension", lambda _: "A1")
-        book.save(buffer)
-    Path(name).write_bytes(buffer.getvalue())
+    book.save(name)
     return name
 
 
@@ -59,6 +54,12 @@ def test_a_far_cell_is_read_or_named():
     assert parts(workbook(Z9000=" ")) == ["7", "8"]
     with pytest.raises(BadInput, match="column XFD and row 12800"):
         parts(workbook(XFD12800=" "))
+
+
+def test_too_many_cells_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_CELLS", 11)
+    with pytest.raises(BadInput, match="too many cells"):
+        parts(workbook())
 
 
 def test_a_workbook_that_unpacks_beyond_the_limit_is_refused(monkeypatch):

@@ -8,8 +8,10 @@ catch.
 import re
 import zlib
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from inspkg_packager.base import limits
 from inspkg_packager.base.errors import BadInput
@@ -22,6 +24,13 @@ _SHARED_TEXT_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 _SAVE_AS_CSV = 'Save the table as "CSV UTF-8".'
 
 
+@dataclass
+class _Extent:
+    last_column: bytes = b""
+    last_row: int = 0
+    shared_bytes: int = 0  # of the shared texts, counted once for each cell that uses them
+
+
 def check_unpacked_size(path: Path) -> None:
     """Refuse a workbook with too much text, or with a cell that is too far from A1."""
     try:
@@ -32,35 +41,48 @@ def check_unpacked_size(path: Path) -> None:
 
 
 def _check(path: Path, book: ZipFile) -> None:
+    """Make the checks in the order of their cost, so that a refusal is quick."""
     parts = {part.filename.lower().replace("\\", "/"): part for part in book.infolist()}
     if "xl/workbook.xml" not in parts:
         raise BadInput(f"{path} is not an xlsx workbook.", 'Save it as xlsx or as "CSV UTF-8".')
     size = sum(part.file_size for name, part in parts.items() if name.endswith((".xml", ".rels")))
     _check_bytes(path, size)
+    sheets = [part for name, part in parts.items() if name.endswith(".xml") and "sheet" in name]
+    blocks = (block for sheet in sheets for block in _whole_rows(book, sheet))
+    for count in accumulate(block.count(b"/c>") + block.count(b":c>") for block in blocks):
+        if count > limits.WORKBOOK_CELLS:
+            raise BadInput(f"{path} has too many cells. {_cell_limit()}", _SAVE_AS_CSV)
     shared = parts.get("xl/sharedstrings.xml")
     lengths = [len(text) for text in _SHARED_TEXT_END.split(book.read(shared) if shared else b"")]
-    cells = 0
-    for name, part in parts.items():
-        if not (name.endswith(".xml") and "sheet" in name):
-            continue
-        columns = {b""}
-        last_row = 0
-        for block in _whole_rows(book, part.filename):
-            filled = _FILLED_CELL.findall(block)
-            columns |= {column for column, _ in filled}
-            last_row = max([last_row, *map(int, {row for _, row in filled})])
-            uses = map(int, _SHARED_TEXT_USE.findall(block))
-            size += sum(lengths[index] for index in uses if index < len(lengths))
-            _check_bytes(path, size)
-        last_column = max(columns, key=_column_number)
-        cells += _column_number(last_column) * last_row
-        if cells > limits.WORKBOOK_CELLS:
+    area = 0
+    for sheet in sheets:
+        extent = _extent(_whole_rows(book, sheet), lengths)
+        size += extent.shared_bytes
+        _check_bytes(path, size)
+        area += _column_number(extent.last_column) * extent.last_row
+        if area > limits.WORKBOOK_CELLS:
             raise BadInput(
-                f"{path} has a sheet that reaches to column {last_column.decode()} and row "
-                f"{last_row}. The limit for a workbook is {limits.WORKBOOK_CELLS:,} cells.",
+                f"{path} has a sheet that reaches to column {extent.last_column.decode()} and row "
+                f"{extent.last_row}. {_cell_limit()}",
                 "Press Ctrl+End in each sheet to find a cell that is far from the table, and "
-                f"delete that cell. If the table is really this large: {_SAVE_AS_CSV}",
+                'delete that cell. If the table is really this large, save it as "CSV UTF-8".',
             )
+
+
+def _extent(blocks: Iterator[bytes], shared_lengths: list[int]) -> _Extent:
+    extent = _Extent()
+    for block in blocks:
+        filled = _FILLED_CELL.findall(block)
+        columns = {extent.last_column, *(column for column, _ in filled)}
+        extent.last_column = max(columns, key=_column_number)
+        extent.last_row = max([extent.last_row, *map(int, {row for _, row in filled})])
+        uses = map(int, _SHARED_TEXT_USE.findall(block))
+        extent.shared_bytes += sum(shared_lengths[n] for n in uses if n < len(shared_lengths))
+    return extent
+
+
+def _cell_limit() -> str:
+    return f"The limit for a workbook is {limits.WORKBOOK_CELLS:,} cells."
 
 
 def _check_bytes(path: Path, size: int) -> None:
@@ -72,10 +94,10 @@ def _check_bytes(path: Path, size: int) -> None:
         )
 
 
-def _whole_rows(book: ZipFile, name: str) -> Iterator[bytes]:
+def _whole_rows(book: ZipFile, part: ZipInfo) -> Iterator[bytes]:
     """Yield the XML of a sheet in blocks that do not divide a row."""
     rest = b""
-    with book.open(name) as sheet:
+    with book.open(part) as sheet:
         while block := sheet.read(_BLOCK_BYTES):
             rows, _, rest = (rest + block).rpartition(b"row>")
             yield rows
