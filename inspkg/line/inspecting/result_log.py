@@ -14,6 +14,7 @@ from typing import BinaryIO, NamedTuple
 from filelock import FileLock
 
 from inspkg.line.inspecting.loaded_release import Result
+from inspkg_packager.base import disk
 from inspkg_packager.base.sheets import guarded
 
 log = logging.getLogger("inspkg")
@@ -85,7 +86,7 @@ class ResultLog:
     def _write(self) -> None:
         if not self._unwritten:
             return
-        self._folder.mkdir(parents=True, exist_ok=True)
+        disk.make_folder(self._folder)
         wait = 0 if self._is_failing else _LOCK_WAIT_SECONDS
         with self._file_lock.acquire(wait, poll_interval=_LOCK_POLL_SECONDS):
             while self._unwritten:
