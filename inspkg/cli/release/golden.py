@@ -53,7 +53,7 @@ def golden_set(
 
     SOURCE is a table with the columns image and label. If you can, add the columns decision and
     score from the training tool. SOURCE can also be a folder that contains good/ and one folder
-    for each kind of defect.
+    for each kind of defect. Or give a YOLO data.yaml, a COCO file, or a folder with annotations.
 
     A defective image that was NG or REVIEW in the old set may be missing or OK in the new set.
     To allow that, list it as an IMAGE.

@@ -55,5 +55,6 @@ def needing_server_extra(what: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise EnvironmentFailure(
             f"{what} needs {error.name}, which is part of inspkg's optional `server` extra.",
-            'In the folder with the inspkg source code, run: pip install ".[server]"',
+            'In the folder with the inspkg source code, run: uv tool install ".[server]"\n'
+            'If you installed inspkg with pip, run: pip install ".[server]"',
         ) from error
