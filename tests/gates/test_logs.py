@@ -118,3 +118,24 @@ def test_parts_shifts_and_defects_are_counted():
         {"ERROR": 1},
         0,
     )
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ("01/04/2026 15:05", "14/03/2026 00:05"),
+        ("4/1/2026 3:05:00 PM", "3/14/2026 12:05 am"),
+        ("1 Apr 2026 15:05", "14-Mar-2026 0:05"),
+        ("April 1, 2026, 3:05\u202fPM", "Mar. 14 2026 00:05"),
+        ("46113.6284722222", "46095,0034722222"),
+    ],
+)
+def test_dates_that_have_only_one_meaning_need_no_format(times):
+    rows = entries(written("time;score\n" + "".join(f"{text};1\n" for text in times)))
+    assert [f"{row.time}" for row in rows] == ["2026-04-01 15:05:00", "2026-03-14 00:05:00"]
+
+
+@pytest.mark.parametrize("other", ["02/04/2026", "14/03/2026,1\n03/15/2026"])
+def test_a_date_is_refused_if_the_file_shows_no_order_or_both(other):
+    with pytest.raises(BadInput, match="more than one way"):
+        entries(written(f"time,score\n01/04/2026,1\n{other},1\n"))

@@ -1,14 +1,13 @@
 """Reads result logs row by row: inspkg's own, and those of other line software."""
 
 import logging
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from inspkg_gates.drift.log_times import LogTimes
 from inspkg_gates.errors import PartRepeated, TooManyViews, UnreadableTime
 from inspkg_gates.tables.columns import ColumnNames, check_spelling
 from inspkg_gates.tables.reader import read_in_pieces
@@ -34,14 +33,9 @@ COLUMNS = (
     "defect",
 )
 _NO_SCORE = {"nan", "-nan", "n/a", "null", "none"}
-_YEAR_FIRST = re.compile(r"(\d{4})[-/.] ?(\d\d?)[-/.] ?(\d\d?)\.?")
-_DAY_FIRST = re.compile(r"(\d\d?)\.(\d\d?)\.(\d{4})")
 _OPEN_PARTS = 10_000
 _LONGEST_PAUSE = timedelta(minutes=10)
 _MOST_VIEWS = 1000
-_POSSIBLE_YEARS = range(1972, 2999)
-_LOST_TIME = datetime(1972, 1, 1, tzinfo=UTC)
-_COMPACT_LENGTH = len("20260314030500")
 
 
 @dataclass(frozen=True)
@@ -81,7 +75,9 @@ def read_logs(files: Sequence[Path], options: LogOptions, needs: str = "score") 
         for number, table in enumerate(pieces):
             with naming_the_guess(table.guessed_encoding):
                 _check_columns(table, options)
-                yield from _entries(table, _time_format(table, options), words, items)
+                if number == 0:
+                    times = _times_for(table, options)
+                yield from _entries(table, times, words, items)
             if number == 0:
                 for note in table.notes:
                     log.warning("%s", note)
@@ -105,31 +101,30 @@ def _check_columns(table: Table, options: LogOptions) -> None:
     check_spelling(table, others, ("decision", "part", "package", "time"))
 
 
-def _time_format(table: Table, options: LogOptions) -> str | None:
-    """Return the given format, unless a baseline has its times in another form."""
-    if options.is_baseline and options.time_format:
+def _times_for(first_piece: Table, options: LogOptions) -> LogTimes:
+    """Use the given format, unless a baseline has its times in another form."""
+    times = LogTimes(options.time_format)
+    if options.is_baseline:
         try:
-            _time(table.rows[0], options.time_format)
+            times.of(first_piece.rows[:1])
         except UnreadableTime:
-            return None
-    return options.time_format
+            return LogTimes(None)
+    return times
 
 
-def _entries(
-    table: Table, time_format: str | None, words: Vocabulary, items: "_Items"
-) -> Iterator[LogRow]:
+def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") -> Iterator[LogRow]:
     decisions: dict[str, Decision | None] = {}
     has_times = "time" in table.columns or "date" in table.columns
     has_decisions = "decision" in table.columns
     for row in table.rows:
         if row["score"].casefold() in _NO_SCORE:
             row.cells["score"] = ""
-    for row, score in zip(table.rows, table.numbers("score"), strict=True):
+    moments = times.of(table.rows) if has_times else [None] * len(table.rows)
+    for row, score, time in zip(table.rows, table.numbers("score"), moments, strict=True):
         cell = row.cells.get
         word = cell("decision", "")
         if word not in decisions:
             decisions[word] = words.decision(word, row.place) if has_decisions else None
-        time = _time(row, time_format) if has_times else None
         site = cell("site")
         part = unguarded(cell("part", ""))
         view = unguarded(cell("view", ""))
@@ -146,37 +141,6 @@ def _entries(
             decision=decisions[word],
             defect=unguarded(cell("defect", "")),
         )
-
-
-def _time(row: Row, time_format: str | None) -> datetime:
-    day = row["date"]
-    text = row["time"]
-    if day and (not text or re.match(r"\d\d?:", text)):  # Excel adds midnight to a date.
-        text = f"{day.removesuffix(' 00:00:00')} {text}".strip()
-    try:
-        time = datetime.strptime(text, time_format) if time_format else _unambiguous(text)  # noqa: DTZ007
-    except (ValueError, re.error) as error:
-        raise UnreadableTime(row.place, text, time_format) from error
-    if time.year not in _POSSIBLE_YEARS:  # The rest of the log is still useful after a clock reset.
-        return _LOST_TIME
-    return time.astimezone() if text.endswith("Z") else time  # Days and shifts are in local time.
-
-
-def _unambiguous(text: str) -> datetime:
-    """Parse a time whose day and month cannot be confused, or raise ValueError."""
-    with suppress(ValueError):
-        if text[4:5] == "-" or text[8:9] == "T":
-            return datetime.fromisoformat(text)
-    if len(text) == _COMPACT_LENGTH and text.isdecimal():
-        return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
-    if found := _YEAR_FIRST.match(text):
-        year, month, day = found.groups()
-    elif found := _DAY_FIRST.match(text):
-        day, month, year = found.groups()
-    else:
-        raise ValueError
-    clock = re.sub(r"^\d:", r"0\g<0>", text[found.end() :].lstrip(" T")) or "00:00"
-    return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{clock.replace(' ', '')}")
 
 
 class _Items:
