@@ -60,6 +60,7 @@ SAVED_AS = {
     + "gone.png,good,OK,0.1,9,train\n",
     "OK and NG": CLEAN.replace("good", "OK").replace("defective", "NG"),
     "pass and fail": CLEAN.replace("good,OK", "Pass,pass").replace("defective,NG", "Fail,FAIL"),
+    "German": CLEAN.replace("good", "i.O.").replace("defective", "n.i.O."),
     "abnormal": CLEAN.replace("good", "normal").replace("defective", "abnormal"),
     "Korean": CLEAN.replace("good", "양품").replace("defective", "불량"),
     "Japanese": CLEAN.replace("good", "良品").replace("defective", "不良品").encode("cp932"),

@@ -26,8 +26,8 @@ _ORDER: dict[Use, tuple[Split, ...]] = {
 
 
 def split_of(word: str) -> Split | None:
-    """Return the split that a folder name or a cell means, such as val or val2017."""
-    return _WORDS.get(re.sub(r"20\d\d$", "", column_name(word).removeprefix("split.")))
+    """Return the split that a folder name or a cell means, such as val, val2017 or Split.VAL."""
+    return _WORDS.get(re.sub(r"^split\.|(20\d\d|\.)$", "", column_name(word)))
 
 
 def choose_split(use: Use, has_defects: Mapping[Split, bool]) -> Split:

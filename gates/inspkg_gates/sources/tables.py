@@ -55,7 +55,9 @@ def rows_for(use: Use, table: Table, words: Vocabulary) -> tuple[Table, list[str
     if table.unused:
         unused = listing(table.unused)
         warnings.append(f"Left out {unused}, because another column has the same meaning.")
-    return replace(table, rows=rows), [*table.notes, *warnings]
+    is_one_split = all(split for _, split, _ in marked)  # The column is then no group.
+    columns = [name for name in table.columns if not (name == "split" and is_one_split)]
+    return replace(table, columns=columns, rows=rows), [*table.notes, *warnings]
 
 
 def _start_of_paths(table: Table) -> Path:
@@ -63,7 +65,7 @@ def _start_of_paths(table: Table) -> Path:
     folder = table.path.parent
     above = folder.parent if folder.name not in ("", "..") else folder / ".."
     first = table.rows[0]["image"]
-    if "split" not in table.columns or table.find_file(first, folder):
+    if not table.rows[0]["split"] or table.find_file(first, folder):
         return folder
     return above if table.find_file(first, above) else folder
 

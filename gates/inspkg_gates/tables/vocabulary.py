@@ -51,7 +51,10 @@ class Vocabulary:
 
     def find(self, word: str) -> Label | None:
         """Return the label that a word means, or None if the word is not known."""
-        return self._labels.get(folded(word))
+        word = folded(word)
+        if word in self._labels or not word.replace(".", "").isalpha():
+            return self._labels.get(word)
+        return self._labels.get(word.replace(".", ""))  # as in n.i.O.
 
     def label(self, word: str, place: str, what: str = "label") -> Label:
         """Return the label that a word means. `place` and `what` are used in the error."""

@@ -37,7 +37,7 @@ def read_labelme(path: Path) -> Annotation | None:
     if b'"shapes"' not in data:
         return None
     try:
-        file = msgspec.json.decode(data, type=_File)
+        file = msgspec.json.decode(data, type=_File, strict=False)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise NoResult(f"{path} is not a valid LabelMe file: {error}.") from error
     size = (file.image_width, file.image_height)
