@@ -87,9 +87,9 @@ def test_each_account_can_finish_what_the_other_has_begun(deliveries, monkeypatc
 
     with with_mode(0o2755, *releases.glob("*/model")), logged_in(OPERATOR, umask=0o077):
         assert failure(f"station prune {HERE} --keep 1", code=3) == "PruningNotPermitted"
-    # With the sticky bit, the folders look writable, but only their owner can rename them.
+    # With the sticky bit, the folders look writable, but only their owner can delete them.
     with with_mode(0o3775, releases), logged_in(OPERATOR, umask=0o077):
-        assert failure(f"station prune {HERE} --keep 1", code=3) == "EnvironmentFailure"
+        assert failure(f"station prune {HERE} --keep 1", code=3) == "PruningNotPermitted"
     assert sorted(releases.iterdir()) == folders
     assert sorted(Path("station/journal").iterdir()) == journal
 

@@ -89,6 +89,7 @@ def test_an_agent_works_through_a_proxy_and_names_its_failures(plain, monkeypatc
     ("no_proxy", "host", "is_direct"),
     [
         ("", NAME, False),
+        ("localhost;10.*", "10.1.2.3", True),
         ("", "localhost", True),
         ("*", NAME, True),
         ("other.test, PLANT.test", NAME, True),

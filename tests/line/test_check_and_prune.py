@@ -50,14 +50,13 @@ def test_pruning_keeps_the_target_behind_a_release_that_ran_twice(updated):
 
 
 def test_a_rollback_during_pruning_keeps_its_package(updated, monkeypatch):
-    def rollback_comes_first(*arguments, move=disk.move):
-        monkeypatch.setattr(disk, "move", move)
+    def rollback_comes_first(folder):
+        monkeypatch.setattr(disk, "protected_folder", lambda _: None)
         rollback_station("station", to=1, reason="for a test")
-        move(*arguments)
 
     release(0.53)
     monkeypatch.setattr("inspkg_packager.station.folder._URGENT_SECONDS", 0)
-    monkeypatch.setattr(disk, "move", rollback_comes_first)
+    monkeypatch.setattr(disk, "protected_folder", rollback_comes_first)
     assert [str(each) for each in prune(Path("station"), 1)] == ["cap@2", "cap@3"]
     assert list(Path("station/releases").iterdir()) == [release_folder()]
     station = Station(Path("station"))

@@ -104,6 +104,7 @@ def test_a_password_in_a_wrong_url_is_neither_shown_nor_stored(mistake):
         "postgresql://h1:5432,h2:5433/db?target_session_attrs=read-write",
         "postgres://me:p%40ss,1:2@h1,[::1]:5433,10.0.0.1/db",
         "postgresql://h1,h2/db?port=5433",
+        "postgresql://me@db:5432/db?sslrootcert=/home/kim@corp.local/ca.pem",
         "postgresql://me@[::1]:5433/d%C3%A9?sslmode=verify-full&sslrootcert=/etc/ca.pem",
         "postgresql://h1:5432/db?user=me@company&password=a@b/c",
         "postgresql://%2Fvar%2Frun%2Fpostgresql/db",

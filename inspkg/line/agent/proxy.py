@@ -4,6 +4,7 @@ import re
 from base64 import b64encode
 from contextlib import suppress
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from ipaddress import ip_address, ip_network
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 from urllib.request import getproxies_environment
@@ -37,7 +38,7 @@ def proxy_for(server_url: str) -> Proxy | None:
     # A proxy could not reach this PC's loopback, and would get the calls without encryption.
     if is_loopback(server.hostname or "") or server.scheme not in settings:
         return None
-    exceptions = re.split(r"[,\s]+", settings.get("no", "").lower())
+    exceptions = re.split(r"[,;\s]+", settings.get("no", "").lower())
     if any(_covers(exception, server) for exception in exceptions):
         return None
     parts = _PROXY_URL.fullmatch(settings[server.scheme].strip())
@@ -63,4 +64,7 @@ def _covers(exception: str, server: SplitResult) -> bool:
         return ip_address(host) in ip_network(exception.strip("[]"), strict=False)
     domain = exception.lstrip("*.")
     names = (host, server.netloc.lower())  # without and with the port
-    return exception == "*" or any(f".{name}".endswith(f".{domain}") for name in names if domain)
+    return any(
+        fnmatchcase(name, exception) or (domain and f".{name}".endswith(f".{domain}"))
+        for name in names
+    )

@@ -229,7 +229,19 @@ def remove_folder(folder: Path) -> None:
 
 def protected_folder(folder: Path) -> Path | None:
     """Return a folder whose permissions would stop `remove_folder`, if there is one."""
-    inner = (path for path in folder.rglob("*") if path.is_dir() and not path.is_symlink())
-    to_change = (folder.parent, folder, *inner)
-    rights = os.R_OK | os.W_OK | os.X_OK
-    return next((path for path in to_change if not os.access(path, rights)), None)
+    return next(
+        (path.parent for path in (folder, *folder.rglob("*")) if not _may_delete(path)), None
+    )
+
+
+def _may_delete(path: Path) -> bool:
+    parent = path.parent.stat()
+    # In a folder with the sticky bit, only root and the two owners may. Windows has no such bit.
+    if parent.st_mode & stat.S_ISVTX and os.geteuid() not in (
+        0,
+        parent.st_uid,
+        path.lstat().st_uid,
+    ):
+        return False
+    is_hidden = path.is_dir() and not os.access(path, os.R_OK | os.X_OK)
+    return not is_hidden and os.access(path.parent, os.W_OK | os.X_OK)

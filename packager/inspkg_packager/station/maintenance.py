@@ -1,9 +1,7 @@
 """Maintains a station: checks it, changes its provider, upgrades it, and deletes old packages."""
 
-import secrets
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from itertools import takewhile
 from pathlib import Path
 
@@ -29,7 +27,6 @@ from inspkg_packager.station.install import DAMAGED, STAGING, SelfTest
 
 _APPLY_SECONDS = 3600  # For this long, a folder that no record names may belong to an apply.
 _SHA256_CHARACTERS = 64
-_PRUNED = ".pruned"  # starts the name of a folder that only waits to be deleted
 
 
 def check_station(folder: Path, self_test: SelfTest) -> Record:
@@ -95,8 +92,8 @@ def prune(folder: Path, steps: int) -> list[Release]:
         for path in folders:
             if protected := disk.protected_folder(path):
                 raise PruningNotPermitted(protected)
-        if unrecorded:
-            folders = _record_pruning(station, Pruned(tuple(unrecorded)), folders)
+        if unrecorded:  # Record this first, so that no rollback chooses a half-deleted folder.
+            _record_pruning(station, Pruned(tuple(unrecorded)), folders)
         for path in folders:
             disk.remove_folder(path)
         return [release for release in unneeded if release in present or release in unrecorded]
@@ -114,20 +111,9 @@ def _ever_installed(station: Station) -> set[Release]:
     return releases
 
 
-def _record_pruning(station: Station, act: Pruned, folders: Sequence[Path]) -> list[Path]:
-    """Take the folders out of use, record that, and return what is left to delete.
-
-    The folders are renamed first, so that the journal never names a package that is still there.
-    They get their names back if the record fails, because a rollback may have come first.
-    """
-    renamed = {path: path.with_name(f"{_PRUNED}-{secrets.token_hex(4)}") for path in folders}
+def _record_pruning(station: Station, act: Pruned, folders: Sequence[Path]) -> None:
     try:
-        with ExitStack() as undo:
-            for path, new_path in renamed.items():
-                disk.move(path, new_path)
-                undo.callback(disk.move, new_path, path)
-            station.commit(act)
-            undo.pop_all()
+        station.commit(act)
     except OSError as error:
         if not disk.is_full(error):
             raise
@@ -135,13 +121,11 @@ def _record_pruning(station: Station, act: Pruned, folders: Sequence[Path]) -> l
         for path in folders:
             disk.remove_folder(path)
         station.commit(act)
-        return []
-    return list(renamed.values())
 
 
 def _leftovers(station: Station, known: set[Release]) -> list[Path]:
-    """Return the folders that earlier applies and prunings left behind."""
-    found = list((station.folder / "releases").glob(f"{_PRUNED}-*"))
+    """Return the folders that earlier applies left behind."""
+    found = []
     named = {release.sha256 for release in known}
     for path in (station.folder / "releases").glob("*"):
         is_ours = len(path.name) == _SHA256_CHARACTERS or path.name.startswith((STAGING, DAMAGED))

@@ -19,8 +19,9 @@ _POSTGRESQL_URL = re.compile(
     rf"""
     postgres (?: ql | ql\+psycopg )? ://
     (?:
+        (?P<user> [^:/]* )
         (?! [^@]* / [^@]* \? )  # An @ after /DATABASE? belongs to a setting.
-        (?P<user> [^:/]* ) (?: : (?P<password> [^@]* ) )? @
+        (?: : (?P<password> [^@]* ) )? @
     )?
     (?P<hosts> {_HOST} (?: , {_HOST} )* )
     (?P<database_and_settings> / [^?@]+ (?: \? (?: \w+ = [^&]* (?: & | $ ) )* )? )
