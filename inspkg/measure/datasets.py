@@ -22,7 +22,6 @@ from inspkg_packager.base.documents import decode_intact, encode, sha256
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason, dataset_name
 from inspkg_packager.base.text import suggestion
-from inspkg_packager.recipe.finding_limits import is_finding_limit
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_registry.ledger.entries import DatasetAdded, DatasetRole
 
@@ -112,26 +111,17 @@ def import_source(
         return data
 
     listed = read_source(source, options.words, options.encoding, use=role)
-    thresholds = workspace.inspections.thresholds(recipe.name)
-    if (
-        listed.has_labels_from_marks
-        and role != "training"
-        and any(map(is_finding_limit, thresholds))
-    ):
-        raise BadInput(
-            f"{source} has marks, but no labels. {recipe.name} has limits on the count or size of "
-            "findings, so a mark does not say whether a part is defective.",
-            "Give a table with the columns image and label, in the same folder.",
-        )
     if boxes:
         add_tool_boxes(listed, boxes, recipe, options.encoding)
     samples, thumbnails = take_in(listed, recipe, remember, workspace.progress)
+    content = SampleSet(samples, sha256(thumbnails))
     if role != "training":
         check_parts(samples, recipe.part)
+        content.check_labels(workspace.inspections.thresholds(recipe.name))
     return Dataset(
         name=source.resolve().name,
         role=role,
-        content=SampleSet(samples, sha256(thumbnails)),
+        content=content,
         thumbnails=thumbnails,
         read=read_in_place if in_place else workspace.store.read,
         notes=[*listed.warnings, *listed.notes],

@@ -55,6 +55,7 @@ def evaluate(
         check_limit(model.thresholds, recipe, model.folder / recipe.model)
         check_thresholds(model.thresholds, recipe)
         data = datasets.open_dataset(workspace, recipe, dataset, options)
+        data.content.check_labels(model.thresholds)
         scores, stopwatch, matches = _inspect_one_at_a_time(workspace, model, data)
         outcomes = outcomes_of(
             data.content.samples, scores, model.rule, recipe.part, frames=model.frames

@@ -95,6 +95,7 @@ def run_gate(
     check_thresholds(model.thresholds, recipe)
 
     data = datasets.stored_golden(workspace, golden)
+    data.content.check_labels(model.thresholds)
     scores, reused = scores_of(workspace, model, golden.samples, data.read)
     model = model.with_frame_check(golden.samples, measures_in(scores))
     evidence = _judge(workspace, model, golden_id, golden, data, scores)

@@ -80,3 +80,13 @@ def test_a_cut_or_a_gap_is_an_error_whatever_fills_it(options):
 def test_other_bytes_before_the_end_are_damage():
     with pytest.raises(NoResult, match="extraneous"):
         decode_image(jpeg(2)[:-2] + b"\x17" * 40 + END, RGB)
+
+
+def test_a_lost_packet_that_left_zeros_is_an_error():
+    clean = jpeg(3, quality=95)
+    for start in range(scan_at(clean) + 5, len(clean) - 100, 7):
+        with pytest.raises(NoResult, match="damaged"):
+            decode_image(clean[:start] + bytes(64) + clean[start + 64 :], RGB)
+    flat = io.BytesIO()  # With tables of its own, a flat picture really is a run of zeros.
+    Image.new("RGB", (400, 400), (9, 9, 9)).save(flat, "JPEG", optimize=True)
+    assert decode_image(flat.getvalue(), RGB).max() == 9

@@ -62,6 +62,10 @@ LAYOUTS = {
         "masks/val/cut/1.tif",
         {"images/val/cut/1.png": "defective 1.tif", "images/val/ok/1.png": "good"},
     ),
+    "splits below labels": (
+        "ok/train/1.png ok/test/2.png cut/test/1.png",
+        {"cut/test/1.png": "defective", "ok/test/2.png": "good"},
+    ),
     "masks beside images": (
         "ok/1.png cut/1.png cut/1_GT.png",
         {"cut/1.png": "defective 1_GT.png", "ok/1.png": "good"},
@@ -112,6 +116,8 @@ def test_visa_is_read_from_its_table_or_from_a_products_folder():
     [
         *("unknown", "Unlabeled", "to_review", "未分類", "NotLabeled", "no_defect", "defect-free"),
         *("good_old", "1", "masks", "lot/ok", "false_rejects", "solder_mask", "labels", "."),
+        *("no_label", "un-labeled", "to_check", "unreviewed", "未分類画像", "good/Unlabeled"),
+        *("nodefects", "OK品", "良品サンプル", "train/good", "segmentation"),
     ],
 )
 def test_a_folder_whose_label_is_in_doubt_is_refused(name):
@@ -120,7 +126,10 @@ def test_a_folder_whose_label_is_in_doubt_is_refused(name):
         listed()
 
 
-@pytest.mark.parametrize("name", ["no_cap", "broken large", "찍힘", "other", "label_misprint"])
+@pytest.mark.parametrize(
+    "name",
+    ["no_cap", "broken large", "찍힘", "other", "label_misprint", "不良品サンプル", "unsoldered"],
+)
 def test_any_other_name_is_a_defect(name):
     folder("good/1.png")
     Path("set", name).mkdir()

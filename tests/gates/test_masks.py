@@ -51,6 +51,8 @@ CLEAR = {
     "colors in a JPEG": saved(COLORED, "JPEG", subsampling=0),
     "palette": saved(with_palette(drawn(0, 1, 2), {1: (128, 0, 0), 2: (0, 128, 0)})),
     "palette with white first": saved(with_palette(drawn(1, 0, 0), {0: (255, 255, 255)})),
+    "red at 255": saved(with_palette(drawn(0, 255, 255), {255: (255, 0, 0)})),
+    "JPEG of high quality": saved(WHITE, "JPEG", quality=95),
     "gray as a palette": saved(WHITE.convert("P")),
     "clear background": saved(drawn((255, 255, 255, 0), (255, 0, 0, 128), (0, 9, 0, 255))),
     "black on a clear layer": saved(drawn((0, 0, 0, 0), (0, 0, 0, 255), (0, 0, 0, 255))),
@@ -69,6 +71,15 @@ def test_every_encoding_gives_the_same_defects(data):
     mask.check_clear()
     assert np.array_equal(mask.defect, NUMBERS > 0)
     assert not mask.ignored.any()
+
+
+def test_a_stray_pixel_or_many_numbers_lose_no_defect():
+    stray = np.array(WHITE)
+    stray[0, 0] = 1
+    many = np.zeros((48, 64), np.uint8)
+    many[5, :41] = range(41)
+    for values in (stray, many):
+        assert np.array_equal(decode_mask(saved(Image.fromarray(values))).defect, values > 0)
 
 
 def test_soft_edges_are_divided_at_half():
@@ -92,6 +103,9 @@ def test_a_finding_in_an_ignored_place_is_not_extra():
 
 def test_an_inverted_mask_and_a_photo_are_refused():
     photo = Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 64), np.uint8))
-    for image, cause in ((drawn(255, 0, 0), "inverted"), (photo, "photo")):
+    for image, cause in (
+        (drawn(255, 0, 0, 0, numbers=WITH_STRIP).crop((0, 0, 20, 48)), "inverted"),
+        (photo, "photo"),
+    ):
         with pytest.raises(NoResult, match=cause):
             decode_mask(saved(image)).check_clear()

@@ -122,6 +122,7 @@ UNCLEAR = {
     "no header": (CLEAN.replace("image", "Bild"), "no header row.*Bild, label"),
     "column twice": (CLEAN.replace("part", "label"), "label twice"),
     "misspelled": (CLEAN.replace("score", "scores"), "would not be used as the score"),
+    "two labels": (CLEAN.replace("decision", "gt_label"), "label twice"),
     "two scores": (CLEAN.replace("score,part", "pred_score,anomaly_score"), "score twice"),
     "a model's score": (CLEAN.replace("score", "AI score"), "would not be used as the score"),
     "header with a blank": (",Bild,Urteil\n0,a.png,False\n1,b.png,True\n", "row is: Bild, Urteil"),

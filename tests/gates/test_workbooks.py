@@ -52,8 +52,16 @@ def test_an_error_cell_is_never_a_blank_or_a_name(error):
 
 def test_a_far_cell_is_read_or_named():
     assert parts(workbook(Z9000=" ")) == ["7", "8"]
-    with pytest.raises(BadInput, match="column XFD and row 12800"):
+    with pytest.raises(BadInput, match="column 16,384 and row 12,800"):
         parts(workbook(XFD12800=" "))
+
+
+def test_cells_with_no_address_are_measured_too():
+    with zipfile.ZipFile(workbook(), "a") as book:
+        far = f'<row r="1048576">{"<c/>" * 90}<c><v>1</v></c></row>'
+        book.writestr("xl/worksheets/sheet2.xml", far)
+    with pytest.raises(BadInput, match="column 91 and row 1,048,576"):
+        parts("t.xlsx")
 
 
 def test_too_many_cells_are_refused(monkeypatch):

@@ -165,13 +165,21 @@ FAULTS = {
     "outside": (pascal_voc, "set/Annotations/a.xml", "<xmin>150", "<xmin>950", "outside"),
     "cut XML": (pascal_voc, "set/Annotations/a.xml", "</annotation>", "", "not a valid"),
     "no image": (coco_beside_a_table, "set/result.json", '"id": 7', '"id": 1', "the id 7"),
+    "an unclear class": (label_studio, "set/classes.txt", "Pit", "good_weld", "'good_weld'"),
+    "short runs": (
+        coco_in_a_split,
+        "set/test/_annotations.coco.json",
+        '"counts": "',
+        '"counts": [5, 9], "x": "',
+        "fill",
+    ),
     "no label files": (ultralytics, "set/test.txt", "./images/all/a.png", "", "no image with"),
 }
 
 
 @pytest.mark.parametrize(("export", "file", "old", "new", "cause"), FAULTS.values(), ids=FAULTS)
 def test_a_faulty_annotation_is_refused(export, file, old, new, cause):
-    write_drawn("boxes")
+    write_drawn("mask" if cause == "fill" else "boxes")
     source = export()
     edit(file, old, new)
     assert re.search(cause, says("evaluate drawn --reject 0.5 --set", source, code=2))
@@ -186,8 +194,46 @@ def test_an_image_with_no_annotation_is_not_taken_as_good():
 
 def test_marks_give_no_label_if_limits_allow_some_findings():
     write_drawn("boxes")
+    does("golden set drawn", label_studio())
     does("threshold set drawn reject=0.5 max_count.pit=3")
-    assert "limits" in does("golden set drawn", label_studio(), code=2)
+    assert "may have a mark" in does("golden set drawn set", code=2)
+    for command in ("gate drawn", "evaluate drawn"):
+        assert "may have a mark" in says(command, code=2)
+
+
+@pytest.mark.parametrize("folder", ["NG", "pit", "Unlabeled"])
+def test_an_image_with_no_mark_is_not_good_if_its_folder_disagrees(folder):
+    write_drawn("boxes")
+    for name, marks in (("lot/a", MARKS[1:]), (f"{folder}/b", ())):
+        save_part(f"set/{name}.png", *marks)
+        write(f"set/{name}.xml", voc_text(marks))
+    assert f"is in the folder {folder}/" in does("golden set drawn set", code=2)
+
+
+def test_a_flag_for_the_whole_image_is_its_label():
+    write_drawn("boxes")
+    images("set")
+    for name in "ab":
+        flags = {"ng": name == "b", "ok": name == "a"}
+        write(
+            f"set/{name}.json",
+            {"shapes": [], "flags": flags, "imageWidth": 200, "imageHeight": 120},
+        )
+    assert "1 good and 1 defective" in does("golden set drawn set")
+    edit("set/b.json", '"ng"', '"blurred"')
+    assert "'blurred'" in does("golden set drawn set", code=2)
+
+
+def test_a_mask_is_no_part_whatever_its_name_is():
+    write_drawn("mask")
+    for name, level in (("good", 90), ("pit", 120)):
+        Path("set", name).mkdir(parents=True)
+        Image.new("RGB", SIZE, (level, 0, 0)).save(f"set/{name}/a.png")
+        write(f"set/{name}/a.txt", "exposure=12")
+    write("set/classes.txt", "pit")
+    does("golden set drawn set")
+    save_part("set/drawings/a.png", *MARKS)
+    assert "look like masks" in does("golden set drawn set", code=2)
 
 
 @pytest.mark.parametrize("kind", ["boxes", "mask"])

@@ -22,12 +22,15 @@ _MARKER = re.compile(rb"\xff([^\x00\xff])")
 _START = 0xD8
 _END = 0xD9
 _SCAN = 0xDA
+_TABLES = 0xC4
 _RESTART_INTERVAL = 0xDD
 _RESTARTS = range(0xD0, 0xD8)
 _SEQUENTIAL_FRAMES = (0xC0, 0xC1)
 _WHOLE_SPECTRUM = b"\x00\x3f\x00"  # the last three bytes of a sequential scan header
 _COEFFICIENTS = 64
 _END_BYTES = b"\xff\xd9"
+_GAP = bytes(56)  # more than two blocks can fill
+_STANDARD_TABLE = bytes.fromhex("100002010303020403050504040000017d")  # the start of one of them
 _OWN_ZEROS = (b"", b"\0", b"\0\0")  # The code of the last block may itself end with these.
 
 
@@ -40,6 +43,8 @@ class _Segment:
 
 def decode_jpeg(data: bytes, space: Literal["GRAY", "RGB"]) -> Array:
     """Return the pixels of a whole JPEG, or raise ValueError."""
+    if _has_gap_of_zeros(data):
+        raise ValueError("zeros have replaced some of its data")
     try:
         return _strictly(data, space)
     except ValueError:
@@ -58,6 +63,20 @@ def has_all_scans(data: bytes, channels: int) -> bool:
         if bits & 15 == 0:  # This scan has the lowest bit.
             finished |= set(product(head[5:-3:2], range(first, last + 1)))
     return len(finished) == channels * _COEFFICIENTS
+
+
+def _has_gap_of_zeros(data: bytes) -> bool:
+    """Return whether a lost packet left zeros in the picture, which the decoder may not notice.
+
+    With the standard tables, which cameras use, no real picture has such a run of zeros.
+    """
+    if data.rfind(_GAP) < data.find(bytes([0xFF, _SCAN])):
+        return False
+    segments = list(_segments(data))
+    tables = b"".join(segment.head for segment in segments if segment.code == _TABLES)
+    if tables and _STANDARD_TABLE not in tables:
+        return False
+    return any(_GAP in _without_zeros(segment.data) for segment in segments)
 
 
 def _strictly(data: bytes, space: str) -> Array:

@@ -4,39 +4,16 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from inspkg_gates.images.files import read_image_file
 from inspkg_gates.images.folders import images_under
-from inspkg_gates.sources.listed import Listed, Source, labeled, name_in
+from inspkg_gates.sources.listed import Source, name_in
+from inspkg_gates.sources.marks import by_marks, marked_source
 from inspkg_gates.sources.splits import Split, Use, choose_split, wrong_split
 from inspkg_gates.tables.vocabulary import Vocabulary
-from inspkg_gates.truth.annotation import Annotation
 from inspkg_gates.truth.coco import find_image, read_coco
 from inspkg_gates.truth.finder import AnnotationFinder
-from inspkg_gates.truth.masks import decode_mask
 from inspkg_gates.truth.yolo import read_dataset_file, text_of
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import counted, listing
-
-
-def by_marks(
-    name: str,
-    image: Path,
-    words: Vocabulary,
-    annotation: Annotation | None,
-    masks: Sequence[Path] = (),
-) -> Listed:
-    """Return an image that is defective if its annotation or one of its masks marks a defect."""
-    kinds = {shape.name for shape in annotation.defects(words)} if annotation else set()
-    is_defective = bool(kinds) or any(map(_marks_a_defect, masks))
-    defect = " and ".join(sorted(kind for kind in kinds if isinstance(kind, str)))
-    sample = labeled(name, "defective" if is_defective else "good", defect or None)
-    return Listed(sample, image, masks, annotation)
-
-
-def marked_source(items: list[Listed], words: Vocabulary, finder: AnnotationFinder) -> Source:
-    """Return a source whose labels follow from marks."""
-    note = "An image counts as defective if a defect is marked in it, and otherwise as good."
-    return Source(items, [note], finder=finder, words=words, has_labels_from_marks=True)
 
 
 def read_coco_source(path: Path, words: Vocabulary) -> Source:
@@ -78,7 +55,7 @@ def read_yolo_source(path: Path, words: Vocabulary, use: Use) -> Source:
     present = {split: paths for split, paths in places.items() if any(p.exists() for p in paths)}
     if not present:
         raise BadInput(f"{path} names no folder that exists under train, val or test.")
-    split = choose_split(use, dict.fromkeys(present, True))
+    split = choose_split(use, present)
     images = [image for place in present[split] for image in _images_at(place, path)]
     finder = AnnotationFinder(class_file=path)
     items = [by_marks(name_in(path.parent, i), i, words, finder.find(i)) for i in images]
@@ -95,13 +72,6 @@ def read_yolo_source(path: Path, words: Vocabulary, use: Use) -> Source:
             f"Images with no label file count as good, as they do in YOLO: {listing(unlabeled, 3)}."
         )
     return source
-
-
-def _marks_a_defect(mask: Path) -> bool:
-    try:
-        return bool(decode_mask(read_image_file(mask)).defect.any())
-    except BadInput as error:
-        raise BadInput(f"{mask}: {error.cause}", error.next_step) from error
 
 
 def _existing(tops: Sequence[Path], name: str) -> Path:

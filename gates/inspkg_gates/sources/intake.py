@@ -1,6 +1,7 @@
 """Reads listed images: checks and hashes each one, and adds its boxes or mask."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from inspkg_gates.engine.pipeline import on_all_cores
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import decode_image
 from inspkg_gates.images.files import read_image_file
+from inspkg_gates.sources.hidden_masks import Look, look_of, refuse_hidden_masks
 from inspkg_gates.sources.listed import Listed, Source
 from inspkg_gates.truth.masks import decode_mask, joined
 from inspkg_packager.base.errors import BadInput
@@ -24,12 +26,19 @@ Keep = Callable[[Path | None, bytes], str]
 """Remembers a file, and returns its SHA-256. A mask that inspkg has drawn has no path."""
 
 
+@dataclass(frozen=True)
+class _Taken:
+    sample: Sample
+    thumbnail: bytes
+    look: Look
+
+
 def take_in(
     source: Source, recipe: Recipe, keep: Keep, progress: Progress
 ) -> tuple[tuple[Sample, ...], bytes]:
     """Read the images of a source, and return their samples and their joined thumbnails."""
 
-    def take(item: Listed) -> tuple[Sample, bytes] | str:
+    def take(item: Listed) -> _Taken | str:
         try:
             return _take(item, source, recipe, keep)
         except NoResult as error:
@@ -38,10 +47,13 @@ def take_in(
     taken = list(progress(on_all_cores(take, source.items), "Reading images", len(source.items)))
     if faults := [fault for fault in taken if isinstance(fault, str)]:
         raise BadInput(_lines(f"{counted(len(faults), 'image')} cannot be used:", faults))
-    usable = [pair for pair in taken if not isinstance(pair, str)]
-    samples = _without_duplicates([sample for sample, _ in usable], source.notes)
+    usable = [each for each in taken if not isinstance(each, str)]
+    if not source.is_table:
+        good = {each.sample.image for each in usable if each.sample.label == "good"}
+        refuse_hidden_masks({each.sample.image: each.look for each in usable}, good)
+    samples = _without_duplicates([each.sample for each in usable], source.notes)
     _describe_truth(source, samples, recipe)
-    thumbnails = {sample.sha256: small for sample, small in usable}
+    thumbnails = {each.sample.sha256: each.thumbnail for each in usable}
     return samples, b"".join(thumbnails[sample.sha256] for sample in samples)
 
 
@@ -61,7 +73,7 @@ def check_parts(samples: Sequence[Sample], spec: PartSpec) -> None:
         raise BadInput(_lines(f"{counted(len(faults), 'part')} cannot be used:", faults))
 
 
-def _take(item: Listed, source: Source, recipe: Recipe, keep: Keep) -> tuple[Sample, bytes]:
+def _take(item: Listed, source: Source, recipe: Recipe, keep: Keep) -> _Taken:
     (sample,) = with_parts([item.sample], recipe.part)
     data = read_image_file(item.path)
     pixels = decode_image(data, recipe.image)
@@ -75,7 +87,11 @@ def _take(item: Listed, source: Source, recipe: Recipe, keep: Keep) -> tuple[Sam
         found = item.annotation or source.finder.find(item.path)
         if found and found.shapes:
             sample = replace(sample, mask=keep(None, found.mask(size, source.words).as_png()))
-    return replace(sample, sha256=keep(item.path, data)), thumbnail(pixels, recipe.image.bits)
+    return _Taken(
+        sample=replace(sample, sha256=keep(item.path, data)),
+        thumbnail=thumbnail(pixels, recipe.image.bits),
+        look=look_of(pixels),
+    )
 
 
 def _has_map(recipe: Recipe) -> bool:

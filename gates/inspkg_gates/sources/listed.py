@@ -30,7 +30,7 @@ class Source:
     warnings: list[str] = field(default_factory=list)  # what was left out, or may mislead
     finder: AnnotationFinder = field(default_factory=AnnotationFinder)
     words: Vocabulary = field(default_factory=Vocabulary)
-    has_labels_from_marks: bool = False  # An image is defective if anything is marked in it.
+    is_table: bool = False  # Someone has listed each file, so no file is there by accident.
 
 
 def labeled(name: str, label: Label, defect: str | None = None) -> Sample:

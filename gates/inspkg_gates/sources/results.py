@@ -8,8 +8,8 @@ from pathlib import Path
 from inspkg_gates.errors import NoDecisionColumn
 from inspkg_gates.metrics.items import Item, groups_of
 from inspkg_gates.sources.splits import Use
-from inspkg_gates.sources.tables import COLUMNS, rows_for
-from inspkg_gates.tables.columns import ColumnNames, groups_in
+from inspkg_gates.sources.tables import COLUMNS, group_columns, rows_for
+from inspkg_gates.tables.columns import ColumnNames
 from inspkg_gates.tables.reader import read_table
 from inspkg_gates.tables.table import Row, Table, naming_the_guess
 from inspkg_gates.tables.vocabulary import TableOptions, Vocabulary
@@ -51,7 +51,7 @@ def read_results(
 
 
 def _items(table: Table, words: Vocabulary, thresholds: Thresholds | None) -> list[Item]:
-    groups = groups_in(table, _COLUMNS)
+    groups = group_columns(table, _COLUMNS)
     if thresholds and "score" not in table.columns:
         raise BadInput(f"{table.path} has no score column, so no threshold can be applied to it.")
     if not thresholds and "decision" not in table.columns:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from typing import Literal, TypeVar
 
 from inspkg_gates.tables.table import column_name
@@ -30,12 +30,12 @@ def split_of(word: str) -> Split | None:
     return _WORDS.get(re.sub(r"^split\.|(20\d\d|\.)$", "", column_name(word)))
 
 
-def choose_split(use: Use, has_defects: Mapping[Split, bool]) -> Split:
+def choose_split(use: Use, splits: Collection[Split], only_good: Collection[Split] = ()) -> Split:
     """Choose among the splits that exist. A split with only good images cannot tune a threshold."""
-    order = [split for split in _ORDER[use] if split in has_defects]
-    if use == "tuning" and not has_defects[order[0]] and has_defects.get("test"):
+    chosen = next(split for split in _ORDER[use] if split in splits)
+    if use == "tuning" and chosen in only_good and "test" in splits and "test" not in only_good:
         return "test"
-    return order[0]
+    return chosen
 
 
 def wrong_split(use: Use, split: Split) -> list[str]:
@@ -58,12 +58,13 @@ def in_one_split(
     if not counts:
         return [item for item, _, _ in marked], []
     with_defects = {split for _, split, is_defective in marked if is_defective}
-    chosen = choose_split(use, {split: split in with_defects for split in counts})
+    chosen = choose_split(use, counts, only_good=counts.keys() - with_defects)
     warnings = wrong_split(use, chosen)
     kept = {chosen}
-    if warnings and counts.total() < len(marked):
+    has_unmarked = counts.total() < len(marked)
+    if has_unmarked and warnings:  # The items with no split are better than the wrong split.
         kept.clear()
-        warnings = []
+        warnings.clear()
     if others := [f"{count:,} for {split}" for split, count in counts.items() if split not in kept]:
         warnings.append(f"Left out the images of the other splits: {listing(others)}.")
     return [item for item, split, _ in marked if split is None or split in kept], warnings

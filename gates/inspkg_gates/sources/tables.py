@@ -1,5 +1,6 @@
 """Lists the labeled images in a table."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import listing
 from inspkg_packager.recipe.thresholds import Decision
 
-COLUMNS = ("image", "label", "decision", "score", "part", "view", "defect", "mask")
+COLUMNS = ("image", "label", "decision", "score", "part", "view", "defect", "mask", "split")
 
 
 def read_table_source(path: Path, words: Vocabulary, encoding: str | None, use: Use) -> Source:
@@ -23,7 +24,7 @@ def read_table_source(path: Path, words: Vocabulary, encoding: str | None, use: 
     table = read_table(path, ("image", "label"), encoding, ColumnNames(COLUMNS))
     with naming_the_guess(table.guessed_encoding):
         table, warnings = rows_for(use, table, words)
-        groups = groups_in(table, COLUMNS)
+        groups = group_columns(table, COLUMNS)
         folder = _start_of_paths(table)
         items = [
             _from_row(table, folder, row, score, groups, words)
@@ -42,7 +43,9 @@ def read_table_source(path: Path, words: Vocabulary, encoding: str | None, use: 
             f"{implied} of {len(items)} rows have no decision, so their label is used as the "
             "reference decision."
         )
-    return Source(items, notes, warnings, finder=AnnotationFinder(folder), words=words)
+    return Source(
+        items, notes, warnings, finder=AnnotationFinder(folder), words=words, is_table=True
+    )
 
 
 def rows_for(use: Use, table: Table, words: Vocabulary) -> tuple[Table, list[str]]:
@@ -55,9 +58,13 @@ def rows_for(use: Use, table: Table, words: Vocabulary) -> tuple[Table, list[str
     if table.unused:
         unused = listing(table.unused)
         warnings.append(f"Left out {unused}, because another column has the same meaning.")
-    is_one_split = all(split for _, split, _ in marked)  # The column is then no group.
-    columns = [name for name in table.columns if not (name == "split" and is_one_split)]
-    return replace(table, columns=columns, rows=rows), [*table.notes, *warnings]
+    return replace(table, rows=rows), [*table.notes, *warnings]
+
+
+def group_columns(table: Table, known: Sequence[str]) -> list[str]:
+    """Return the columns that are groups. `split` is one if it has words such as day and night."""
+    has_other_words = any(row["split"] and not split_of(row["split"]) for row in table.rows)
+    return groups_in(table, known) + (["split"] if has_other_words else [])
 
 
 def _start_of_paths(table: Table) -> Path:

@@ -70,7 +70,7 @@ def _verdicts(table: Table, options: TableOptions) -> Verdicts:
     if left := len(table.rows) - len(items):
         notes.append(f"Left out {counted(left, 'image')} with no verdict.")
     judges = {row["by"] for rows in judged for row in rows if row["by"]}
-    return Verdicts(Source(items, notes), tuple(sorted(judges)))
+    return Verdicts(Source(items, notes, is_table=True), tuple(sorted(judges)))
 
 
 def file_hash(path: Path) -> str:

@@ -41,8 +41,10 @@ class ColumnNames:
             theirs = self.chosen.get(ours)
             if theirs == "" or (theirs and column_name(theirs) in names):
                 renamed |= dict.fromkeys((ours, *others), "")
+            elif ours in names and ours != "label":  # Beside gt_label, label may be a prediction.
+                renamed |= dict.fromkeys(others, "")
             else:
-                renamed |= dict.fromkeys(others, "" if ours in names else ours)
+                renamed |= dict.fromkeys(others, ours)
         renamed |= {column_name(theirs): ours for ours, theirs in self.chosen.items() if theirs}
         return [renamed.get(name, name) for name in names]
 

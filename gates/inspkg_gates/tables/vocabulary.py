@@ -1,5 +1,6 @@
 """The words that factories use for good and defective."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -30,6 +31,10 @@ _DEFECTIVE = (
 # Either word of a pair means good in some factories and defective in others.
 _PAIRS = (("0", "1"), ("0.0", "1.0"), ("false", "true"), ("no", "yes"), ("n", "y"))
 _OPPOSITE = {word: other for pair in _PAIRS for word, other in (pair, pair[::-1])}
+_WORD = re.compile(r"[^\W\d_\u2e80-\uffff]+|[\u2e80-\uffff]+")  # the second is for Asian scripts
+_NO_DEFECT = re.compile(
+    r"(^| )(no|non|not|without) ?(defect|fault|error|ng$|bad|anomal)|(defect|fault|error) ?free"
+)
 
 
 class Vocabulary:
@@ -55,6 +60,17 @@ class Vocabulary:
         if word in self._labels or not word.replace(".", "").isalpha():
             return self._labels.get(word)
         return self._labels.get(word.replace(".", ""))  # as in n.i.O.
+
+    def may_mean_good(self, name: str) -> bool:
+        """Return whether an unknown name hints at good, as good_old and no_defect do."""
+        own = words_in(name)
+        if any(self.find(word) == "good" for word in own) or _NO_DEFECT.search(" ".join(own)):
+            return True
+        # Korean, Japanese and Chinese join their words.
+        rest = folded(name)
+        for word in sorted(_DEFECTIVE, key=len, reverse=True):
+            rest = rest if word.isascii() else rest.replace(word, " ")
+        return any(word in rest for word in _GOOD if not word.isascii())
 
     def label(self, word: str, place: str, what: str = "label") -> Label:
         """Return the label that a word means. `place` and `what` are used in the error."""
@@ -88,6 +104,11 @@ class TableOptions:
 
 
 PLAIN = TableOptions()
+
+
+def words_in(name: str) -> list[str]:
+    """Return the words in a name such as good_old, GoodOld or OK品, in lower case."""
+    return _WORD.findall(folded(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)))
 
 
 def implied_decision(label: Label) -> Decision:

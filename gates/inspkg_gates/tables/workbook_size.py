@@ -17,8 +17,13 @@ from inspkg_packager.base import limits
 from inspkg_packager.base.errors import BadInput
 
 _BLOCK_BYTES = 2**22
-# An empty cell with a format closes its own tag, and needs no memory.
-_FILLED_CELL = re.compile(rb'[<:]c\s(?:[^>]*?\s)??r=["\']([A-Z]{1,4})(\d{1,9})[^>]*+(?<!/)>')
+# An empty cell with a format has no value or formula inside, and needs no memory.
+_FILLED_CELL = re.compile(
+    rb'[<:]c\s(?:[^>]*?\s)??r=["\']([A-Za-z]{1,4})(\d{1,9})[^>]*+(?<!/)>\s*<(?!/)'
+)
+_CELL_WITHOUT_PLACE = re.compile(rb"[<:]c(?:>|\s(?![^>]*\br=))")
+_CELL = re.compile(rb"<(?:\w+:)?c[\s/>]")
+_ROW = re.compile(rb"<(?:\w+:)?row\b(?:[^>]*?\sr=[\"'](\d{1,9}))?")
 _SHARED_TEXT_USE = re.compile(rb't="s"[^>]*+>\s*<(?:\w+:)?v>(\d{1,9})<')
 _SHARED_TEXT_END = re.compile(rb"</(?:\w+:)?si>|<(?:\w+:)?si/>")
 _SAVE_AS_CSV = 'Save the table as "CSV UTF-8".'
@@ -26,7 +31,7 @@ _SAVE_AS_CSV = 'Save the table as "CSV UTF-8".'
 
 @dataclass
 class _Extent:
-    last_column: bytes = b""
+    last_column: int = 0
     last_row: int = 0
     shared_bytes: int = 0  # of the shared texts, counted once for each cell that uses them
 
@@ -59,11 +64,11 @@ def _check(path: Path, book: ZipFile) -> None:
         extent = _extent(_whole_rows(book, sheet), lengths)
         size += extent.shared_bytes
         _check_bytes(path, size)
-        area += _column_number(extent.last_column) * extent.last_row
+        area += extent.last_column * extent.last_row
         if area > limits.WORKBOOK_CELLS:
             raise BadInput(
-                f"{path} has a sheet that reaches to column {extent.last_column.decode()} and row "
-                f"{extent.last_row}. {_cell_limit()}",
+                f"{path} has a sheet that reaches to column {extent.last_column:,} and row "
+                f"{extent.last_row:,}. {_cell_limit()}",
                 "Press Ctrl+End in each sheet to find a cell that is far from the table, and "
                 'delete that cell. If the table is really this large, save it as "CSV UTF-8".',
             )
@@ -73,9 +78,14 @@ def _extent(blocks: Iterator[bytes], shared_lengths: list[int]) -> _Extent:
     extent = _Extent()
     for block in blocks:
         filled = _FILLED_CELL.findall(block)
-        columns = {extent.last_column, *(column for column, _ in filled)}
-        extent.last_column = max(columns, key=_column_number)
+        columns = map(_column_number, {column for column, _ in filled})
+        extent.last_column = max([extent.last_column, *columns])
         extent.last_row = max([extent.last_row, *map(int, {row for _, row in filled})])
+        if _CELL_WITHOUT_PLACE.search(block):  # Such a cell or row follows the one before it.
+            _, *rows = _ROW.split(block)
+            for number, cells in zip(rows[::2], rows[1::2], strict=True):
+                extent.last_row = max(extent.last_row, int(number or extent.last_row + 1))
+                extent.last_column = max(extent.last_column, len(_CELL.findall(cells)))
         uses = map(int, _SHARED_TEXT_USE.findall(block))
         extent.shared_bytes += sum(shared_lengths[n] for n in uses if n < len(shared_lengths))
     return extent
@@ -108,4 +118,6 @@ def _whole_rows(book: ZipFile, part: ZipInfo) -> Iterator[bytes]:
 
 
 def _column_number(letters: bytes) -> int:
-    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
+    return sum(
+        (letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1])
+    )

@@ -41,10 +41,11 @@ class Annotation:
     shapes: Sequence[Shape]
     in_fractions: bool = False  # The points are fractions of the image size, and not pixels.
     size: tuple[int, int] | None = None  # of the image, as the labeling tool saw it
+    flags: Sequence[str] = ()  # words that the tool's user has given to the whole image
 
     def defects(self, words: Vocabulary) -> list[Shape]:
         """Return the shapes that mark a defect."""
-        return [shape for shape in self.shapes if _is_defect(str(shape.name), words)]
+        return [shape for shape in self.shapes if self._is_defect(shape, words)]
 
     def boxes(
         self, size: tuple[int, int], classes: Sequence[str], words: Vocabulary
@@ -53,7 +54,7 @@ class Annotation:
         boxes = []
         for shape in self.shapes:
             name = _class_of(shape, classes)
-            if name is None and _is_defect(str(shape.name), words):
+            if name is None and self._is_defect(shape, words):
                 raise self._unknown_class(shape, classes)
             if name is not None:
                 points = np.concatenate(self._in_pixels(shape, size)) / size
@@ -66,6 +67,14 @@ class Annotation:
         defect = self._filled(self.defects(words), size)
         ignored = self._filled([shape for shape in self.shapes if shape.name == _IGNORE], size)
         return TrueMask(defect, ignored & ~defect)
+
+    def _is_defect(self, shape: Shape, words: Vocabulary) -> bool:
+        name = str(shape.name)
+        if folded(name) in (*_BACKGROUND, _IGNORE):
+            return False
+        if not name.isdecimal() and (words.find(name) or words.may_mean_good(name)):
+            return words.label(name, str(self.path), "class") == "defective"
+        return True
 
     def _in_pixels(self, shape: Shape, size: tuple[int, int]) -> list[Array]:
         if self.size not in (None, size):
@@ -133,11 +142,6 @@ def read_annotation_file(path: Path) -> bytes:
         )
     lfs.refuse_pointer(path)
     return path.read_bytes()
-
-
-def _is_defect(name: str, words: Vocabulary) -> bool:
-    is_good = not name.isdecimal() and words.find(name) == "good"
-    return not is_good and folded(name) not in (*_BACKGROUND, _IGNORE)
 
 
 def _class_of(shape: Shape, classes: Sequence[str]) -> str | None:

@@ -109,7 +109,14 @@ def _pixels(area: _RunLengths, path: Path) -> Array:
 
     runs = {"size": list(area.size), "counts": area.counts}
     try:
-        packed = runs if isinstance(area.counts, str) else coco.frPyObjects(runs, *area.size)
-        return np.asarray(coco.decode(packed), bool)
-    except (ValueError, OverflowError) as error:
-        raise NoResult(f"{path} has a damaged mask: {error}") from error
+        if isinstance(area.counts, str):
+            pixels = coco.decode(runs)
+            is_whole = coco.encode(pixels)["counts"].decode() == area.counts
+        else:
+            pixels = coco.decode(coco.frPyObjects(runs, *area.size))
+            is_whole = sum(area.counts) == pixels.size
+    except (ValueError, OverflowError):
+        is_whole = False
+    if not is_whole:  # The library leaves random values after runs that are too short.
+        raise NoResult(f"{path} has a mask whose run lengths do not fill the image exactly.")
+    return np.asarray(pixels, bool)

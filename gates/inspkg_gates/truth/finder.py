@@ -1,11 +1,12 @@
 """Finds the annotation of an image, in the places where labeling tools save it."""
 
+import codecs
 import threading
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from inspkg_gates.truth.annotation import Annotation
+from inspkg_gates.truth.annotation import Annotation, read_annotation_file
 from inspkg_gates.truth.coco import find_image, read_coco
 from inspkg_gates.truth.labelme import read_labelme
 from inspkg_gates.truth.voc import read_voc
@@ -13,6 +14,8 @@ from inspkg_gates.truth.yolo import CLASS_FILES, read_class_names, read_yolo
 
 IMAGE_FOLDERS = ("images", "jpegimages")
 ANNOTATION_FOLDERS = ("labels", "annotations")
+
+_NUMBERS = b"0123456789.,eE+- \t\r\n" + codecs.BOM_UTF8
 
 
 class AnnotationFinder:
@@ -44,16 +47,20 @@ class AnnotationFinder:
         return None
 
     def _in_own_file(self, folder: Path, image: Path, expects_boxes: bool) -> Annotation | None:
-        if (text := folder / f"{image.stem}.txt").is_file():
+        text = folder / f"{image.stem}.txt"
+        # Cameras also write a text file beside each image.
+        if text.is_file() and (expects_boxes or folder != image.parent or self._is_yolo(text)):
             class_file = self._class_file or self._class_file_for(folder)
-            # Cameras also write a text file beside each image.
-            if class_file or expects_boxes or folder != image.parent:
-                self.class_files |= {class_file} if class_file else set()
-                return read_yolo(text, self._class_names(class_file) if class_file else None)
+            self.class_files |= {class_file} if class_file else set()
+            return read_yolo(text, self._class_names(class_file) if class_file else None)
         for suffix, read in ((".xml", read_voc), (".json", read_labelme)):
             if (path := folder / f"{image.stem}{suffix}").is_file() and (found := read(path)):
                 return found
         return None
+
+    def _is_yolo(self, text: Path) -> bool:
+        has_classes = bool(self._class_file or self._class_file_for(text.parent))
+        return has_classes and not read_annotation_file(text).strip(_NUMBERS)
 
     def _folders_up_to_top(self, image: Path) -> Iterator[Path]:
         if self._top:

@@ -29,6 +29,7 @@ class _File(msgspec.Struct, rename="camel"):
     shapes: list[_Marked]
     image_width: int
     image_height: int
+    flags: dict[str, bool] | None = None
 
 
 def read_labelme(path: Path) -> Annotation | None:
@@ -41,7 +42,9 @@ def read_labelme(path: Path) -> Annotation | None:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise NoResult(f"{path} is not a valid LabelMe file: {error}.") from error
     size = (file.image_width, file.image_height)
-    return Annotation(path, [_shape(marked, size, path) for marked in file.shapes], size=size)
+    shapes = [_shape(marked, size, path) for marked in file.shapes]
+    flags = [name for name, is_set in (file.flags or {}).items() if is_set]
+    return Annotation(path, shapes, size=size, flags=flags)
 
 
 def _shape(marked: _Marked, size: tuple[int, int], path: Path) -> Shape:

@@ -22,6 +22,8 @@ _BLACK = (0, 0, 0)
 _WHITE = (255, 255, 255)
 _MOST_CLASSES = 32  # With more values, a mask has soft edges or the noise of JPEG.
 _COLOR_NOISE = 48
+_FEWEST_CLASS_PIXELS = 4  # Fewer are the noise in a white mask.
+_MOST_MARKED_BORDER = 0.7
 _MOST_HALFTONES = 0.25  # of all pixels. Soft edges have fewer, and a photo has more.
 
 
@@ -50,9 +52,9 @@ class TrueMask:
             )
         defect = self.defect
         border = np.concatenate([defect[0], defect[-1], defect[:, 0], defect[:, -1]])
-        if border.all() and not defect.all():
+        if border.mean() > _MOST_MARKED_BORDER and 0.5 < defect.mean() < 1:
             raise NoResult(
-                "The whole border of the mask is marked as a defect, so the mask may be inverted.",
+                "Most of the mask and of its border is marked as a defect, so it may be inverted.",
                 "The background must be black, or the class number 0.",
             )
 
@@ -104,41 +106,46 @@ def _by_palette(image: Image.Image) -> TrueMask:
     if is_painted or len(used) > _MOST_CLASSES:
         return _by_color(Image.fromarray(palette[numbers]))
     is_ignored = (palette == _IGNORED_COLOR).all(axis=1)
-    is_ignored[_IGNORED] = tuple(palette[_IGNORED]) != _WHITE or _has_class_numbers(used)
+    is_ignored[_IGNORED] = is_ignored[_IGNORED] or _has_class_numbers(numbers, used)
     ignored = is_ignored[numbers]
     return TrueMask(defect=(numbers > 0) & ~ignored, ignored=ignored)
 
 
 def _by_color(image: Image.Image) -> TrueMask:
+    is_noisy = image.format == "JPEG"
     if len(image.getbands()) == 1:
-        return _by_value(np.asarray(image.convert("L") if image.mode == "1" else image))
+        return _by_value(np.asarray(image.convert("L") if image.mode == "1" else image), is_noisy)
     pixels = np.asarray(image.convert("RGBA"))
     alpha = pixels[..., 3]
     colors = pixels[..., :3] * (alpha > 0)[..., None] if alpha.any() else pixels[..., :3]
     brightest = colors.max(axis=2)
     if not brightest.any() and alpha.min() < alpha.max():  # drawn in black on a clear layer
-        return _by_value(alpha)
+        return _by_value(alpha, is_noisy)
     if (brightest == colors.min(axis=2)).all():
-        return _by_value(brightest)
-    if image.getcolors(_MOST_CLASSES) is None:
+        return _by_value(brightest, is_noisy)
+    if is_noisy or image.getcolors(_MOST_CLASSES) is None:
         return _soft(brightest, _COLOR_NOISE)
     ignored = (colors == _IGNORED_COLOR).all(axis=2)
     return TrueMask(defect=(brightest > 0) & ~ignored, ignored=ignored)
 
 
-def _by_value(values: Array) -> TrueMask:
+def _by_value(values: Array, is_noisy: bool) -> TrueMask:
     used = np.unique(values)
     is_nearly_white = ((used > _IGNORED - _MOST_CLASSES) & (used < _IGNORED)).any()
     is_nearly_black = ((used > 0) & (used < _MOST_CLASSES)).any()
-    if len(used) > _MOST_CLASSES or (is_nearly_white and is_nearly_black):
+    if not is_noisy and len(used) > _MOST_CLASSES and used[-1] == len(used) - 1 < _IGNORED / 2:
+        return _soft(values, 0)  # Each defect has its own number.
+    if is_noisy or len(used) > _MOST_CLASSES or (is_nearly_white and is_nearly_black):
         return _soft(values, used[-1] / 2)
-    ignored = (values == _IGNORED) & _has_class_numbers(used)
+    ignored = (values == _IGNORED) & _has_class_numbers(values, used)
     return TrueMask(defect=(values > 0) & ~ignored, ignored=ignored)
 
 
-def _has_class_numbers(used: Array) -> bool:
+def _has_class_numbers(values: Array, used: Array) -> bool:
     others = used[(used > 0) & (used != _IGNORED)]
-    return bool(others.size and others.max() < _MOST_CLASSES)
+    if not others.size or others.max() >= _MOST_CLASSES:
+        return False
+    return bool(np.count_nonzero((values > 0) & (values != _IGNORED)) >= _FEWEST_CLASS_PIXELS)
 
 
 def _soft(values: Array, lowest: float) -> TrueMask:

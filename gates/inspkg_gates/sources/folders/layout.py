@@ -57,9 +57,12 @@ def _inner_folder(folder: Path, words: Vocabulary, use: Use) -> Path | None:
             splits.setdefault(split, []).append(path)
     is_sorted = has_good_folder(folder, words)
     if splits:
-        has_defects = {split: not _only_good(paths[0], words) for split, paths in splits.items()}
-        chosen, *same = splits[choose_split(use, has_defects)]
-        if not is_sorted or has_good_folder(chosen, words):
+        only_good = [split for split, paths in splits.items() if _only_good(paths[0], words)]
+        split = choose_split(use, splits, only_good)
+        chosen, *same = splits[split]
+        # Beside good/, only the split that is meant for this use can be the better choice.
+        is_meant = split == ("training" if use == "training" else "test")
+        if not is_sorted or (is_meant and has_good_folder(chosen, words)):
             if same:
                 raise BadInput(
                     f"{folder} has both {chosen.name}/ and {same[0].name}/.", "Give one of them."

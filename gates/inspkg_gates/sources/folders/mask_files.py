@@ -82,8 +82,9 @@ class _Index:
         *folders, name = key
         # In MVTec LOCO, each image has a folder of masks.
         keys = (key, (*folders, _ENDING.sub("", name)), tuple(folders))
+        # A mask with no subfolder is found by its name alone, first among the defective images.
         for images in (self._by_key, self._defective_by_name, self._good_by_name):
-            for each in keys if images is self._by_key else keys[:2]:
+            for each in keys:
                 if len(found := images.get(each, ())) > 1:
                     raise BadInput(
                         f"The mask {mask} may belong to each of these images: {listing(found, 3)}.",

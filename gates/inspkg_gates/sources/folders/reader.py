@@ -6,13 +6,14 @@ from pathlib import Path
 
 from inspkg_gates.errors import NoGoodFolder
 from inspkg_gates.images.folders import images_under, not_images
-from inspkg_gates.sources.exports import by_marks, marked_source, read_yolo_source
+from inspkg_gates.sources.exports import read_yolo_source
 from inspkg_gates.sources.folders.layout import find_layout, has_good_folder
 from inspkg_gates.sources.folders.mask_files import match_masks
 from inspkg_gates.sources.folders.names import label_of
 from inspkg_gates.sources.folders.split_lists import splits_of
 from inspkg_gates.sources.listed import Listed, Source, labeled, name_in
-from inspkg_gates.sources.splits import Use, in_one_split
+from inspkg_gates.sources.marks import by_marks, marked_source
+from inspkg_gates.sources.splits import Use, in_one_split, split_of
 from inspkg_gates.tables.vocabulary import Vocabulary
 from inspkg_gates.truth.finder import IMAGE_FOLDERS, AnnotationFinder
 from inspkg_gates.truth.yolo import CLASS_FILES, DATASET_FILES
@@ -35,7 +36,7 @@ def read_folder(root: Path, words: Vocabulary, use: Use) -> Source:
     finder = AnnotationFinder(root)
     source = None if is_sorted else _by_marks(root, found.masks_by_image, words, finder)
     source = source or _by_folders(root, base, found.masks_by_image, words, finder)
-    splits = splits_of(root, source.items, words)
+    splits = splits_of(root, base, source.items, words)
     is_defective = (item.sample.label == "defective" for item in source.items)
     source.items, others = in_one_split(
         use, list(zip(source.items, splits, is_defective, strict=True))
@@ -43,7 +44,7 @@ def read_folder(root: Path, words: Vocabulary, use: Use) -> Source:
     source.warnings += [*layout.warnings, *others, *found.warnings]
     if unused := _unused(files.documents, files.images):
         source.warnings.append(not_images(unused))
-    if not source.has_labels_from_marks:
+    if not source.items[0].sample.by_marks:
         source.notes.append(_count_by_folder(base, source.items))
     return source
 
@@ -79,7 +80,9 @@ def _by_folders(
     for image, masks in images.items():
         folders = [*own_label, *image.relative_to(base).parent.parts]
         label = label_of(image, folders, words)
-        kinds = (f for f in folders if not words.find(f) and f.lower() not in IMAGE_FOLDERS)
+        kinds = (
+            f for f in folders if not (words.find(f) or split_of(f) or f.lower() in IMAGE_FOLDERS)
+        )
         defect = None if label == "good" else next(kinds, None)
         items.append(Listed(labeled(name_in(root, image), label, defect), image, masks))
     if not any(item.sample.label == "good" for item in items):

@@ -11,8 +11,10 @@ from inspkg_gates.tables.vocabulary import Vocabulary
 from inspkg_gates.truth.yolo import text_of
 
 
-def splits_of(root: Path, items: Sequence[Listed], words: Vocabulary) -> list[Split | None]:
-    """Return the split of each item, or None where nothing names it."""
+def splits_of(
+    root: Path, base: Path, items: Sequence[Listed], words: Vocabulary
+) -> list[Split | None]:
+    """Return the split of each item, or None where nothing names it. `base` has the images."""
     if lists := sorted(root.glob("ImageSets/Main/*.txt")) or sorted(root.glob("ImageSets/*/*.txt")):
         by_name = _pascal_voc(lists)
         return [by_name.get(item.path.stem) for item in items]
@@ -26,7 +28,9 @@ def splits_of(root: Path, items: Sequence[Listed], words: Vocabulary) -> list[Sp
             "training" if item.sample.label == "good" and top not in tests else "test"
             for item, top in zip(items, tops, strict=True)
         ]
-    return [None] * len(items)
+    # The splits may be below the labels, as in good/train/.
+    inner = (item.path.relative_to(base).parent.parts for item in items)
+    return [next(filter(None, map(split_of, folders)), None) for folders in inner]
 
 
 def _pascal_voc(lists: Sequence[Path]) -> dict[str, Split]:
