@@ -8,6 +8,7 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import counted, listing
 
 _MOST_LISTED = 30  # images that someone must name or count
+_LONGEST_SHOWN_NAME = 40
 _GIVE_ENCODING = "Give the encoding of the file, or save the table as CSV UTF-8 or xlsx."
 
 
@@ -16,6 +17,17 @@ _GIVE_ENCODING = "Give the encoding of the file, or save the table as CSV UTF-8 
 
 class NoResult(BadInput):
     """An image has no valid score, so its decision is ERROR."""
+
+
+class PatternTooSlow(NoResult):
+    """The recipe's pattern for parts does not finish with a file name."""
+
+    def __init__(self, file_name: str) -> None:
+        super().__init__(
+            f"The recipe's [part] pattern needs too much time for the file name {file_name}.",
+            "An engineer must simplify the pattern. Do not repeat a group that has + or * inside.",
+        )
+        self.file_name = file_name
 
 
 class InvalidModel(BadInput):
@@ -143,6 +155,19 @@ class UnreadableText(BadInput):
         super().__init__(cause, _GIVE_ENCODING)
         self.path = path
         self.encoding = encoding
+
+
+class NoHeader(BadInput):
+    """No row at the top of a file has the required columns."""
+
+    def __init__(self, path: Path, required: Sequence[str], nearest: Sequence[str]) -> None:
+        shown = listing(cell.strip()[:_LONGEST_SHOWN_NAME] for cell in nearest if cell.strip())
+        advice = f"The most similar row is: {shown}. If it is the header, rename its columns."
+        super().__init__(
+            f"{path} has no header row with the columns {listing(required)}.",
+            advice if shown else "",
+        )
+        self.path = path
 
 
 class ErrorInGuessedText(BadInput):

@@ -57,8 +57,8 @@ class LineResults:
         ]
         if others := sorted(self._other_files):
             notes.append(
-                f"Left out {counted(len(others), 'file')} with no table of results: "
-                f"{listing(others, 5)}. If such a file is a log, read it alone to see the reason."
+                f"Left out {counted(len(others), 'file')} that inspkg did not recognize as a log: "
+                f"{listing(others, 5)}. To read such a file, give its own path."
             )
         return notes
 

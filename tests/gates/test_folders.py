@@ -35,7 +35,7 @@ def test_clutter_is_skipped_and_documents_are_named():
         ("OK/5.ima", "good", None),
         ("crack/2.BMP", "defective", "crack"),
     ]
-    assert "notes.docx" in source.warnings[0]
+    assert source.finder.unused(source.documents) == [Path("set/notes.docx").absolute()]
 
 
 LAYOUTS = {
@@ -65,6 +65,10 @@ LAYOUTS = {
     "splits below labels": (
         "ok/train/1.png ok/test/2.png cut/test/1.png",
         {"cut/test/1.png": "defective", "ok/test/2.png": "good"},
+    ),
+    "lots above labels": (
+        "0301/OK/1.png 0301/cut/1.png 0302/cam1/NG/1.png",
+        {"0301/OK/1.png": "good", "0301/cut/1.png": "defective", "0302/cam1/NG/1.png": "defective"},
     ),
     "masks beside images": (
         "ok/1.png cut/1.png cut/1_GT.png",
@@ -117,6 +121,7 @@ def test_visa_is_read_from_its_table_or_from_a_products_folder():
         *("unknown", "Unlabeled", "to_review", "未分類", "NotLabeled", "no_defect", "defect-free"),
         *("good_old", "1", "masks", "lot/ok", "false_rejects", "solder_mask", "labels", "."),
         *("no_label", "un-labeled", "to_check", "unreviewed", "未分類画像", "good/Unlabeled"),
+        *("NG/unsorted", "hold", "thumbnails"),
         *("nodefects", "OK品", "良品サンプル", "train/good", "segmentation"),
     ],
 )
@@ -135,6 +140,16 @@ def test_any_other_name_is_a_defect(name):
     Path("set", name).mkdir()
     Path("set", name, "2.png").touch()
     assert listed()[f"{name}/2.png"] == "defective"
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [("lot1/OK/1.png lot2/2.png", "2.png has no label"), ("cap/test/good/1.png", "one product")],
+)
+def test_folders_above_the_labels_are_no_defects(names, cause):
+    folder(names)
+    with pytest.raises(BadInput, match=cause):
+        listed()
 
 
 def test_a_mask_that_fits_two_images_is_refused():

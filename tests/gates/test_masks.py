@@ -105,6 +105,7 @@ def test_an_inverted_mask_and_a_photo_are_refused():
     photo = Image.fromarray(np.random.default_rng(0).integers(0, 256, (48, 64), np.uint8))
     for image, cause in (
         (drawn(255, 0, 0, 0, numbers=WITH_STRIP).crop((0, 0, 20, 48)), "inverted"),
+        (drawn(1, 2, 2), "background"),
         (photo, "photo"),
     ):
         with pytest.raises(NoResult, match=cause):

@@ -123,6 +123,7 @@ UNCLEAR = {
     "column twice": (CLEAN.replace("part", "label"), "label twice"),
     "misspelled": (CLEAN.replace("score", "scores"), "would not be used as the score"),
     "two labels": (CLEAN.replace("decision", "gt_label"), "label twice"),
+    "a rounded serial number": (SEMICOLONS.replace(";7", ";2,60314E+13"), "Excel has rounded"),
     "two scores": (CLEAN.replace("score,part", "pred_score,anomaly_score"), "score twice"),
     "a model's score": (CLEAN.replace("score", "AI score"), "would not be used as the score"),
     "header with a blank": (",Bild,Urteil\n0,a.png,False\n1,b.png,True\n", "row is: Bild, Urteil"),

@@ -185,6 +185,26 @@ def test_a_faulty_annotation_is_refused(export, file, old, new, cause):
     assert re.search(cause, says("evaluate drawn --reject 0.5 --set", source, code=2))
 
 
+def test_annotations_that_disagree_are_refused():
+    write_drawn("boxes")
+    label_studio()
+    write("set/images/b.xml", voc_text(MARKS))
+    assert "b.txt does not" in does("golden set drawn set", code=2)
+    Path("set/images/b.xml").unlink()
+    write("set/pcb.yaml", "names: [Scratch, Pit]")
+    assert "has the order Scratch, Pit" in does("golden set drawn set", code=2)
+
+
+def test_what_is_not_used_is_named():
+    write_drawn("boxes")
+    label_studio()
+    write("set/labels/lost.txt", YOLO_BOXES)
+    write("set/images/a.txt", "Camera=1")
+    assert "other data: a.txt, lost.txt." in does("golden set drawn set")
+    write("set/t.csv", "image,label\nimages/a.png,OK\n")
+    assert "labeled good, but" in does("dataset add drawn more set/t.csv --role training")
+
+
 def test_an_image_with_no_annotation_is_not_taken_as_good():
     write_drawn("boxes")
     label_studio()

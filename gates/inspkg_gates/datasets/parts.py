@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from inspkg_gates.datasets.samples import Sample
-from inspkg_gates.errors import NoResult
+from inspkg_gates.errors import NoResult, PatternTooSlow
 from inspkg_packager.base import limits
 from inspkg_packager.base.text import listing
 from inspkg_packager.recipe.schema import PartSpec
@@ -20,10 +20,7 @@ def part_and_view(pattern: str, file_name: str) -> tuple[str, str]:
     try:  # Python's own re has no time limit, and some patterns need years for one name.
         found = regex.search(pattern, file_name, timeout=limits.PATTERN_SECONDS, concurrent=False)
     except TimeoutError as error:
-        raise NoResult(
-            f"The recipe's [part] pattern needs too much time for the file name {file_name}.",
-            "An engineer must simplify the pattern. Do not repeat a group that has + or * inside.",
-        ) from error
+        raise PatternTooSlow(file_name) from error
     if not (found and found["part"] and found["view"]):
         raise NoResult(f"The file name {file_name} does not match the recipe's [part] pattern.")
     return found["part"], found["view"]

@@ -1,21 +1,21 @@
 """Finds the logs in folders, and names the files there that are not logs."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from inspkg_gates.drift.logs import LogOptions, column_names_of
-from inspkg_gates.errors import ErrorInGuessedText, UnreadableText
+from inspkg_gates.errors import ErrorInGuessedText, NoHeader, UnreadableText
 from inspkg_gates.images.folders import files_under
-from inspkg_gates.tables.header import NoHeader
 from inspkg_gates.tables.reader import read_in_pieces
 from inspkg_packager.base.disk import file_sha256
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import listing
 
 _TABLES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
-_TEXTS = (".txt", ".log")  # a table, or notes and messages
+_TEXT = re.compile(r"\.(txt|log)$|\.(txt|log|csv)\.[\d_-]+$")  # a table, or notes and messages
 _PICTURES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")  # what the rows of a log point to
 
 
@@ -44,7 +44,10 @@ def _in_folder(folder: Path, options: LogOptions, needs: str) -> LogFiles:
         suffix = file.suffix.lower()
         if suffix in _PICTURES or file.stem == "feedback":
             continue
-        is_log = suffix in _TABLES or (suffix in _TEXTS and _has_header(file, options, needs))
+        if suffix in _TABLES:
+            is_log = file.stat().st_size > 0  # A line program may have only just created it.
+        else:
+            is_log = bool(_TEXT.search(file.name.lower())) and _has_header(file, options, needs)
         (found.logs if is_log else found.others).append(file)
     if not found.logs:
         names = listing((file.name for file in found.others), 5)

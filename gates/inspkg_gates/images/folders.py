@@ -15,7 +15,7 @@ _DOCUMENTS = {
     *(".html", ".htm", ".svg", ".lnk", ".url", ".py", ".ipynb", ".bat", ".sh", ".ps1"),
     *(".onnx", ".inspkg", ".sha256", ".md5"),
 }
-_DOCUMENT_NAMES = {"readme", "license"}
+_DOCUMENT_NAMES = {"readme", "license", "obj.data"}
 _SIGNATURES = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
 
 

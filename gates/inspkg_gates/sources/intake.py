@@ -10,12 +10,13 @@ from inspkg_gates.datasets.overlap import thumbnail
 from inspkg_gates.datasets.parts import view_fault, with_parts
 from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.engine.pipeline import on_all_cores
-from inspkg_gates.errors import NoResult
+from inspkg_gates.errors import NoResult, PatternTooSlow
 from inspkg_gates.images.decoding import decode_image
 from inspkg_gates.images.files import read_image_file
 from inspkg_gates.sources.hidden_masks import Look, look_of, refuse_hidden_masks
 from inspkg_gates.sources.listed import Listed, Source
-from inspkg_gates.truth.masks import decode_mask, joined
+from inspkg_gates.sources.truth_notes import describe_truth, name_unused_files
+from inspkg_gates.truth.masks import TrueMask, decode_mask, joined
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.base.text import counted, listing
@@ -31,6 +32,7 @@ class _Taken:
     sample: Sample
     thumbnail: bytes
     look: Look
+    is_marked: bool  # with a box for a detector, or in a mask for another model
 
 
 def take_in(
@@ -41,6 +43,8 @@ def take_in(
     def take(item: Listed) -> _Taken | str:
         try:
             return _take(item, source, recipe, keep)
+        except PatternTooSlow:  # Every other file name may need as long.
+            raise
         except NoResult as error:
             return f"{item.sample.image}: {error}"
 
@@ -52,7 +56,11 @@ def take_in(
         good = {each.sample.image for each in usable if each.sample.label == "good"}
         refuse_hidden_masks({each.sample.image: each.look for each in usable}, good)
     samples = _without_duplicates([each.sample for each in usable], source.notes)
-    _describe_truth(source, samples, recipe)
+    is_detector = isinstance(recipe.output, Detection)
+    if is_detector or _has_map(recipe):
+        marked = {each.sample.image for each in usable if each.is_marked}
+        describe_truth(source, samples, marked, is_detector=is_detector)
+    name_unused_files(source)
     thumbnails = {each.sample.sha256: each.thumbnail for each in usable}
     return samples, b"".join(thumbnails[sample.sha256] for sample in samples)
 
@@ -78,19 +86,25 @@ def _take(item: Listed, source: Source, recipe: Recipe, keep: Keep) -> _Taken:
     data = read_image_file(item.path)
     pixels = decode_image(data, recipe.image)
     size = (pixels.shape[1], pixels.shape[0])
-    if item.masks:
-        sample = replace(sample, mask=_keep_masks(item.masks, size, keep))
+    mask = _joined_masks(item.masks, size) if item.masks else None
     if isinstance(recipe.output, Detection):
         if found := item.annotation or source.finder.find(item.path, expects_boxes=True):
             sample = replace(sample, boxes=found.boxes(size, recipe.output.classes, source.words))
-    elif _has_map(recipe) and not item.masks:
-        found = item.annotation or source.finder.find(item.path)
-        if found and found.shapes:
-            sample = replace(sample, mask=keep(None, found.mask(size, source.words).as_png()))
+        is_marked = bool(sample.boxes)
+    else:
+        if _has_map(recipe) and not mask:
+            found = item.annotation or source.finder.find(item.path)
+            mask = found.mask(size, source.words) if found and found.shapes else None
+        is_marked = bool(mask and mask.defect.any())
+    if len(item.masks) == 1:
+        sample = replace(sample, mask=keep(item.masks[0], read_image_file(item.masks[0])))
+    elif mask:
+        sample = replace(sample, mask=keep(None, mask.as_png()))
     return _Taken(
         sample=replace(sample, sha256=keep(item.path, data)),
         thumbnail=thumbnail(pixels, recipe.image.bits),
         look=look_of(pixels),
+        is_marked=is_marked,
     )
 
 
@@ -99,37 +113,17 @@ def _has_map(recipe: Recipe) -> bool:
     return isinstance(output, Segmentation) or (isinstance(output, Anomaly) and bool(output.map))
 
 
-def _keep_masks(paths: Sequence[Path], size: tuple[int, int], keep: Keep) -> str:
-    """Check the masks of an image, and keep them as one file."""
+def _joined_masks(paths: Sequence[Path], size: tuple[int, int]) -> TrueMask:
+    """Check the masks of an image, and join them."""
     masks = []
     for path in paths:
         try:
-            data = read_image_file(path)
-            masks.append(decode_mask(data))
+            masks.append(decode_mask(read_image_file(path)))
             masks[-1].check_size(*size)
             masks[-1].check_clear()
         except NoResult as error:
             raise NoResult(f"{path}: {error.cause}", error.next_step) from error
-    return keep(paths[0], data) if len(paths) == 1 else keep(None, joined(masks).as_png())
-
-
-def _describe_truth(source: Source, samples: Sequence[Sample], recipe: Recipe) -> None:
-    """Say for how many defective images the true places are known, and what could not be used."""
-    defective = [sample for sample in samples if sample.label == "defective"]
-    is_detector = isinstance(recipe.output, Detection)
-    with_masks = sum(bool(sample.mask) for sample in defective)
-    known = sum(bool(sample.boxes) for sample in defective) if is_detector else with_masks
-    if known:
-        truth = "There are true boxes" if is_detector else "There is a mask"
-        messages = source.notes if known == len(defective) else source.warnings
-        messages.append(f"{truth} for {known:,} of {counted(len(defective), 'defective image')}.")
-    elif with_masks:
-        source.warnings.append("The masks are not used, because a detector needs true boxes.")
-    elif unused := sorted(source.finder.coco_files):
-        source.warnings.append(f"{listing(unused, 3)} marks no defective image of this set.")
-    if is_detector and source.finder.class_files:
-        files = listing(sorted(source.finder.class_files), 3)
-        source.notes.append(f"The names of the class numbers are from {files}.")
+    return joined(masks)
 
 
 def _without_duplicates(samples: list[Sample], notes: list[str]) -> tuple[Sample, ...]:

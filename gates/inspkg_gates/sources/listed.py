@@ -28,6 +28,7 @@ class Source:
     items: list[Listed]
     notes: list[str] = field(default_factory=list)  # how it was read, for the user to check
     warnings: list[str] = field(default_factory=list)  # what was left out, or may mislead
+    documents: Sequence[Path] = ()  # the files among the images that are no images
     finder: AnnotationFinder = field(default_factory=AnnotationFinder)
     words: Vocabulary = field(default_factory=Vocabulary)
     is_table: bool = False  # Someone has listed each file, so no file is there by accident.

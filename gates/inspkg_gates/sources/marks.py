@@ -29,14 +29,16 @@ def by_marks(
     if annotation and not is_defective:
         flags = (words.label(flag, str(annotation.path), "flag") for flag in annotation.flags)
         is_defective = "defective" in flags
-    defect = " and ".join(sorted(kind for kind in kinds if isinstance(kind, str)))
+    names = [kind for kind in kinds if isinstance(kind, str)]
+    defect = "several kinds" if len(names) > 1 else "".join(names)
     sample = labeled(name, "defective" if is_defective else "good", defect or None)
     return Listed(replace(sample, by_marks=True), image, masks, annotation)
 
 
 def marked_source(items: list[Listed], words: Vocabulary, finder: AnnotationFinder) -> Source:
     """Return a source whose labels follow from marks."""
-    kinds = {folded(item.sample.defect) for item in items if item.sample.defect}
+    marked = (item.annotation.defects(words) for item in items if item.annotation)
+    kinds = {folded(str(shape.name)) for shapes in marked for shape in shapes}
     for item in items:
         _check_folders(item, words, kinds)
     note = "An image counts as defective if a defect is marked in it, and otherwise as good."
@@ -51,7 +53,8 @@ def _check_folders(item: Listed, words: Vocabulary, kinds: set[str]) -> None:
     if label == "good":
         check_judged(item.path, folders, words)
     for folder in folders:
-        if (words.find(folder) or ("defective" if folded(folder) in kinds else label)) != label:
+        is_kind = folded(folder) in kinds and not folder.isdecimal()
+        if (words.find(folder) or ("defective" if is_kind else label)) != label:
             marks = "no defect is marked" if label == "good" else "a defect is marked"
             raise BadInput(
                 f"{item.path} is in the folder {folder}/, but {marks} in it.",

@@ -8,6 +8,7 @@ from inspkg_gates.sources.listed import Source
 from inspkg_gates.sources.splits import Use
 from inspkg_gates.sources.tables import read_table_source
 from inspkg_gates.tables.vocabulary import Vocabulary
+from inspkg_gates.truth.class_lists import read_dataset_file
 from inspkg_packager.base.errors import BadInput
 
 
@@ -21,7 +22,10 @@ def read_source(
         return read_folder(path, words, use)
     match path.suffix.lower():
         case ".yaml" | ".yml":
-            return read_yolo_source(path, words, use)
+            file = read_dataset_file(path)
+            if not file.has_splits:  # It only names the classes of the images around it.
+                return read_folder(path.parent, words, use)
+            return read_yolo_source(path, file, words, use)
         case ".json":
-            return read_coco_source(path, words)
+            return read_coco_source(path, words, use)
     return read_table_source(path, words, encoding, use)

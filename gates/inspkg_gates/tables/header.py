@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
+from inspkg_gates.errors import NoHeader
 from inspkg_gates.tables.columns import ColumnNames
 from inspkg_gates.tables.table import Lines
 from inspkg_gates.tables.workbooks import is_workbook
@@ -12,20 +13,6 @@ from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import listing
 
 _SEARCHED_ROWS = 50  # Titles and notes may be above the header.
-_LONGEST_SHOWN_NAME = 40
-
-
-class NoHeader(BadInput):
-    """No row at the top of a file has the required columns."""
-
-    def __init__(self, path: Path, required: Sequence[str], nearest: Sequence[str]) -> None:
-        shown = listing(cell.strip()[:_LONGEST_SHOWN_NAME] for cell in nearest if cell.strip())
-        advice = f"The most similar row is: {shown}. If it is the header, rename its columns."
-        super().__init__(
-            f"{path} has no header row with the columns {listing(required)}.",
-            advice if shown else "",
-        )
-        self.path = path
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ _LOG_PIECE_ROWS = 5000
 _LOG_NAME_COLUMNS = ("image", "part", "view", "site", "package", "defect", "lot", "batch")
 # What Excel shows for a failed formula, such as #N/A, #DIV/0! or #WERT!, or for a narrow column.
 _SPREADSHEET_ERROR = re.compile(r"#(N/[ABD]|NV|GETTING_DATA|[^\s#]+[!?]|##+)")
+_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d\d")
 
 
 def read_table(
@@ -142,6 +143,8 @@ def _rows(path: Path, header: Header, column_names: ColumnNames) -> Iterator[Row
                 "Close the quote, or remove it.",
             )
         row = Row(place, {name: cell for name, cell in zip(names, cells, strict=False) if name})
+        if "E+" in text:
+            _refuse_rounded_names(row)
         if "#" in text:
             _refuse_spreadsheet_errors(row, column_names.known or names)
         yield row
@@ -153,6 +156,16 @@ def _refuse_spreadsheet_errors(row: Row, columns: Iterable[str]) -> None:
             raise BadInput(
                 f"{row.place}: the {column} is the spreadsheet error {row[column]}.",
                 "Correct the formula, or type the value.",
+            )
+
+
+def _refuse_rounded_names(row: Row) -> None:
+    """Refuse a serial number that Excel has rounded, because different parts then have one name."""
+    for column in ("part", "image"):
+        if _ROUNDED.fullmatch(row[column]):
+            raise BadInput(
+                f"{row.place}: the {column} {row[column]} is a number that Excel has rounded.",
+                "Save the table again from its source, and format this column as text.",
             )
 
 

@@ -1,6 +1,7 @@
 """Reads a COCO JSON file, which has the annotations of many images."""
 
 import codecs
+import re
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,8 @@ from inspkg_gates.errors import NoResult
 from inspkg_gates.images.pixels import Array
 from inspkg_gates.truth.annotation import Annotation, Shape, read_annotation_file, rectangle
 from inspkg_packager.base.errors import BadInput
+
+_ELSEWHERE = re.compile(r"/|\.\./|\w+:")
 
 _Id = int | str
 
@@ -57,15 +60,22 @@ def read_coco(path: Path) -> dict[str, Annotation] | None:
         raise BadInput(f"{path} is not a valid COCO file: {error}.") from error
 
 
+def subset_of(coco_file: Path) -> str:
+    """Return val2017 for instances_val2017.json."""
+    return coco_file.stem.rpartition("_")[2]
+
+
 def find_image(coco_file: Path, file_name: str) -> Path | None:
     """Look for an image in the places where labeling tools put it."""
     folder = coco_file.parent
-    subset = coco_file.stem.rpartition("_")[2]  # as in instances_val2017.json
-    tops = [folder, folder / ".."] if folder.name.lower() == "annotations" else [folder]
+    subset = subset_of(coco_file)
+    tops = [folder / "..", folder] if folder.name.lower() == "annotations" else [folder]
     inner = (Path("images", subset), Path(subset), Path(), Path("images"), Path("data"))
-    name = file_name.replace("\\", "/")
-    places = (top / each / name for top in reversed(tops) for each in inner)
-    return next((place for place in places if "\0" not in name and place.is_file()), None)
+    names = [file_name.replace("\\", "/")]
+    if _ELSEWHERE.match(names[0]):  # Label Studio gives the path on its server.
+        names.append(names[0].rpartition("/")[2])
+    places = (top / each / name for name in names for top in tops for each in inner)
+    return next((place for place in places if "\0" not in file_name and place.is_file()), None)
 
 
 def _annotations(path: Path, file: _File) -> dict[str, Annotation]:
@@ -73,6 +83,9 @@ def _annotations(path: Path, file: _File) -> dict[str, Annotation]:
     images = {image.id: image for image in file.images}
     if len({image.file_name for image in images.values()}) < len(file.images):
         raise ValueError("two images have the same id or the same file_name")
+    sides = [side for marked in file.annotations for side in marked.bbox or ()]
+    if any(sides) and max(sides) <= 1:
+        raise ValueError("its boxes are fractions of the image size, and not pixels")
     shapes = defaultdict(list)
     for marked in file.annotations:
         if marked.image_id not in images:

@@ -6,7 +6,7 @@ Black is the background. White, any color and any class number are a defect. Bes
 
 import io
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -34,6 +34,7 @@ class TrueMask:
     defect: Array
     ignored: Array
     halftones: float = 0.0  # the share of pixels that were neither dark nor bright
+    is_flat: bool = False  # All pixels had the same value, so the whole image may be a defect.
 
     def check_size(self, width: int, height: int) -> None:
         """Refuse a mask that does not have the size of its image."""
@@ -52,9 +53,10 @@ class TrueMask:
             )
         defect = self.defect
         border = np.concatenate([defect[0], defect[-1], defect[:, 0], defect[:, -1]])
-        if border.mean() > _MOST_MARKED_BORDER and 0.5 < defect.mean() < 1:
+        if border.mean() > _MOST_MARKED_BORDER and defect.mean() > 0.5 and not self.is_flat:
             raise NoResult(
-                "Most of the mask and of its border is marked as a defect, so it may be inverted.",
+                "Most of the mask and of its border is marked as a defect. The mask may be "
+                "inverted, or its background may have a color.",
                 "The background must be black, or the class number 0.",
             )
 
@@ -83,7 +85,9 @@ def decode_mask(data: bytes) -> TrueMask:
         image = _open(data)
         if image.width * image.height > limits.IMAGE_PIXELS:
             raise NoResult(f"The mask has more than {limits.IMAGE_PIXELS:,} pixels.")
-        return _by_palette(image) if image.mode == "P" else _by_color(image)
+        mask = _by_palette(image) if image.mode == "P" else _by_color(image)
+        values = np.asarray(image)
+        return replace(mask, is_flat=bool((values == values[0, 0]).all()))
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise NoResult("The mask is not a readable image.") from error
 

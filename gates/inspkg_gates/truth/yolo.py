@@ -1,9 +1,9 @@
-"""Reads and writes YOLO text files, and reads the files that name their classes."""
+"""Reads and writes YOLO text files."""
 
+import codecs
 from collections.abc import Mapping
 from pathlib import Path
 
-import msgspec
 import numpy as np
 
 from inspkg_gates.datasets.samples import TrueBox
@@ -11,51 +11,29 @@ from inspkg_gates.errors import NoResult
 from inspkg_gates.truth.annotation import Annotation, Shape, read_annotation_file, rectangle
 from inspkg_packager.base.errors import BadInput
 
-DATASET_FILES = ("data.yaml", "data.yml", "dataset.yaml", "dataset.yml")
-CLASS_FILES = (*DATASET_FILES, "classes.txt", "obj.names", "_darknet.labels")
-
 _PAST_THE_EDGE = 0.05  # Labeling tools round, and let people draw a little outside the image.
 _BOX_NUMBERS = 4
 _FEWEST_POLYGON_NUMBERS = 6
-
-_Places = str | list[str] | None
-
-
-class DatasetFile(msgspec.Struct):
-    """The keys of a data.yaml that say where the images are, and what the classes are called."""
-
-    names: list[str | int] | dict[int, str | int]
-    path: str | None = None
-    train: _Places = None
-    val: _Places = None
-    test: _Places = None
-
-    @property
-    def class_names(self) -> dict[int, str]:
-        """Return each class's name by its number."""
-        names = self.names if isinstance(self.names, dict) else dict(enumerate(self.names))
-        return {number: str(name) for number, name in names.items()}
+_NUMBER_BYTES = b"0123456789.,eE+- \t\r\n" + codecs.BOM_UTF8
 
 
-def read_dataset_file(path: Path) -> DatasetFile:
-    """Read a data.yaml."""
+def has_only_numbers(path: Path) -> bool:
+    """Return whether a text file could be meant as a YOLO file, even if it has a mistake."""
+    return not read_annotation_file(path).strip(_NUMBER_BYTES)
+
+
+def is_yolo(path: Path) -> bool:
+    """Return whether a text file is a valid YOLO file."""
     try:
-        return msgspec.yaml.decode(read_annotation_file(path), type=DatasetFile, strict=False)
-    except (msgspec.DecodeError, RecursionError, ValueError) as error:
-        raise BadInput(f"{path} is not a valid YOLO data file: {error}.") from error
-
-
-def read_class_names(path: Path) -> dict[int, str]:
-    """Read a data.yaml, or a text file with one class in each line."""
-    if path.suffix.lower() in (".yaml", ".yml"):
-        return read_dataset_file(path).class_names
-    return dict(enumerate(line.strip() for line in text_of(path).strip().splitlines()))
+        return has_only_numbers(path) and read_yolo(path, None) is not None
+    except NoResult:
+        return False
 
 
 def read_yolo(path: Path, names: Mapping[int, str] | None) -> Annotation:
-    """Read the boxes and polygons in a YOLO text file."""
-    lines = enumerate(text_of(path).splitlines(), start=1)
-    shapes = [_shape(line, names, f"{path}, line {n}") for n, line in lines if line.strip()]
+    """Read the boxes and polygons in a YOLO text file. As in YOLO, equal lines count once."""
+    lines = {line.strip(): n for n, line in enumerate(text_of(path).splitlines(), start=1)}
+    shapes = [_shape(line, names, f"{path}, line {n}") for line, n in lines.items() if line]
     return Annotation(path, shapes, in_fractions=True)
 
 

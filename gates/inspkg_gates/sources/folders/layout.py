@@ -16,6 +16,7 @@ from inspkg_packager.base.text import listing
 class Layout:
     """Where a dataset has the images to read, and their masks."""
 
+    top: Path  # the folder of the whole dataset
     images: Path
     split: Split | None = None
     mask_folders: list[Path] = field(default_factory=list)  # those outside `images`
@@ -24,14 +25,19 @@ class Layout:
 
 def find_layout(root: Path, words: Vocabulary, use: Use) -> Layout:
     """Go down through folders such as test/ and images/, and note what is beside them."""
-    layout = Layout(root, split=split_of(root.resolve().name))
+    layout = Layout(top=root, images=root, split=split_of(root.resolve().name))
     if layout.split or root.resolve().name.lower() in IMAGE_FOLDERS:
+        layout.top = root.resolve().parent
         layout.mask_folders += _masks_beside(root.resolve())
     left_out = []
     while inner := _inner_folder(layout.images, words, use):
         beside = _masks_beside(inner)
         others = (path for path in _entries(layout.images) if path not in (inner, *beside))
-        left_out += [path for path in others if path.is_dir() or not is_document(path)]
+        left_out += [
+            path
+            for path in others
+            if path.name != "ImageSets" and (path.is_dir() or not is_document(path))
+        ]
         layout.images = inner
         layout.split = split_of(inner.name) or layout.split
         layout.mask_folders += beside

@@ -1,7 +1,7 @@
 """Says what the name of a folder means: a label, a kind of defect, masks, or nothing clear."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 from inspkg_gates.sources.splits import split_of
@@ -9,7 +9,6 @@ from inspkg_gates.tables.table import column_name
 from inspkg_gates.tables.vocabulary import Vocabulary, words_in
 from inspkg_gates.truth.finder import ANNOTATION_FOLDERS, IMAGE_FOLDERS
 from inspkg_packager.base.errors import BadInput
-from inspkg_packager.package.figures import Label
 
 _MASK_FOLDERS = {
     *("mask", "masks", "mask_dir", "gt", "ground_truth", "groundtruth", "ground_truths"),
@@ -19,7 +18,8 @@ _NOT_JUDGED = re.compile(
     r"""
     \b (un|no|non|not|to|to\ be) \ ? (label|sort|check|review|annotat|classif|categori|judg|verif)
     | \b (unknown|unsure|not\ sure|uncertain|unclear|undecided|review|pending|todo|tbd|inbox) \b
-    | unbekannt | ungeprüft | 미분류 | 미판정 | 보류
+    | \b (recheck|hold|maybe|borderline) \b | unbekannt | unklar | ungeprüft | nachprüf | 待判定
+    | 미분류 | 미판정 | 보류
     | 未分 | 未判定 | 未标注 | 未確認 | 不明 | 保留 | 未知
     """,
     re.VERBOSE,
@@ -28,10 +28,13 @@ _NOT_JUDGED = re.compile(
 _NO_KIND_OF_DEFECT = {
     *("train", "val", "valid", "test", "private", "mask", "masks", "gt", "heatmaps", "results"),
     *("overkill", "pseudo", "false", "backup", "tmp", "temp", "folder", "ordner", "폴더"),
+    *("thumbnails", "overlay", "overlays", "calibration", "reference", "golden", "master"),
+    *("template", "gut", "goods", "accepted", "clean", "conforme", "pseudofehler", "良", "과검"),
+    *("가성불량", "마스크", "マスク"),
 }
 _OTHER_FOLDERS = {
     *(*IMAGE_FOLDERS, *ANNOTATION_FOLDERS, *_MASK_FOLDERS),
-    *("annotation", "new", "old", "raw", "misc", "labeled", "新しいフォルダー"),
+    *("annotation", "all", "error", "new", "old", "raw", "misc", "labeled", "新しいフォルダー"),
 }
 
 
@@ -68,23 +71,6 @@ def check_judged(image: Path | str, folders: Iterable[str], words: Vocabulary) -
                 "Sort these images into the other folders, or move this folder out of the set. If "
                 "they have been judged, rename the folder.",
             )
-
-
-def label_of(image: Path, folders: Sequence[str], words: Vocabulary) -> Label:
-    """Return an image's label. A folder beside good/ is a defect, unless its name is unclear."""
-    if not folders:
-        raise BadInput(f"{image} has no label.", "Move it into good/ or into a defect folder.")
-    top = folders[0]
-    label = "good" if is_good_folder(top, words) else words.find(top)
-    # Below a folder of defects, unknown/ only says that the kind of defect is not known.
-    check_judged(image, folders if label == "good" else [top], words)
-    if label is None:
-        is_defect = is_kind_of_defect(top, words)
-        label = "defective" if is_defect else words.label(top, str(image), "folder name")
-    for inner in folders[1:]:
-        if words.find(inner) not in (None, label):
-            raise BadInput(f"{image} is under both {top}/ and {inner}/, so its label is unclear.")
-    return label
 
 
 def _is_not_judged(name: str, words: Vocabulary) -> bool:
