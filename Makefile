@@ -17,6 +17,7 @@ endurance: .venv/.tools floors installs
 	$(BIN)/python tests/support/crashes.py random 1000
 	for reader in package delivery receipts invitation; do $(BIN)/python tests/support/fuzz.py $$reader 5000 || exit; done
 	INSPKG_TEST_STORIES=100 INSPKG_TEST_STRIDE=1 $(BIN)/pytest -n auto tests/scenarios/test_model_of_sites.py tests/scenarios/test_crashes.py
+	$(BIN)/pytest -n auto -m slow
 	INSPKG_TEST_BACKENDS=all $(BIN)/pytest -n auto -m backends
 
 # The tests, with the lowest version of each dependency that pyproject.toml allows.

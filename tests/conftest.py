@@ -39,6 +39,11 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
+def pytest_collection_modifyitems(items):
+    """The first tests by name need S3, and would wait for it to start."""
+    items.sort(key=lambda item: item.path.parent.name == "admin")
+
+
 def pytest_collection_finish():
     """Keep the garbage collector from walking through all imported modules again and again."""
     gc.freeze()

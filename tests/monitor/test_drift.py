@@ -151,6 +151,7 @@ def test_an_agent_sends_finished_days_to_the_console(exported):
     assert "NG, in % of images" in page
 
 
+@pytest.mark.slow
 def test_a_fading_lamp_is_told_from_a_threshold_change(registry, data):
     name = "pcb-detector"
     golden = rows(data / "cases" / name / "golden.csv")

@@ -226,7 +226,13 @@ def bad_frames(frame):
     yield frame // 16
 
 
-@pytest.mark.parametrize("name", REJECT)
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name == "tile-segmenter" else pytest.param(name, marks=pytest.mark.slow)
+        for name in REJECT
+    ],
+)
 def test_a_real_case_gated_on_a_random_half(data, name):
     golden = rows(data / "cases" / name / "golden.csv")
     order = np.random.default_rng(1).permutation(len(golden)).tolist()

@@ -33,7 +33,7 @@ def git_url():
     return f"git+{Path('source').absolute().as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
+@pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
 def test_the_demo_runs_when_installed(source):
     run(*PIP, "install", *OFFLINE, "--target", "site", source())
     # -S skips the .pth file that points at the checkout.

@@ -160,8 +160,9 @@ def check(command, code):
 
 def every_step(root, command, harm):
     build(root, command)
-    # A full disk fails every later write too, so neighboring steps differ little.
-    stride = 1 if harm is die else int(os.environ.get("INSPKG_TEST_STRIDE", 4))
+    # `make endurance` tries every step of every command.
+    usual = 1 if harm is die and command == "rollback" else 4
+    stride = int(os.environ.get("INSPKG_TEST_STRIDE", usual))
     for step in count(1, stride):
         reset(root)
         code = finish(start(command, lambda step=step: at_write_step(step, harm)))
