@@ -98,6 +98,7 @@ def _postgresql_url(parts: re.Match[str]) -> URL:
         hosts.append(unquote(host.strip("[]")))
         ports.append(port)
     url = make_url(f"postgresql+psycopg://{parts['database_and_settings']}").set(
+        database=unquote(parts["database_and_settings"][1:].partition("?")[0]),
         username=parts["user"] and unquote(parts["user"]),
         password=parts["password"] and unquote(parts["password"]),
     )
