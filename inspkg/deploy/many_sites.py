@@ -4,7 +4,7 @@ A rollout and a withdrawal both use this.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -31,6 +31,8 @@ class SiteResult:
     site: str
     runs: list[str]  # at the last contact
     outcome: SiteOutcome = "planned"
+    thresholds: dict[str, float] = field(default_factory=dict)  # of the new package, at this site
+    old_thresholds: dict[str, float] = field(default_factory=dict)
     first_wave: bool = False
     note: str = ""
 

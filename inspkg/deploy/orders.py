@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from inspkg.deploy.errors import NoValidApproval
 from inspkg.deploy.rolled_back import RolledBackSettings
+from inspkg.deploy.site_settings import SiteSettings
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Release
@@ -70,11 +71,14 @@ def sign_orders(
             approval = approval_for(workspace, release)
             package_format = workspace.packages.export_of(release).event.format
         rolled_back = RolledBackSettings(workspace)
+        settings = SiteSettings(workspace)
 
         for site in sites:
             journal = snapshot.view_of(site).journal
             if not request.recall:
                 check_station_is_ready(snapshot, site, request, package_format)
+            if request.installs:
+                settings.check(site.name, release)
             if request.installs and not request.again:
                 rolled_back.check(site, release)
             if request.installs and not request.standby:

@@ -11,6 +11,7 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
 from inspkg_packager.base.times import when
 from inspkg_packager.protocol.orders import Order
+from inspkg_packager.recipe.errors import OverlappingPatterns
 from inspkg_packager.recipe.schema import GateLimits
 from inspkg_packager.recipe.thresholds import as_text
 from inspkg_packager.station.rules.rolled_back import RollbackMark, check_not_rolled_back
@@ -54,15 +55,15 @@ class RolledBackSettings:
     def check(self, site: Site, release: Release) -> None:
         """Refuse a package for which the site needs `again`."""
         check_not_rolled_back(self._snapshot.marks(site.name), release, site.name)
-        offered = self._settings(release)
+        offered = self._settings(release, site)
         marks = [*self._snapshot.marks(site.name).values(), *self._pending_rollbacks(site)]
         marks = [mark for mark in marks if mark.release.inspection == release.inspection]
         # A setting that the site has accepted since then, with `again`, does not count.
-        in_use = self._settings(self._version_in_use(site, release.inspection, marks))
+        in_use = self._settings(self._version_in_use(site, release.inspection, marks), site)
         for mark in reversed(marks):
             returning = [
                 _in_words(key, value)
-                for key, value in self._changes_of(mark).items()
+                for key, value in self._changes_of(mark, site).items()
                 if _has(offered, key, value) and not (in_use and _has(in_use, key, value))
             ]
             if returning:
@@ -73,12 +74,16 @@ class RolledBackSettings:
                 )
                 raise SettingsRolledBack(release, site.name, details, earlier=mark.instead)
 
-    def _settings(self, release: Release | None) -> dict[str, object]:
+    def _settings(self, release: Release | None, site: Site) -> dict[str, object]:
         """Return everything that affects a package's decisions, by the names that people see."""
         if release is None or (export := self._export(release)) is None:
             return {}
         keys = _without_gate_limits(export.recipe_keys)
-        return {_MODEL: export.model, _PIPELINE: export.pipeline, **export.thresholds, **keys}
+        try:
+            thresholds = export.thresholds_at(site.name)
+        except OverlappingPatterns:  # The site cannot run this package.
+            return {}
+        return {_MODEL: export.model, _PIPELINE: export.pipeline, **thresholds, **keys}
 
     def _pending_rollbacks(self, site: Site) -> Iterator[RollbackMark]:
         """Yield a mark for each rollback or withdrawal that the site has not answered yet."""
@@ -108,7 +113,7 @@ class RolledBackSettings:
                 current = mark.instead
         return current
 
-    def _changes_of(self, mark: RollbackMark) -> dict[str, object]:
+    def _changes_of(self, mark: RollbackMark, site: Site) -> dict[str, object]:
         """Return what the rolled-back package changed at the site. None means a removed key."""
         release = mark.release
         export = self._export(release)
@@ -118,10 +123,10 @@ class RolledBackSettings:
         if instead is None:
             previous = self._packages.numbered(release.inspection, release.version - 1)
             instead = previous.release if previous else None
-        after = self._settings(release)
-        before = self._settings(instead)
+        after = self._settings(release, site)
+        before = self._settings(instead, site)
         if not before:
-            return dict(export.thresholds)
+            return dict(export.thresholds_at(site.name))
         return {key: after.get(key) for key in after | before if after.get(key) != before.get(key)}
 
     def _find_export(self, release: Release) -> Exported | None:

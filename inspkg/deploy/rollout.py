@@ -1,6 +1,7 @@
 """Applies a package to many sites: it makes a plan, sends a first wave, and then the rest."""
 
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 
 from inspkg.deploy.errors import RolloutBlocked
@@ -8,6 +9,7 @@ from inspkg.deploy.links import WAIT_SECONDS
 from inspkg.deploy.many_sites import Rollout, Sender, SiteResult, choose_sites
 from inspkg.deploy.orders import OrderRequest, approval_for, check_station_is_ready
 from inspkg.deploy.rolled_back import RolledBackSettings
+from inspkg.deploy.site_settings import SiteSettings
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.fleet.sync import sync_stations
 from inspkg.queries.errors import StationNeedsRepair
@@ -86,7 +88,9 @@ def _plan(
 ) -> dict[Site, SiteResult]:
     """Decide for each site whether it gets an order. One site can block the whole rollout."""
     release = request.release
-    package_format = workspace.packages.export_of(release).event.format
+    export = workspace.packages.export_of(release).event
+    find_export = cache(workspace.packages.find_export)
+    settings = SiteSettings(workspace)
     snapshot = workspace.snapshot
     rolled_back = RolledBackSettings(workspace)
     results = {}
@@ -106,9 +110,15 @@ def _plan(
         if _needs_no_order(view, request):
             result.outcome = "unchanged"
         try:
-            check_station_is_ready(snapshot, site, request, package_format)
+            check_station_is_ready(snapshot, site, request, export.format)
+            settings.check(site.name, release)
         except Refused as error:
             result.set_error(error)
+            continue
+        result.thresholds = export.thresholds_at(site.name)
+        for found in filter(None, (find_export(each.sha256) for each in running)):
+            if found.event.inspection == release.inspection:
+                result.old_thresholds = found.event.thresholds_at(site.name)
     return results
 
 

@@ -26,6 +26,7 @@ from inspkg_gates.models.confidence_limit import check_limit
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions
 from inspkg_gates.truth.annotation import in_pixels
 from inspkg_gates.truth.masks import decode_mask
+from inspkg_packager.base.text import listing
 from inspkg_packager.package.evidence import Score
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.recipe.outputs import Detection
@@ -149,6 +150,8 @@ def _trial_notes(
     if thresholds:
         real = as_text(original.thresholds) or "none"
         yield f"These thresholds are only a trial. {original.title} has {real}."
+    if sites := listing(original.site_thresholds):
+        yield f"These results are not for the sites that have their own thresholds: {sites}."
     real_ms = original.recipe.gate.allowance_ms
     if allowance_ms not in (None, real_ms):
         yield f"This allowance is only a trial. The recipe has {real_ms or 0:g} ms."

@@ -37,6 +37,7 @@ from inspkg_packager.package.rule import Rule
 from inspkg_packager.package.verification import Package
 from inspkg_packager.recipe.file import RecipeFile
 from inspkg_packager.recipe.schema import PartSpec, Recipe
+from inspkg_packager.recipe.site_thresholds import thresholds_at
 from inspkg_packager.recipe.thresholds import Thresholds, check_thresholds
 
 
@@ -52,6 +53,7 @@ class ModelUnderTest:
     thresholds: dict[str, float]
     package_format: int = FORMAT
     frames: Profiles = field(default_factory=dict)
+    site_thresholds: dict[str, dict[str, float]] = field(default_factory=dict)
 
     @classmethod
     def of_candidate(cls, workspace: Workspace, staged: Candidate, provider: str | None) -> Self:
@@ -70,6 +72,7 @@ class ModelUnderTest:
             runtime=on_provider(RUNTIME, provider),
             model_files=staged.model_files,
             thresholds=workspace.inspections.thresholds(name),
+            site_thresholds=workspace.inspections.site_thresholds(name),
         )
 
     @classmethod
@@ -85,6 +88,7 @@ class ModelUnderTest:
             thresholds=package.thresholds,
             package_format=manifest.format,
             frames=manifest.frames,
+            site_thresholds=package.site_thresholds,
         )
 
     @property
@@ -101,6 +105,11 @@ class ModelUnderTest:
         return fingerprint(
             self.model_files, settings, self.runtime.session_options, measured, machine
         )
+
+    def at_site(self, site: str) -> Self:
+        """Return a copy with the thresholds that apply at a site."""
+        thresholds = thresholds_at(site, self.thresholds, self.site_thresholds)
+        return replace(self, thresholds=thresholds, site_thresholds={})
 
     def with_provider(self, provider: str | None) -> Self:
         """Return a copy that runs on another provider."""
@@ -184,10 +193,15 @@ def scores_of(
     model: ModelUnderTest,
     samples: Sequence[Sample],
     read: Callable[[str], bytes],
+    *,
+    known: Mapping[str, Score] | None = None,
 ) -> tuple[dict[str, Score], int]:
-    """Return each image's score by its SHA-256, and how many were reused from an earlier run."""
+    """Return each image's score by its SHA-256, and how many were reused from an earlier run.
+
+    `known` are scores with the same `scoring`, which need not be looked up.
+    """
     rule = model.rule if model.thresholds else None
-    earlier = _earlier_scores(workspace, model).items()
+    earlier = (known or _earlier_scores(workspace, model)).items()
     scores = {digest: score for digest, score in earlier if not rule or rule.can_reuse(score)}
     unscored = [sample.sha256 for sample in samples if sample.sha256 not in scores]
     if unscored:

@@ -17,7 +17,7 @@ from inspkg_gates.drift.summaries import summarize
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.protocol.summary import Summary
-from inspkg_registry.views.sites import matches
+from inspkg_packager.recipe.site_thresholds import matches
 from inspkg_registry.views.summaries import summaries_of
 
 

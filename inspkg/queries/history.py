@@ -9,10 +9,10 @@ from inspkg.queries.sites import Contacts, has_failed, sites_like
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import suggestion
+from inspkg_packager.recipe.site_thresholds import matches
 from inspkg_registry.ledger.entries import Event, Receipt
 from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.history import HistoryItem, history_item
-from inspkg_registry.views.sites import matches
 from inspkg_registry.views.snapshot import TRAFFIC
 from inspkg_registry.views.threshold_history import ThresholdChange, threshold_changes
 

@@ -1,7 +1,10 @@
 """Picks sites by name, and says whether the registry has the newest records of each one."""
 
+from collections.abc import Collection
+
 from inspkg.queries.errors import StationNeedsRepair
 from inspkg.workspace.workspace import Workspace
+from inspkg_packager.recipe.site_thresholds import pattern_for
 from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_registry.storage.heartbeats import Heartbeat
 from inspkg_registry.views.sites import Site, matching
@@ -24,6 +27,14 @@ def sites_like(workspace: Workspace, pattern: str | None) -> set[str]:
     snapshot = workspace.snapshot
     known = {*snapshot.invitations, *(site.name for site in snapshot.all_stations())}
     return known if pattern is None else set(matching(known, [pattern]))
+
+
+def check_patterns(workspace: Workspace, patterns: Collection[str]) -> None:
+    """Refuse patterns of which two match one site, or would match a site that is added later."""
+    if len(patterns) > 1:
+        snapshot = workspace.snapshot
+        for name in (*snapshot.sites, *snapshot.invitations, *patterns):
+            pattern_for(name, patterns)
 
 
 def has_failed(contact: ContactResult) -> bool:

@@ -5,16 +5,19 @@ This module decides each site's state. `status_notes` writes the sentences that 
 
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache, partial
+from functools import cache
 
 from inspkg.line.operating.status import Condition, InspectionStatus, rows_of, station_rows
 from inspkg.queries import status_notes
 from inspkg.queries.errors import StationNeedsRepair
 from inspkg.queries.exposure import ran_at
+from inspkg.queries.overdue import overdue_thresholds
 from inspkg.queries.sites import ContactResult, Contacts, sites_like
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Order
+from inspkg_packager.recipe.errors import OverlappingPatterns
+from inspkg_packager.recipe.site_thresholds import matches
 from inspkg_packager.station.rules.rolled_back import same_behavior
 from inspkg_packager.station.snapshot import StationSnapshot
 from inspkg_registry.ledger.entries import SiteInvited
@@ -61,6 +64,7 @@ def recorded_status(
     if at:
         for name, rows, notes in ran_at(workspace, names, at.astimezone(), contacts):
             report.add(name, rows, notes)
+        _add_thresholds_and_approvers(workspace, report.rows)
         return report
 
     snapshot = workspace.snapshot
@@ -79,8 +83,26 @@ def recorded_status(
     if site is None:
         running = {row.inspection for row in report.rows}
         report.notes.extend(status_notes.unused_inspections(workspace, running))
+        shown = {note for row in report.rows for note in row.notes}
+        overdue = (each.message for each in overdue_thresholds(workspace))
+        report.notes.extend(note for note in overdue if note not in shown)
+    _add_thresholds_and_approvers(workspace, report.rows)
     report.sites.sort(key=lambda status: status.site)
     return report
+
+
+def _add_thresholds_and_approvers(workspace: Workspace, rows: list[InspectionStatus]) -> None:
+    find_export = cache(workspace.packages.find_export)
+
+    @cache
+    def approvers(release: Release) -> list[str]:
+        approvals = workspace.packages.approvals(release).items()
+        return [workspace.roster.name(signed.key) for signed, fault in approvals if fault is None]
+
+    for row in rows:
+        if found := find_export(row.sha256):
+            row.thresholds = found.event.thresholds_at(row.site)
+            row.approved_by = approvers(found.event.release)
 
 
 class _StatusReader:
@@ -91,7 +113,9 @@ class _StatusReader:
         self._roster = workspace.roster
         self._heartbeats = workspace.heartbeats()
         self._answered_invitations = {each.invitation for each in workspace.pending_receipts()}
-        self._package_notes = cache(partial(status_notes.of_package, workspace, self._roster))
+        self._workspace = workspace
+        self._patterns = cache(self._patterns_of)
+        self._package_notes: dict[object, list[str]] = {}
 
     def of_site(
         self, site: Site, contact: ContactResult
@@ -124,13 +148,33 @@ class _StatusReader:
             row.pending = pending
             row.standby = [str(each) for each in standby]
             row.notes += site_notes
-            row.notes += self._package_notes(
-                release,
-                rolled_back=frozenset(self._snapshot.marks(site.name)),
-                standby=frozenset(journal.standby.values()),
-                station_format=journal.format,
-            )
+            row.notes += self._notes_on(release, site, view)
         return status, rows
+
+    def _notes_on(self, release: Release, site: Site, view: StationView) -> list[str]:
+        """Return the notes on a package. They are the same for sites that are alike."""
+        rolled_back = frozenset(self._snapshot.marks(site.name))
+        standby = frozenset(view.journal.standby.values())
+        patterns = frozenset(p for p in self._patterns(release.inspection) if matches(site.name, p))
+        alike = (release, patterns, rolled_back, standby, view.journal.format)
+        if alike not in self._package_notes:
+            try:
+                self._package_notes[alike] = status_notes.of_package(
+                    self._workspace,
+                    self._roster,
+                    release,
+                    site.name,
+                    rolled_back=rolled_back,
+                    standby=standby,
+                    station_format=view.journal.format,
+                )
+            except OverlappingPatterns as error:  # The site was added after the patterns.
+                return [str(error)]
+        return self._package_notes[alike]
+
+    def _patterns_of(self, inspection: str) -> set[str]:
+        changes = self._workspace.inspections.threshold_entries(inspection)
+        return {found.event.site for found in changes if found.event.site}
 
     def of_invitation(self, invitation: SiteInvited) -> SiteStatus:
         """Return the status of a site whose station has not enrolled yet."""

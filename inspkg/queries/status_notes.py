@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from inspkg.line.operating.status import fault_notes, old_rule_note
 from inspkg.queries.errors import StationNeedsRepair
+from inspkg.queries.overdue import overdue_in_package, overdue_thresholds
 from inspkg.queries.sites import ContactResult
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
@@ -14,6 +15,7 @@ from inspkg_packager.base.text import listing
 from inspkg_packager.base.times import when
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import RolledBack
+from inspkg_packager.recipe.site_thresholds import pattern_for
 from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_packager.signing.trust import Roster
 from inspkg_registry.ledger.entries import Exported
@@ -94,6 +96,7 @@ def of_package(
     workspace: Workspace,
     roster: Roster,
     release: Release,
+    site: str,
     *,
     rolled_back: Collection[str],
     standby: Collection[Release],
@@ -113,9 +116,28 @@ def of_package(
     else:
         running = found.event
         notes = old_rule_note(release, running.format, running.thresholds)
-        if newest and newest.release.version > release.version and newest.release not in standby:
-            notes.append(_of_newer_export(running, newest, roster, rolled_back, station_format))
-    return notes + _unexported_changes(workspace, release.inspection, newest)
+        notes += overdue_in_package(workspace, running, site)
+        if newest and _is_behind(running, newest, site) and newest.release not in standby:
+            notes.append(
+                _of_newer_export(running, newest, site, roster, rolled_back, station_format)
+            )
+    overdue = overdue_thresholds(workspace, release.inspection)
+    own = workspace.inspections.site_thresholds(release.inspection)
+    pattern = pattern_for(site, own)
+    own_names = own[pattern] if pattern else {}
+    notes += [
+        each.message
+        for each in overdue
+        if (each.site == pattern if each.site else each.name not in own_names)
+    ]
+    return notes + _unexported_changes(workspace, release.inspection, newest, site)
+
+
+def _is_behind(running: Exported, newest: Exported, site: str) -> bool:
+    """Say whether a site should get a newer package. A change for other sites does not count."""
+    if (newest.site_thresholds or running.site_thresholds) and newest.decides_like(running, site):
+        return False
+    return newest.release.version > running.release.version
 
 
 def unused_inspections(workspace: Workspace, running: set[str]) -> Iterator[str]:
@@ -148,13 +170,14 @@ def _of_orders(site: Site, view: StationView, roster: Roster) -> Iterator[str]:
 def _of_newer_export(
     running: Exported,
     newest: Exported,
+    site: str,
     roster: Roster,
     rolled_back: Collection[str],
     station_format: int,
 ) -> str:
     """Say why a site does not run the newest package of an inspection."""
     package = str(newest.release)
-    if changes := changes_as_text(running.thresholds, newest.thresholds):
+    if changes := changes_as_text(running.thresholds_at(site), newest.thresholds_at(site)):
         package += f" ({changes})"
     if roster.revocation(newest.release):
         return f"The newer {package} is revoked."
@@ -168,10 +191,10 @@ def _of_newer_export(
 
 
 def _unexported_changes(
-    workspace: Workspace, inspection: str, newest: Exported | None
+    workspace: Workspace, inspection: str, newest: Exported | None, site: str | None = None
 ) -> list[str]:
-    current = workspace.inspections.thresholds(inspection)
-    if changes := changes_as_text(newest.thresholds if newest else {}, current):
+    current = workspace.inspections.thresholds(inspection, site)
+    if changes := changes_as_text(newest.thresholds_at(site) if newest else {}, current):
         since = f" since {newest.release}" if newest else ""
         return [f"Thresholds were changed{since}, but not yet exported: {changes}."]
     return []

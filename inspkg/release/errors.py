@@ -1,21 +1,30 @@
 """Errors of golden sets, exports and approvals. Every command loads this file, so keep it light."""
 
-from typing import Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import listing
+
+if TYPE_CHECKING:
+    from inspkg.queries.overdue import Overdue
 
 
 class ChangedByCompromisedKey(Refused):
     """The thresholds or the golden set cannot be trusted until someone sets them again."""
 
-    def __init__(self, inspection: str, what: Literal["thresholds", "golden set"]) -> None:
+    def __init__(
+        self, inspection: str, what: Literal["thresholds", "golden set"], site: str = ""
+    ) -> None:
+        where = f" for {site}" if site else ""
         super().__init__(
-            f"A compromised key has changed the {what} of {inspection}.",
+            f"A compromised key has changed the {what} of {inspection}{where}.",
             f"Check the changes in an audit. Then set the correct {what} again.",
         )
         self.inspection = inspection
         self.what = what
+        self.site = site
 
 
 class NewModelNotConfirmed(Refused):
@@ -54,11 +63,37 @@ class NoImageNamed(BadInput):
 class NoChangeToAccept(Refused):
     """Every decision of the last gate run is the same as its reference decision."""
 
-    def __init__(self, inspection: str) -> None:
+    def __init__(self, inspection: str, patterns: Sequence[str] = ()) -> None:
         super().__init__(
-            f"Your last gate run of {inspection} has no changed decision left to accept."
+            f"Your last gate run of {inspection} has no changed decision left to accept.",
+            f"Decisions have changed only for these sites: {listing(patterns)}."
+            if patterns
+            else "",
         )
         self.inspection = inspection
+        self.patterns = patterns
+
+
+class NoOwnThresholds(BadInput):
+    """Decisions were to be accepted for sites that do not have exactly this pattern."""
+
+    def __init__(self, inspection: str, site: str, patterns: Sequence[str]) -> None:
+        super().__init__(
+            f"{inspection} has no thresholds of its own for {site!r}.",
+            f"Give exactly one of its patterns: {listing(patterns)}." if patterns else "",
+        )
+        self.inspection = inspection
+
+
+class ThresholdsOverdue(Refused):
+    """The end date of a threshold has come, so someone must decide about it before an export."""
+
+    def __init__(self, overdue: Sequence["Overdue"]) -> None:
+        super().__init__(
+            " ".join(["Nothing was exported.", *(f"{each.message}." for each in overdue)]),
+            "End each such threshold, or give it a later date.",
+        )
+        self.overdue = overdue
 
 
 class GateRunNeeded(Refused):

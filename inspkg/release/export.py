@@ -9,7 +9,13 @@ from pathlib import Path, PurePosixPath
 
 from inspkg.deploy.rolled_back import sites_needing_again
 from inspkg.measure.model_under_test import stage_model
-from inspkg.release.errors import ChangedByCompromisedKey, ChangedDuringGate, NewModelNotConfirmed
+from inspkg.queries.overdue import overdue_thresholds
+from inspkg.release.errors import (
+    ChangedByCompromisedKey,
+    ChangedDuringGate,
+    NewModelNotConfirmed,
+    ThresholdsOverdue,
+)
 from inspkg.release.gate import GateRefused, GateResult, run_gate
 from inspkg.workspace.recipes import recipe_named
 from inspkg.workspace.workspace import Workspace
@@ -20,10 +26,13 @@ from inspkg_packager.base import disk
 from inspkg_packager.base.documents import fingerprint, readable, sha256
 from inspkg_packager.base.names import checked_reason, is_member_name
 from inspkg_packager.package import manifest
+from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.package.verification import Package, seal
+from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_registry.ledger.entries import Exported, ExportRefused
+from inspkg_registry.views.inspections import COMMON
 
 
 @dataclass(frozen=True)
@@ -59,6 +68,8 @@ def export(
     last = workspace.packages.last_export(inspection)
     version = _next_version(workspace, inspection)
     _refuse_untrusted_changes(workspace, inspection)
+    if overdue := overdue_thresholds(workspace, inspection):
+        raise ThresholdsOverdue(overdue)
     path = disk.free_path(output, f"{inspection}-{version}.inspkg")
 
     with disk.scratch() as scratch:
@@ -69,7 +80,8 @@ def export(
         # The file gets its final name only after the export is recorded in the ledger.
         with disk.draft_of(path) as draft:
             package = seal(candidate.folder, files, workspace.key, draft)
-            self_test(package, candidate.folder)
+            for tested in (package, *_distinct_at_sites(package)):
+                self_test(tested, candidate.folder)
             with draft.open("rb") as sealed:
                 workspace.store.put_stream(sealed, package.release.sha256)
             exported = _record_export(workspace, package, result, last)
@@ -93,8 +105,8 @@ def _next_version(workspace: Workspace, inspection: str) -> int:
 
 
 def _refuse_untrusted_changes(workspace: Workspace, inspection: str) -> None:
-    if workspace.inspections.thresholds_in_doubt(inspection):
-        raise ChangedByCompromisedKey(inspection, "thresholds")
+    for pattern in workspace.inspections.thresholds_in_doubt(inspection):
+        raise ChangedByCompromisedKey(inspection, "thresholds", pattern)
     if workspace.inspections.golden_in_doubt(inspection):
         raise ChangedByCompromisedKey(inspection, "golden set")
 
@@ -164,8 +176,15 @@ def _write_documents(
 ) -> dict[str, str]:
     """Write the package's other files next to the model, and return the hash of every file."""
     evidence = result.evidence
-    self_test_images, files = _self_test_images(workspace, result)
-    files[manifest.THRESHOLDS] = readable(evidence.thresholds)
+    names: dict[str, str] = {}  # of the self-test images in the package, by their SHA-256
+    self_test_images = _self_test_images(result.recipe, evidence, names)
+    site_self_tests = {
+        pattern: _self_test_images(result.recipe, own, names)
+        for pattern, own in evidence.sites.items()
+    }
+    files = {name: workspace.store.read(digest) for digest, name in names.items()}
+    own_values = {manifest.SITES: result.site_thresholds} if result.site_thresholds else {}
+    files[manifest.THRESHOLDS] = readable({**evidence.thresholds, **own_values})
     files[manifest.EVIDENCE] = workspace.store.read(result.run.evidence)
     files[manifest.MANIFEST] = readable(
         manifest.Manifest(
@@ -180,7 +199,8 @@ def _write_documents(
             new_model=new_model,
             recipe=candidate.recipe,
             runtime=on_provider(RUNTIME, evidence.environment.provider),
-            self_test=tuple(self_test_images),
+            self_test=self_test_images,
+            site_self_tests=site_self_tests,
             frames=evidence.frames,
         )
     )
@@ -191,21 +211,19 @@ def _write_documents(
 
 
 def _self_test_images(
-    workspace: Workspace, result: GateResult
-) -> tuple[list[manifest.SelfTestImage], dict[str, bytes]]:
-    """Choose golden images for the self-test. Return their expected results, and their files."""
-    rule = Rule.of(result.recipe, result.evidence.thresholds)
+    recipe: Recipe, evidence: Evidence, names: dict[str, str]
+) -> manifest.SelfTest:
+    """Choose golden images for the self-test, and add the files that they need to `names`."""
     expected = []
-    files = {}
-    for number, outcome in enumerate(choose_images(result.evidence.outcomes, rule), 1):
-        name = f"self-test/{number}{PurePosixPath(outcome.image).suffix.lower()}"
+    for outcome in choose_images(evidence.outcomes, Rule.of(recipe, evidence.thresholds)):
+        stem = f"self-test/{len(names) + 1}"
+        name = stem + PurePosixPath(outcome.image).suffix.lower()
         if not is_member_name(name):
-            name = f"self-test/{number}"
-        files[name] = workspace.store.read(outcome.sha256)
+            name = stem
         assert outcome.score.value is not None
         expected.append(
             manifest.SelfTestImage(
-                file=name,
+                file=names.setdefault(outcome.sha256, name),
                 image=outcome.image,
                 label=outcome.label,
                 decision=outcome.decision,
@@ -214,7 +232,13 @@ def _self_test_images(
                 measured=outcome.measured,
             )
         )
-    return expected, files
+    return tuple(expected)
+
+
+def _distinct_at_sites(package: Package) -> list[Package]:
+    """Return the package once for each other set of thresholds that it has."""
+    at_sites = map(package.for_pattern, package.site_thresholds)
+    return list({fingerprint(each.thresholds): each for each in at_sites}.values())
 
 
 def _record_export(
@@ -223,6 +247,7 @@ def _record_export(
     """Record the export in the ledger, unless the inspection changed while the gate ran."""
     inspection = result.inspection
     recipe = package.manifest.recipe
+    by_pattern = {COMMON: result.evidence, **result.evidence.sites}
     exported = Exported(
         inspection=inspection,
         run=result.run,
@@ -236,11 +261,14 @@ def _record_export(
         reason=package.manifest.reason,
         provider=package.manifest.runtime.provider,
         format=package.manifest.format,
+        site_thresholds=package.site_thresholds,
+        until={pattern: each.until for pattern, each in by_pattern.items() if each.until},
     )
     with workspace.writing():
         if (
             package.release.version != _next_version(workspace, inspection)
             or package.thresholds != workspace.inspections.thresholds(inspection)
+            or package.site_thresholds != workspace.inspections.site_thresholds(inspection)
             or result.evidence.golden_set != workspace.inspections.golden_id(inspection)
         ):
             raise ChangedDuringGate(inspection)

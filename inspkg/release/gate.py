@@ -5,11 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from inspkg.measure import datasets, independence
 from inspkg.measure.datasets import Dataset
 from inspkg.measure.model_under_test import ModelUnderTest, measures_in, scores_of, stage_model
 from inspkg.measure.pictures import Picture, pictures_of
+from inspkg.queries.overdue import overdue_thresholds
+from inspkg.queries.sites import check_patterns
+from inspkg.release.errors import ChangedDuringGate
 from inspkg.release.no_worse import compare_with_running
+from inspkg.release.site_gate import with_sites
 from inspkg.release.weakenings import weakenings
 from inspkg.workspace.recipes import recipe_named
 from inspkg.workspace.stored import read_evidence, required_golden
@@ -35,6 +41,7 @@ from inspkg_packager.package.figures import Speed
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import check_thresholds
 from inspkg_registry.ledger.entries import Gated, GateRun
+from inspkg_registry.views.inspections import COMMON
 
 _TIMED_ITEMS = 5  # how many of the largest images or parts are timed
 
@@ -50,6 +57,7 @@ class GateResult:
     likely_cause: str | None  # of a refusal that no remedy explains
     run: GateRun
     pictures: list[Picture]
+    site_thresholds: dict[str, dict[str, float]]  # the own values of each pattern
 
     @property
     def inspection(self) -> str:
@@ -91,16 +99,25 @@ def run_gate(
     recipe = candidate.recipe
     model = ModelUnderTest.of_candidate(workspace, candidate, provider)
     golden_id, golden = required_golden(workspace, recipe.name)
-    check_limit(model.thresholds, recipe, candidate.graph)
-    check_thresholds(model.thresholds, recipe)
-
     data = datasets.stored_golden(workspace, golden)
-    data.content.check_labels(model.thresholds)
+    sets = workspace.inspections.threshold_sets(recipe.name)
+    own_values = {pattern: own.values for pattern, own in sets.items() if pattern != COMMON}
+    if (sets[COMMON].values, own_values) != (model.thresholds, model.site_thresholds):
+        raise ChangedDuringGate(recipe.name)
+    for own in sets.values():
+        thresholds = model.thresholds | own.values
+        check_limit(thresholds, recipe, candidate.graph)
+        check_thresholds(thresholds, recipe)
+        data.content.check_labels(thresholds)
+    check_patterns(workspace, model.site_thresholds)
+
     scores, reused = scores_of(workspace, model, golden.samples, data.read)
     model = model.with_frame_check(golden.samples, measures_in(scores))
-    evidence = _judge(workspace, model, golden_id, golden, data, scores)
+    common = _judge(workspace, model, golden_id, golden, data, scores)
+    common = replace(common, until=sets[COMMON].until)
+    evidence = with_sites(workspace, model, sets, golden, data, scores, common)
 
-    remedy = find_remedy(candidate, evidence, golden.samples, data.read)
+    remedy = find_remedy(candidate, common, golden.samples, data.read)
     run = GateRun(
         evidence=workspace.store.put(encode(evidence)),
         scoring=model.scoring,
@@ -112,9 +129,10 @@ def run_gate(
         evidence=evidence,
         reused=reused,
         remedy=remedy,
-        likely_cause=None if remedy else likely_cause(recipe, evidence),
+        likely_cause=None if remedy else likely_cause(recipe, common),
         run=run,
         pictures=drawn,
+        site_thresholds=model.site_thresholds,
     )
 
 
@@ -154,6 +172,7 @@ def _judge(
         figures=figures,
         speed=speed,
         caveats=(
+            *(each.message for each in overdue_thresholds(workspace, recipe.name)),
             *weakenings(workspace, recipe.name),
             *independence.caveats(workspace, recipe.name, data),
         ),

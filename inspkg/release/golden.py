@@ -1,6 +1,6 @@
 """Stores a golden set, and accepts intended changes to its reference decisions."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +33,7 @@ from inspkg_registry.ledger.entries import (
     GoldenAccepted,
     GoldenStored,
 )
+from inspkg_registry.views.inspections import ThresholdSet
 
 _NAMES_SHOWN = 5
 
@@ -149,6 +150,8 @@ def _notes_on_replacing(old: GoldenSet | None, new: GoldenSet) -> Iterator[str]:
             "golden set. Changes that were accepted for the previous set are not kept: "
             f"{listing(changed, _NAMES_SHOWN)}."
         )
+    if old.sites:
+        yield f"Changes that were accepted only for some sites are not kept: {listing(old.sites)}."
     if old.model and not new.model:
         yield (
             "The previous golden set had a training tool's scores. "
@@ -178,8 +181,12 @@ def accept_golden(
     reason: str,
     everything: bool = False,
     escapes: int | None = None,
+    site: str | None = None,
 ) -> Accepted:
-    """Make changed decisions of your last gate run the new reference decisions."""
+    """Make changed decisions of your last gate run the new reference decisions.
+
+    `site` is a pattern with its own thresholds. Only its references then change.
+    """
     reason = checked_reason(reason)
     if not images and not everything:
         raise errors.NoImageNamed
@@ -188,21 +195,56 @@ def accept_golden(
         workspace.require_right("change")
         gate_entry, evidence = _own_last_gate_run(workspace, inspection)
         _, golden = required_golden(workspace, inspection)
-        changes = golden.unaccepted(evidence)
+        sets = workspace.inspections.threshold_sets(inspection)
+        site = site.rstrip("/") if site is not None else None
+        if site is not None and site not in evidence.sites:
+            raise errors.NoOwnThresholds(inspection, site, list(evidence.sites))
+        by_site = {
+            pattern: golden.for_sites(pattern, sets[pattern].since).unaccepted(own)
+            for pattern, own in evidence.sites.items()
+        }
+        changes = by_site[site] if site else golden.unaccepted(evidence)
         if not changes:
-            raise errors.NoChangeToAccept(inspection)
+            raise errors.NoChangeToAccept(inspection, [key for key in by_site if by_site[key]])
         chosen = choose_changes(changes, images, everything, escapes)
+        if site:
+            decisions = {change.sha256: change.decision for change in chosen}
+            new = golden.with_references(site, sets[site].since, decisions)
+        else:
+            new = _accepting_for_all(golden, chosen, evidence, sets)
         workspace.record(
             GoldenAccepted(
                 inspection=inspection,
-                golden_set=workspace.store.put(encode(golden.accepting(chosen))),
+                golden_set=workspace.store.put(encode(new)),
                 gate_entry=gate_entry,
                 accepted=tuple(map(_acceptance, chosen)),
                 reason=reason,
+                site=site,
             )
         )
     accepted = {change.sha256 for change in chosen}
     return Accepted(chosen, [change for change in changes if change.sha256 not in accepted])
+
+
+def _accepting_for_all(
+    golden: GoldenSet,
+    chosen: Sequence[Outcome],
+    evidence: Evidence,
+    sets: Mapping[str, ThresholdSet],
+) -> GoldenSet:
+    """Change the common references. A pattern that decides otherwise keeps its reference."""
+    new = golden.accepting(chosen)
+    accepted = {change.sha256: change.decision for change in chosen}
+    for pattern, own in evidence.sites.items():
+        since = sets[pattern].since
+        references = {s.sha256: s.decision for s in golden.for_sites(pattern, since).samples}
+        kept = {
+            outcome.sha256: references[outcome.sha256]
+            for outcome in own.outcomes
+            if accepted.get(outcome.sha256, outcome.decision) != outcome.decision
+        }
+        new = new.with_references(pattern, since, kept) if kept else new
+    return new
 
 
 def _own_last_gate_run(workspace: Workspace, inspection: str) -> tuple[int, Evidence]:
@@ -217,12 +259,15 @@ def _own_last_gate_run(workspace: Workspace, inspection: str) -> tuple[int, Evid
     evidence = read_evidence(workspace, run)
     if evidence.golden_set not in _revisions_of_current_set(workspace, inspection):
         raise errors.GoldenSetReplacedAfterGate(inspection)
-    if evidence.thresholds != workspace.inspections.thresholds(inspection):
-        raise errors.ThresholdsChangedAfterGate(inspection)
     if evidence.differs_from_tool:
         raise errors.GateRunHasScoreMismatches(inspection)
     if any(outcome.failed for outcome in evidence.outcomes):
         raise errors.GateRunHasErrors(inspection)
+    common = workspace.inspections.thresholds(inspection)
+    own = workspace.inspections.site_thresholds(inspection)
+    gated = {pattern: each.thresholds for pattern, each in evidence.sites.items()}
+    if evidence.thresholds != common or gated != {key: common | own[key] for key in own}:
+        raise errors.ThresholdsChangedAfterGate(inspection)
     return entry.number, evidence
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import NamedTuple
 
 from inspkg.fleet.sync import sync_stations
 from inspkg.measure import datasets, independence
@@ -12,6 +14,7 @@ from inspkg.workspace.workspace import Workspace
 from inspkg_gates.golden import no_worse
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
+from inspkg_packager.recipe.thresholds import as_text
 
 
 @dataclass
@@ -22,6 +25,11 @@ class NoWorseResult:
     refusals: list[str] = field(default_factory=list)
 
 
+class _Running(NamedTuple):
+    release: Release
+    site: str  # one of the sites that have the same thresholds, now and with the candidate
+
+
 def compare_with_running(workspace: Workspace, candidate: ModelUnderTest) -> NoWorseResult:
     """Compare a candidate with each other model that the site in `no_worse_than` runs."""
     inspection = candidate.recipe.name
@@ -29,22 +37,23 @@ def compare_with_running(workspace: Workspace, candidate: ModelUnderTest) -> NoW
     last = workspace.packages.last_export(inspection)
     if site is None or last is None:
         return NoWorseResult()
-    running = _running_at(workspace, site, inspection)
+    running = _running_at(workspace, site, candidate)
     if not running and _is_other_model(workspace, last.release, candidate):
         refusal = (
             f"The model must be no worse than the model that {site} runs, "
             f"but {site} does not run {inspection}."
         )
         return NoWorseResult(refusals=[refusal])
-    others = [release for release in running if _is_other_model(workspace, release, candidate)]
+    others = [each for each in running if _is_other_model(workspace, each.release, candidate)]
     if not others:
         finding = f"{site} runs no other model of {inspection}, so there is nothing to compare."
         return NoWorseResult(findings=[finding])
     all_sets = datasets.all_datasets(workspace, inspection)
     sets = [data for data in all_sets if data.role == "evaluation"]
     if {sample.label for data in sets for sample in data.content.samples} != {"good", "defective"}:
+        packages = listing(dict.fromkeys(each.release for each in others))
         refusal = (
-            f"The model must be no worse than {listing(others)}, but {inspection} has "
+            f"The model must be no worse than {packages}, but {inspection} has "
             "no evaluation set with good and defective images."
         )
         return NoWorseResult(refusals=[refusal])
@@ -54,19 +63,20 @@ def compare_with_running(workspace: Workspace, candidate: ModelUnderTest) -> NoW
     return result
 
 
-def _running_at(workspace: Workspace, pattern: str, inspection: str) -> list[Release]:
-    """Sync the matching sites, and list the packages of this inspection that they run."""
+def _running_at(workspace: Workspace, pattern: str, candidate: ModelUnderTest) -> list[_Running]:
+    """Sync the matching sites, and list each distinct comparison that they need."""
     names = sites_like(workspace, pattern)
     sync_stations(workspace, names)
     snapshot = workspace.snapshot
-    running = {
-        release
-        for site in snapshot.sites.values()
-        if site.name in names
-        for release in snapshot.view_of(site).journal.releases
-        if release.inspection == inspection
-    }
-    return sorted(running, key=lambda release: release.version)
+    export_of = cache(workspace.packages.export_of)
+    running: dict[object, _Running] = {}
+    for site in (site for site in snapshot.sites.values() if site.name in names):
+        for release in snapshot.view_of(site).journal.releases:
+            if release.inspection == candidate.recipe.name:
+                old = as_text(export_of(release).event.thresholds_at(site.name))
+                new = as_text(candidate.at_site(site.name).thresholds)
+                running.setdefault((release, old, new), _Running(release, site.name))
+    return sorted(running.values(), key=lambda each: each.release.version)
 
 
 def _is_other_model(workspace: Workspace, release: Release, candidate: ModelUnderTest) -> bool:
@@ -83,7 +93,7 @@ def _compare_on(
     workspace: Workspace,
     data: Dataset,
     candidate: ModelUnderTest,
-    others: Sequence[Release],
+    others: Sequence[_Running],
     site: str,
     result: NoWorseResult,
 ) -> None:
@@ -94,13 +104,18 @@ def _compare_on(
             f"The set {data.name} cannot show that the model is no worse. {caveats[0]}"
         )
         return
-    unit, new = items_on(workspace, candidate, data, recipe.part)
-    for release in others:
+    by_thresholds = {}
+    for release, name in others:
+        at_site = candidate.at_site(name)
+        if (key := as_text(at_site.thresholds)) not in by_thresholds:
+            by_thresholds[key] = items_on(workspace, at_site, data, recipe.part)
+        unit, new = by_thresholds[key]
         with open_model(workspace, str(release), candidate.runtime.provider) as other:
             # Both use the same frame check, so that only the models are compared.
-            with_same_frames = replace(other, frames=candidate.frames)
+            with_same_frames = replace(other.at_site(name), frames=candidate.frames)
             _, old = items_on(workspace, with_same_frames, data, recipe.part)
-        against = f"{release}, which {site} runs, on {data.name} per {unit}"
+        where = name if candidate.site_thresholds or other.site_thresholds else site
+        against = f"{release}, which {where} runs, on {data.name} per {unit}"
         if increases := "; ".join(no_worse.increases(old, new)):
             result.refusals.append(f"The model is worse than {against}: {increases}.")
         else:

@@ -1,11 +1,14 @@
 """Changes thresholds, and shows what the change would do to the golden set."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 
 from inspkg.measure.proposals import Proposals
+from inspkg.queries.overdue import today
+from inspkg.queries.sites import check_patterns, sites_like
 from inspkg.workspace.packages import current_recipe, release_named
 from inspkg.workspace.recipes import find_recipe, inspection_named
 from inspkg.workspace.stored import read_evidence, read_golden
@@ -15,12 +18,21 @@ from inspkg_gates.models.confidence_limit import check_limit_if_readable
 from inspkg_packager.base.documents import fingerprint
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason
+from inspkg_packager.base.text import listing
 from inspkg_packager.package.evidence import Outcome, Score
 from inspkg_packager.package.manifest import as_packaged
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.schema import PartSpec, Recipe
-from inspkg_packager.recipe.thresholds import as_text, changes_as_text, check_thresholds
+from inspkg_packager.recipe.site_thresholds import SiteThresholds
+from inspkg_packager.recipe.thresholds import (
+    Thresholds,
+    as_text,
+    changed_names,
+    changes_as_text,
+    check_thresholds,
+)
 from inspkg_registry.ledger.entries import Exported, ThresholdsSet, Tuning
+from inspkg_registry.views.inspections import COMMON, ThresholdSet
 
 
 @dataclass(frozen=True)
@@ -34,6 +46,8 @@ class ThresholdsChanged:
     scores_known: int
     moved: list[Outcome]  # golden images that would no longer get their reference decision
     notes: list[str]
+    site: str | None = None  # a pattern. `old` and `new` are then all the values at its sites.
+    until: dict[str, date] = field(default_factory=dict)
 
 
 def set_thresholds(
@@ -44,38 +58,124 @@ def set_thresholds(
     reason: str,
     package: str | Path | None = None,
     tuning: Tuning | None = None,
+    site: str | None = None,
+    until: date | None = None,
 ) -> ThresholdsChanged:
     """Set the named thresholds and keep the others. A value of None removes a threshold.
 
-    If `package` is given, the other thresholds are taken from that package instead.
+    If `package` is given, the other thresholds are taken from that package instead. With `site`,
+    the values are only for the sites that match this pattern. `until` is the end date of the named
+    values. If no value is named, it moves the end dates that exist.
     """
     reason = checked_reason(reason)
     recipe = current_recipe(workspace, name)
     earlier = _export_of(workspace, package, recipe.name) if package else None
     with workspace.writing():
         workspace.require_right("change")
-        old = workspace.inspections.thresholds(recipe.name)
-        new = _updated(earlier.thresholds if earlier else old, values, recipe.name)
-        if recipe_file := find_recipe(workspace, name):
-            check_limit_if_readable(new, recipe, recipe_file.model_path)
-        check_thresholds(new, recipe)
-        known = _known_outcomes(workspace, recipe, Rule.of(recipe, new))
-        recorded = new != old or workspace.inspections.thresholds_in_doubt(recipe.name)
+        sets = workspace.inspections.threshold_sets(recipe.name)
+        pattern = _checked_pattern(workspace, site, sets) if site is not None else COMMON
+        is_in_doubt = pattern in workspace.inspections.thresholds_in_doubt(recipe.name)
+        old = sets.get(pattern, ThresholdSet())
+        start = _values_in(earlier, pattern) if earlier else old.values
+        if is_in_doubt:  # A value that the compromised key has removed may stay removed.
+            values = {key: v for key, v in values.items() if v is not None or key in start}
+        new = _updated(start, values, recipe.name, pattern)
+        dates = _end_dates(old, new, values, until)
+        own = {key: each.values for key, each in sets.items()} | {pattern: new}
+        common = own.pop(COMMON)
+        own = {key: each for key, each in own.items() if each}
+        _check_all(workspace, name, recipe, common, own, changed=pattern)
+        in_force = common | new
+        known = _known_outcomes(workspace, recipe, Rule.of(recipe, in_force), pattern, old.since)
+        recorded = (new, dates) != (old.values, old.until) or is_in_doubt
         if recorded:
             workspace.record(
                 ThresholdsSet(
-                    inspection=recipe.name, old=old, new=new, reason=reason, tuning=tuning
+                    inspection=recipe.name,
+                    old=old.values,
+                    new=new,
+                    reason=reason,
+                    tuning=tuning,
+                    site=pattern or None,
+                    until=dates,
                 )
             )
+    notes = list(_other_differences(workspace, earlier, recipe)) if earlier else []
+    if pattern == COMMON:
+        notes += _not_reached(own, changed_names(old.values, new))
+    notes += [f"{key} no longer has an end date." for key in old.until if key in new.keys() - dates]
     return ThresholdsChanged(
         inspection=recipe.name,
-        old=old,
-        new=new,
+        old=sets[COMMON].values | old.values,
+        new=in_force,
         recorded=recorded,
         scores_known=len(known),
         moved=[outcome for outcome in known if outcome.changed],
-        notes=list(_other_differences(workspace, earlier, recipe)) if earlier else [],
+        notes=notes,
+        site=pattern or None,
+        until=dates,
     )
+
+
+def _checked_pattern(workspace: Workspace, site: str, sets: Collection[str]) -> str:
+    """Refuse a new pattern that matches no site, because it is probably a typing mistake."""
+    pattern = site.rstrip("/")
+    if not pattern or pattern not in sets:
+        sites_like(workspace, pattern)
+    return pattern
+
+
+def _values_in(export: Exported, pattern: str) -> dict[str, float]:
+    return export.site_thresholds.get(pattern, {}) if pattern else export.thresholds
+
+
+def _end_dates(
+    old: ThresholdSet, new: Thresholds, named: Mapping[str, float | None], until: date | None
+) -> dict[str, date]:
+    """Return the end dates after a change. A value that is set again has only the new date."""
+    unchanged = (key for key in old.until if new.get(key) == old.values[key])
+    dates = {key: old.until[key] for key in unchanged if key not in named}
+    if until is None:
+        return dates
+    if until <= today():
+        raise BadInput(f"The end date {until} is not in the future.")
+    dated = [key for key in named if key in new] or changed_names(old.values, new) or list(dates)
+    if not new.keys() & dated:
+        raise BadInput("No threshold would get this end date.", "Name a threshold and its value.")
+    return dates | dict.fromkeys(new.keys() & dated, until)
+
+
+def _check_all(
+    workspace: Workspace,
+    name: str | Path,
+    recipe: Recipe,
+    common: dict[str, float],
+    own: Mapping[str, dict[str, float]],
+    *,
+    changed: str,
+) -> None:
+    """Check each set that the change affects. A common value must also fit the own values."""
+    recipe_file = find_recipe(workspace, name)
+    affected = {changed: own.get(changed, {})} if changed else {COMMON: {}, **own}
+    for pattern, values in affected.items():
+        try:
+            if recipe_file:
+                check_limit_if_readable(common | values, recipe, recipe_file.model_path)
+            check_thresholds(common | values, recipe)
+        except BadInput as error:
+            if pattern == changed:
+                raise
+            raise BadInput(
+                f"For {pattern}: {error.cause}", "Change its own values first."
+            ) from error
+    if changed in own:  # A removal is always possible, because it is how an overlap is fixed.
+        check_patterns(workspace, own)
+
+
+def _not_reached(own: SiteThresholds, names: Collection[str]) -> Iterator[str]:
+    for pattern, values in own.items():
+        if kept := {key: value for key, value in values.items() if key in names}:
+            yield f"{pattern} keeps its own {as_text(kept)}."
 
 
 def _export_of(workspace: Workspace, package: str | Path, inspection: str) -> Exported:
@@ -86,24 +186,29 @@ def _export_of(workspace: Workspace, package: str | Path, inspection: str) -> Ex
 
 
 def _updated(
-    start: dict[str, float], values: Mapping[str, float | None], inspection: str
+    start: dict[str, float], values: Mapping[str, float | None], inspection: str, pattern: str
 ) -> dict[str, float]:
     for key, value in values.items():
         if value is None and key not in start:
+            whose = f"own values of {pattern}" if pattern else f"thresholds of {inspection}"
             raise BadInput(
                 f"{key} is not set, so it cannot be removed.",
-                f"The thresholds of {inspection} are: {as_text(start) or 'none'}",
+                f"The {whose} are: {as_text(start) or 'none'}",
             )
     return {key: float(value) for key, value in {**start, **values}.items() if value is not None}
 
 
-def _known_outcomes(workspace: Workspace, recipe: Recipe, rule: Rule) -> list[Outcome]:
+def _known_outcomes(
+    workspace: Workspace, recipe: Recipe, rule: Rule, pattern: str, since: int
+) -> list[Outcome]:
     """Decide the golden images whose scores are known, without running the model."""
     if rule.judges_places:  # This needs each pixel or tile, which only the gate has.
         return []
     inspection = recipe.name
     golden_id = workspace.inspections.golden_id(inspection)
-    samples = read_golden(workspace, golden_id).samples if golden_id else ()
+    samples = (
+        read_golden(workspace, golden_id).for_sites(pattern, since).samples if golden_id else ()
+    )
     tool_scores = {s.sha256: Score(s.score) for s in samples if s.score is not None}
     scores = {} if recipe.has_own_score else tool_scores
     scores |= _scores_of_last_gate_run(workspace, inspection)
@@ -128,6 +233,10 @@ def _scores_of_last_gate_run(workspace: Workspace, inspection: str) -> dict[str,
 def _other_differences(workspace: Workspace, earlier: Exported, recipe: Recipe) -> Iterator[str]:
     """Say what still differs from an earlier package after its thresholds are restored."""
     last = workspace.packages.last_export(recipe.name) or earlier
+    own = workspace.inspections.site_thresholds(recipe.name)
+    patterns = sorted({*own, *earlier.site_thresholds})
+    if others := [key for key in patterns if own.get(key) != earlier.site_thresholds.get(key)]:
+        yield f"These sites still have other values than in {earlier.release}: {listing(others)}."
     if changes := changes_as_text(recipe.threshold_keys, earlier.recipe_keys):
         yield f"To restore the recipe of {earlier.release} too, change these keys: {changes}."
     if last.model != earlier.model or fingerprint(as_packaged(recipe).pipeline) != earlier.pipeline:

@@ -1,5 +1,6 @@
 """Describes verified packages: the summary and facts of one, and the differences of two."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from msgspec.structs import asdict
 from inspkg.measure.evaluation import model_facts
 from inspkg.reports import findings, frames
 from inspkg_packager.base.times import when
+from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.frames import NO_VIEW
 from inspkg_packager.package.verification import Package
 from inspkg_packager.recipe.file import leaves
@@ -35,6 +37,7 @@ def summary(package: Package) -> dict[str, Any]:
         "sha256": package.release.sha256,
         "key": package.signer,
         "thresholds": package.thresholds,
+        "site_thresholds": package.site_thresholds,
         "files": package.files,
         "gate": {
             "images": len(evidence.outcomes),
@@ -66,30 +69,39 @@ def facts(package: Package) -> list[tuple[str, str]]:
 
 def differences(a: Package, b: Package) -> list[PackageDifference]:
     """List the settings that can make two packages decide differently, then the decisions."""
-    settings_a = _settings(a)
-    settings_b = _settings(b)
+    patterns = sorted({*a.site_thresholds, *b.site_thresholds})
+    settings_a = _settings(a, patterns)
+    settings_b = _settings(b, patterns)
     found = [
         PackageDifference(key, settings_a.get(key), settings_b.get(key))
         for key in settings_a | settings_b
         if settings_a.get(key) != settings_b.get(key)
     ]
-    decisions_a = {outcome.sha256: outcome.decision for outcome in a.evidence.outcomes}
-    for outcome in b.evidence.outcomes:
-        decision_a = decisions_a.get(outcome.sha256, outcome.decision)
-        if decision_a != outcome.decision:
-            found.append(
-                PackageDifference(f"decision.{outcome.image}", decision_a, outcome.decision)
-            )
+    found += _changed_decisions(a.evidence, b.evidence, "decision")
+    for pattern in patterns:
+        old, new = (each.evidence.sites.get(pattern, each.evidence) for each in (a, b))
+        found += _changed_decisions(old, new, f"sites.{pattern}.decision")
     return found
 
 
-def _settings(package: Package) -> dict[str, Any]:
+def _changed_decisions(a: Evidence, b: Evidence, key: str) -> Iterator[PackageDifference]:
+    decisions_a = {outcome.sha256: outcome.decision for outcome in a.outcomes}
+    for outcome in b.outcomes:
+        decision_a = decisions_a.get(outcome.sha256, outcome.decision)
+        if decision_a != outcome.decision:
+            yield PackageDifference(f"{key}.{outcome.image}", decision_a, outcome.decision)
+
+
+def _settings(package: Package, patterns: Sequence[str]) -> dict[str, Any]:
     images = {outcome.sha256 for outcome in package.evidence.outcomes}
     golden = f"{len(images)} images, {package.evidence.golden_set[:12]}"
     recipe = package.manifest.recipe
     accepted = frames.by_view(package.manifest.frames)
     settings = {
         "thresholds": package.thresholds,
+        "sites": {
+            key: package.thresholds | package.site_thresholds.get(key, {}) for key in patterns
+        },
         "files": package.model_files,
         "recipe": msgspec.to_builtins(recipe) | {"frames": asdict(recipe.frames)},
         "frames": accepted.pop(NO_VIEW, {}) | {"view": accepted},

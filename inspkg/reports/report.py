@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from inspkg.measure.evaluation import Evaluation, model_facts
 from inspkg.measure.pictures import Picture
-from inspkg.reports import findings, frames, packages
+from inspkg.reports import findings, frames, packages, site_thresholds
 from inspkg.reports.charts.scores import curves, histograms, limit_histograms
 from inspkg.reports.pages import render
 from inspkg_gates.metrics.projection import Projection
@@ -48,6 +48,7 @@ def report(
         facts=[*known, *evaluation.fingerprints, *metadata],
         thresholds=as_text(thresholds),
         per_class=per_class(thresholds),
+        site_results=list(site_thresholds.sentences(gate)) if gate else [],
         finding_limits=limits,
         limit_histograms={limit: limit_histograms(evaluation.outcomes, limit) for limit in limits},
         sample_size=evaluation.sample_size(target),

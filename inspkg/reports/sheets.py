@@ -25,6 +25,8 @@ _THRESHOLD_HEADER = (
     "Packages",
     "Sites",
     "Rolled back at",
+    "Only for",
+    "Until",
 )
 
 
@@ -46,6 +48,8 @@ def threshold_sheet(changes: Sequence[ThresholdChange]) -> Sheet:
             ", ".join(
                 sorted({each.site for each in change.rollouts if each.kind == "rolled back"})
             ),
+            change.site,
+            str(change.until.get(name, "")),
         )
         for change in changes
         for name in change.names

@@ -1,6 +1,6 @@
 """A golden set, and the rules for changing its reference decisions. No disk access."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
 from msgspec.structs import replace
@@ -13,10 +13,18 @@ from inspkg_gates.errors import (
     NoEscapesToAccept,
     NothingToDrop,
 )
+from inspkg_packager.base.documents import Document
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import listing
 from inspkg_packager.package.evidence import Evidence, Outcome
 from inspkg_packager.recipe.thresholds import Decision
+
+
+class SiteReferences(Document, frozen=True):
+    """The reference decisions of a pattern of sites, where they are not the common ones."""
+
+    since: int  # the entry that gave the pattern its thresholds. They end if those are removed.
+    decisions: dict[str, Decision]  # by each image's SHA-256
 
 
 class GoldenSet(SampleSet, frozen=True):
@@ -24,6 +32,22 @@ class GoldenSet(SampleSet, frozen=True):
 
     model: str | None  # the fingerprint of the model files that the scores belong to
     score_keys: dict[str, float]  # and the recipe's score keys at that time
+    sites: dict[str, SiteReferences] = {}  # noqa: RUF012 (msgspec copies it)
+
+    def for_sites(self, pattern: str, since: int) -> "GoldenSet":
+        """Return the set with the references of a pattern in place of the common ones."""
+        return self._with_decisions(self._own_decisions(pattern, since))
+
+    def with_references(
+        self, pattern: str, since: int, decisions: Mapping[str, Decision]
+    ) -> "GoldenSet":
+        """Return a set in which only one pattern has these references."""
+        own = SiteReferences(since, {**self._own_decisions(pattern, since), **decisions})
+        return replace(self, sites={**self.sites, pattern: own})
+
+    def _own_decisions(self, pattern: str, since: int) -> dict[str, Decision]:
+        own = self.sites.get(pattern)
+        return own.decisions if own and own.since == since else {}
 
     def lost_in(self, new: "GoldenSet") -> list[str]:
         """Return the defects that this set catches, and the new set drops, relabels or passes."""
@@ -57,7 +81,9 @@ class GoldenSet(SampleSet, frozen=True):
 
     def accepting(self, outcomes: Iterable[Outcome]) -> "GoldenSet":
         """Return a set in which the decisions of these outcomes are the references."""
-        decisions = {outcome.sha256: outcome.decision for outcome in outcomes}
+        return self._with_decisions({outcome.sha256: outcome.decision for outcome in outcomes})
+
+    def _with_decisions(self, decisions: Mapping[str, Decision]) -> "GoldenSet":
         samples = (replace(s, decision=decisions.get(s.sha256, s.decision)) for s in self.samples)
         return replace(self, samples=tuple(samples))
 

@@ -7,6 +7,7 @@ from inspkg.cli.base import exit_as, refuse
 from inspkg.deploy.many_sites import Rollout, SiteOutcome, SiteResult
 from inspkg_packager.base.errors import EnvironmentFailure
 from inspkg_packager.base.text import counted, listing
+from inspkg_packager.recipe.thresholds import as_text, changes_as_text
 
 
 def show_rollout(done: Rollout) -> None:
@@ -18,7 +19,8 @@ def show_rollout(done: Rollout) -> None:
     if not done.sites:
         output.say(f"The registry knows of no site that runs {done.package} or is waiting for it.")
         return
-    tables.show(("Site", "Runs", "Outcome", "Group", ""), map(_row, done.sites))
+    thresholds = "Thresholds" if any(site.thresholds for site in done.sites) else ""
+    tables.show(("Site", "Runs", "Outcome", "Group", thresholds, ""), map(_row, done.sites))
     counts = Counter(site.outcome for site in done.sites)
     totals = ", ".join(
         f"{count} {tables.outcome_in_words(outcome)}" for outcome, count in counts.items()
@@ -41,4 +43,12 @@ def exit_unless_done(done: Rollout, *, unfinished: tuple[SiteOutcome, ...]) -> N
 
 def _row(site: SiteResult) -> tuple[str, ...]:
     wave = "first" if site.first_wave else ""
-    return site.site, listing(site.runs), tables.outcome_in_words(site.outcome), wave, site.note
+    outcome = tables.outcome_in_words(site.outcome)
+    return site.site, listing(site.runs), outcome, wave, _thresholds(site), site.note
+
+
+def _thresholds(site: SiteResult) -> str:
+    """Return a site's new thresholds, with the old value of each that changes."""
+    old = site.old_thresholds or site.thresholds
+    same = {name: value for name, value in site.thresholds.items() if old.get(name) == value}
+    return ", ".join(filter(None, (changes_as_text(old, site.thresholds), as_text(same))))

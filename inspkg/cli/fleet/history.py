@@ -13,12 +13,15 @@ from inspkg.cli.base import Command
 from inspkg.cli.registry import open_workspace
 from inspkg.fleet import questions
 from inspkg.queries.history import sheet_heading
+from inspkg.queries.overdue import overdue_thresholds
+from inspkg.queries.status import recorded_status
 from inspkg.reports import sheets
+from inspkg.workspace.recipes import inspection_named
 from inspkg_packager.base import disk
 from inspkg_packager.base.sheets import Sheet
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.base.times import when
-from inspkg_packager.recipe.thresholds import changes_as_text
+from inspkg_packager.recipe.thresholds import as_text, changes_as_text
 from inspkg_packager.station.folder import Station
 from inspkg_registry.views.history import HistoryItem, journal_history
 from inspkg_registry.views.threshold_history import SiteEvent, ThresholdChange
@@ -115,6 +118,20 @@ def threshold_history(
             _show_threshold_change(change)
     else:
         output.say("No threshold change matches.")
+    if not path:
+        _show_values_in_force(name, site)
+
+
+def _show_values_in_force(name: str | None, site: str | None) -> None:
+    """Print what the chosen sites run now, and each threshold that is overdue."""
+    workspace = open_workspace()
+    inspection = inspection_named(workspace, name) if name else None
+    for row in recorded_status(workspace, {}, site).rows if site else ():
+        if inspection in (None, row.inspection):
+            package = f"{row.inspection}@{row.version}"
+            output.say(f"{row.site} runs {package} now, with {as_text(row.thresholds)}.")
+    for overdue in overdue_thresholds(workspace, inspection):
+        output.note(overdue.message)
 
 
 def _write_sheet(path: Path, sheet: Sheet, **filters: Any) -> None:
@@ -132,7 +149,14 @@ def _show_item(item: HistoryItem) -> None:
 
 
 def _show_threshold_change(change: ThresholdChange) -> None:
-    difference = changes_as_text(change.old, change.new)
+    details = [changes_as_text(change.old, change.new)]
+    for name in change.names:
+        if day := change.until.get(name):
+            details.append(f"{name} until {day}")
+        elif name in change.old_until and name in change.new:
+            details.append(f"{name} with no end date")
+    where = f"only for {change.site}: " if change.site else ""
+    difference = where + ", ".join(filter(None, details))
     method = f", {change.tuning}" if change.tuning else ""
     output.say(f"{when(change.time)}  {change.inspection}  {difference}", "cyan")
     output.say(f'    {change.who}: "{change.reason}"{method}')

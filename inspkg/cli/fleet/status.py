@@ -14,6 +14,7 @@ from inspkg.line.operating.status import Condition, InspectionStatus, operator_n
 from inspkg.reports.states import state_in_words
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.base.times import when
+from inspkg_packager.recipe.thresholds import as_text
 from inspkg_packager.station.folder import Station
 
 _SITES_SHOWN = 5  # beside one note
@@ -53,7 +54,10 @@ def _show_status(rows: Sequence[InspectionStatus], notes: Sequence[str]) -> None
     if rows:
         state = "State" if rows[0].state else ""
         running = "Running" if any(row.running for row in rows) else ""
-        tables.show(("Site", "Active", "SHA-256", "Since", state, running), map(_cells, rows))
+        thresholds = "Thresholds" if any(row.thresholds for row in rows) else ""
+        approvers = "Approved by" if any(row.approved_by for row in rows) else ""
+        header = ("Site", "Active", "SHA-256", "Since", state, running, thresholds, approvers)
+        tables.show(header, map(_cells, rows))
         _show_site_notes(rows)
     else:
         output.say("No running package was found.")
@@ -69,6 +73,8 @@ def _cells(row: InspectionStatus) -> tuple[str, ...]:
         when(row.since),
         state_in_words(row.state) if row.state else "",
         listing(f"{row.inspection}@{version}" for version in row.running),
+        as_text(row.thresholds),
+        listing(row.approved_by),
     )
 
 

@@ -10,9 +10,19 @@ from inspkg_packager.base.errors import InspkgError
 def hint(error: InspkgError) -> str | None:
     """Return the command or flag for this error, if it has one."""
     match error:
-        case release.ChangedByCompromisedKey(inspection=name, what=what):
+        case release.ChangedByCompromisedKey(inspection=name, what=what, site=site):
             command = "threshold set" if what == "thresholds" else "golden set"
-            return f"Run: inspkg audit\nThen run: inspkg {command} {name}"
+            again = output.command(*command.split(), name, *_site_option(site))
+            return f"Run: inspkg audit\nThen run: {again}"
+        case release.NoChangeToAccept(patterns=[pattern, *_]):
+            return f"Add --site {pattern}."
+        case release.ThresholdsOverdue(overdue=[first, *_]):
+            words = ("threshold", "set", first.inspection, *_site_option(first.site))
+            ending = f"{first.name}=none" if first.site else f"{first.name}=VALUE"
+            return (
+                f"To end it, run: {output.command(*words, ending, reason=True)}\n"
+                f"To extend it, run: {output.command(*words, '--until', 'DATE', reason=True)}"
+            )
         case release.NewModelNotConfirmed(last=last):
             return f"Add --new-model, or run: inspkg show {last} --extract DIR"
         case release.ChangedDuringGate(inspection=name):
@@ -41,3 +51,7 @@ def hint(error: InspkgError) -> str | None:
         case monitor.RoleDiffers():
             return "Leave out --role."
     return None
+
+
+def _site_option(site: str | None) -> tuple[str, ...]:
+    return ("--site", site) if site else ()

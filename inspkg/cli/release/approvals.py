@@ -8,6 +8,7 @@ from inspkg.cli.fleet.where import show_windows
 from inspkg.cli.registry import open_workspace
 from inspkg.fleet.questions import where
 from inspkg.release import approvals
+from inspkg.reports import site_thresholds
 from inspkg.workspace.packages import open_package
 from inspkg_packager.base.times import when
 
@@ -51,7 +52,8 @@ def approve(package: str, meaning: str | None) -> None:
       inspkg approve cap-top@3 --meaning "Reviewed and approved for production"
     """
     workspace = open_workspace()
-    for caveat in open_package(workspace, package).evidence.caveats:
+    evidence = open_package(workspace, package).evidence
+    for caveat in (*site_thresholds.sentences(evidence), *evidence.caveats):
         output.note(caveat)
     signed = approvals.approve(workspace, package, meaning=prompts.ask_reason(meaning, "meaning"))
     output.result(signed)

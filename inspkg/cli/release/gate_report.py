@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from inspkg.cli import output, tables
-from inspkg.reports import findings, frames, wording
+from inspkg.reports import findings, frames, site_thresholds, wording
 from inspkg_packager.base.text import counted
 from inspkg_packager.package.evidence import Evidence, Outcome
 from inspkg_packager.package.figures import Figures
@@ -52,6 +52,20 @@ def as_json(result: "GateResult") -> dict[str, Any]:
         "unseen": max(outcome.score.unseen for outcome in evidence.outcomes),
         "remedy": result.remedy,
         "likely_cause": result.likely_cause,
+        "sites": sites_json(evidence),
+    }
+
+
+def sites_json(evidence: Evidence) -> dict[str, Any]:
+    """Return the result for each pattern of sites, as --json prints it."""
+    return {
+        pattern: {
+            "thresholds": own.thresholds,
+            "changed": changes_json(own.changed),
+            "refusals": own.refusals,
+            "figures": own.figures,
+        }
+        for pattern, own in evidence.sites.items()
     }
 
 
@@ -101,7 +115,13 @@ def show(result: "GateResult", name: str) -> None:
         show_figures(evidence, result.recipe)
         if not _show_remedy(result) and changes and evidence.scores_checked:
             output.say("The scores are correct. Check the thresholds and the reference decisions.")
-        _show_next_step(changes, name)
+        if changes or not any(own.changed for own in evidence.sites.values()):
+            _show_next_step(changes, name)
+        for pattern, own in evidence.sites.items():
+            if own.changed:
+                output.say(f"\nFor {pattern} ({as_text(own.thresholds)}):")
+                show_changes(own.changed)
+                _show_next_step(own.changed, name, "--site", pattern)
 
 
 def show_changes(changes: Sequence[Outcome]) -> None:
@@ -114,6 +134,8 @@ def show_figures(evidence: Evidence, recipe: Recipe) -> None:
     """Print the figures of a gate run, and the warnings that belong to them."""
     for figures in evidence.figures:
         output.say(f"  {_in_brief(figures)}")
+    for sentence in site_thresholds.sentences(evidence):
+        output.say(f"  {sentence}")
     for caveat in evidence.caveats:
         output.say(f"  {caveat}", "yellow")
     output.say(f"  {wording.scores_checked(evidence, recipe.gate)}")
@@ -135,13 +157,15 @@ def show_threshold_change(change: "ThresholdsChanged", name: str) -> None:
     """Print a threshold change, and the golden decisions that it changes."""
     for note in change.notes:
         output.note(note)
+    where = f" for {change.site}" if change.site else ""
     if not change.recorded:
-        output.say(
-            f"{change.inspection} already has {as_text(change.new)}, so nothing was recorded."
-        )
+        values = as_text(change.new)
+        output.say(f"{change.inspection} already has {values}{where}, so nothing was recorded.")
         return
     difference = changes_as_text(change.old, change.new) or "the thresholds are confirmed"
-    output.say(f"{change.inspection}: {difference}", "green")
+    output.say(f"{change.inspection}{where}: {difference}", "green")
+    for key, day in change.until.items():
+        output.say(f"{key} is overdue from {day}. The line does not change by itself on that day.")
     if change.moved:
         moved = counted(len(change.moved), "golden image")
         output.say(f"With these thresholds, the decision differs from the reference for {moved}:")
@@ -227,7 +251,7 @@ def _show_remedy(result: "GateResult") -> bool:
     return bool(result.remedy or result.likely_cause)
 
 
-def _show_next_step(changes: Sequence[Outcome], name: str) -> None:
+def _show_next_step(changes: Sequence[Outcome], name: str, *site: str) -> None:
     if not changes:
         output.say("Improve the model, the thresholds or the golden set.")
         output.say("Or change the limit under [gate] in the recipe.")
@@ -242,7 +266,9 @@ def _show_next_step(changes: Sequence[Outcome], name: str) -> None:
         else ""
     )
     output.say(f"If you want these changes{risk}, run:")
-    output.say(f"  {output.command('golden', 'accept', name, '--all', *consent, reason=True)}")
+    output.say(
+        f"  {output.command('golden', 'accept', name, *site, '--all', *consent, reason=True)}"
+    )
 
 
 def _mismatches(evidence: Evidence) -> list[Outcome]:

@@ -88,10 +88,20 @@ def golden_set(
 @options.name
 @click.argument("images", metavar="[IMAGE]...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Accept every changed decision.")
+@click.option(
+    "--site",
+    metavar="PATTERN",
+    help="Accept only for these sites, which have their own thresholds.",
+)
 @_escapes
 @options.reason
 def golden_accept(
-    name: str, images: tuple[str, ...], everything: bool, escapes: int | None, reason: str
+    name: str,
+    images: tuple[str, ...],
+    everything: bool,
+    site: str | None,
+    escapes: int | None,
+    reason: str,
 ) -> None:
     """Accept decisions from your last gate run as the new reference decisions.
 
@@ -103,7 +113,13 @@ def golden_accept(
       inspkg golden accept cap-top --all --reason "Stricter limit agreed with the customer"
     """
     done = accept_golden(
-        open_workspace(), name, images, reason=reason, everything=everything, escapes=escapes
+        open_workspace(),
+        name,
+        images,
+        reason=reason,
+        everything=everything,
+        escapes=escapes,
+        site=site,
     )
     output.result(
         {
@@ -112,7 +128,10 @@ def golden_accept(
         }
     )
     new_escapes = counted(sum(change.new_escape for change in done.accepted), "new escape")
-    output.say(f"Accepted {counted(len(done.accepted), 'decision')}, with {new_escapes}.", "green")
+    where = f" for {site}" if site else ""
+    output.say(
+        f"Accepted {counted(len(done.accepted), 'decision')}{where}, with {new_escapes}.", "green"
+    )
     if done.remaining:
         output.say("These decisions still differ from the reference:")
         gate_report.show_changes(done.remaining)

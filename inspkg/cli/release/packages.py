@@ -73,7 +73,9 @@ def diff(a: str, b: str, key: Path | None) -> None:
     if not differences:
         output.say("The packages have the same model, recipe, thresholds and golden set.")
         return
-    labels = {f"decision.{each.image}": each.label for each in second.evidence.outcomes}
+    prefixes = ("", *(f"sites.{key}." for key in first.site_thresholds | second.site_thresholds))
+    outcomes = second.evidence.outcomes
+    labels = {f"{at}decision.{each.image}": each.label for at in prefixes for each in outcomes}
     changed = any(each.key in labels for each in differences)
     rows = (
         (each.key, _cell(each.key, each.a), _cell(each.key, each.b), _remark(each, labels))
@@ -101,6 +103,7 @@ def _show_package(source: PackageSource, package: Package) -> None:
         *packages.facts(package),
         *(approvals.facts if approvals else ()),
         ("Thresholds", as_text(package.thresholds)),
+        *((f"For {key}", as_text(own)) for key, own in package.site_thresholds.items()),
         ("Recipe limits", as_text(recipe.threshold_keys)),
         ("Task", recipe.output.task),
         ("Steps", ", ".join(str(step.__struct_config__.tag) for step in recipe.input.steps)),

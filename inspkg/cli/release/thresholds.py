@@ -1,6 +1,7 @@
 """The command threshold set."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 import click
 
@@ -16,9 +17,21 @@ from inspkg_packager.base.errors import BadInput
 @options.name
 @click.argument("settings", metavar="[KEY=VALUE]...", nargs=-1)
 @click.option("--from", "package", metavar="PACKAGE", help="Go back to this package's thresholds.")
+@click.option("--site", metavar="PATTERN", help="Set the values only for these sites.")
+@click.option(
+    "--until",
+    type=click.DateTime(["%Y-%m-%d"]),
+    metavar="DATE",
+    help="From this day, the values are overdue, and no export is possible.",
+)
 @options.later_reason
 def threshold_set(
-    name: str, settings: tuple[str, ...], package: str | None, reason: str | None
+    name: str,
+    settings: tuple[str, ...],
+    package: str | None,
+    site: str | None,
+    until: datetime | None,
+    reason: str | None,
 ) -> None:
     """Record new thresholds. A line uses them only after you export and apply a package.
 
@@ -33,12 +46,21 @@ def threshold_set(
     Example:
       inspkg threshold set cap-top reject=0.5 review=0.4 --reason "From the March trial"
       inspkg threshold set cap-top max_length_mm.scratch=2 --reason "Drawing 1182"
+      inspkg threshold set cap-top reject=0.55 --site ulsan/line2 --reason "Older lamp"
     """
-    if not settings and not package:
+    if not (settings or package or until):
         raise click.UsageError("Give KEY=VALUE, such as reject=0.5, or give --from PACKAGE.")
     values = _parse(settings)
     reason = prompts.ask_reason(reason)
-    change = set_thresholds(open_workspace(), name, values, reason=reason, package=package)
+    change = set_thresholds(
+        open_workspace(),
+        name,
+        values,
+        reason=reason,
+        package=package,
+        site=site,
+        until=until and until.date(),
+    )
     output.result({**vars(change), "moved": gate_report.changes_json(change.moved)})
     gate_report.show_threshold_change(change, name)
 

@@ -19,7 +19,7 @@ def _verify_and_test(station_folder: Path, file: Path) -> SelfTestVerdict:
         station = Station(station_folder)
         package = verify_file(file, station.roster.exporter_key, folder)
         provider = station.state.provider
-        tested_on = self_test(package, folder, provider)
+        tested_on = self_test(package.for_site(station.state.site), folder, provider)
     except InspkgError as error:
         return SelfTestVerdict(cause=str(error))
     except OSError as error:

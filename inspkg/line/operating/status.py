@@ -37,6 +37,8 @@ class InspectionStatus:
     running: list[int] = field(default_factory=list)  # versions that line programs have loaded
     standby: list[str] = field(default_factory=list)  # installed, and waiting for a changeover
     notes: list[str] = field(default_factory=list)
+    thresholds: dict[str, float] = field(default_factory=dict)  # at this site, from the registry
+    approved_by: list[str] = field(default_factory=list)
 
 
 def rows_of(site: str, running: Iterable[Active], roster: Roster) -> list[InspectionStatus]:
@@ -88,7 +90,8 @@ def operator_notes(station: StationSnapshot) -> Iterator[str]:
     for release in state.releases:
         try:
             package = station.verify(release)
-            yield f"{release} has {as_text(package.thresholds)}."
+            whose = f", with the own values of {package.pattern}" if package.pattern else ""
+            yield f"{release} has {as_text(package.thresholds)}{whose}."
             yield from old_rule_note(release, package.manifest.format, package.thresholds)
         except Refused as error:
             yield error.cause

@@ -16,7 +16,7 @@ from inspkg.queries.sites import sites_like
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.protocol.summary import Summary
-from inspkg_registry.views.sites import matches
+from inspkg_packager.recipe.site_thresholds import matches
 
 Verdict = Literal["drift", "not judged", "old results", "no drift"]
 

@@ -18,8 +18,9 @@ _SCORES = ("reject", "review")  # Limits have other units.
 
 
 def threshold_timeline(changes: Sequence[ThresholdChange]) -> Chart[datetime] | None:
-    """Chart the thresholds that apply to scores: `reject`, `review` and those of each class."""
-    drawn = [change for change in changes if any(name.startswith(_SCORES) for name in change.names)]
+    """Chart the common thresholds for scores: `reject`, `review` and those of each class."""
+    common = (change for change in changes if not change.site)
+    drawn = [change for change in common if any(name.startswith(_SCORES) for name in change.names)]
     if not drawn:
         return None
     names = sorted({name for change in drawn for name in change.new if name.startswith(_SCORES)})
@@ -27,7 +28,7 @@ def threshold_timeline(changes: Sequence[ThresholdChange]) -> Chart[datetime] | 
     margin = max((max(values) - min(values)) / 6, abs(max(values)) / 50, 1e-6)
     time_axis = _until_now(change.time for change in drawn)
     chart = Chart[datetime](
-        title="Threshold values in the registry",
+        title="Common threshold values in the registry",
         x=time_axis,
         y=NumberAxis(min(values) - margin, max(values) + margin),
         height=300,

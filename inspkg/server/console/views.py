@@ -28,8 +28,8 @@ from inspkg.workspace.stored import read_evidence
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Release
+from inspkg_packager.recipe.site_thresholds import matches
 from inspkg_registry.views.history import HistoryItem
-from inspkg_registry.views.sites import matches
 from inspkg_registry.views.stations.history import StationHistory
 
 PageValues = dict[str, Any]
@@ -89,7 +89,9 @@ def site(workspace: Workspace, name: str) -> PageValues:
     return {
         "name": name,
         "site_status": status,
-        "thresholds": {each.event.release: each.event.thresholds for each in exports if each},
+        "thresholds": {
+            each.event.release: each.event.thresholds_at(name) for each in exports if each
+        },
         "station": stations[-1] if stations else None,
         "chart": package_timeline(records),
         "trends": list(_trends(workspace, name, releases)),

@@ -1,5 +1,7 @@
 """The result of a gate run. It is recorded for every run, and is stored inside the package."""
 
+from datetime import date
+
 from inspkg_packager.base.documents import Document, Extensible, always_stored
 from inspkg_packager.package.figures import Figures, Label, Speed
 from inspkg_packager.package.findings import Finding
@@ -123,6 +125,8 @@ class Evidence(Extensible, frozen=True):
     frames: Profiles = {}  # noqa: RUF012
     boxes_checked: int = 0  # the number of images whose boxes were compared with the tool's
     box_mismatches: dict[str, str] = {}  # noqa: RUF012 (for each image, the first difference)
+    until: dict[str, date] = {}  # noqa: RUF012 (the end dates of thresholds)
+    sites: dict[str, "Evidence"] = {}  # noqa: RUF012 (for each pattern with its own thresholds)
 
     @property
     def passed(self) -> bool:

@@ -21,6 +21,10 @@ EVIDENCE = "evidence.json"
 SIGNATURE = "model.sig"
 MODEL = "model/model.onnx"
 
+# The key in thresholds.json for the own values of sites. A reader that does not know it must fail
+# there, and must not use the common values at such a site.
+SITES = "sites"
+
 # It is in model/ because it affects scores, as weights do. It keeps its own image format.
 IGNORE_MASK = "model/ignore-mask"
 
@@ -50,6 +54,9 @@ class SelfTestImage(Document, frozen=True):
     measured: dict[str, float] = {}  # noqa: RUF012 (what each limit measured, by its name)
 
 
+SelfTest = Annotated[tuple[SelfTestImage, ...], Meta(min_length=2)]
+
+
 class Manifest(Extensible, frozen=True):
     """The content of manifest.json."""
 
@@ -64,5 +71,6 @@ class Manifest(Extensible, frozen=True):
     new_model: bool  # the thresholds were kept from a version with another model
     recipe: Recipe
     runtime: Runtime
-    self_test: Annotated[tuple[SelfTestImage, ...], Meta(min_length=2)]
+    self_test: SelfTest
     frames: Profiles = {}  # noqa: RUF012 (msgspec copies it)
+    site_self_tests: dict[str, SelfTest] = {}  # noqa: RUF012 (for each pattern in thresholds.json)

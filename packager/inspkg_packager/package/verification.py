@@ -6,7 +6,7 @@ The numbers of the steps are those under "Verifying" in docs/formats/package.md.
 import hashlib
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -28,6 +28,7 @@ from inspkg_packager.package.manifest import (
     MANIFEST,
     MODEL,
     SIGNATURE,
+    SITES,
     THRESHOLDS,
     Manifest,
     as_packaged,
@@ -35,6 +36,7 @@ from inspkg_packager.package.manifest import (
 from inspkg_packager.package.model_signature import Trust, only, sign_files, signed_files
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.identity import behavior_of
+from inspkg_packager.recipe.site_thresholds import pattern_for
 from inspkg_packager.recipe.thresholds import check_thresholds, threshold_names
 from inspkg_packager.signing.keys import PrivateKey
 
@@ -54,11 +56,30 @@ class Package:
     files: dict[str, str]
     signer: str  # the id of the key
     _evidence: bytes = field(repr=False)
+    site_thresholds: dict[str, dict[str, float]] = field(default_factory=dict)  # by pattern
+    pattern: str | None = None  # whose values are in `thresholds`, after `for_site`
+
+    def for_site(self, site: str) -> "Package":
+        """Return the package with the thresholds, self-test and evidence that apply at a site."""
+        pattern = pattern_for(site, self.site_thresholds)
+        return self.for_pattern(pattern) if pattern else self
+
+    def for_pattern(self, pattern: str) -> "Package":
+        """Return the package as it is at each site that one of its patterns matches."""
+        self_test = self.manifest.site_self_tests[pattern]
+        return replace(
+            self,
+            manifest=msgspec.structs.replace(self.manifest, self_test=self_test),
+            thresholds=self.thresholds | self.site_thresholds[pattern],
+            site_thresholds={},
+            pattern=pattern,
+        )
 
     @cached_property
     def evidence(self) -> Evidence:
         """Return the gate's evidence. It can be large, so it is parsed only when needed."""
-        return decode_intact(self._evidence, Evidence, f"The evidence of {self.release}")
+        evidence = decode_intact(self._evidence, Evidence, f"The evidence of {self.release}")
+        return evidence.sites[self.pattern] if self.pattern else evidence
 
     @cached_property
     def rule(self) -> Rule:
@@ -173,12 +194,16 @@ def _assemble(
     if not 1 <= package_format <= FORMAT:
         raise NeedsNewerInspkg(MANIFEST, f"format {package_format}")
     manifest = decode_intact(documents[MANIFEST], Manifest, MANIFEST)
-    thresholds = decode(documents[THRESHOLDS], dict[str, float], THRESHOLDS)
+    thresholds, own = _thresholds_in(documents[THRESHOLDS])
     recipe = manifest.recipe
-    if unknown := sorted(thresholds.keys() - threshold_names(recipe)):
-        raise NeedsNewerInspkg(THRESHOLDS, f"the threshold `{unknown[0]}`")
-    check_thresholds(thresholds, recipe)
-    named_files = {MODEL, *(image.file for image in manifest.self_test)}
+    for values in ({}, *own.values()):
+        if unknown := sorted((thresholds | values).keys() - threshold_names(recipe)):
+            raise NeedsNewerInspkg(THRESHOLDS, f"the threshold `{unknown[0]}`")
+        check_thresholds(thresholds | values, recipe)
+    if own.keys() != manifest.site_self_tests.keys():
+        raise Refused(f"{THRESHOLDS} and {MANIFEST} name different sites.")
+    self_tests = (manifest.self_test, *manifest.site_self_tests.values())
+    named_files = {MODEL, *(image.file for images in self_tests for image in images)}
     if recipe.ignore:
         named_files.add(IGNORE_MASK)
     if recipe != as_packaged(recipe) or named_files - digests.keys():
@@ -189,7 +214,7 @@ def _assemble(
         version=manifest.version,
         sha256=file_hash,
         seal=digests[SIGNATURE],
-        behavior=behavior_of(package_format, _model_files(digests), stored_recipe, thresholds),
+        behavior=behavior_of(package_format, _model_files(digests), stored_recipe, thresholds, own),
     )
     return Package(
         release=release,
@@ -198,7 +223,15 @@ def _assemble(
         files=digests,
         signer=signer,
         _evidence=documents[EVIDENCE],
+        site_thresholds=own,
     )
+
+
+def _thresholds_in(data: bytes) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
+    """Return the common thresholds, and the own values of each pattern of sites."""
+    values = decode(data, dict[str, msgspec.Raw], THRESHOLDS)
+    own = decode(values.pop(SITES, b"{}"), dict[str, dict[str, float]], THRESHOLDS)
+    return {name: decode(value, float, THRESHOLDS) for name, value in values.items()}, own
 
 
 def _model_files(digests: Mapping[str, str]) -> dict[str, str]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from inspkg_packager.base.errors import BadInput
-from inspkg_packager.base.text import suggestion
+from inspkg_packager.base.errors import BadInput, Refused
+from inspkg_packager.base.text import listing, suggestion
 
 
 class RecipeIsDraft(BadInput):
@@ -89,3 +89,16 @@ class ReviewAboveReject(BadInput):
         self.name = name
         self.review = review
         self.reject = reject
+
+
+class OverlappingPatterns(Refused):
+    """Two patterns with their own thresholds match one site."""
+
+    def __init__(self, site: str, patterns: Sequence[str]) -> None:
+        super().__init__(
+            f"{site} matches several patterns with their own thresholds: {listing(patterns)}.",
+            "Remove the thresholds of one pattern, and set them again for patterns that have no "
+            "site in common.",
+        )
+        self.site = site
+        self.patterns = patterns

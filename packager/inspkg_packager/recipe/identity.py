@@ -50,8 +50,17 @@ def behavior_of(
     model_files: Mapping[str, str],
     recipe: StoredRecipe,
     thresholds: Mapping[str, float],
+    site_thresholds: Mapping[str, Mapping[str, float]] | None = None,
 ) -> str:
     """Return a hash that is equal for packages that make the same decisions, in any format."""
+    if site_thresholds:
+        common = behavior_of(package_format, model_files, recipe, thresholds)
+        by_pattern = {
+            pattern: behavior_of(package_format, model_files, recipe, {**thresholds, **own})
+            for pattern, own in site_thresholds.items()
+        }
+        differing = {pattern: own for pattern, own in by_pattern.items() if own != common}
+        return fingerprint(common, differing) if differing else common
     finding_limits = {name: value for name, value in thresholds.items() if is_finding_limit(name)}
     thresholds = {name: value for name, value in thresholds.items() if name not in finding_limits}
     if package_format > 1:

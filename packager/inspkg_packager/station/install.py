@@ -114,7 +114,7 @@ def _unpack_and_test(station: Station, order: Order, file: Path, self_test: Self
     try:
         package = verify_file(file, station.roster.exporter_key, unpack_to=staging)
         _check_package(station, order, package)
-        tested_on = self_test(package, staging, station.state.provider)
+        tested_on = self_test(package.for_site(order.site), staging, station.state.provider)
         _move_into_place(station, staging, package)
     finally:
         with suppress(OSError):  # Windows may have the weights open. The next apply deletes them.

@@ -126,8 +126,9 @@ class StationSnapshot:
         return self.folder / "releases" / release.sha256
 
     def verify(self, release: Release) -> Package:
-        """Verify the files of an installed package, and return the package."""
-        return verify_folder(self.release_folder(release), self._exporter_key, release)
+        """Verify the files of an installed package, and return it with this site's thresholds."""
+        package = verify_folder(self.release_folder(release), self._exporter_key, release)
+        return package.for_site(self.state.site)
 
     def damage(self, release: Release) -> str | None:
         """Return what is wrong with a package's files, or None.

@@ -136,7 +136,7 @@ class _Replay:
         self._confirmations = Confirmations(roster)
         self._exports: dict[str, tuple[str, int]] = {}  # the signer and entry, by package
         self._format_1_packages: set[str] = set()
-        self._thresholds: dict[str, dict[str, float]] = {}
+        self._thresholds: dict[str, dict[str, dict[str, float]]] = {}
         self._versions: dict[str, int] = defaultdict(int)
 
     def check(self, stored: entries.StoredEntry, proofs: Proofs | None) -> None:
@@ -207,8 +207,10 @@ class _Replay:
                     self._versions[name] = max(self._versions[name], lost.version)
 
     def _add_thresholds(self, event: entries.ThresholdsSet) -> None:
-        before = self._thresholds.get(event.inspection, {})
-        self._thresholds[event.inspection] = event.new
+        sets = self._thresholds.setdefault(event.inspection, {})
+        before = sets.pop(event.site or "", {})
+        if event.new:
+            sets[event.site or ""] = event.new
         _require(
             event.old == before, "The entry's old thresholds are not those that were last set."
         )
@@ -222,7 +224,8 @@ class _Replay:
         self._versions[event.inspection] = release.version
         _require(release.version == before + 1, f"{release} does not follow version {before}.")
         recorded = self._thresholds.get(event.inspection)
-        _require(event.thresholds == recorded, f"{release} has thresholds that nobody set.")
+        exported = {"": event.thresholds, **event.site_thresholds}
+        _require(exported == recorded, f"{release} has thresholds that nobody set.")
 
     def _export_of(self, package: str) -> tuple[str, int]:
         _require(

@@ -1,7 +1,9 @@
 """The ledger's entries: one for each thing that can happen."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 from typing import ClassVar, Literal
 
 from msgspec import Raw
@@ -13,7 +15,10 @@ from inspkg_packager.package.figures import Unit
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.errors import OverlappingPatterns
+from inspkg_packager.recipe.identity import FRAME_KEYS, SCORE_KEYS
 from inspkg_packager.recipe.schema import Recipe
+from inspkg_packager.recipe.site_thresholds import thresholds_at
 from inspkg_packager.recipe.thresholds import Decision
 from inspkg_packager.signing.signed import Signable, Signed
 from inspkg_packager.signing.updates import Approval, Confirmation, Person, Right, Update
@@ -127,6 +132,7 @@ class GoldenAccepted(_Event, frozen=True, tag="golden-accept"):
     gate_entry: int
     accepted: tuple[Acceptance, ...]
     reason: str
+    site: str | None = None  # the pattern whose references changed, or None for the common ones
 
 
 class Feedback(Document, frozen=True):
@@ -196,6 +202,8 @@ class ThresholdsSet(_Event, frozen=True, tag="threshold-set"):
     new: dict[str, float]
     reason: str
     tuning: Tuning | None
+    site: str | None = None  # a pattern. `old` and `new` are then only its own values.
+    until: dict[str, date] = {}  # noqa: RUF012 (all end dates in `new`)
 
 
 class GateRun(Document, frozen=True):
@@ -238,6 +246,25 @@ class Exported(_Event, frozen=True, tag="export"):
     reason: str
     provider: str | None = always_stored(None)
     format: int = 1  # of the package
+    site_thresholds: dict[str, dict[str, float]] = {}  # noqa: RUF012 (by pattern)
+    until: dict[str, dict[str, date]] = {}  # noqa: RUF012 (by pattern, and "" for common values)
+
+    @property
+    def deciding_keys(self) -> dict[str, float]:
+        """Return the recipe keys that affect decisions on the line."""
+        deciding = (*SCORE_KEYS, *FRAME_KEYS)
+        return {key: value for key, value in self.recipe_keys.items() if key in deciding}
+
+    def thresholds_at(self, site: str | None) -> dict[str, float]:
+        """Return the thresholds that the package has at a site."""
+        return thresholds_at(site, self.thresholds, self.site_thresholds)
+
+    def decides_like(self, other: "Exported", site: str) -> bool:
+        """Say whether two packages have the same model, recipe and thresholds at a site."""
+        mine, theirs = ((e.model, e.pipeline, e.deciding_keys, e.format) for e in (self, other))
+        with suppress(OverlappingPatterns):
+            return mine == theirs and self.thresholds_at(site) == other.thresholds_at(site)
+        return False
 
     def has_model(self, model_files: Mapping[str, str], recipe: Recipe) -> bool:
         """Say whether the package has these model files, and the pipeline of this recipe."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.summary import Summary
-from inspkg_packager.recipe.thresholds import changes_as_text
+from inspkg_packager.recipe.thresholds import as_text, changes_as_text
 from inspkg_packager.signing import updates
 from inspkg_packager.signing.trust import Roster
 from inspkg_registry.ledger import entries
@@ -35,14 +35,13 @@ def event_in_words(event: entries.Event, roster: Roster) -> str:
         case entries.GoldenStored():
             return _golden_stored(event)
         case entries.GoldenAccepted():
-            return _golden_accepted(event)
+            return _golden_accepted(event) + (f", only for {event.site}" if event.site else "")
         case entries.GoldenExtended():
             return f"added to the golden set of {event.inspection}: {event.feedback}"
         case entries.DatasetAdded() | entries.DatasetUsed():
             return _dataset(event)
         case entries.ThresholdsSet():
-            tuning = f", {event.tuning}" if event.tuning else ""
-            return f"set {event.inspection} {changes_as_text(event.old, event.new)}{tuning}"
+            return _thresholds_set(event)
         case entries.Gated() | entries.ExportRefused() | entries.Exported():
             return _gate_run(event)
         case entries.SiteInvited() | entries.SiteAdded() | entries.SiteRemoved():
@@ -129,6 +128,14 @@ def _golden_stored(event: entries.GoldenStored) -> str:
         defects = listing(event.given_up, _MOST_DEFECTS)
         text += f"; these defects were caught before, and may now pass: {defects}"
     return text
+
+
+def _thresholds_set(event: entries.ThresholdsSet) -> str:
+    where = f" for {event.site}" if event.site else ""
+    details = [changes_as_text(event.old, event.new) or as_text(event.new)]
+    details += [f"{name} until {day}" for name, day in event.until.items()]
+    details += [str(event.tuning)] if event.tuning else []
+    return f"set {event.inspection}{where} {', '.join(details)}"
 
 
 def _golden_accepted(event: entries.GoldenAccepted) -> str:

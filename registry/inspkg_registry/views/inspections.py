@@ -1,8 +1,11 @@
 """What the ledger says about an inspection: its thresholds, sets and gate runs."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
 from typing import get_args
 
+from inspkg_packager.recipe.site_thresholds import thresholds_at
 from inspkg_registry.ledger import entries
 from inspkg_registry.ledger.reading import E, FoundEntry, Ledger
 
@@ -11,6 +14,18 @@ GoldenEvent = entries.GoldenStored | entries.GoldenAccepted | entries.GoldenExte
 _GATE_EVENTS: tuple[type[GateEvent], ...] = get_args(GateEvent)
 _GOLDEN_EVENTS: tuple[type[GoldenEvent], ...] = get_args(GoldenEvent)
 _RECENT_RUNS = 50
+
+COMMON = ""  # in place of a pattern, for the thresholds of all other sites
+
+
+@dataclass(frozen=True)
+class ThresholdSet:
+    """The common thresholds, or the own values of one pattern of sites."""
+
+    values: dict[str, float] = field(default_factory=dict)
+    until: dict[str, date] = field(default_factory=dict)
+    dated_by: dict[str, FoundEntry[entries.ThresholdsSet]] = field(default_factory=dict)
+    since: int = 0  # the entry since which a pattern has had values without a break
 
 
 class Inspections:
@@ -23,10 +38,28 @@ class Inspections:
         """Say whether any entry names this inspection."""
         return bool(self._ledger.find(inspection=name, last=1))
 
-    def thresholds(self, name: str) -> dict[str, float]:
-        """Return the thresholds that the next export would get."""
-        found = self._ledger.latest(entries.ThresholdsSet, inspection=name)
-        return found.event.new if found else {}
+    def thresholds(self, name: str, site: str | None = None) -> dict[str, float]:
+        """Return the thresholds that the next export would get: the common ones, or a site's."""
+        own = {pattern: each.values for pattern, each in self.threshold_sets(name).items()}
+        return thresholds_at(site, own.pop(COMMON), own)
+
+    def site_thresholds(self, name: str) -> dict[str, dict[str, float]]:
+        """Return the own values of each pattern of sites that has any."""
+        sets = self.threshold_sets(name)
+        return {pattern: each.values for pattern, each in sets.items() if pattern != COMMON}
+
+    def threshold_sets(self, name: str) -> dict[str, ThresholdSet]:
+        """Return the current values under COMMON, and under each pattern that has its own."""
+        sets = {COMMON: ThresholdSet()}
+        for found in self.threshold_entries(name):
+            event = found.event
+            pattern = event.site or COMMON
+            old = sets.pop(pattern, ThresholdSet(since=found.number))
+            kept = {key for key, day in event.until.items() if old.until.get(key) == day}
+            dated_by = {key: old.dated_by[key] if key in kept else found for key in event.until}
+            if event.new or pattern == COMMON:
+                sets[pattern] = ThresholdSet(event.new, event.until, dated_by, old.since)
+        return sets
 
     def threshold_entries(self, name: str | None = None) -> list[FoundEntry[entries.ThresholdsSet]]:
         """List the changes to thresholds, of one inspection or of all."""
@@ -66,9 +99,13 @@ class Inspections:
         """List the evaluations, comparisons and tunings."""
         return [found.event for found in self._ledger.find(entries.DatasetUsed, inspection=name)]
 
-    def thresholds_in_doubt(self, name: str) -> bool:
-        """Say whether a compromised key changed the thresholds, and nobody has set them since."""
-        return self._in_doubt(self.threshold_entries(name), redone_by=entries.ThresholdsSet)
+    def thresholds_in_doubt(self, name: str) -> list[str]:
+        """List the patterns, and COMMON, that a compromised key changed and nobody set since."""
+        changes: dict[str, list[FoundEntry[entries.ThresholdsSet]]] = {}
+        for found in self.threshold_entries(name):
+            changes.setdefault(found.event.site or COMMON, []).append(found)
+        redone_by = entries.ThresholdsSet
+        return [pattern for pattern, own in changes.items() if self._in_doubt(own, redone_by)]
 
     def golden_in_doubt(self, name: str) -> bool:
         """Say whether a compromised key changed the golden set, and nobody has set it since."""

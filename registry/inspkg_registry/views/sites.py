@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
-from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
 from typing import Literal, Self
 
 from inspkg_packager.base.documents import Document
 from inspkg_packager.base.text import suggestion
+from inspkg_packager.recipe.site_thresholds import matches
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_registry.errors import UnknownSite
 from inspkg_registry.ledger.entries import SiteAdded, SiteRemoved
@@ -68,15 +68,6 @@ def stations_at(ledger: Ledger, at: datetime) -> dict[str, bool]:
         else:
             key_by_site.pop(event.site, None)
     return dict.fromkeys(ever_enrolled, False) | dict.fromkeys(key_by_site.values(), True)
-
-
-def matches(name: str, pattern: str) -> bool:
-    """Say whether a site's name matches a pattern.
-
-    Only whole levels match: ulsan/line1 includes ulsan/line1/cam1, but not ulsan/line10.
-    """
-    pattern = pattern.rstrip("/")
-    return fnmatchcase(name, pattern) or fnmatchcase(name, f"{pattern}/*")
 
 
 def matching(names: Collection[str], patterns: Iterable[str]) -> list[str]:

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal
 
 from inspkg_packager.base.documents import Document
+from inspkg_packager.recipe.site_thresholds import matches
 from inspkg_packager.recipe.thresholds import changed_names
 from inspkg_registry.ledger.entries import Exported, ThresholdsSet, Tuning
 from inspkg_registry.ledger.reading import FoundEntry
@@ -37,14 +38,27 @@ class ThresholdChange:
     old: dict[str, float]
     new: dict[str, float]
     tuning: Tuning | None
+    site: str | None = None  # a pattern. `old` and `new` are then only its own values.
+    old_until: dict[str, date] = field(default_factory=dict)
+    until: dict[str, date] = field(default_factory=dict)
     versions: list[int] = field(default_factory=list)  # that contain a value from this change
     sites: list[str] = field(default_factory=list)  # where those versions were applied
     rollouts: list[SiteEvent] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:
-        """List the thresholds whose values changed."""
-        return changed_names(self.old, self.new)
+        """List the thresholds whose values or end dates changed."""
+        dated = {name for name, _ in self.old_until.items() ^ self.until.items()}
+        return sorted(dated.union(changed_names(self.old, self.new)))
+
+    def applies_at(self, site: str, export: Exported) -> bool:
+        """Say whether a site gets a value from this change in a package, and not another one."""
+        if self.site:
+            return matches(site, self.site)
+        own = (
+            values for pattern, values in export.site_thresholds.items() if matches(site, pattern)
+        )
+        return bool(set(self.names).difference(*own))
 
 
 def threshold_changes(
@@ -58,16 +72,21 @@ def threshold_changes(
     roster = ledger.roster()
     rollouts = _rollouts(snapshot, sites)
     changes: list[ThresholdChange] = []
-    # For each inspection and threshold, the change that gave it its current value.
-    last_change: dict[str, dict[str, ThresholdChange]] = defaultdict(dict)
+    # For each inspection, pattern and threshold, the change that gave it its current value.
+    last_change: dict[str, dict[tuple[str | None, str], ThresholdChange]] = defaultdict(dict)
+    end_dates: dict[tuple[str, str | None], dict[str, date]] = {}
     kinds: tuple[type[ThresholdsSet | Exported], ...] = (ThresholdsSet, Exported)
     for found in ledger.find(*kinds, inspection=inspection):
         event = found.event
         current = last_change[event.inspection]
         change = _change_in(found, roster.name(found.signer))
+        if isinstance(event, ThresholdsSet):
+            change.site = event.site
+            change.old_until = end_dates.get((event.inspection, event.site), {})
+            change.until = end_dates[event.inspection, event.site] = event.until
         if change.names:
             changes.append(change)
-            current |= dict.fromkeys(change.names, change)
+            current |= {(change.site, name): change for name in change.names}
         if isinstance(event, Exported):
             version = event.release.version
             reached = [
@@ -76,7 +95,9 @@ def threshold_changes(
             ]
             for included in {each.entry: each for each in current.values()}.values():
                 included.versions.append(version)
-                included.rollouts += reached
+                included.rollouts += [
+                    each for each in reached if included.applies_at(each.site, event)
+                ]
     for change in changes:
         change.sites = sorted({rollout.site for rollout in change.rollouts})
     return [change for change in changes if sites is None or change.sites]

@@ -1,0 +1,197 @@
+"""One package has the common thresholds and each site's own, perhaps with an end date."""
+
+import json
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import pytest
+import time_machine
+
+from inspkg import Inspector
+from plant import (
+    SITE,
+    active,
+    ask,
+    does,
+    fails_with,
+    failure,
+    release_folder,
+    rows,
+    save_gray,
+    says,
+    start_case,
+)
+
+OTHER = "ulsan/line3/cam1"
+OWN = "--site ulsan/line3"
+IN_A_WEEK = datetime.now().astimezone() + timedelta(days=7)
+UNTIL = f"--until {IN_A_WEEK.date()}"
+
+
+@pytest.fixture
+def two_sites(running):
+    does(f"site add {OTHER} --dir other")
+    does(f"apply cap@1 --site {OTHER}")
+
+
+def refused(line):
+    return ask(line, why="for a test", code=1)
+
+
+def status():
+    return {row["site"]: row for row in ask("status")}
+
+
+def decisions(level):
+    """What each of the two stations decides for an image with this brightness."""
+    image = save_gray("probe.png", level)
+    found = []
+    for folder in ("station", "other"):
+        with Inspector.from_station(folder) as inspector:
+            found.append(inspector.inspect(image).decision)
+    return found
+
+
+def test_each_station_uses_its_own_values_and_rolls_back_alone(two_sites):
+    does(f"threshold set cap reject=0.45 {OWN}")
+    assert status()[SITE]["notes"] == []
+    assert "not yet exported: reject 0.5 -> 0.45" in status()[OTHER]["notes"][0]
+    does("export cap")
+    assert status()[SITE]["notes"] == []
+    assert "cap@2 (reject 0.5 -> 0.45) is not applied" in status()[OTHER]["notes"][0]
+    plan = ask("rollout cap@2 --site ulsan --dry-run")["sites"]
+    assert [site["thresholds"] for site in plan] == [{"reject": 0.5}, {"reject": 0.45}]
+    assert {"key": "sites.ulsan/line3.reject", "a": 0.5, "b": 0.45} in ask("diff cap@1 cap@2")[
+        "differences"
+    ]
+
+    does("rollout cap@2 --site ulsan")
+    assert decisions(120) == ["OK", "NG"]
+    assert [row["thresholds"]["reject"] for row in status().values()] == [0.5, 0.45]
+    assert [change["site"] for change in ask(f"threshold history --site {SITE}")] == [None]
+    assert "with reject=0.45" in says(f"threshold history --site {OTHER}")
+    # A reader that does not know thresholds for sites finds a value that is no number.
+    stored = json.loads((release_folder() / "thresholds.json").read_text())
+    assert stored == {"reject": 0.5, "sites": {"ulsan/line3": {"reject": 0.45}}}
+
+    does("rollback --station other")
+    assert (active(), active("other"), decisions(120)) == ({"cap": 2}, {"cap": 1}, ["OK", "OK"])
+    does(f"threshold set cap reject=0.52 --site {SITE}")
+    does("export cap")
+    does(f"apply cap@3 --site {SITE}")
+    assert refused(f"apply cap@3 --site {OTHER}")["type"] == "SettingsRolledBack"
+    assert ask("audit")["passed"]
+
+
+def test_an_escape_that_was_accepted_for_one_site_still_blocks_the_others(two_sites):
+    moved = ask(f"threshold set cap reject=0.6 {OWN}", why="older lamp")["moved"]
+    assert [each["image"] for each in moved] == ["images/d140.png"]
+    assert "golden accept cap --site ulsan/line3 --all --escapes 1" in does("export cap", code=1)
+    assert "--site ulsan/line3" in does("golden accept cap --all", code=1)
+    assert "ulsan/line3" in does(f"golden accept cap --site {OTHER} --all", code=2)
+    assert refused(f"golden accept cap {OWN} --all")["type"] == "EscapesNotAccepted"
+    does(f"golden accept cap {OWN} --all --escapes 1")
+    assert "pass only there: images/d140.png" in does("export cap --report report.html")
+    assert "pass only there: images/d140.png" in Path("report.html").read_text()
+
+    does(f"threshold set cap reject=0.6 --site {SITE}")
+    sites = refused("export cap")["sites"]
+    assert [len(sites[key]["changed"]) for key in (SITE, "ulsan/line3")] == [1, 0]
+    does(f"threshold set cap reject=none --site {SITE}")
+    does("threshold set cap reject=0.6")
+    assert refused("export cap")["changed"][0]["new_escape"]
+
+    # The consent ends with the site's own values.
+    does("threshold set cap reject=0.5")
+    does(f"threshold set cap reject=none {OWN}")
+    does(f"threshold set cap reject=0.6 {OWN}")
+    assert refused("export cap")["sites"]["ulsan/line3"]["changed"][0]["new_escape"]
+
+
+def test_a_common_change_leaves_the_references_of_a_site_with_its_own_value(two_sites):
+    does(f"threshold set cap reject=0.52 {OWN}")
+    does(f"threshold set cap review=0.45 --site {SITE}")
+    assert "ulsan/line3 keeps its own reject=0.52" in does("threshold set cap reject=0.6")
+    says("gate cap", code=1)
+    does("golden accept cap --all --escapes 1")
+    sites = ask("gate cap", code=1)["sites"]
+    assert sites["ulsan/line3"]["changed"] == []
+    assert [(c["reference"], c["decision"]) for c in sites[SITE]["changed"]] == [("NG", "REVIEW")]
+
+
+def test_two_patterns_for_one_site_are_refused(two_sites):
+    does("threshold set cap reject=0.45 --site */line2")
+    assert refused("threshold set cap reject=0.46 --site ulsan")["type"] == "OverlappingPatterns"
+    assert (
+        failure("threshold set cap reject=0.46 --site busan", why="typo", code=2) == "UnknownSite"
+    )
+    does("threshold set cap reject=0.46 --site ulsan/*3*")
+    does("export cap")
+    does("site add ulsan/line2/cam3 --dir third")
+    for command in ("apply cap@2 --site ulsan/line2/cam3", "export cap"):
+        assert refused(command)["type"] == "OverlappingPatterns"
+    does("threshold set cap reject=none --site ulsan/*3*")
+    does("export cap")
+
+
+def test_a_revocation_follows_the_decisions_at_each_site(two_sites):
+    does(f"threshold set cap reject=0.45 {OWN}")
+    does("export cap")
+    does("revoke cap@2")
+    assert not status()[SITE]["revoked"]
+    does(f"threshold set cap review=0.44 --site {SITE}")
+    does("export cap")
+    does(f"apply cap@3 --site {SITE}")
+    assert refused(f"apply cap@3 --site {OTHER}")["type"] == "PackageRevoked"
+
+
+def test_an_overdue_threshold_stops_the_export_but_not_the_line(two_sites):
+    assert "future" in does(f"threshold set cap reject=0.45 {OWN} --until 2020-01-01", code=2)
+    does(f"threshold set cap reject=0.45 {OWN} {UNTIL}", why="until the lamp is replaced")
+    does("export cap")
+    does(f"apply cap@2 --site {OTHER}")
+    assert "OVERDUE" not in says("status")
+    with time_machine.travel(IN_A_WEEK):
+        assert decisions(120) == ["OK", "NG"]
+        assert "OVERDUE" in status()[OTHER]["notes"][0]
+        assert status()[SITE]["notes"] == []
+        for command in ("threshold history", "gate cap"):
+            assert "OVERDUE" in says(command)
+        refusal = fails_with("ThresholdsOverdue", "export cap", why="for a test")
+        assert "until the lamp is replaced" in refusal
+        does(f"threshold set cap {OWN} --until {(IN_A_WEEK + timedelta(days=1)).date()}")
+        does("export cap")
+        assert "OVERDUE" not in says("status")
+        does(f"threshold set cap reject=none {OWN}")
+        assert "still runs reject=0.45, which is OVERDUE" in status()[OTHER]["notes"][0]
+        assert ask("audit")["passed"]
+
+
+def test_two_sites_run_one_real_detector_with_different_thresholds(registry, data):
+    name = "pcb-detector"
+    golden = rows(data / "cases" / name / "golden.csv")
+    caught = [
+        n for n, row in enumerate(golden) if row["label"] != "good" and row["decision"] == "NG"
+    ]
+    weakest = min(caught, key=lambda number: float(golden[number]["score"]))
+    good = [n for n, row in enumerate(golden) if row["label"] == "good" and row["decision"] == "OK"]
+    strongest = max(caught, key=lambda number: float(golden[number]["score"]))
+    case, _ = start_case(data, name, [weakest, strongest, *good[:2]])
+    lenient = float(golden[weakest]["score"]) + 0.001
+    for site, folder in ((SITE, "station"), (OTHER, "other")):
+        does(f"site add {site} --dir {folder}")
+    does(f"export {name}")
+    does(f"rollout {name}@1 --site ulsan")
+
+    does(f"threshold set {name} reject={lenient} {OWN}")
+    does(f"export {name}", code=1)
+    does(f"golden accept {name} {OWN} --all --escapes 1")
+    does(f"export {name}")
+    does(f"rollout {name}@2 --site ulsan")
+    image = case / golden[weakest]["image"]
+    runs = (ask(f"run --station {folder}", image) for folder in ("station", "other"))
+    assert [row["decision"] for (row,) in runs] == ["NG", "OK"]
+    does("rollback --station station")
+    assert (active(), active("other")) == ({name: 1}, {name: 2})
+    does(f"threshold set {name} reject={lenient} --site {SITE}")
+    assert refused(f"export {name}")["sites"][SITE]["changed"][0]["new_escape"]
