@@ -23,10 +23,18 @@ from inspkg_registry.views.stations.exposure import Window
 from inspkg_registry.views.threshold_history import ThresholdChange
 
 
-def status(workspace: Workspace, site: str | None = None, at: datetime | None = None) -> Status:
-    """Say what each site runs now, or ran at a time. `site` may be a prefix or a pattern."""
+def status(
+    workspace: Workspace,
+    site: str | None = None,
+    at: datetime | None = None,
+    since: datetime | None = None,
+) -> Status:
+    """Say what each site runs now, or ran at a time. `site` may be a prefix or a pattern.
+
+    With `since`, also list what stopped running between that time and `at`.
+    """
     contacts = sync_stations(workspace, sites_like(workspace, site))
-    return recorded_status(workspace, contacts, site, at)
+    return recorded_status(workspace, contacts, site, at, since)
 
 
 def where(workspace: Workspace, package: str | Path | Release) -> tuple[Release, list[Window]]:

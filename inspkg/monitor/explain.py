@@ -143,7 +143,7 @@ def _active_packages(
     packages = []
     for active in dict.fromkeys(each for record in last_before + during for each in record.active):
         export = workspace.packages.find_export(active.release.sha256)
-        thresholds = as_text(export.event.thresholds) if export else ""
+        thresholds = as_text(export.event.thresholds_at(records[0].site)) if export else ""
         packages.append(ActivePackage(active.release, thresholds, active.since))
     return packages
 

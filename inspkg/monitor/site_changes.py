@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from inspkg.workspace.stored import read_evidence
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Applied, Checked, Configured, Record, Restored
-from inspkg_packager.recipe.identity import FRAME_KEYS, SCORE_KEYS
+from inspkg_packager.recipe.site_thresholds import matches
 from inspkg_packager.recipe.thresholds import changed_names, changes_as_text
 from inspkg_registry.ledger.entries import Event, Exported
 from inspkg_registry.ledger.reading import FoundEntry
@@ -47,7 +48,9 @@ def changes_at(
         act = record.act
         old = _release_of(inspection, record.before)
         new = _release_of(inspection, record.releases)
-        differences = list(_differences(workspace, old, new)) if old and new and old != new else []
+        differences = []
+        if old and new and old != new:
+            differences = list(_differences(workspace, record.site, old, new))
         if old and new and new.version < old.version:
             differences = [replace(each, undoes=each.kind != "golden set") for each in differences]
         if isinstance(act, Applied | Configured) and act.self_test:
@@ -66,7 +69,9 @@ def _release_of(inspection: str, releases: Iterable[Release]) -> Release | None:
     return next((release for release in releases if release.inspection == inspection), None)
 
 
-def _differences(workspace: Workspace, old: Release, new: Release) -> Iterator[ReleaseDifference]:
+def _differences(
+    workspace: Workspace, site: str, old: Release, new: Release
+) -> Iterator[ReleaseDifference]:
     roster = workspace.roster
     old_entry = workspace.packages.find_export(old.sha256)
     new_entry = workspace.packages.find_export(new.sha256)
@@ -78,32 +83,36 @@ def _differences(workspace: Workspace, old: Release, new: Release) -> Iterator[R
     first, last = sorted((old_entry.number, new_entry.number))  # A rollback goes to an older one.
 
     def between_exports(entries: Iterable[FoundEntry[Event]]) -> list[HistoryItem]:
-        return [history_item(entry, roster) for entry in entries if first < entry.number <= last]
+        items = (history_item(entry, roster) for entry in entries if first < entry.number <= last)
+        return [item for item in items if not item.site or matches(site, item.site)]
 
     exports = workspace.packages.exports(new.inspection)
     new_models = between_exports(entry for entry in exports if entry.event.new_model)
     if before.model != after.model:
-        detail = f"{before.model[:_HASH_DIGITS]} -> {after.model[:_HASH_DIGITS]}"
-        yield ReleaseDifference("model", detail, new_models)
+        yield ReleaseDifference("model", _changed_files(workspace, before, after), new_models)
     if before.pipeline != after.pipeline:
         yield ReleaseDifference("recipe", "the steps or settings changed", new_models)
-    if _deciding_keys(before) != _deciding_keys(after):
-        detail = changes_as_text(_deciding_keys(before), _deciding_keys(after))
+    if before.deciding_keys != after.deciding_keys:
+        detail = changes_as_text(before.deciding_keys, after.deciding_keys)
         key_changes = between_exports(
             entry
             for entry in exports
             if changed_names(entry.event.old_recipe_keys, entry.event.recipe_keys)
         )
         yield ReleaseDifference("recipe", detail, key_changes)
-    if before.thresholds != after.thresholds:
-        detail = changes_as_text(before.thresholds, after.thresholds)
+    if detail := changes_as_text(before.thresholds_at(site), after.thresholds_at(site)):
         threshold_changes = between_exports(workspace.inspections.threshold_entries(new.inspection))
         yield ReleaseDifference("thresholds", detail, threshold_changes)
     if golden_changes := between_exports(workspace.inspections.golden_entries(new.inspection)):
         yield ReleaseDifference("golden set", "changed, but only the gate uses it", golden_changes)
 
 
-def _deciding_keys(export: Exported) -> dict[str, float]:
-    """Return the recipe keys that affect decisions on the line."""
-    deciding = (*SCORE_KEYS, *FRAME_KEYS)
-    return {key: value for key, value in export.recipe_keys.items() if key in deciding}
+def _changed_files(workspace: Workspace, before: Exported, after: Exported) -> str:
+    """Name the model files that differ, with the hashes that every other view shows."""
+    old, new = (read_evidence(workspace, export.run).model_files for export in (before, after))
+    return ", ".join(
+        f"{name.removeprefix('model/')} {old.get(name, 'none')[:_HASH_DIGITS]} -> "
+        f"{new.get(name, 'none')[:_HASH_DIGITS]}"
+        for name in old | new
+        if old.get(name) != new.get(name)
+    )

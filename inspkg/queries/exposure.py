@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import pairwise
 
 from inspkg.line.operating.status import InspectionStatus, rows_of
 from inspkg.queries.sites import Contacts, is_up_to_date
@@ -85,6 +86,23 @@ def ran_at(
             row.notes.extend(notes)
         if rows or notes or was_enrolled.get(site.public_key):
             yield site.name, rows, notes
+
+
+def stopped_between(
+    workspace: Workspace, names: Collection[str], since: datetime, until: datetime
+) -> list[InspectionStatus]:
+    """Return a row for each time that a package stopped running at a site in a period."""
+    snapshot = workspace.snapshot
+    rows = []
+    for site in (site for site in snapshot.all_stations() if site.name in names):
+        if not any(since <= each.time <= until for each in snapshot.view_of(site).journal.switches):
+            continue
+        for before, record in pairwise(StationHistory(snapshot, site).records):
+            if since <= record.time <= until:
+                stopped = (each for each in before.active if each.release not in record.releases)
+                for row in rows_of(site.name, stopped, workspace.roster):
+                    rows.append(replace(row, until=record.time))
+    return rows
 
 
 def _windows(

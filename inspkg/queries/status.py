@@ -10,7 +10,7 @@ from functools import cache
 from inspkg.line.operating.status import Condition, InspectionStatus, rows_of, station_rows
 from inspkg.queries import status_notes
 from inspkg.queries.errors import StationNeedsRepair
-from inspkg.queries.exposure import ran_at
+from inspkg.queries.exposure import ran_at, stopped_between
 from inspkg.queries.overdue import overdue_thresholds
 from inspkg.queries.sites import ContactResult, Contacts, sites_like
 from inspkg.workspace.workspace import Workspace
@@ -56,14 +56,26 @@ class Status:
 
 
 def recorded_status(
-    workspace: Workspace, contacts: Contacts, site: str | None = None, at: datetime | None = None
+    workspace: Workspace,
+    contacts: Contacts,
+    site: str | None = None,
+    at: datetime | None = None,
+    since: datetime | None = None,
 ) -> Status:
-    """Say what each site runs now, or ran at a time. `site` may be a prefix or a pattern."""
+    """Say what each site runs now, or ran at a time. `site` may be a prefix or a pattern.
+
+    With `since`, also list what stopped running between that time and `at`.
+    """
     names = sites_like(workspace, site)
     report = Status()
     if at:
         for name, rows, notes in ran_at(workspace, names, at.astimezone(), contacts):
             report.add(name, rows, notes)
+        if since:
+            report.rows.extend(
+                stopped_between(workspace, names, since.astimezone(), at.astimezone())
+            )
+            report.rows.sort(key=lambda row: (row.site, row.inspection, row.since))
         _add_thresholds_and_approvers(workspace, report.rows)
         return report
 

@@ -109,4 +109,12 @@ def test_a_failed_site_keeps_its_error_and_the_json_does_not_show_it(plant):
     assert isinstance(result.error, inspkg.EnvironmentFailure)
     assert result.note == str(result.error)
     (shown,) = ask(f"rollout cap@2 --site {SITES[0]}", why="for a test", code=1)["sites"]
-    assert list(shown) == ["site", "runs", "outcome", "first_wave", "note"]
+    assert list(shown) == [
+        "site",
+        "runs",
+        "outcome",
+        "thresholds",
+        "old_thresholds",
+        "first_wave",
+        "note",
+    ]

@@ -195,3 +195,25 @@ def test_two_sites_run_one_real_detector_with_different_thresholds(registry, dat
     assert (active(), active("other")) == ({name: 1}, {name: 2})
     does(f"threshold set {name} reject={lenient} --site {SITE}")
     assert refused(f"export {name}")["sites"][SITE]["changed"][0]["new_escape"]
+
+
+def test_a_day_shows_all_that_ran_with_the_sites_thresholds(two_sites):
+    does(f"threshold set cap reject=0.45 {OWN}", why="new lamp")
+    does(f"threshold set cap reject=0.52 --site {SITE}", why="another line")
+    does("export cap")
+    does(f"apply cap@2 --site {OTHER}")
+    does("rollback --station other")
+    today = datetime.now().astimezone().date()
+    ran = [
+        (r["version"], r["thresholds"]["reject"], bool(r["until"]))
+        for r in ask(f"status {OWN} --at {today}")
+    ]
+    assert ran == [(1, 0.5, True), (2, 0.45, True), (1, 0.5, False)]
+    explained = says(f"explain --site {OTHER} --on {today}")
+    assert "reject 0.5 -> 0.45" in explained
+    assert "another line" not in explained
+
+
+def test_a_prefix_is_never_corrected_to_another_line(two_sites):
+    advice = ask(f"apply cap@1 {OWN}", why="for a test", code=2)["next_step"]
+    assert advice == f"Give the full name of one site: {OTHER}."

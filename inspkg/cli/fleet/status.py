@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import timedelta
 from pathlib import Path
 from typing import get_args
 
@@ -13,7 +13,7 @@ from inspkg.cli.base import Command
 from inspkg.line.operating.status import Condition, InspectionStatus, operator_notes, station_rows
 from inspkg.reports.states import state_in_words
 from inspkg_packager.base.text import counted, listing
-from inspkg_packager.base.times import when
+from inspkg_packager.base.times import parse_time, when
 from inspkg_packager.recipe.thresholds import as_text
 from inspkg_packager.station.folder import Station
 
@@ -23,10 +23,8 @@ _SITES_SHOWN = 5  # beside one note
 @click.command(cls=Command)
 @options.site_filter
 @options.station
-@options.time_option(
-    "--at", end=True, help="Show what ran at this time. A date alone means the end of that day."
-)
-def status(site: str | None, station: Path | None, at: datetime | None) -> None:
+@click.option("--at", metavar="TIME", help="Show what ran at this time, or on this whole day.")
+def status(site: str | None, station: Path | None, at: str | None) -> None:
     """Show what each site runs, and which orders are still pending.
 
     \b
@@ -42,9 +40,12 @@ def status(site: str | None, station: Path | None, at: datetime | None) -> None:
     from inspkg.cli.registry import open_workspace  # noqa: PLC0415 (loads SQL)
     from inspkg.fleet.questions import status as fleet_status  # noqa: PLC0415 (loads SQL)
 
-    report = fleet_status(open_workspace(), site, at)
-    if at:
-        output.say(f"At {when(at)}:")
+    end = parse_time(at, end=True) if at else None
+    start = parse_time(at, end=False) if at else None
+    is_day = bool(start and end and end - start > timedelta(hours=1))
+    report = fleet_status(open_workspace(), site, end, since=start if is_day else None)
+    if end:
+        output.say(f"On {at}:" if is_day else f"At {when(end)}:")
     _show_status(report.rows, report.notes)
     _show_totals([each.state for each in report.sites])
 
@@ -56,7 +57,18 @@ def _show_status(rows: Sequence[InspectionStatus], notes: Sequence[str]) -> None
         running = "Running" if any(row.running for row in rows) else ""
         thresholds = "Thresholds" if any(row.thresholds for row in rows) else ""
         approvers = "Approved by" if any(row.approved_by for row in rows) else ""
-        header = ("Site", "Active", "SHA-256", "Since", state, running, thresholds, approvers)
+        until = "Until" if any(row.until for row in rows) else ""
+        header = (
+            "Site",
+            "Active",
+            "SHA-256",
+            "Since",
+            until,
+            state,
+            running,
+            thresholds,
+            approvers,
+        )
         tables.show(header, map(_cells, rows))
         _show_site_notes(rows)
     else:
@@ -71,6 +83,7 @@ def _cells(row: InspectionStatus) -> tuple[str, ...]:
         f"{row.inspection}@{row.version}",
         output.short_id(row.sha256),
         when(row.since),
+        when(row.until) if row.until else "",
         state_in_words(row.state) if row.state else "",
         listing(f"{row.inspection}@{version}" for version in row.running),
         as_text(row.thresholds),

@@ -18,6 +18,7 @@ from inspkg_packager.base.errors import BadInput
 from inspkg_packager.package.evidence import Outcome
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.protocol.summary import Summary
+from inspkg_packager.recipe.site_thresholds import pattern_for
 from inspkg_packager.recipe.thresholds import Decision, worst
 
 GOLDEN_TITLE = "the good golden images"
@@ -66,13 +67,18 @@ def golden_baselines(workspace: Workspace, results: LineResults) -> Baselines:
     """Return baselines from the gate run of each package."""
 
     @cache
-    def baseline_of(package: str | None, unit: Unit) -> list[Summary]:
-        if package is None or package not in results.exports:
-            raise NoGoldenScores(results.inspection)
-        outcomes = read_evidence(workspace, results.exports[package].run).outcomes
+    def of_gate(package: str, pattern: str | None, unit: Unit) -> list[Summary]:
+        evidence = read_evidence(workspace, results.exports[package].run)
+        outcomes = (evidence.sites[pattern] if pattern else evidence).outcomes
         return [_summary_of_good_images(outcomes, package, unit)]
 
-    return lambda _site, package, unit: baseline_of(package, unit)
+    def baseline_of(site: str | None, package: str | None, unit: Unit) -> list[Summary]:
+        if package is None or package not in results.exports:
+            raise NoGoldenScores(results.inspection)
+        pattern = pattern_for(site, results.exports[package].site_thresholds) if site else None
+        return of_gate(package, pattern, unit)
+
+    return baseline_of
 
 
 def _summary_of_good_images(outcomes: Sequence[Outcome], package: str, unit: Unit) -> Summary:

@@ -8,6 +8,7 @@ from inspkg.monitor.drift.verdict import Drift
 from inspkg.queries import history
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.drift.trends import pareto
+from inspkg_packager.recipe.site_thresholds import matches
 from inspkg_registry.views.history import HistoryItem, history_item
 
 _CHANGE_KINDS = ("apply", "rollback", "threshold-set")
@@ -78,9 +79,11 @@ def _changes(
     first, last = span
     roster = workspace.roster
     entries = workspace.inspections.threshold_entries(inspection)
-    items = [history_item(entry, roster) for entry in entries]
+    for_site = (e for e in entries if not e.event.site or (site and matches(site, e.event.site)))
+    items = [history_item(entry, roster) for entry in for_site]
     if site and workspace.snapshot.all_stations(site):
         wanted = history.Filter(inspection=inspection, site=site, since=first, until=last)
-        items += filter(wanted.keeps, history.newest_first(workspace, wanted))
+        at_site = filter(wanted.keeps, history.newest_first(workspace, wanted))
+        items += (item for item in at_site if item.kind != "threshold-set")
     changes = (item for item in items if item.kind in _CHANGE_KINDS and first <= item.time <= last)
     return sorted(changes, key=lambda item: item.time)

@@ -12,6 +12,7 @@ from typing import Any, get_args
 
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.line.operating.status import Condition
+from inspkg.measure.evaluation import model_facts
 from inspkg.monitor.drift.trends import site_trends
 from inspkg.monitor.drift.verdict import Drift, judge_drift
 from inspkg.monitor.line_results import Logs
@@ -124,11 +125,13 @@ def package(workspace: Workspace, digest: str) -> PageValues:
     contacts = collect_receipts(workspace)
 
     release = export.event.release
+    evidence = read_evidence(workspace, export.event.run)
     return {
         "export": export,
         "release": release,
         "exporter": workspace.roster.name(export.signer),
-        "evidence": read_evidence(workspace, export.event.run),
+        "evidence": evidence,
+        "model_facts": model_facts(evidence.model_files),
         "approval": approval_status(workspace, release),
         "windows": sorted(exposure_of(workspace, contacts, release), key=lambda each: each.site),
     }

@@ -17,9 +17,10 @@ from inspkg_packager.base.documents import Document, decode, sha256
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.progress import Progress, silent
 from inspkg_packager.base.references import Head
-from inspkg_packager.base.text import suggestion
+from inspkg_packager.base.text import listing, suggestion
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import NEGLIGIBLE, Record
+from inspkg_packager.recipe.site_thresholds import matches
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
@@ -160,6 +161,8 @@ class LedgerSnapshot:
             raise SiteNotEnrolled(name, has_agent=invited.agent)
         if not self._state.sites:
             raise NoSitesYet(name)
+        if below := sorted(site for site in self._state.sites if matches(site, name)):
+            raise UnknownSite(name, f"Give the full name of one site: {listing(below)}.")
         raise UnknownSite(name, suggestion(name, self._state.sites))
 
     def site_of(self, station: str) -> Site | None:
