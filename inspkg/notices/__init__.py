@@ -1,0 +1,1 @@
+"""Tells people by mail, chat or webhook what needs their attention."""
