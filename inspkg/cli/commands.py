@@ -134,6 +134,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         Lazy("explain", "monitor.explain:explain", "Show what changed at a site on one day."),
         Lazy("summarize", "monitor.summarize:summarize", "Record daily summaries of result logs."),
         _FEEDBACK,
+        Lazy("notify", "monitor.notify:notify", "Send notices by mail, chat or webhook."),
     ],
     "Manage many sites": [
         Lazy("rollout", "deploy.applying:rollout", "Apply a package to many sites."),

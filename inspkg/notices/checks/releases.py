@@ -59,5 +59,5 @@ def overdue(workspace: Workspace) -> Iterator[Notice]:
             threshold.name,
             threshold.until,
             title=f"A threshold of {threshold.inspection} is overdue",
-            text=f'{threshold.message} {threshold.who} set it: "{threshold.reason}".',
+            text=threshold.message,
         )
