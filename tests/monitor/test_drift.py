@@ -273,6 +273,13 @@ def test_few_results_and_ordinary_rates_are_no_alarm(running, counts):
     says("drift cap log.csv --strict", code=3)
 
 
+def test_a_good_day_ends_an_outage_of_several_days(running):
+    for offset in (0, 1):
+        add_day(offset, ERROR=300)
+    add_day(2, OK=300)
+    assert ask("drift cap log.csv")["alarms"] == []
+
+
 def test_the_limit_comes_from_the_package_that_gave_the_results(running):
     does("threshold set cap reject=0.2")  # Two of the three good golden images are now NG.
     says("gate cap", code=1)

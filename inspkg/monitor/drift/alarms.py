@@ -102,7 +102,8 @@ def _has_ended(alarm: Period, periods: Sequence[Period], summaries: Sequence[Sum
         return True
     if "scores" in alarm.causes:
         return False
-    later_days = {period.day for period in later}
+    # A later day with a high share has its own alarm, and must not keep this one open.
+    later_days = {p.day for p in later} - {p.day for p in later if p.high_shares}
     later_summaries = [summary for summary in summaries if summary.day in later_days]
     for share in alarm.high_shares:
         count, total = count_of(share.kind, later_summaries)
