@@ -6,6 +6,7 @@ import click
 
 from inspkg.admin.audit import Audit, audit_exported
 from inspkg.admin.audit import audit as audit_registry
+from inspkg.admin.evidence.check import EvidenceAudit, audit_evidence
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, refuse
 from inspkg.cli.registry import open_unchecked
@@ -28,15 +29,41 @@ from inspkg_registry.ledger import writing
     help="Check a file from `backup --ledger-only`, instead of the registry.",
 )
 @click.option(
-    "--key", type=options.PATH, metavar="PEM", help="With --ledger: the first admin's public key."
+    "--evidence",
+    type=options.PATH,
+    metavar="FILE",
+    help="Check a file from `evidence`, instead of the registry.",
 )
-def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
+@click.option(
+    "--key",
+    type=options.PATH,
+    metavar="PEM",
+    help="With --ledger or --evidence: the first admin's public key.",
+)
+@click.option("--unsigned", is_flag=True, help="With --evidence: accept a file that nobody signed.")
+def audit(
+    rebuild_index: bool,
+    ledger: Path | None,
+    evidence: Path | None,
+    key: Path | None,
+    unsigned: bool,
+) -> None:
     """Check every signature, every stored file, and every station that can be reached.
 
     \b
     Example:
       inspkg audit
+      inspkg audit --evidence march.zip --key first-admin.pem
     """
+    if evidence:
+        if ledger or rebuild_index:
+            raise click.UsageError("You cannot use --evidence with --ledger or --rebuild-index.")
+        if key is None:
+            raise click.UsageError("Give --evidence and --key together.")
+        _show_evidence(audit_evidence(evidence, PublicKey.read(key), unsigned=unsigned))
+        return
+    if unsigned:
+        raise click.UsageError("You can use --unsigned only with --evidence.")
     if bool(ledger) != bool(key):
         raise click.UsageError("Give --ledger and --key together.")
     if ledger and rebuild_index:
@@ -53,6 +80,27 @@ def audit(rebuild_index: bool, ledger: Path | None, key: Path | None) -> None:
     _show_details(found)
     if not found.passed:
         refuse()
+
+
+def _show_evidence(found: EvidenceAudit) -> None:
+    output.result(found)
+    if not (found.passed and found.until and found.head):
+        output.say(f"The evidence file failed the audit. {' '.join(found.problems)}", "red")
+        refuse()
+    passed = f"The audit passed. The report agrees with {found.entries:,} signed ledger entries."
+    if found.end_is_open:
+        output.say(f"{passed} But the end of the period is open.", "yellow")
+    else:
+        output.say(f"{passed} No record of the station is left out.", "green")
+    start = when(found.since) if found.since else "its first record"
+    output.say(f"The file is about {found.site}, from {start} until {when(found.until)}.")
+    if found.signed_by:
+        output.say(f"{found.signed_by} wrote and signed it.")
+    output.say(f"It names entry {found.head.number} as the newest, with hash {found.head.hash}")
+    for finding in found.findings:
+        output.say(finding, "yellow")
+    for line in found.unchecked:
+        output.say(f"Not proven: {line}")
 
 
 def _show_verdict(found: Audit) -> None:

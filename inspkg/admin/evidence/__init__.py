@@ -1,0 +1,1 @@
+"""The evidence file for one site and period: writing it, and checking it with no registry."""

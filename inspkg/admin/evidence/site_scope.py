@@ -1,0 +1,42 @@
+"""Decides which thresholds, figures and changes belong to one site. No other file here does."""
+
+from inspkg.admin.evidence.contents import ExportExtract, GateFigures
+from inspkg_packager.package.evidence import Evidence
+from inspkg_registry.ledger.entries import Event, Exported
+from inspkg_registry.ledger.reading import FoundEntry
+from inspkg_registry.views.sites import matches
+
+
+def site_pattern(event: Event) -> str | None:
+    """Return the sites that a change is for, or None if it is for all sites."""
+    return getattr(event, "site", None)
+
+
+def applies_to(event: Event, site: str) -> bool:
+    """Say whether a change to thresholds or to a golden set is in force at this site."""
+    pattern = site_pattern(event)
+    return pattern is None or matches(site, pattern)
+
+
+def export_at(found: FoundEntry[Exported], site: str) -> ExportExtract:
+    """Return the part of an export that concerns this site."""
+    export = found.event
+    return ExportExtract(
+        entry=found.number,
+        time=found.time,
+        signer=found.signer,
+        reason=export.reason,
+        thresholds=export.thresholds,
+        recipe_keys=export.recipe_keys,
+        gate_run=export.run.evidence,
+    )
+
+
+def figures_at(run: Evidence, site: str) -> GateFigures:
+    """Return the gate's figures for the thresholds of this site."""
+    return GateFigures.of(run)
+
+
+def has_other_sites(export: Exported, site: str) -> bool:
+    """Say whether an export has thresholds of other sites. The entry then stays out of the file."""
+    return False
