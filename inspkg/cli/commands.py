@@ -153,6 +153,7 @@ SECTIONS: dict[str, list[click.Command]] = {
     "History and audit": [
         Lazy("history", "fleet.history:history", "List what happened, who did it, when and why."),
         Lazy("where", "fleet.where:where", "List where and when a package ran."),
+        Lazy("evidence", "admin.evidence:evidence", "Write a signed report of a site and period."),
         Lazy("audit", "admin.audit:audit", "Check every signature, stored file and station."),
     ],
     "Backup and recovery": [

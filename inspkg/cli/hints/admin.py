@@ -1,6 +1,7 @@
 """Hints for errors about the workspace, people, sites and backups."""
 
 from inspkg.admin import errors as admin
+from inspkg.admin.evidence.errors import NoKeyForEvidence
 from inspkg.fleet import errors as fleet
 from inspkg.queries.errors import StationNeedsRepair
 from inspkg.workspace import errors as workspace
@@ -63,6 +64,8 @@ def _fleet_hint(error: InspkgError) -> str | None:
 
 def _admin_hint(error: InspkgError) -> str | None:
     match error:
+        case NoKeyForEvidence():
+            return "If no enrolled key is left, as in an archived registry, add --unsigned."
         case admin.PersonAlreadyEnrolled():
             return "Run: inspkg people replace NAME --key PEM"
         case admin.KeyAlreadyEnrolled():
