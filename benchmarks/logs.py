@@ -26,7 +26,18 @@ def write_log(path: Path, rows: int, package: str) -> None:
         for n, score in enumerate(scores):
             time = (start + timedelta(days=10 * n / rows)).isoformat(timespec="milliseconds")
             names = (SITE, package, f"D:/captures/cap-{n:08}-top.png", f"cap-{n:08}", "top")
-            print(time, *names, score, "NG" if score > 0.5 else "OK", "", 12.5, sep=",", file=file)
+            later = (f"lot-{n // 10_000}", 0, f"{n:064x}", "")
+            print(
+                time,
+                *names,
+                score,
+                "NG" if score > 0.5 else "OK",
+                "",
+                12.5,
+                *later,
+                sep=",",
+                file=file,
+            )
 
 
 if __name__ == "__main__":

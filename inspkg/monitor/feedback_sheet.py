@@ -1,5 +1,6 @@
 """Makes a sheet of the line's NG and REVIEW images, for people to judge."""
 
+import os
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from pathlib import Path, PureWindowsPath
@@ -48,9 +49,9 @@ def feedback_sheet(
     found_names = {name for row in rows for name in _names(row)}
     if missing := sorted(set(parts) - found_names):
         raise BadInput(f"The logs have no part or image {listing(missing)}.")
-    if unsaved := sum(not row.image and row.decision != Decision.ERROR for row in rows):
+    if unsaved := sum(not _image_path(row) and row.decision != Decision.ERROR for row in rows):
         notes.append(f"Left out {counted(unsaved, 'result')} with no image file.")
-    with_images = sorted((row for row in rows if row.image), key=lambda row: row.item)
+    with_images = sorted((row for row in rows if _image_path(row)), key=lambda row: row.item)
     return Sheet("Feedback", (*SHOWN, *TO_FILL_IN), list(_sheet_rows(with_images))), notes
 
 
@@ -74,8 +75,6 @@ def _sheet_rows(rows: Sequence[LogRow]) -> Iterator[list[Cell]]:
 
 
 def _image_path(row: LogRow) -> str:
-    """Return the image's full path. A relative path starts at the folder of the log."""
-    path = row.image.replace("\\", "/")
-    if ":" in path or path.startswith("/"):
-        return row.image
-    return str(row.file.parent.absolute() / path)
+    """Prefer the line's saved copy, because a camera may have used the file name again."""
+    saved = row.saved_path
+    return str(saved) if saved and os.path.isfile(saved) else row.image_path  # noqa: PTH113 (never raises)

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from inspkg_gates.drift.log_folder import DROPPED, FRAMES, NOT_AN_IMAGE
 from inspkg_gates.drift.logs import LogOptions, column_names_of
 from inspkg_gates.errors import ErrorInGuessedText, NoHeader, UnreadableText
 from inspkg_gates.images.folders import files_under
@@ -42,7 +43,9 @@ def _in_folder(folder: Path, options: LogOptions, needs: str) -> LogFiles:
     found = LogFiles(logs=[], others=[])
     for file in files_under(folder):
         suffix = file.suffix.lower()
-        if suffix in _PICTURES or file.stem == "feedback":
+        if suffix in _PICTURES or file.stem == "feedback" or file.name == DROPPED:
+            continue
+        if suffix == NOT_AN_IMAGE and file.parent.parent.name == FRAMES:
             continue
         if suffix in _TABLES:
             is_log = file.stat().st_size > 0  # A line program may have only just created it.

@@ -1,6 +1,8 @@
 """Reads result logs row by row: inspkg's own, and those of other line software."""
 
 import logging
+import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -32,8 +34,14 @@ COLUMNS = (
     "decision",
     "defect",
 )
+# These are read without any check, so that no log is refused because of them.
+_LATER_COLUMNS = ("lot", "over_takt", "image_sha256", "saved_frame")
+_LOT_NAMES = ("lot", "lot_id", "lot_no", "lot_number", "batch", "batch_id", "batch_no")
+_SERIAL_NAMES = ("serial", "serial_no", "serial_number")
+_OVER_TAKT = {"0": False, "1": True}
+_DECIMALS = re.compile(r"[+-]?\d*(?:[.,](\d*))?")
+OPEN_PARTS = 20_000  # A part ends at the latest when this many others were seen after it.
 _NO_SCORE = {"nan", "-nan", "n/a", "null", "none"}
-_OPEN_PARTS = 10_000
 _LONGEST_PAUSE = timedelta(minutes=10)
 _MOST_VIEWS = 1000
 
@@ -63,6 +71,24 @@ class LogRow(NamedTuple):
     score: float | None
     decision: Decision | None
     defect: str
+    lot: str  # or a serial number
+    over_takt: bool | None  # None if it is not known
+    image_sha256: str
+    saved_frame: str  # a path that starts at the log's folder
+    rounding: float  # how far the real score may be from the logged score
+
+    @property
+    def image_path(self) -> str:
+        """Return the image's full path. A relative path starts at the folder of the log."""
+        path = self.image.replace("\\", "/")
+        if not path or ":" in path or path.startswith("/"):
+            return self.image
+        return str(self.file.parent.absolute() / path)
+
+    @property
+    def saved_path(self) -> Path | None:
+        """Return where the line saved this frame. The file may have been dropped."""
+        return self.file.parent.absolute() / self.saved_frame if self.saved_frame else None
 
 
 def read_logs(files: Sequence[Path], options: LogOptions, needs: str = "score") -> Iterator[LogRow]:
@@ -85,9 +111,11 @@ def read_logs(files: Sequence[Path], options: LogOptions, needs: str = "score") 
 
 def column_names_of(options: LogOptions) -> ColumnNames:
     """Return how the columns of a log are named."""
-    for name in options.columns.keys() - set(COLUMNS):
-        raise BadInput(f"inspkg knows no log column called {name}.", suggestion(name, COLUMNS))
-    return ColumnNames(known=COLUMNS, chosen=options.columns)
+    names = (*COLUMNS, *_LATER_COLUMNS)
+    for name in options.columns.keys() - set(names):
+        raise BadInput(f"inspkg knows no log column called {name}.", suggestion(name, names))
+    known = [name for name in names if name in COLUMNS or name in options.columns]
+    return ColumnNames(known=known, chosen=options.columns)
 
 
 def _check_columns(table: Table, options: LogOptions) -> None:
@@ -119,6 +147,9 @@ def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") 
     for row in table.rows:
         if row["score"].casefold() in _NO_SCORE:
             row.cells["score"] = ""
+    lot_column = next((name for name in _LOT_NAMES if name in table.columns), "")
+    serial_column = next((name for name in _SERIAL_NAMES if name in table.columns), "")
+    rounding = _rounding(table)
     moments = times.of(table.rows) if has_times else [None] * len(table.rows)
     for row, score, time in zip(table.rows, table.numbers("score"), moments, strict=True):
         cell = row.cells.get
@@ -128,6 +159,7 @@ def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") 
         site = cell("site")
         part = unguarded(cell("part", ""))
         view = unguarded(cell("view", ""))
+        lot = unguarded(cell(lot_column, ""))
         yield LogRow(
             file=table.path,
             time=time,
@@ -136,42 +168,58 @@ def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") 
             image=unguarded(cell("image", "")),
             part=part,
             view=view,
-            item=items.number(row, site, part, view, time),
+            item=items.number(row, site, lot, part, view, time),
             score=score,
             decision=decisions[word],
             defect=unguarded(cell("defect", "")),
+            lot=lot or cell(serial_column, ""),
+            over_takt=_OVER_TAKT.get(cell("over_takt", "")),
+            image_sha256=cell("image_sha256", ""),
+            saved_frame=cell("saved_frame", ""),
+            rounding=rounding,
         )
+
+
+def _rounding(table: Table) -> float:
+    """Return half of the last decimal place of the scores. inspkg's own logs are not rounded."""
+    if {"package", "ms"} <= set(table.columns):
+        return 0.0
+    texts = {row["score"] for row in table.rows}
+    places = (len(found[1] or "") for text in texts if (found := _DECIMALS.fullmatch(text)))
+    return 0.5 * 10.0 ** -max(places, default=math.inf)
 
 
 class _Items:
     """Numbers the images or parts in a log.
 
     Trays reuse part names, so a part ends when one of its views appears again, or after a pause.
+    Parts of different lots are never one part.
     """
 
     def __init__(self) -> None:
         self._count = 0
         self._last: dict[str | None, str] = {}  # each site's part
-        self._open: dict[tuple[str | None, str], tuple[int, list[str], datetime | None]] = {}
+        self._open: dict[tuple[str | None, str, str], tuple[int, list[str], datetime | None]] = {}
 
     def number(
-        self, row: Row, site: str | None, part: str, view: str, time: datetime | None
+        self, row: Row, site: str | None, lot: str, part: str, view: str, time: datetime | None
     ) -> int:
         self._count += 1
         if not part:
             return self._count
         time = time and time.replace(tzinfo=None)
-        number, views, last = self._open.pop((site, part), (self._count, [], None))
+        number, views, last = self._open.pop((site, lot, part), (self._count, [], None))
         if (view and view in views) or (time and last and abs(time - last) > _LONGEST_PAUSE):
             number = self._count
             views = []
-        if views and not view and self._last.get(site) != part:
+        # A row with no view may follow named views later. It says that the part is incomplete.
+        if views and not view and not any(views) and self._last.get(site) != part:
             raise PartRepeated(row.place, part)
         self._last[site] = part
         views.append(view)
         if len(views) > _MOST_VIEWS:
             raise TooManyViews(row.place, part, _MOST_VIEWS)
-        if len(self._open) >= 2 * _OPEN_PARTS:
-            self._open = dict(list(self._open.items())[-_OPEN_PARTS:])
-        self._open[site, part] = (number, views, time)
+        if len(self._open) >= OPEN_PARTS:
+            self._open = dict(list(self._open.items())[-OPEN_PARTS // 2 :])
+        self._open[site, lot, part] = (number, views, time)
         return number

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -13,6 +14,7 @@ from inspkg.cli.line.verify import package_source
 from inspkg.line.inspecting.batch import InspectedFile
 from inspkg.line.inspecting.file_run import run_package, run_station
 from inspkg.line.inspecting.loaded_release import Result
+from inspkg.line.inspecting.recorder import log_settings
 from inspkg.reports import findings
 from inspkg_packager.base.text import counted
 from inspkg_packager.package.evidence import Score
@@ -34,6 +36,18 @@ from inspkg_packager.recipe.thresholds import Decision, as_text
     metavar="DIR",
     help="Add the results to a daily CSV file in this folder.",
 )
+@click.option("--lot", help="The lot or serial number to write in the log.")
+@click.option(
+    "--save-frames",
+    is_flag=True,
+    help="In the log's folder, save each frame that is not OK, and some OK frames.",
+)
+@click.option("--ok-share", type=options.RATE, help="The share of OK frames to save. Default: 1%.")
+@click.option(
+    "--quota-gb",
+    type=options.POSITIVE,
+    help="Delete the oldest frames and logs above this size. Default: 10 GB of frames, all logs.",
+)
 @options.provider
 def run(
     paths: tuple[Path, ...],
@@ -42,6 +56,10 @@ def run(
     station: Path | None,
     name: str | None,
     log: Path | None,
+    lot: str | None,
+    save_frames: bool,
+    ok_share: float | None,
+    quota_gb: float | None,
     provider: str | None,
 ) -> None:
     """Inspect image files in the same way as the line. If any result is ERROR, the exit code is 1.
@@ -56,27 +74,33 @@ def run(
         raise click.UsageError("You can use --name only with --station.")
     if station and (key or provider):
         raise click.UsageError("You can use --key and --provider only with --package.")
+    settings = log_settings(log, save_frames=save_frames, ok_share=ok_share, quota_gb=quota_gb)
+    logs = replace(settings, lot=lot, may_wait=True) if settings else None
     if station:
-        done = run_station(station, name, paths, logs=log, progress=tables.progress)
+        done = run_station(station, name, paths, logs=logs, progress=tables.progress)
     else:
         done = run_package(
             lambda folder: package_source(key).open(str(package), folder),
             paths,
             provider=provider,
-            logs=log,
+            logs=logs,
             progress=tables.progress,
         )
-    output.result([_as_json(file) for file in done.files])
+    output.result([_as_json(file, lot) for file in done.files])
+    if lot and not log:
+        output.note("The lot is not recorded, because you gave no --log.")
     _show_files(done.files, done.package.rule)
     output.say(f"Inspected with {done.package.release} ({as_text(done.package.thresholds)}).")
     if any(file.result.decision == Decision.ERROR for file in done.files):
         refuse()
 
 
-def _as_json(file: InspectedFile) -> dict[str, object]:
+def _as_json(file: InspectedFile, lot: str | None) -> dict[str, object]:
     row = {"image": file.image, **asdict(file.result)}
     if file.part:
         row |= {"part": file.part, "view": file.view, "part_decision": file.part_decision}
+    if lot:
+        row["lot"] = lot
     return row
 
 

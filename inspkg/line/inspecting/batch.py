@@ -3,11 +3,14 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from inspkg.line.inspecting.loaded_release import LoadedRelease, Result
-from inspkg.line.inspecting.result_log import ResultLog, ResultRow
+from inspkg.line.inspecting.recorder import Recorder
+from inspkg.line.inspecting.result_log import ResultRow
+from inspkg.line.saving.seen_frame import inspect_frame
 from inspkg_gates.datasets.parts import part_and_view
 from inspkg_gates.engine.pipeline import on_all_cores
 from inspkg_gates.errors import NoResult
@@ -47,9 +50,12 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
 
 
 def inspect_files(
-    loaded: LoadedRelease, images: list[Path], progress: Progress, log: ResultLog | None = None
+    loaded: LoadedRelease, images: list[Path], progress: Progress, log: Recorder | None = None
 ) -> list[InspectedFile]:
-    """Inspect files on all cores. If the recipe has a part pattern, also decide each part."""
+    """Inspect files on all cores. If the recipe has a part pattern, also decide each part.
+
+    This closes `log`.
+    """
     spec = loaded.package.manifest.recipe.part
     if spec.views and not spec.pattern:
         raise BadInput(
@@ -58,28 +64,27 @@ def inspect_files(
             "Add a [part] pattern to its recipe, or call Inspector.inspect_part from Python.",
         )
 
-    def inspect(image: Path) -> InspectedFile:
-        if not spec.pattern:
-            return InspectedFile(image, loaded.inspect(image))
+    def inspect(image: Path) -> ResultRow:
         try:
-            part, view = part_and_view(spec.pattern, image.name)
+            part, view = part_and_view(spec.pattern, image.name) if spec.pattern else (None, None)
         except NoResult as error:
-            return InspectedFile(image, loaded.failed(str(error)))
-        return InspectedFile(image, loaded.inspect(image, view=view), part=part, view=view)
-
-    def write_to_log(file: InspectedFile) -> None:
-        if log:
-            log.append([ResultRow(file.result, file.image, part=file.part, view=file.view)])
+            return ResultRow(loaded.failed(str(error)), image)
+        if not log:
+            return ResultRow(loaded.inspect(image, view=view), image, part=part, view=view)
+        result, frame = inspect_frame(loaded, image, None, view)
+        return log.completed(loaded, [(ResultRow(result, image, part=part, view=view), frame)])[0]
 
     files = []
-    for file in progress(on_all_cores(inspect, images), "Inspecting", len(images)):
-        write_to_log(file)
-        files.append(file)
-    if spec.pattern:
-        files = _with_part_decisions(loaded, files)
-        for file in files:
-            if file.image is None:
-                write_to_log(file)
+    with closing(log) if log else nullcontext():
+        rows = progress(on_all_cores(inspect, images), "Inspecting", len(images))
+        for row, image in zip(rows, images, strict=True):
+            if log:
+                log.append([row])
+            files.append(InspectedFile(image, row.result, part=row.part, view=row.view))
+        if spec.pattern:
+            files = _with_part_decisions(loaded, files)
+        if log:
+            log.append(ResultRow(file.result, part=file.part) for file in files if not file.image)
     return files
 
 

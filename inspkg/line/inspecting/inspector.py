@@ -8,7 +8,9 @@ from typing import Self
 
 from inspkg.line.inspecting.follower import Follower
 from inspkg.line.inspecting.loaded_release import Image, LoadedRelease, PartResult, Result
-from inspkg.line.inspecting.result_log import ResultLog, ResultRow
+from inspkg.line.inspecting.recorder import LogSettings, log_settings
+from inspkg.line.inspecting.result_log import ResultRow
+from inspkg.line.saving.seen_frame import frame_in_memory, inspect_frame
 from inspkg_gates.datasets.parts import part_and_view
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import Color
@@ -28,27 +30,37 @@ class Inspector:
 
     An image that cannot be inspected gives ERROR. It never raises an exception and never passes.
     With `log`, the results are appended to a CSV file for each day in that folder.
+    `save_frames` also saves there each frame that is not OK, and the share `ok_share` of the
+    others. With `quota_gb`, the oldest frames and logs in that folder are deleted.
     """
 
     def __init__(
-        self, source: LoadedRelease | Follower, cleanup: ExitStack, log: str | Path | None
+        self, source: LoadedRelease | Follower, cleanup: ExitStack, log: LogSettings | None
     ) -> None:
         self._source = source
         self._cleanup = cleanup
         site = source.site if isinstance(source, Follower) else None
-        self._log = None if log is None else ResultLog(log, site)
+        self._log = None if log is None else log.open(site)
         if self._log:
-            cleanup.callback(self._log.append)  # a last try for rows that are not written yet
+            cleanup.callback(self._log.close)
 
     @classmethod
     def from_station(
-        cls, folder: str | Path, name: str | None = None, *, log: str | Path | None = None
+        cls,
+        folder: str | Path,
+        name: str | None = None,
+        *,
+        log: str | Path | None = None,
+        save_frames: bool = False,
+        ok_share: float | None = None,
+        quota_gb: float | None = None,
     ) -> Self:
         """Run a station's active package, and follow each apply and rollback between parts."""
+        settings = log_settings(log, save_frames=save_frames, ok_share=ok_share, quota_gb=quota_gb)
         follower = Follower(Path(folder).absolute(), name)
         cleanup = ExitStack()
         cleanup.callback(follower.presence.withdraw)
-        return cls(follower, cleanup, log)
+        return cls(follower, cleanup, settings)
 
     @classmethod
     def from_package(
@@ -58,12 +70,16 @@ class Inspector:
         *,
         provider: str | None = None,
         log: str | Path | None = None,
+        save_frames: bool = False,
+        ok_share: float | None = None,
+        quota_gb: float | None = None,
     ) -> Self:
         """Run one package. `key` is the file with the public key of the person who signed it."""
+        settings = log_settings(log, save_frames=save_frames, ok_share=ok_share, quota_gb=quota_gb)
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(disk.scratch())
             package = verify_file(Path(file), only(PublicKey.read(Path(key))), folder)
-            return cls(LoadedRelease(package, folder, provider), cleanup.pop_all(), log)
+            return cls(LoadedRelease(package, folder, provider), cleanup.pop_all(), settings)
 
     @property
     def release(self) -> Release:
@@ -71,29 +87,34 @@ class Inspector:
         return self._current().package.release
 
     def inspect(
-        self, image: Image, *, color: Color | None = None, saved_as: str | Path | None = None
+        self,
+        image: Image,
+        *,
+        color: Color | None = None,
+        saved_as: str | Path | None = None,
+        lot: str | None = None,
     ) -> Result:
         """Inspect one image, given as a path, as a file's bytes, or as an array.
 
         A color array needs `color`: "rgb" or "bgr". For bytes or an array, `saved_as` is the path
-        that the log shows for the image.
+        that the log shows for the image. `lot` is the lot or serial number in the log.
         """
+        file = _file_of(saved_as or image)
         try:
             loaded = self._current()
         except (InspkgError, OSError) as error:
             result = Result(Decision.ERROR, error=str(error))
-            pattern = None
-        else:
-            result = loaded.inspect(image, color)
-            pattern = loaded.package.manifest.recipe.part.pattern
-        if self._log:
-            file = _file_of(saved_as or image)
-            row = ResultRow(result, file)
-            if pattern and file:
-                with suppress(NoResult):
-                    part, view = part_and_view(pattern, file.name)
-                    row = ResultRow(result, file, part=part, view=view)
-            self._log.append([row])
+            if self._log:
+                seen = (ResultRow(result, file, lot=lot), frame_in_memory(image, color))
+                self._log.append(self._log.completed(None, [seen]))
+            return result
+        if not self._log:
+            return loaded.inspect(image, color)
+        part, view = _part_and_view(loaded, file)
+        own_view = _part_and_view(loaded, _file_of(image))[1] if saved_as else view
+        result, frame = inspect_frame(loaded, image, color, own_view)
+        row = ResultRow(result, file, part=part, view=view, lot=lot)
+        self._log.append(self._log.completed(loaded, [(row, frame)]))
         return result
 
     def inspect_part(
@@ -103,34 +124,35 @@ class Inspector:
         color: Color | None = None,
         part: str | None = None,
         saved_as: Mapping[str, str | Path] | None = None,
+        lot: str | None = None,
     ) -> PartResult:
         """Inspect all views of one part with the same package. A missing view gives ERROR.
 
-        `part` is the name of the part in the log.
+        `part` is the name or serial number of the part in the log, and `lot` is its lot.
         """
+        part = part or secrets.token_hex(_PART_NAME_BYTES)
         try:
             loaded = self._current()
         except (InspkgError, OSError) as error:
-            merged = PartResult(Decision.ERROR, views={}, error=str(error))
-            error_result = Result(Decision.ERROR)
-        else:
-            results = [(name, loaded.inspect(image, color, name)) for name, image in views.items()]
-            merged = loaded.merge(results)
-            error_result = loaded.failed("")
-        if self._log:
-            part = part or secrets.token_hex(_PART_NAME_BYTES)
-            files = {**views, **(saved_as or {})}
-            rows = [
-                ResultRow(result, _file_of(files[view]), part=part, view=view)
-                for view, result in merged.views.items()
-            ]
-            if merged.error:
-                rows.append(ResultRow(error_result, part=part))
-            self._log.append(rows)
+            if self._log:
+                self._log.append([ResultRow(Result(Decision.ERROR), part=part, lot=lot)])
+            return PartResult(Decision.ERROR, views={}, error=str(error))
+        if not self._log:
+            return loaded.merge([(v, loaded.inspect(each, color, v)) for v, each in views.items()])
+        files = {**views, **(saved_as or {})}
+        seen = []
+        for view, image in views.items():
+            result, frame = inspect_frame(loaded, image, color, view)
+            row = ResultRow(result, _file_of(files[view]), part=part, view=view, lot=lot)
+            seen.append((row, frame))
+        merged = loaded.merge([(row.view or "", row.result) for row, _ in seen])
+        if merged.error:
+            seen.append((ResultRow(loaded.failed(""), part=part, lot=lot), None))
+        self._log.append(self._log.completed(loaded, seen))
         return merged
 
     def close(self) -> None:
-        """Write any remaining log rows, and delete the files that this inspector has made."""
+        """Write any remaining log rows and frames, and delete this inspector's temporary files."""
         self._cleanup.close()
 
     def __enter__(self) -> Self:
@@ -150,3 +172,11 @@ class Inspector:
 
 def _file_of(image: Image) -> Path | None:
     return Path(image) if isinstance(image, str | Path) else None
+
+
+def _part_and_view(loaded: LoadedRelease, file: Path | None) -> tuple[str | None, str | None]:
+    pattern = loaded.package.manifest.recipe.part.pattern
+    if pattern and file:
+        with suppress(NoResult):
+            return part_and_view(pattern, file.name)
+    return None, None

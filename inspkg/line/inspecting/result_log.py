@@ -19,7 +19,10 @@ from inspkg_packager.base.sheets import guarded
 
 log = logging.getLogger("inspkg")
 
-COLUMNS = ("time", "site", "package", "image", "part", "view", "score", "decision", "defect", "ms")
+COLUMNS = (
+    *("time", "site", "package", "image", "part", "view", "score", "decision", "defect", "ms"),
+    *("lot", "over_takt", "image_sha256", "saved_frame"),
+)
 _HEADER = f"\ufeff{','.join(COLUMNS)}\r\n".encode()
 _MOST_UNWRITTEN_ROWS = 100_000
 _LOCK_WAIT_SECONDS = 0.02
@@ -34,6 +37,10 @@ class ResultRow(NamedTuple):
     image: str | Path | None = None
     part: str | None = None
     view: str | None = None
+    lot: str | None = None
+    over_takt: bool | None = None  # None if the recipe has no takt time
+    image_sha256: str | None = None
+    saved_frame: str | None = None
 
 
 class ResultLog:
@@ -80,6 +87,10 @@ class ResultLog:
             result.decision,
             _text(result.defect),
             f"{result.ms:.1f}",
+            _text(row.lot),
+            None if row.over_takt is None else int(row.over_takt),
+            row.image_sha256,
+            row.saved_frame,
         )
         return _csv(cells)
 
@@ -102,7 +113,7 @@ class ResultLog:
                         self._unwritten.popleft()
 
     def _open(self, day: str) -> BinaryIO:
-        """Open the day's file. Skip a file that Excel has saved again in another format."""
+        """Open the day's file. Skip a file with other columns, or one that Excel has saved."""
         name = f"{day}.csv"
         number = 1
         while True:

@@ -1,0 +1,1 @@
+"""Saving frames beside a result log, within a disk quota."""
