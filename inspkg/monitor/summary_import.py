@@ -18,7 +18,9 @@ def import_summaries(
     """Record a summary of each day in the registry. Return the new summaries, and notes."""
     workspace.require_right("apply")
     results = LineResults(workspace, name)
-    summaries = [summary.for_the_record() for summary in results.summaries(logs)]
+    # An inspkg that reads only format 1 cannot read a ledger with a newer export in any case.
+    newest_format = max((export.format for export in results.exports.values()), default=1)
+    summaries = [summary.for_the_record(newest_format) for summary in results.summaries(logs)]
     if not summaries:
         raise BadInput(f"The logs have no result of {results.inspection}.", " ".join(results.notes))
     _check_complete(summaries)

@@ -27,6 +27,8 @@ class _Tally:
         self.ranks = array("b")
         self.defects: dict[str, array[int]] = {}  # the items that had each
         self.has_parts = False
+        self.has_takt = False
+        self.over_takt = array("q")  # items
 
     def add(self, entry: LogRow) -> None:
         valid = entry.score is not None and entry.decision != Decision.ERROR
@@ -34,6 +36,10 @@ class _Tally:
         self.scores.append(min(max(entry.score or 0, -_LARGEST), _LARGEST) if valid else np.nan)
         self.ranks.append(_RANKS[entry.decision])
         self.has_parts = self.has_parts or bool(entry.part)
+        if entry.over_takt is not None:
+            self.has_takt = True
+            if entry.over_takt:
+                self.over_takt.append(entry.item)
         if entry.decision == Decision.NG:
             self.defects.setdefault(entry.defect or UNNAMED, array("q")).append(entry.item)
 
@@ -63,6 +69,7 @@ class _Tally:
             defects={name: len(np.unique(had)) for name, had in self.defects.items()},
             scores=scores_of(values[valid], items[valid] if self.has_parts else None),
             shift=shift,
+            over_takt=len(np.unique(self.over_takt)) if self.has_takt else None,
         )
 
 

@@ -50,6 +50,7 @@ class Period:
     items: int = 0  # images or parts, by `unit`
     causes: list[Cause] = field(default_factory=list)  # why it is an alarm
     high_shares: list[HighShare] = field(default_factory=list)
+    over_takt: int | None = None  # of the items; None if that is not known
 
     @property
     def has_decisions(self) -> bool:
@@ -82,6 +83,7 @@ def judge_periods(
     for (site, day, shift, model), group in groups.items():
         samples = [summary.scores for summary in group]
         unit = group[0].unit
+        over_takt = [summary.over_takt for summary in group if summary.over_takt is not None]
         period = Period(
             site=site,
             day=day,
@@ -93,6 +95,7 @@ def judge_periods(
             scores=sum(sample.count for sample in samples),
             items=sum(map(item_count, group)),
             high_shares=_high_shares(group, baseline_of),
+            over_takt=sum(over_takt) if over_takt else None,
         )
         if too_few := shortfall(samples):
             period = replace(period, unjudged=f"this period has {too_few}")

@@ -36,11 +36,17 @@ class Summary(Document, frozen=True):
     defects: dict[str, Count]  # of what was NG
     scores: Scores
     shift: str | None = None  # the time at which the shift begins
+    over_takt: Count | None = None  # in `unit`; None if the log does not say
 
-    def for_the_record(self) -> "Summary":
-        """Return a smaller summary, whose size does not grow with the number of results."""
+    def for_the_record(self, stored_format: int = 1) -> "Summary":
+        """Return a smaller summary, whose size does not grow with the number of results.
+
+        `stored_format` is the format that all its readers know. Format 1 refuses `over_takt`.
+        """
         scores = replace(self.scores, points=_fewer_points(self.scores.points))
-        return replace(self, scores=scores, defects=_most_frequent(self.defects))
+        over_takt = self.over_takt if stored_format > 1 else None
+        defects = _most_frequent(self.defects)
+        return replace(self, scores=scores, defects=defects, over_takt=over_takt)
 
 
 def _fewer_points(points: tuple[float, ...]) -> tuple[float, ...]:
