@@ -80,8 +80,13 @@ class LineResults:
             found = [summary for summary in stored if summary.package in self.exports]
         return sorted(found, key=lambda s: (s.site or "", s.day or date.min, s.shift or ""))
 
-    def rows(self, logs: Logs, needs: str = "score") -> Iterator[LogRow]:
-        """Read this inspection's rows, with their site and their package's SHA-256 filled in."""
+    def rows(
+        self, logs: Logs, needs: str = "score", *, with_unknown: bool = False
+    ) -> Iterator[LogRow]:
+        """Read this inspection's rows, with their site and their package's SHA-256 filled in.
+
+        `with_unknown` also gives the rows of packages that the registry does not know.
+        """
         packages = self._packages
         given = logs.package and packages.named(logs.package)
         if logs.package and given not in self.exports:
@@ -100,6 +105,8 @@ class LineResults:
             if package in self.exports or (package is None and not self.exports):
                 is_complete = site == row.site and package == row.package
                 yield row if is_complete else row._replace(site=site, package=package)
+            elif with_unknown and package not in packages.all_exports:
+                yield row._replace(site=site, package=package)
             elif package not in packages.all_exports:
                 self._left_out[package or "none"] += 1
                 day = row.time.date() if row.time else date.max

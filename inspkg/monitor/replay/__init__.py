@@ -1,0 +1,1 @@
+"""How another package would have decided what a line saw."""
