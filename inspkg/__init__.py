@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from inspkg.monitor.explain import explain as explain
     from inspkg.monitor.feedback import add_feedback as add_feedback
     from inspkg.monitor.line_results import Logs as Logs
+    from inspkg.monitor.replay.workflow import replay as replay
     from inspkg.release.approvals import approve as approve
     from inspkg.release.approvals import revoke as revoke
     from inspkg.release.export import export as export
@@ -68,6 +69,7 @@ _MODULES = {
     "explain": "inspkg.monitor.explain",
     "add_feedback": "inspkg.monitor.feedback",
     "Logs": "inspkg.monitor.line_results",
+    "replay": "inspkg.monitor.replay.workflow",
     "approve": "inspkg.release.approvals",
     "revoke": "inspkg.release.approvals",
     "export": "inspkg.release.export",

@@ -73,6 +73,7 @@ _FEEDBACK = _group(
     "feedback", "Add images from the line or from complaints to a set.",
     Lazy("sheet", "monitor.feedback_sheet:feedback_sheet", "List images for people to judge."),
     Lazy("add", "monitor.feedback:feedback_add", "Add the judged images of a sheet to a set."),
+    Lazy("figures", "monitor.feedback_figures:feedback_figures", "Count the verdicts of a sheet."),
 )
 _VIEWER = _group(
     "viewer", "Manage the tokens that give access to the console.",
@@ -132,6 +133,7 @@ SECTIONS: dict[str, list[click.Command]] = {
     "Monitor the line": [
         Lazy("drift", "monitor.drift:drift", "Check whether scores or decisions have changed."),
         Lazy("explain", "monitor.explain:explain", "Show what changed at a site on one day."),
+        Lazy("replay", "monitor.replay:replay", "Show how a package would decide logged parts."),
         Lazy("summarize", "monitor.summarize:summarize", "Record daily summaries of result logs."),
         _FEEDBACK,
         Lazy("notify", "monitor.notify:notify", "Send notices by mail, chat or webhook."),

@@ -56,6 +56,7 @@ def period_row(period: "Period") -> list[str]:
     for decision in (Decision.NG, Decision.REVIEW, Decision.ERROR):
         count = period.decisions.get(decision, 0)
         cells.append(percent(count / period.items) if count or period.has_decisions else "")
+    cells.append("" if period.over_takt is None else f"{period.over_takt:,}")
     cells += ["" if value is None else f"{value:.3f}" for value in (period.psi, period.limit)]
     causes = [f"too many {share.kind}" for share in period.high_shares]
     if period.direction:

@@ -17,7 +17,18 @@ if TYPE_CHECKING:  # These load NumPy, which a rollback must not need.
 
 UNKNOWN = "cannot be calculated"
 
-PERIOD_COLUMNS = ("Period", "Package", "Scores", "NG", "Review", "Error", "PSI", "PSI limit", "")
+PERIOD_COLUMNS = (
+    "Period",
+    "Package",
+    "Scores",
+    "NG",
+    "Review",
+    "Error",
+    "Over takt",
+    "PSI",
+    "PSI limit",
+    "",
+)
 
 _STAGES = ("decode", "preprocess", "inference", "decision")
 

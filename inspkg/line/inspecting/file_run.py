@@ -6,7 +6,7 @@ from pathlib import Path
 
 from inspkg.line.inspecting.batch import InspectedFile, find_images, inspect_files
 from inspkg.line.inspecting.loaded_release import LoadedRelease
-from inspkg.line.inspecting.result_log import ResultLog
+from inspkg.line.inspecting.recorder import LogSettings
 from inspkg_packager.base import disk
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.package.verification import Package
@@ -22,7 +22,12 @@ class FileRun:
 
 
 def run_station(
-    folder: Path, name: str | None, paths: Sequence[Path], *, logs: Path | None, progress: Progress
+    folder: Path,
+    name: str | None,
+    paths: Sequence[Path],
+    *,
+    logs: LogSettings | None,
+    progress: Progress,
 ) -> FileRun:
     """Inspect images with a station's active package. `name` chooses among several inspections."""
     images = find_images(paths)
@@ -33,7 +38,7 @@ def run_station(
     loaded = LoadedRelease(
         package, station.release_folder(release), state.provider, for_batches=len(images) > 1
     )
-    log = ResultLog(logs, state.site) if logs else None
+    log = logs.open(state.site) if logs else None
     return FileRun(package, inspect_files(loaded, images, progress, log))
 
 
@@ -42,7 +47,7 @@ def run_package(
     paths: Sequence[Path],
     *,
     provider: str | None,
-    logs: Path | None,
+    logs: LogSettings | None,
     progress: Progress,
 ) -> FileRun:
     """Inspect images with a package. `unpack` verifies the package and unpacks it to a folder."""
@@ -50,7 +55,7 @@ def run_package(
     with disk.scratch() as folder:
         package = unpack(folder)
         loaded = LoadedRelease(package, folder, provider, for_batches=len(images) > 1)
-        log = ResultLog(logs, None) if logs else None
+        log = logs.open(None) if logs else None
         files = inspect_files(loaded, images, progress, log)
         del loaded  # Windows cannot delete weights that a session still maps.
     return FileRun(package, files)

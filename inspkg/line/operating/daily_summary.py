@@ -27,7 +27,7 @@ def summarize_station(folder: Path, logs: Path | None = None) -> list[Summary]:
         rows = read_logs(files, LogOptions())
         try:
             own_rows = (row for row in rows if row.site == site and row.package in packages)
-            summaries += [summary.for_the_record() for summary in summarize(own_rows)]
+            summaries += [each.for_the_record(station.state.format) for each in summarize(own_rows)]
         except BadInput as error:  # One damaged log must not block the other days.
             log.warning("The results of %s were not summarized. %s", day, error)
     if summaries:
