@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import shutil
 import zipfile
 from datetime import UTC, datetime, timedelta
@@ -13,7 +14,6 @@ from msgspec.structs import replace
 
 from agents import add_agent, agent
 from inspkg import Refused, Workspace
-from inspkg.admin.evidence import site_scope
 from inspkg.admin.evidence.check import audit_evidence, read_members
 from inspkg.admin.evidence.contents import Contents
 from inspkg.admin.evidence.proof import Proof, authenticated
@@ -215,15 +215,24 @@ def test_only_an_enrolled_key_under_the_first_admin_may_sign(written, tmp_path):
     assert audit("--unsigned")["signed_by"] is None
 
 
-def test_an_export_with_other_sites_stays_out_and_the_audit_says_so(written, monkeypatch):
+def test_another_sites_thresholds_stay_out_and_the_audit_says_so(running):
+    does("site add busan/line9 --dir other")
+    does(f"threshold set cap reject=0.53 --site {SITE} --until 2099-01-01")
+    does("export cap")
+    does(f"apply cap@2 --site {SITE}")
+    write()
     whole = audit()["unchecked"]
-    monkeypatch.setattr(site_scope, "has_other_sites", lambda export, site: True)
-    write(written)
-    assert "export" not in map(kind_of, stored_entries())
-    assert list(read_members(Path("e.zip"))) == [
-        "contents.json", "contents.sig", "entries.jsonl", "report.html",
-    ]  # fmt: skip
-    assert "reject=0.58" in report()
+    assert "The end date of reject is 2099-01-01." in report()
+
+    does("threshold set cap reject=0.61 --site busan")
+    says("gate cap", code=1)
+    does("golden accept cap --site busan --all --escapes 1")
+    does("export cap")
+    does(f"apply cap@3 --site {SITE}")
+    Path("e.zip").unlink()
+    write()
+    assert not re.search(rb"busan|0\.61\b", Path("e.zip").read_bytes())
+    assert "reject=0.53" in report()
     assert len(audit()["unchecked"]) == len(whole) + 1
 
 

@@ -217,3 +217,22 @@ def test_a_day_shows_all_that_ran_with_the_sites_thresholds(two_sites):
 def test_a_prefix_is_never_corrected_to_another_line(two_sites):
     advice = ask(f"apply cap@1 {OWN}", why="for a test", code=2)["next_step"]
     assert advice == f"Give the full name of one site: {OTHER}."
+
+
+def test_a_package_and_a_replay_need_the_site(two_sites):
+    image = save_gray("probe.png", 120)
+    for folder in ("station", "other"):
+        says(f"run --station {folder} --log {folder}-logs", image)
+    says("run --package cap@1 --log no-site", image)
+    does(f"threshold set cap reject=0.45 {OWN}")
+    does("export cap")
+    assert failure("run --package cap@2", image, code=2) == "SiteNotGiven"
+    assert ask(f"run --package cap@2 --site {OTHER}", image)[0]["decision"] == "NG"
+    with Inspector.from_package("cap-2.inspkg", "key.pem", site=SITE) as inspector:
+        assert inspector.inspect(image).decision == "OK"
+
+    assert ask("replay cap@2 station-logs")["changed"] == []
+    (changed,) = ask("replay cap@2 station-logs other-logs")["changed"]
+    assert (changed["was"], changed["now"]) == ("OK", "NG")
+    assert failure("replay cap@2 no-site", code=2) == "SiteNotGiven"
+    assert len(ask(f"replay cap@2 no-site --site {OTHER}")["changed"]) == 1

@@ -169,14 +169,16 @@ class Proof:
                         raise RecordsMissing(order.site, f"record {order.heard} is missing")
 
     def _check_thresholds(self) -> None:
-        current: dict[str, dict[str, float]] = {}
+        current: dict[str, dict[str, dict[str, float]]] = {}  # by product and pattern
         for found in self.ledger.found:
             match event := found.event:
-                case entries.ThresholdsSet() if site_scope.site_pattern(event) is None:
-                    is_complete = event.old == current.get(event.inspection, {})
-                    current[event.inspection] = event.new
+                case entries.ThresholdsSet():
+                    sets = current.setdefault(event.inspection, {})
+                    is_complete = event.old == sets.pop(event.site or "", {})
+                    sets |= {event.site or "": event.new} if event.new else {}
                 case entries.Exported():
-                    is_complete = event.thresholds == current.get(event.inspection)
+                    exported = {"": event.thresholds, **event.site_thresholds}
+                    is_complete = exported == current.get(event.inspection)
                 case _:
                     continue
             require(is_complete, f"A threshold change before entry {found.number} is missing.")

@@ -336,7 +336,8 @@ class Report:
 def _change(event: entries.Event) -> str | None:
     match event:
         case entries.ThresholdsSet():
-            return f"Thresholds: from {_values(event.old)} to {_values(event.new)}."
+            dates = (f" The end date of {name} is {day}." for name, day in event.until.items())
+            return f"Thresholds: from {_values(event.old)} to {_values(event.new)}.{''.join(dates)}"
         case entries.GoldenAccepted():
             images = (
                 f"{each.image} from {each.old.value} to {each.new.value}"

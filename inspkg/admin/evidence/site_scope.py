@@ -2,14 +2,14 @@
 
 from inspkg.admin.evidence.contents import ExportExtract, GateFigures
 from inspkg_packager.package.evidence import Evidence
-from inspkg_registry.ledger.entries import Event, Exported
+from inspkg_packager.recipe.site_thresholds import matches, pattern_for
+from inspkg_registry.ledger.entries import Event, Exported, GoldenAccepted, ThresholdsSet
 from inspkg_registry.ledger.reading import FoundEntry
-from inspkg_registry.views.sites import matches
 
 
 def site_pattern(event: Event) -> str | None:
     """Return the sites that a change is for, or None if it is for all sites."""
-    return getattr(event, "site", None)
+    return event.site if isinstance(event, ThresholdsSet | GoldenAccepted) else None
 
 
 def applies_to(event: Event, site: str) -> bool:
@@ -26,7 +26,7 @@ def export_at(found: FoundEntry[Exported], site: str) -> ExportExtract:
         time=found.time,
         signer=found.signer,
         reason=export.reason,
-        thresholds=export.thresholds,
+        thresholds=export.thresholds_at(site),
         recipe_keys=export.recipe_keys,
         gate_run=export.run.evidence,
     )
@@ -34,9 +34,10 @@ def export_at(found: FoundEntry[Exported], site: str) -> ExportExtract:
 
 def figures_at(run: Evidence, site: str) -> GateFigures:
     """Return the gate's figures for the thresholds of this site."""
-    return GateFigures.of(run)
+    pattern = pattern_for(site, run.sites)
+    return GateFigures.of(run.sites[pattern] if pattern else run)
 
 
 def has_other_sites(export: Exported, site: str) -> bool:
     """Say whether an export has thresholds of other sites. The entry then stays out of the file."""
-    return False
+    return not all(matches(site, pattern) for pattern in export.site_thresholds)

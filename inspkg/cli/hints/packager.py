@@ -1,6 +1,7 @@
 """Hints for errors about recipes, packages, keys and stations."""
 
 from inspkg_packager.base.errors import InspkgError
+from inspkg_packager.package.errors import SiteNotGiven
 from inspkg_packager.protocol.errors import (
     BadDelivery,
     ListeningWithoutTls,
@@ -32,6 +33,8 @@ def hint(error: InspkgError) -> str | None:
 
 def _about_setup(error: InspkgError) -> str | None:
     match error:
+        case SiteNotGiven():
+            return "Add --site SITE."
         case ThresholdInRecipe():
             return "To set a threshold, run: inspkg threshold set NAME reject=0.5"
         case NoRejectThreshold(inspection=inspection):

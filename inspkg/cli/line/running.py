@@ -26,6 +26,7 @@ from inspkg_packager.recipe.thresholds import Decision, as_text
 @options.paths("paths", "IMAGE_OR_FOLDER", required=True)
 @click.option("--package", metavar="PACKAGE", help="Use this package: a file or NAME@VERSION.")
 @options.key
+@click.option("--site", help="With --package, use the thresholds of this site.")
 @click.option(
     "--station", type=options.PATH, metavar="DIR", help="Use the package that this station runs."
 )
@@ -53,6 +54,7 @@ def run(
     paths: tuple[Path, ...],
     package: str | None,
     key: Path | None,
+    site: str | None,
     station: Path | None,
     name: str | None,
     log: Path | None,
@@ -72,8 +74,8 @@ def run(
         raise click.UsageError("Give either --package or --station.")
     if name and package:
         raise click.UsageError("You can use --name only with --station.")
-    if station and (key or provider):
-        raise click.UsageError("You can use --key and --provider only with --package.")
+    if station and (key or provider or site):
+        raise click.UsageError("You can use --key, --provider and --site only with --package.")
     settings = log_settings(log, save_frames=save_frames, ok_share=ok_share, quota_gb=quota_gb)
     logs = replace(settings, lot=lot, may_wait=True) if settings else None
     if station:
@@ -82,6 +84,7 @@ def run(
         done = run_package(
             lambda folder: package_source(key).open(str(package), folder),
             paths,
+            site=site,
             provider=provider,
             logs=logs,
             progress=tables.progress,

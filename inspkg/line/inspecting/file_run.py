@@ -46,6 +46,7 @@ def run_package(
     unpack: Callable[[Path], Package],
     paths: Sequence[Path],
     *,
+    site: str | None,
     provider: str | None,
     logs: LogSettings | None,
     progress: Progress,
@@ -53,9 +54,9 @@ def run_package(
     """Inspect images with a package. `unpack` verifies the package and unpacks it to a folder."""
     images = find_images(paths)
     with disk.scratch() as folder:
-        package = unpack(folder)
+        package = unpack(folder).for_site(site)
         loaded = LoadedRelease(package, folder, provider, for_batches=len(images) > 1)
-        log = logs.open(None) if logs else None
+        log = logs.open(site) if logs else None
         files = inspect_files(loaded, images, progress, log)
         del loaded  # Windows cannot delete weights that a session still maps.
     return FileRun(package, files)

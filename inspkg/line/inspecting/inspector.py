@@ -35,11 +35,14 @@ class Inspector:
     """
 
     def __init__(
-        self, source: LoadedRelease | Follower, cleanup: ExitStack, log: LogSettings | None
+        self,
+        source: LoadedRelease | Follower,
+        cleanup: ExitStack,
+        log: LogSettings | None,
+        site: str | None,
     ) -> None:
         self._source = source
         self._cleanup = cleanup
-        site = source.site if isinstance(source, Follower) else None
         self._log = None if log is None else log.open(site)
         if self._log:
             cleanup.callback(self._log.close)
@@ -60,7 +63,7 @@ class Inspector:
         follower = Follower(Path(folder).absolute(), name)
         cleanup = ExitStack()
         cleanup.callback(follower.presence.withdraw)
-        return cls(follower, cleanup, settings)
+        return cls(follower, cleanup, settings, follower.site)
 
     @classmethod
     def from_package(
@@ -68,18 +71,23 @@ class Inspector:
         file: str | Path,
         key: str | Path,
         *,
+        site: str | None = None,
         provider: str | None = None,
         log: str | Path | None = None,
         save_frames: bool = False,
         ok_share: float | None = None,
         quota_gb: float | None = None,
     ) -> Self:
-        """Run one package. `key` is the file with the public key of the person who signed it."""
+        """Run one package. `key` is the file with the public key of the person who signed it.
+
+        `site` is needed if the package has thresholds for single sites.
+        """
         settings = log_settings(log, save_frames=save_frames, ok_share=ok_share, quota_gb=quota_gb)
         with ExitStack() as cleanup:
             folder = cleanup.enter_context(disk.scratch())
             package = verify_file(Path(file), only(PublicKey.read(Path(key))), folder)
-            return cls(LoadedRelease(package, folder, provider), cleanup.pop_all(), settings)
+            loaded = LoadedRelease(package.for_site(site), folder, provider)
+            return cls(loaded, cleanup.pop_all(), settings, site)
 
     @property
     def release(self) -> Release:

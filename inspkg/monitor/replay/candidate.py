@@ -24,11 +24,6 @@ Source = Literal["score", "image"]
 _UNKNOWN_PACKAGE = "The registry does not know the package that decided."
 
 
-def package_at(package: Package, site: str | None) -> Package:
-    """Return a package with the thresholds that it has at a site."""
-    return package
-
-
 class Replayed(NamedTuple):
     """What is known about the candidate's decision for one row."""
 
@@ -90,10 +85,10 @@ class Candidate:
         self._loaded.clear()
 
     def _compare(self, digest: str, site: str | None) -> Comparison:
-        return Comparison(package_at(self._ran(digest), site), package_at(self._package, site))
+        return Comparison(self._ran(digest).for_site(site), self._package.for_site(site))
 
     def _load(self, site: str | None) -> LoadedRelease:
-        package = package_at(self._package, site)
+        package = self._package.for_site(site)
         key = as_text(package.thresholds)
         if key not in self._loaded:
             loaded = LoadedRelease(package, self._folder, self._provider, for_batches=True)

@@ -19,7 +19,7 @@ from inspkg_packager.base.errors import BadInput, NeedsNewerInspkg, Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
 from inspkg_packager.package.archive import ArchiveReader, write_archive
-from inspkg_packager.package.errors import VerificationFailed
+from inspkg_packager.package.errors import SiteNotGiven, VerificationFailed
 from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.manifest import (
     EVIDENCE,
@@ -59,9 +59,14 @@ class Package:
     site_thresholds: dict[str, dict[str, float]] = field(default_factory=dict)  # by pattern
     pattern: str | None = None  # whose values are in `thresholds`, after `for_site`
 
-    def for_site(self, site: str) -> "Package":
-        """Return the package with the thresholds, self-test and evidence that apply at a site."""
-        pattern = pattern_for(site, self.site_thresholds)
+    def for_site(self, site: str | None) -> "Package":
+        """Return the package with the thresholds, self-test and evidence that apply at a site.
+
+        The site may be None only if the package is the same at all sites.
+        """
+        if not site and self.site_thresholds:
+            raise SiteNotGiven(self.release, list(self.site_thresholds))
+        pattern = pattern_for(site, self.site_thresholds) if site else None
         return self.for_pattern(pattern) if pattern else self
 
     def for_pattern(self, pattern: str) -> "Package":

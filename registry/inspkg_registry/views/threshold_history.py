@@ -100,7 +100,13 @@ def threshold_changes(
                 ]
     for change in changes:
         change.sites = sorted({rollout.site for rollout in change.rollouts})
-    return [change for change in changes if sites is None or change.sites]
+    if sites is None:
+        return changes
+    return [
+        change
+        for change in changes
+        if change.sites or (change.site and any(matches(site, change.site) for site in sites))
+    ]
 
 
 def _change_in(found: FoundEntry[ThresholdsSet | Exported], who: str) -> ThresholdChange:
