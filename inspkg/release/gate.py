@@ -156,7 +156,8 @@ def _judge(
         check_scores=is_same_model,
     )
     figures = figures_by_unit(by_unit(verdict.items_of(outcomes), recipe.part))
-    speed = _time_largest_items(workspace, model, golden) if recipe.gate.takt_ms else None
+    has_takt = recipe.gate.takt_ms or recipe.gate.roll_m_per_min
+    speed = _time_largest_items(workspace, model, golden) if has_takt else None
     mismatches = verdict.score_mismatches(outcomes, recipe.gate)
     with_boxes = [s for s in golden.samples if is_same_model and s.tool_boxes is not None]
     box_check = BoxCheck.of(with_boxes, recipe, model.thresholds)

@@ -123,6 +123,12 @@ def takt(speed: Speed) -> str:
     if speed.takt_ms:
         verdict = "within" if speed.within_takt else "OVER"
         sentences.append(f"This is {verdict} the takt time of {speed.takt_ms:g} ms.")
+    if speed.roll and speed.takt_ms:
+        required, width = speed.roll
+        sentences.append(
+            f"The roll is {width:g} mm wide and runs at {required:g} m/min. "
+            f"This PC is fast enough for {required * speed.takt_ms / speed.cycle_ms:,.1f} m/min."
+        )
     sentences.append(
         f"At this slowest speed, the PC inspects {speed.per_minute:,.0f} {unit}s per minute."
     )

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from math import prod
 from statistics import median
 from time import perf_counter
 
@@ -64,18 +65,23 @@ class Stopwatch:
         allowance = limits.allowance_ms or 0.0
         cycle = (per_part or per_image).slowest + allowance
         by_stage = zip(STAGES, zip(*self._stages, strict=True), strict=True)
+        # The smallest frame covers the least of a roll, so it has the least time.
+        takt = self._pipeline.recipe.takt_for(*min(self._sizes, key=prod))
+        speed = limits.roll_m_per_min
+        width = limits.roll_width_mm
         return Speed(
             images=len(self._stages),
-            largest=max(self._sizes, key=lambda size: size[0] * size[1]),
+            largest=max(self._sizes, key=prod),
             machine=f"{os.cpu_count()} cores of {processor()}, onnxruntime {RUNTIME.onnxruntime}",
             stages={stage: _timing(times) for stage, times in by_stage},
             per_image=per_image,
             per_part=per_part,
             allowance_ms=allowance,
-            takt_ms=limits.takt_ms,
+            takt_ms=takt,
             cycle_ms=cycle,
             per_minute=60_000 / cycle,
-            within_takt=cycle <= limits.takt_ms if limits.takt_ms else None,
+            within_takt=cycle <= takt if takt else None,
+            roll=(speed, width) if speed and width else None,
         )
 
 

@@ -78,7 +78,7 @@ class Recorder(ResultLog):
     ) -> list[ResultRow]:
         """Complete the rows of one image or part. Its views are saved together, or not at all."""
         rows = [row for row, _ in seen]
-        takt_ms = loaded.package.manifest.recipe.gate.takt_ms if loaded else None
+        takt_ms = loaded.package.takt_ms if loaded else None
         over_takt = sum(row.result.ms for row in rows) > takt_ms if takt_ms else None
         is_saved = self._is_worth_saving(rows)
         return [

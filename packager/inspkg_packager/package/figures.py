@@ -74,3 +74,4 @@ class Speed(Document, frozen=True):
     cycle_ms: float  # the slowest item, plus the allowance
     per_minute: float
     within_takt: bool | None
+    roll: tuple[float, float] | None = None  # the required m/min, and the width in mm

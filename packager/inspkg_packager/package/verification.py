@@ -91,6 +91,13 @@ class Package:
         """Return the rule that turns this package's scores into decisions."""
         return Rule.of(self.manifest.recipe, self.thresholds, self.manifest.format)
 
+    @cached_property
+    def takt_ms(self) -> float | None:
+        """Return the takt time. For a roll, the gate has calculated it from the frame's size."""
+        gate = self.manifest.recipe.gate
+        speed = self.evidence.speed if gate.roll_m_per_min else None
+        return speed.takt_ms if speed else gate.takt_ms
+
     @property
     def model_files(self) -> dict[str, str]:
         """Return the name and hash of each file of the model."""

@@ -30,6 +30,15 @@ class GateLimits(Document, frozen=True):
     allowance_ms: Annotated[float, Meta(ge=0, le=1e12)] | None = always_stored(None)
     no_worse_than: Annotated[str, Meta(min_length=1)] | None = always_stored(None)  # a site
     box_tolerance: Positive | None = None
+    roll_m_per_min: Positive | None = None  # For roll material, these two give the takt time.
+    roll_width_mm: Positive | None = None
+
+    def __post_init__(self) -> None:
+        require(
+            (self.roll_m_per_min is None) == (self.roll_width_mm is None),
+            "`roll_m_per_min` and `roll_width_mm` must be given together",
+        )
+        require(not (self.roll_m_per_min and self.takt_ms), "a roll's speed replaces `takt_ms`")
 
     @property
     def box_pixels(self) -> float:
@@ -100,6 +109,9 @@ class Recipe(Document, frozen=True):
             "a classifier does not say where a defect is, so it cannot use `ignore`. "
             "Use `regions` instead",
         )
+        if self.gate.roll_m_per_min:
+            require(bool(self.image.mm_per_pixel), "a roll's speed needs `mm_per_pixel` in [image]")
+            require(not self.part.views, "a roll has no parts, so it cannot have `views`")
         if self.tiles and isinstance(self.output, Segmentation):
             least = (
                 math.ceil(math.sqrt(self.output.min_pixels)) if self.output.min_pixels > 1 else 0
@@ -171,6 +183,14 @@ class Recipe(Document, frozen=True):
             gate[f"no_worse_than.{site}"] = 1
         gate_keys = {key: value for key, value in gate.items() if value is not None}
         return self.score_keys | self.frame_keys | gate_keys
+
+    def takt_for(self, width: int, height: int) -> float | None:
+        """Return the takt time. For a roll, it is the time in which a frame's area passes."""
+        gate = self.gate
+        if not (gate.roll_m_per_min and gate.roll_width_mm and self.image.mm_per_pixel):
+            return gate.takt_ms
+        mm2_per_ms = gate.roll_m_per_min / 60 * gate.roll_width_mm
+        return width * height * self.image.mm_per_pixel**2 / mm2_per_ms
 
     @property
     def default_threshold_keys(self) -> dict[str, float]:
