@@ -102,6 +102,17 @@ def time_option(flag: str, *, end: bool, help: str) -> Callable[[F], F]:
     return click.option(flag, callback=parse, metavar="TIME", help=help)
 
 
+def one_pattern(help: str) -> Callable[[F], F]:
+    """Return --site for a change. click would use only the last of several, without a word."""
+
+    def only(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> str | None:
+        if len(given) > 1:
+            raise click.UsageError("Give --site only once. Repeat the command for each pattern.")
+        return given[0] if given else None
+
+    return click.option("--site", multiple=True, callback=only, metavar="PATTERN", help=help)
+
+
 def table_options(command: Callback) -> Callback:
     """Add --good, --defective and --encoding, and pass them to the command as `table`."""
 

@@ -37,6 +37,18 @@ class SettingsRolledBack(Refused):
         self.earlier = earlier  # the version that ran after the rollback
 
 
+class LikeRevokedAtSite(Refused):
+    """A package differs from a revoked package only in the thresholds of other sites."""
+
+    def __init__(self, site: str, cause: str) -> None:
+        super().__init__(
+            cause,
+            "Change this site's thresholds. If the revocation was only about another site, "
+            "confirm that you want to apply the package anyway.",
+        )
+        self.site = site
+
+
 class NoAnswerFromAgent(EnvironmentFailure):
     """An agent sent no receipt for an order in time."""
 

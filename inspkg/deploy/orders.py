@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from inspkg.deploy.errors import NoValidApproval
+from inspkg.deploy.errors import LikeRevokedAtSite, NoValidApproval
 from inspkg.deploy.rolled_back import RolledBackSettings
-from inspkg.deploy.site_settings import SiteSettings
+from inspkg.queries.revoked_at_sites import SiteRevocations
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Changeover, Order, Start, Withdrawal
+from inspkg_packager.recipe.site_thresholds import pattern_for
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.errors import NeedsUpgrade
 from inspkg_packager.station.rules.state import check_beside
-from inspkg_registry.ledger.entries import Ordered
+from inspkg_registry.ledger.entries import Exported, Ordered
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.snapshot import LedgerSnapshot
 from inspkg_registry.views.stations.history import check_not_forked
@@ -66,19 +67,20 @@ def sign_orders(
         snapshot = workspace.snapshot
         head = workspace.head
         approval = None
-        package_format = _OLDEST_FORMAT
+        export = None
         if request.installs:
             approval = approval_for(workspace, release)
-            package_format = workspace.packages.export_of(release).event.format
+            export = workspace.packages.export_of(release).event
+        package_format = export.format if export else _OLDEST_FORMAT
         rolled_back = RolledBackSettings(workspace)
-        settings = SiteSettings(workspace)
+        revocations = SiteRevocations(workspace)
 
         for site in sites:
             journal = snapshot.view_of(site).journal
             if not request.recall:
                 check_station_is_ready(snapshot, site, request, package_format)
-            if request.installs:
-                settings.check(site.name, release)
+            if export:
+                check_at_site(export, site, request, revocations)
             if request.installs and not request.again:
                 rolled_back.check(site, release)
             if request.installs and not request.standby:
@@ -120,6 +122,15 @@ def approval_for(workspace: Workspace, release: Release) -> Signed | None:
             raise NoValidApproval(release, newest_fault) from newest_fault
         roster.check_approval(release, export.signer, None)
     return None
+
+
+def check_at_site(
+    export: Exported, site: Site, request: OrderRequest, revocations: SiteRevocations
+) -> None:
+    """Refuse a package with two patterns for a site, or one that is like a revoked one there."""
+    pattern_for(site.name, export.site_thresholds)
+    if not request.again and (reason := revocations.reason(site.name, export.release)):
+        raise LikeRevokedAtSite(site.name, reason)
 
 
 def check_station_is_ready(

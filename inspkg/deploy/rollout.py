@@ -7,12 +7,12 @@ from pathlib import Path
 from inspkg.deploy.errors import RolloutBlocked
 from inspkg.deploy.links import WAIT_SECONDS
 from inspkg.deploy.many_sites import Rollout, Sender, SiteResult, choose_sites
-from inspkg.deploy.orders import OrderRequest, approval_for, check_station_is_ready
+from inspkg.deploy.orders import OrderRequest, approval_for, check_at_site, check_station_is_ready
 from inspkg.deploy.rolled_back import RolledBackSettings
-from inspkg.deploy.site_settings import SiteSettings
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.fleet.sync import sync_stations
 from inspkg.queries.errors import StationNeedsRepair
+from inspkg.queries.revoked_at_sites import SiteRevocations
 from inspkg.workspace.packages import deliverable
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput, Refused
@@ -90,7 +90,7 @@ def _plan(
     release = request.release
     export = workspace.packages.export_of(release).event
     find_export = cache(workspace.packages.find_export)
-    settings = SiteSettings(workspace)
+    revocations = SiteRevocations(workspace)
     snapshot = workspace.snapshot
     rolled_back = RolledBackSettings(workspace)
     results = {}
@@ -111,13 +111,13 @@ def _plan(
             result.outcome = "unchanged"
         try:
             check_station_is_ready(snapshot, site, request, export.format)
-            settings.check(site.name, release)
+            check_at_site(export, site, request, revocations)
         except Refused as error:
             result.set_error(error)
             continue
         result.thresholds = export.thresholds_at(site.name)
-        for found in filter(None, (find_export(each.sha256) for each in running)):
-            if found.event.inspection == release.inspection:
+        for old in running:
+            if old.inspection == release.inspection and (found := find_export(old.sha256)):
                 result.old_thresholds = found.event.thresholds_at(site.name)
     return results
 

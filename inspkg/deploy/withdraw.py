@@ -11,6 +11,7 @@ from inspkg.fleet.receipts import collect_from, station_or_reason
 from inspkg.fleet.sync import sync_station
 from inspkg.queries.errors import StationNeedsRepair
 from inspkg.queries.exposure import sites_that_may_run
+from inspkg.queries.revoked_at_sites import SiteRevocations
 from inspkg.queries.sites import Contacts
 from inspkg.workspace.packages import release_named
 from inspkg.workspace.workspace import Workspace
@@ -44,13 +45,18 @@ def recall(
     named = release_named(workspace, package)
     chosen, _ = choose_sites(workspace, sites)
     results = []
-    for release in (named, *workspace.packages.revoked_with(named)):
+    sites_by_release = dict.fromkeys((named, *workspace.packages.revoked_with(named)), chosen)
+    revocations = SiteRevocations(workspace)
+    for site in chosen:
+        for alike in revocations.like(named, site.name):
+            sites_by_release.setdefault(alike, []).append(site)
+    for release, at_sites in sites_by_release.items():
         sender = None
         if not dry_run:
             who = workspace.require_right("apply").name if by is None else person_name(by)
             request = OrderRequest(release, checked_reason(reason), recall=Withdrawal(None, who))
             sender = Sender(workspace, request, file=None, output=output, wait=wait)
-        for result in _withdraw(workspace, release, chosen, sender):
+        for result in _withdraw(workspace, release, at_sites, sender):
             if release != named:
                 result.note = (
                     f"This result is for {release}, which decides exactly as {named}. {result.note}"

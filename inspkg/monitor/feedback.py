@@ -11,7 +11,7 @@ from inspkg.measure import datasets
 from inspkg.measure.datasets import GOLDEN, Dataset
 from inspkg.monitor import errors
 from inspkg.workspace.packages import current_recipe
-from inspkg.workspace.stored import required_golden
+from inspkg.workspace.stored import golden_at_each_site, required_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.overlap import thumbnails_in
 from inspkg_gates.datasets.samples import Sample, SampleSet
@@ -70,7 +70,7 @@ def add_feedback(
         sets = {data.name: data for data in datasets.all_datasets(workspace, recipe.name)}
         old = sets[to].content.samples if to in sets else ()
         new = _with_unique_names(_not_yet_in(judged, old, to), old)
-        reopened = [] if role else _accepted_escapes_among(judged, old)
+        reopened = [] if role else _accepted_escapes_among(workspace, recipe.name, judged)
         samples = (*_expecting_ng(old, reopened), *new)
         if role != "training":
             check_parts(samples, recipe.part)
@@ -88,7 +88,7 @@ def add_feedback(
         if new and role:
             _record_named_set(workspace, recipe.name, to, role, content, feedback, reason)
         elif new or reopened:
-            _record_golden_set(workspace, recipe.name, content, feedback, reason)
+            _record_golden_set(workspace, recipe.name, content, reopened, feedback, reason)
 
     return Added(
         set=to,
@@ -143,9 +143,13 @@ def _with_unique_names(new: Sequence[Sample], old: Sequence[Sample]) -> list[Sam
     return renamed
 
 
-def _accepted_escapes_among(judged: Sequence[Sample], golden: Sequence[Sample]) -> list[Sample]:
-    """List the reported defects that the golden set has as accepted escapes."""
-    escapes = {sample.sha256 for sample in golden if sample.escape}
+def _accepted_escapes_among(
+    workspace: Workspace, inspection: str, judged: Sequence[Sample]
+) -> list[Sample]:
+    """List the reported defects that the golden set has as accepted escapes, at any site."""
+    _, golden = required_golden(workspace, inspection)
+    at_sites = golden_at_each_site(workspace, inspection, golden)
+    escapes = {sample.sha256 for each in at_sites for sample in each.samples if sample.escape}
     return [sample for sample in judged if sample.caught and sample.sha256 in escapes]
 
 
@@ -214,9 +218,15 @@ def _record_named_set(
 
 
 def _record_golden_set(
-    workspace: Workspace, inspection: str, content: SampleSet, feedback: Feedback, reason: str
+    workspace: Workspace,
+    inspection: str,
+    content: SampleSet,
+    reopened: Sequence[Sample],
+    feedback: Feedback,
+    reason: str,
 ) -> None:
     _, golden = required_golden(workspace, inspection)
+    golden = golden.without_own_references({sample.sha256 for sample in reopened})
     extended = replace(golden, samples=content.samples, thumbnails=content.thumbnails)
     workspace.record(
         GoldenExtended(

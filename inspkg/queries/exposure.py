@@ -7,12 +7,13 @@ from datetime import datetime
 from itertools import pairwise
 
 from inspkg.line.operating.status import InspectionStatus, rows_of
+from inspkg.queries.revoked_at_sites import SiteRevocations
 from inspkg.queries.sites import Contacts, is_up_to_date
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Active
-from inspkg_registry.ledger.entries import Ordered, Resumed
+from inspkg_registry.ledger.entries import Ordered, Resumed, SiteAdded, SiteRemoved
 from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.sites import Site, stations_at
 from inspkg_registry.views.snapshot import LedgerSnapshot
@@ -33,6 +34,11 @@ def exposure_of(workspace: Workspace, contacts: Contacts, release: Release) -> l
         for each in (release, *workspace.packages.revoked_with(release))
         for window in _windows(workspace, each, workspace.snapshot.all_stations(), contacts)
     ]
+    revocations = SiteRevocations(workspace)
+    for site in workspace.snapshot.all_stations():
+        for alike in revocations.like(release, site.name):
+            found = _windows(workspace, alike, [site], contacts)
+            windows += (replace(window, package=str(alike)) for window in found)
     if workspace.resumes():
         log.warning(
             "This registry was restored from a backup. "
@@ -93,16 +99,40 @@ def stopped_between(
 ) -> list[InspectionStatus]:
     """Return a row for each time that a package stopped running at a site in a period."""
     snapshot = workspace.snapshot
+    ended = _stations_ended(workspace, since, until)
     rows = []
     for site in (site for site in snapshot.all_stations() if site.name in names):
-        if not any(since <= each.time <= until for each in snapshot.view_of(site).journal.switches):
-            continue
-        for before, record in pairwise(StationHistory(snapshot, site).records):
-            if since <= record.time <= until:
-                stopped = (each for each in before.active if each.release not in record.releases)
-                for row in rows_of(site.name, stopped, workspace.roster):
-                    rows.append(replace(row, until=record.time))
+        journal = snapshot.view_of(site).journal
+        stops: list[tuple[Active, datetime]] = []
+        if any(since <= switch.time <= until for switch in journal.switches):
+            for before, record in pairwise(StationHistory(snapshot, site).records):
+                if since <= record.time <= until:
+                    stopped = (
+                        each for each in before.active if each.release not in record.releases
+                    )
+                    stops += ((each, record.time) for each in stopped)
+        if site.public_key in ended and journal.last:
+            stops += ((each, ended[site.public_key]) for each in journal.last.active)
+        for active, time in stops:
+            (row,) = rows_of(site.name, [active], workspace.roster)
+            rows.append(replace(row, until=time))
     return rows
+
+
+def _stations_ended(workspace: Workspace, since: datetime, until: datetime) -> dict[str, datetime]:
+    """Return when each station was removed or reset in a period, by its public key."""
+    ledger = workspace.ledger
+    key_by_site: dict[str, str | None] = {}
+    ended = {}
+    kinds: tuple[type[SiteAdded | SiteRemoved], ...] = (SiteAdded, SiteRemoved)
+    for found in ledger.find(*kinds, until=until):
+        event = found.event
+        old = key_by_site.get(event.site)
+        new = key_by_site[event.site] = event.public_key if isinstance(event, SiteAdded) else None
+        if old and old != new and found.time >= since:
+            ended[old] = found.time
+    is_enrolled = set(key_by_site.values())
+    return {key: time for key, time in ended.items() if key not in is_enrolled}
 
 
 def _windows(

@@ -30,7 +30,7 @@ def sites_like(workspace: Workspace, pattern: str | None) -> set[str]:
 
 
 def check_patterns(workspace: Workspace, patterns: Collection[str]) -> None:
-    """Refuse patterns of which two match one site, or would match a site that is added later."""
+    """Refuse patterns of which two match one site, or of which one includes another."""
     if len(patterns) > 1:
         snapshot = workspace.snapshot
         for name in (*snapshot.sites, *snapshot.invitations, *patterns):

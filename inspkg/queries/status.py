@@ -12,6 +12,7 @@ from inspkg.queries import status_notes
 from inspkg.queries.errors import StationNeedsRepair
 from inspkg.queries.exposure import ran_at, stopped_between
 from inspkg.queries.overdue import overdue_thresholds
+from inspkg.queries.revoked_at_sites import SiteRevocations
 from inspkg.queries.sites import ContactResult, Contacts, sites_like
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
@@ -126,6 +127,7 @@ class _StatusReader:
         self._heartbeats = workspace.heartbeats()
         self._answered_invitations = {each.invitation for each in workspace.pending_receipts()}
         self._workspace = workspace
+        self._revocations = SiteRevocations(workspace)
         self._patterns = cache(self._patterns_of)
         self._package_notes: dict[object, list[str]] = {}
 
@@ -137,6 +139,10 @@ class _StatusReader:
         journal = view.journal
         heartbeat = self._heartbeats.get(site.station) if site.link == "agent" else None
         rows, releases = self._running(site, view, contact)
+        for row, release in zip(rows, releases, strict=True):
+            if reason := self._revocations.reason(site.name, release):
+                row.revoked = True
+                row.notes.append(reason)
         pending = [str(signed.unverified(Order)) for signed in view.due(self._roster)]
         standby = self._usable_standby(site, view)
         state = self._state(site, view, contact, heartbeat, rows, pending)

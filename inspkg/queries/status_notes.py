@@ -135,7 +135,12 @@ def of_package(
 
 def _is_behind(running: Exported, newest: Exported, site: str) -> bool:
     """Say whether a site should get a newer package. A change for other sites does not count."""
-    if (newest.site_thresholds or running.site_thresholds) and newest.decides_like(running, site):
+    # The golden images give the frame check.
+    is_alike = (newest.run.samples, newest.provider) == (running.run.samples, running.provider)
+    is_for_others = (
+        newest.site_thresholds != running.site_thresholds or newest.thresholds != running.thresholds
+    )
+    if is_alike and is_for_others and newest.decides_like(running, site):
         return False
     return newest.release.version > running.release.version
 

@@ -105,8 +105,8 @@ def _next_version(workspace: Workspace, inspection: str) -> int:
 
 
 def _refuse_untrusted_changes(workspace: Workspace, inspection: str) -> None:
-    for pattern in workspace.inspections.thresholds_in_doubt(inspection):
-        raise ChangedByCompromisedKey(inspection, "thresholds", pattern)
+    if patterns := workspace.inspections.thresholds_in_doubt(inspection):
+        raise ChangedByCompromisedKey(inspection, "thresholds", patterns[0])
     if workspace.inspections.golden_in_doubt(inspection):
         raise ChangedByCompromisedKey(inspection, "golden set")
 

@@ -119,7 +119,7 @@ def run_gate(
 
     remedy = find_remedy(candidate, common, golden.samples, data.read)
     run = GateRun(
-        evidence=workspace.store.put(encode(evidence)),
+        evidence=workspace.store.put(encode(evidence.in_short())),
         scoring=model.scoring,
         samples=datasets.store_dataset(workspace, data),
     )

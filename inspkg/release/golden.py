@@ -8,7 +8,7 @@ from inspkg.measure.datasets import Dataset, import_source
 from inspkg.measure.model_under_test import stage_model
 from inspkg.release import errors
 from inspkg.workspace.recipes import inspection_named, recipe_named
-from inspkg.workspace.stored import read_evidence, read_golden, required_golden
+from inspkg.workspace.stored import golden_at_each_site, read_evidence, read_golden, required_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.golden.golden_set import (
     GoldenSet,
@@ -94,7 +94,8 @@ def set_golden(
     with workspace.writing():
         old_id = workspace.inspections.golden_id(inspection)
         old = read_golden(workspace, old_id) if old_id else None
-        lost_defects = _confirm_lost_defects(old, new, give_up, escapes)
+        at_sites = golden_at_each_site(workspace, inspection, old) if old else []
+        lost_defects = _confirm_lost_defects(at_sites, new, give_up, escapes)
         dropped = old.dropped_in(new) if old else []
         require_drop_count(dropped, drop)
         stored = GoldenStored(
@@ -129,12 +130,12 @@ def _golden_set_of(workspace: Workspace, recipe_file: RecipeFile, data: Dataset)
 
 
 def _confirm_lost_defects(
-    old: GoldenSet | None, new: GoldenSet, names: Sequence[str], count: int | None
+    at_sites: Sequence[GoldenSet], new: GoldenSet, names: Sequence[str], count: int | None
 ) -> list[str]:
     """Return the defects that only the old set catches. Refuse unless the caller confirms them."""
-    lost = old.lost_in(new) if old else []
+    lost = list(dict.fromkeys(image for old in at_sites for image in old.lost_in(new)))
     named = resolve_names(names, lost, "the new golden set no longer catches")
-    old_samples = old.samples if old else ()
+    old_samples = at_sites[0].samples if at_sites else ()
     from_line = {sample.image for sample in old_samples if FROM_THE_LINE in sample.groups.items()}
     require_names([image for image in lost if image in from_line], named)
     require_consent(lost, named, count, "would be removed, labeled good, or expected to get OK")

@@ -13,6 +13,7 @@ from inspkg.workspace.packages import current_recipe, release_named
 from inspkg.workspace.recipes import find_recipe, inspection_named
 from inspkg.workspace.stored import read_evidence, read_golden
 from inspkg.workspace.workspace import Workspace
+from inspkg_gates.golden.golden_set import GoldenSet, require_consent
 from inspkg_gates.golden.verdict import outcomes_of
 from inspkg_gates.models.confidence_limit import check_limit_if_readable
 from inspkg_packager.base.documents import fingerprint
@@ -60,12 +61,14 @@ def set_thresholds(
     tuning: Tuning | None = None,
     site: str | None = None,
     until: date | None = None,
+    escapes: int | None = None,
 ) -> ThresholdsChanged:
     """Set the named thresholds and keep the others. A value of None removes a threshold.
 
     If `package` is given, the other thresholds are taken from that package instead. With `site`,
     the values are only for the sites that match this pattern. `until` is the end date of the named
-    values. If no value is named, it moves the end dates that exist.
+    values. If no value is named, it moves the end dates that exist. If a pattern loses its last
+    value, `escapes` is the number of defects that only this pattern had to catch.
     """
     reason = checked_reason(reason)
     recipe = current_recipe(workspace, name)
@@ -73,41 +76,49 @@ def set_thresholds(
     with workspace.writing():
         workspace.require_right("change")
         sets = workspace.inspections.threshold_sets(recipe.name)
-        pattern = _checked_pattern(workspace, site, sets) if site is not None else COMMON
+        pattern = COMMON if site is None else _checked_pattern(workspace, site, sets)
         is_in_doubt = pattern in workspace.inspections.thresholds_in_doubt(recipe.name)
-        old = sets.get(pattern, ThresholdSet())
-        start = _values_in(earlier, pattern) if earlier else old.values
+        before = sets.get(pattern, ThresholdSet())
+        start = _set_in(earlier, pattern) if earlier else before
         if is_in_doubt:  # A value that the compromised key has removed may stay removed.
-            values = {key: v for key, v in values.items() if v is not None or key in start}
-        new = _updated(start, values, recipe.name, pattern)
-        dates = _end_dates(old, new, values, until)
+            values = {key: v for key, v in values.items() if v is not None or key in start.values}
+        new = _updated(start.values, values, recipe.name, pattern)
+        dates = _end_dates(start, new, values, until, pattern)
         own = {key: each.values for key, each in sets.items()} | {pattern: new}
         common = own.pop(COMMON)
         own = {key: each for key, each in own.items() if each}
         _check_all(workspace, name, recipe, common, own, changed=pattern)
-        in_force = common | new
-        known = _known_outcomes(workspace, recipe, Rule.of(recipe, in_force), pattern, old.since)
-        recorded = (new, dates) != (old.values, old.until) or is_in_doubt
+        golden_id = workspace.inspections.golden_id(recipe.name)
+        golden = read_golden(workspace, golden_id) if golden_id else None
+        references = golden and golden.for_sites(pattern, before.since)
+        given_up = references.lost_in(golden) if references and golden and not new else []
+        require_consent(given_up, (), escapes, f"would get OK at {pattern}, as at all other sites")
+        known = _known_outcomes(
+            workspace, recipe, Rule.of(recipe, common | new), references if new else golden
+        )
+        recorded = (new, dates) != (before.values, before.until) or is_in_doubt
         if recorded:
             workspace.record(
                 ThresholdsSet(
                     inspection=recipe.name,
-                    old=old.values,
+                    old=before.values,
                     new=new,
                     reason=reason,
                     tuning=tuning,
                     site=pattern or None,
                     until=dates,
+                    given_up=tuple(given_up),
                 )
             )
     notes = list(_other_differences(workspace, earlier, recipe)) if earlier else []
     if pattern == COMMON:
-        notes += _not_reached(own, changed_names(old.values, new))
-    notes += [f"{key} no longer has an end date." for key in old.until if key in new.keys() - dates]
+        notes += _effects_at_sites(own, changed_names(before.values, new))
+    permanent = (key for key in before.until if key in new and key not in dates)
+    notes += [f"{key} no longer has an end date." for key in permanent]
     return ThresholdsChanged(
         inspection=recipe.name,
-        old=sets[COMMON].values | old.values,
-        new=in_force,
+        old=sets[COMMON].values | before.values,
+        new=common | new,
         recorded=recorded,
         scores_known=len(known),
         moved=[outcome for outcome in known if outcome.changed],
@@ -120,29 +131,43 @@ def set_thresholds(
 def _checked_pattern(workspace: Workspace, site: str, sets: Collection[str]) -> str:
     """Refuse a new pattern that matches no site, because it is probably a typing mistake."""
     pattern = site.rstrip("/")
-    if not pattern or pattern not in sets:
+    if not pattern:
+        raise BadInput("The pattern of sites is empty.")
+    if pattern not in sets:
         sites_like(workspace, pattern)
     return pattern
 
 
-def _values_in(export: Exported, pattern: str) -> dict[str, float]:
-    return export.site_thresholds.get(pattern, {}) if pattern else export.thresholds
+def _set_in(export: Exported, pattern: str) -> ThresholdSet:
+    values = export.site_thresholds.get(pattern, {}) if pattern else export.thresholds
+    return ThresholdSet(values=values, until=export.until.get(pattern, {}))
 
 
 def _end_dates(
-    old: ThresholdSet, new: Thresholds, named: Mapping[str, float | None], until: date | None
+    old: ThresholdSet,
+    new: Thresholds,
+    named: Mapping[str, float | None],
+    until: date | None,
+    pattern: str,
 ) -> dict[str, date]:
-    """Return the end dates after a change. A value that is set again has only the new date."""
-    unchanged = (key for key in old.until if new.get(key) == old.values[key])
-    dates = {key: old.until[key] for key in unchanged if key not in named}
+    """Return the end dates after a change.
+
+    Naming a value again removes its date. A site's own value that changes keeps its date, because
+    it is still an exception.
+    """
+    dates = {
+        key: day
+        for key, day in old.until.items()
+        if key in new and (key not in named or (pattern and new[key] != old.values[key]))
+    }
     if until is None:
         return dates
     if until <= today():
         raise BadInput(f"The end date {until} is not in the future.")
-    dated = [key for key in named if key in new] or changed_names(old.values, new) or list(dates)
-    if not new.keys() & dated:
+    dated = new.keys() & named if named else dates.keys()
+    if not dated:
         raise BadInput("No threshold would get this end date.", "Name a threshold and its value.")
-    return dates | dict.fromkeys(new.keys() & dated, until)
+    return dates | dict.fromkeys(dated, until)
 
 
 def _check_all(
@@ -172,10 +197,14 @@ def _check_all(
         check_patterns(workspace, own)
 
 
-def _not_reached(own: SiteThresholds, names: Collection[str]) -> Iterator[str]:
+def _effects_at_sites(own: SiteThresholds, names: Collection[str]) -> Iterator[str]:
+    """Say where a changed common value does not apply, or applies in place of an own value."""
     for pattern, values in own.items():
         if kept := {key: value for key, value in values.items() if key in names}:
             yield f"{pattern} keeps its own {as_text(kept)}."
+        for name in names:
+            if name not in values and (general := name.partition(".")[0]) in values:
+                yield f"{name} also counts for {pattern}, in place of its own {general}."
 
 
 def _export_of(workspace: Workspace, package: str | Path, inspection: str) -> Exported:
@@ -199,16 +228,13 @@ def _updated(
 
 
 def _known_outcomes(
-    workspace: Workspace, recipe: Recipe, rule: Rule, pattern: str, since: int
+    workspace: Workspace, recipe: Recipe, rule: Rule, golden: GoldenSet | None
 ) -> list[Outcome]:
     """Decide the golden images whose scores are known, without running the model."""
     if rule.judges_places:  # This needs each pixel or tile, which only the gate has.
         return []
     inspection = recipe.name
-    golden_id = workspace.inspections.golden_id(inspection)
-    samples = (
-        read_golden(workspace, golden_id).for_sites(pattern, since).samples if golden_id else ()
-    )
+    samples = golden.samples if golden else ()
     tool_scores = {s.sha256: Score(s.score) for s in samples if s.score is not None}
     scores = {} if recipe.has_own_score else tool_scores
     scores |= _scores_of_last_gate_run(workspace, inspection)

@@ -25,6 +25,13 @@ def weakenings(workspace: Workspace, inspection: str) -> list[str]:
             if images:
                 what = action.format(counted(len(images), noun))
                 sentences.append(f"{who} {what} {when_and_why}: {listing(images, _NAMES_SHOWN)}.")
+    for change in workspace.inspections.threshold_entries(inspection):
+        if change.number > since and (lost := change.event.given_up):
+            sentences.append(
+                f"{workspace.roster.name(change.signer)} accepted that {change.event.site} no "
+                f"longer has to find {counted(len(lost), 'defect')} on {change.time:%Y-%m-%d} "
+                f'("{change.event.reason}"): {listing(lost, _NAMES_SHOWN)}.'
+            )
     return sentences
 
 

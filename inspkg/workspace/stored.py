@@ -23,4 +23,14 @@ def read_golden(workspace: Workspace, digest: str) -> GoldenSet:
 
 def read_evidence(workspace: Workspace, run: entries.GateRun) -> Evidence:
     """Read the evidence that a gate run stored."""
-    return decode_intact(workspace.store.read(run.evidence), Evidence, "The gate's evidence")
+    return decode_intact(
+        workspace.store.read(run.evidence), Evidence, "The gate's evidence"
+    ).in_full()
+
+
+def golden_at_each_site(
+    workspace: Workspace, inspection: str, golden: GoldenSet
+) -> list[GoldenSet]:
+    """Return a golden set with the common references, and with those of each pattern."""
+    sets = workspace.inspections.threshold_sets(inspection)
+    return [golden.for_sites(pattern, own.since) for pattern, own in sets.items()]

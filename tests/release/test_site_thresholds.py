@@ -135,14 +135,56 @@ def test_two_patterns_for_one_site_are_refused(two_sites):
 
 
 def test_a_revocation_follows_the_decisions_at_each_site(two_sites):
-    does(f"threshold set cap reject=0.45 {OWN}")
-    does("export cap")
+    for change, version in (("reject=0.54", 2), (f"reject=0.45 {OWN}", 3)):
+        does(f"threshold set cap {change}")
+        does("export cap")
+        does(f"rollout cap@{version} --site ulsan")
     does("revoke cap@2")
-    assert not status()[SITE]["revoked"]
-    does(f"threshold set cap review=0.44 --site {SITE}")
+    assert [row["revoked"] for row in status().values()] == [True, False]
+    assert [(w["site"], w["package"]) for w in ask("where cap@2") if not w["end"]] == [
+        (SITE, "cap@3")
+    ]
+    does("rollback --package cap@2")
+    assert (active(), active("other")) == ({"cap": 1}, {"cap": 3})
+
+    does(f"threshold set cap reject=0.46 {OWN}")
     does("export cap")
-    does(f"apply cap@3 --site {SITE}")
-    assert refused(f"apply cap@3 --site {OTHER}")["type"] == "PackageRevoked"
+    assert refused(f"apply cap@4 --site {SITE}")["type"] == "LikeRevokedAtSite"
+    does(f"apply cap@4 --site {SITE} --again")
+    assert not status()[SITE]["revoked"]
+
+
+def test_a_complaint_reopens_an_escape_that_was_accepted_for_a_site(two_sites):
+    does(f"threshold set cap reject=0.6 {OWN}")
+    says("gate cap", code=1)
+    does(f"golden accept cap {OWN} --all --escapes 1")
+    Path("complaint.csv").write_text("image,verdict\nimages/d140.png,defective\n")
+    does("feedback add cap complaint.csv --to golden")
+    assert refused("export cap")["sites"]["ulsan/line3"]["changed"][0]["new_escape"]
+    assert refused(f"golden accept cap {OWN} --all --escapes 1")["type"] == "LineDefectsNotNamed"
+
+
+def test_a_defect_that_only_one_site_catches_is_not_lost_without_consent(two_sites):
+    does(f"threshold set cap reject=0.52 {OWN}")
+    does("threshold set cap reject=0.6")
+    says("gate cap", code=1)
+    does("golden accept cap --all --escapes 1")
+    lines = Path("golden.csv").read_text().splitlines()
+    Path("fewer.csv").write_text("\n".join(line for line in lines if "d140" not in line))
+    for command in ("golden set cap fewer.csv", f"threshold set cap reject=none {OWN}"):
+        assert refused(command)["type"] == "EscapesNotAccepted"
+    does(f"threshold set cap reject=none {OWN} --escapes 1")
+    assert "ulsan/line3 no longer has to find 1 defect" in does("export cap")
+
+
+def test_an_end_date_is_not_lost(two_sites):
+    dates = {"reject": str(IN_A_WEEK.date())}
+    does(f"threshold set cap reject=0.45 {OWN} {UNTIL}")
+    does("export cap")
+    for change in ("reject=0.46", "reject=none", "--from cap@2"):
+        until = ask(f"threshold set cap {change} {OWN}", why="for a test")["until"]
+        assert until == ({} if "none" in change else dates)
+    assert "only once" in does(f"threshold set cap reject=0.4 {OWN} --site {SITE}", code=2)
 
 
 def test_an_overdue_threshold_stops_the_export_but_not_the_line(two_sites):
@@ -209,6 +251,8 @@ def test_a_day_shows_all_that_ran_with_the_sites_thresholds(two_sites):
         for r in ask(f"status {OWN} --at {today}")
     ]
     assert ran == [(1, 0.5, True), (2, 0.45, True), (1, 0.5, False)]
+    does(f"site remove {SITE}")
+    assert [bool(row["until"]) for row in ask(f"status --site {SITE} --at {today}")] == [True]
     explained = says(f"explain --site {OTHER} --on {today}")
     assert "reject 0.5 -> 0.45" in explained
     assert "another line" not in explained

@@ -45,6 +45,16 @@ class GoldenSet(SampleSet, frozen=True):
         own = SiteReferences(since, {**self._own_decisions(pattern, since), **decisions})
         return replace(self, sites={**self.sites, pattern: own})
 
+    def without_own_references(self, images: Collection[str]) -> "GoldenSet":
+        """Return a set in which all sites have the common references for these images' hashes."""
+        sites = {
+            pattern: replace(
+                own, decisions={k: v for k, v in own.decisions.items() if k not in images}
+            )
+            for pattern, own in self.sites.items()
+        }
+        return replace(self, sites=sites)
+
     def _own_decisions(self, pattern: str, since: int) -> dict[str, Decision]:
         own = self.sites.get(pattern)
         return own.decisions if own and own.since == since else {}

@@ -129,7 +129,8 @@ def _show_values_in_force(name: str | None, site: str | None) -> None:
     for row in recorded_status(workspace, {}, site).rows if site else ():
         if inspection in (None, row.inspection):
             package = f"{row.inspection}@{row.version}"
-            output.say(f"{row.site} runs {package} now, with {as_text(row.thresholds)}.")
+            values = as_text(row.thresholds) or "thresholds that were lost in a restore"
+            output.say(f"{row.site} runs {package} now, with {values}.")
     for overdue in overdue_thresholds(workspace, inspection):
         output.note(overdue.message)
 

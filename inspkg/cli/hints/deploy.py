@@ -1,6 +1,7 @@
 """Hints for errors about applying, rolling out and rolling back."""
 
 from inspkg.deploy.errors import (
+    LikeRevokedAtSite,
     NoAnswerFromAgent,
     NoFileToCarry,
     NoSiteLeft,
@@ -21,7 +22,7 @@ def hint(error: InspkgError) -> str | None:
                 "To confirm, add --again.\nTo use the earlier values instead, run: "
                 f"inspkg threshold set {earlier.inspection} --from {earlier}"
             )
-        case SettingsRolledBack():
+        case SettingsRolledBack() | LikeRevokedAtSite():
             return "To confirm, add --again."
         case NoAnswerFromAgent():
             return (

@@ -13,6 +13,7 @@ def hint(error: InspkgError) -> str | None:
         case release.ChangedByCompromisedKey(inspection=name, what=what, site=site):
             command = "threshold set" if what == "thresholds" else "golden set"
             again = output.command(*command.split(), name, *_site_option(site))
+            again += " KEY=VALUE" if what == "thresholds" else ""
             return f"Run: inspkg audit\nThen run: {again}"
         case release.NoChangeToAccept(patterns=[pattern, *_]):
             return f"Add --site {pattern}."

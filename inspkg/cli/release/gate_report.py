@@ -162,10 +162,10 @@ def show_threshold_change(change: "ThresholdsChanged", name: str) -> None:
         values = as_text(change.new)
         output.say(f"{change.inspection} already has {values}{where}, so nothing was recorded.")
         return
-    difference = changes_as_text(change.old, change.new) or "the thresholds are confirmed"
+    difference = changes_as_text(change.old, change.new) or "the values stay the same"
     output.say(f"{change.inspection}{where}: {difference}", "green")
     for key, day in change.until.items():
-        output.say(f"{key} is overdue from {day}. The line does not change by itself on that day.")
+        output.say(f"{key} has the end date {day}. The line does not change by itself on that day.")
     if change.moved:
         moved = counted(len(change.moved), "golden image")
         output.say(f"With these thresholds, the decision differs from the reference for {moved}:")

@@ -88,11 +88,7 @@ def golden_set(
 @options.name
 @click.argument("images", metavar="[IMAGE]...", nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Accept every changed decision.")
-@click.option(
-    "--site",
-    metavar="PATTERN",
-    help="Accept only for these sites, which have their own thresholds.",
-)
+@options.one_pattern("Accept only for these sites, which have their own thresholds.")
 @_escapes
 @options.reason
 def golden_accept(

@@ -17,7 +17,13 @@ from inspkg_packager.base.errors import BadInput
 @options.name
 @click.argument("settings", metavar="[KEY=VALUE]...", nargs=-1)
 @click.option("--from", "package", metavar="PACKAGE", help="Go back to this package's thresholds.")
-@click.option("--site", metavar="PATTERN", help="Set the values only for these sites.")
+@options.one_pattern("Set the values only for these sites.")
+@click.option(
+    "--escapes",
+    type=options.WholeNumber(0),
+    metavar="N",
+    help="Accept that exactly N defective images pass when a site loses its last own value.",
+)
 @click.option(
     "--until",
     type=click.DateTime(["%Y-%m-%d"]),
@@ -30,6 +36,7 @@ def threshold_set(
     settings: tuple[str, ...],
     package: str | None,
     site: str | None,
+    escapes: int | None,
     until: datetime | None,
     reason: str | None,
 ) -> None:
@@ -59,6 +66,7 @@ def threshold_set(
         reason=reason,
         package=package,
         site=site,
+        escapes=escapes,
         until=until and until.date(),
     )
     output.result({**vars(change), "moved": gate_report.changes_json(change.moved)})

@@ -5,16 +5,18 @@ from collections.abc import Iterator
 from inspkg.notices.notice import Notice, new_notice
 from inspkg.queries.approvals import approval_status
 from inspkg.queries.overdue import overdue_thresholds
+from inspkg.queries.revoked_at_sites import SiteRevocations
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.times import when
-from inspkg_registry.views.snapshot import LedgerSnapshot
 
 
-def revoked_but_running(snapshot: LedgerSnapshot) -> Iterator[Notice]:
+def revoked_but_running(workspace: Workspace) -> Iterator[Notice]:
     """Yield a notice for each revoked package at each site that runs it."""
+    snapshot = workspace.snapshot
+    at_sites = SiteRevocations(workspace)
     for name, site in snapshot.sites.items():
         for release in snapshot.view_of(site).journal.releases:
-            if reason := snapshot.roster.revocation(release):
+            if reason := snapshot.roster.revocation(release) or at_sites.reason(name, release):
                 yield new_notice(
                     "revoked",
                     name,

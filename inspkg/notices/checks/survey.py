@@ -19,7 +19,7 @@ def survey_registry(workspace: Workspace, last: Position | None) -> tuple[Survey
     assert head is not None
     survey.events += records.events(snapshot, last, head)
     sites.check_sites(snapshot, workspace.heartbeats(), contacts, survey)
-    survey.conditions += releases.revoked_but_running(snapshot)
+    survey.conditions += releases.revoked_but_running(workspace)
 
     survey.conditions += releases.waiting_for_approval(workspace)
     survey.conditions += releases.overdue(workspace)

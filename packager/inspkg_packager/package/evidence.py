@@ -2,6 +2,8 @@
 
 from datetime import date
 
+from msgspec.structs import replace
+
 from inspkg_packager.base.documents import Document, Extensible, always_stored
 from inspkg_packager.package.figures import Figures, Label, Speed
 from inspkg_packager.package.findings import Finding
@@ -127,6 +129,27 @@ class Evidence(Extensible, frozen=True):
     box_mismatches: dict[str, str] = {}  # noqa: RUF012 (for each image, the first difference)
     until: dict[str, date] = {}  # noqa: RUF012 (the end dates of thresholds)
     sites: dict[str, "Evidence"] = {}  # noqa: RUF012 (for each pattern with its own thresholds)
+
+    def in_short(self) -> "Evidence":
+        """Return the stored form, in which a site has only the outcomes that are not common."""
+        sites = {
+            pattern: replace(
+                own,
+                outcomes=tuple(
+                    a for a, b in zip(own.outcomes, self.outcomes, strict=True) if a != b
+                ),
+            )
+            for pattern, own in self.sites.items()
+        }
+        return replace(self, sites=sites)
+
+    def in_full(self) -> "Evidence":
+        """Undo `in_short`, so that each site has an outcome for every image."""
+        sites = {}
+        for pattern, own in self.sites.items():
+            by_image = {outcome.sha256: outcome for outcome in (*self.outcomes, *own.outcomes)}
+            sites[pattern] = replace(own, outcomes=tuple(by_image.values()))
+        return replace(self, sites=sites)
 
     @property
     def passed(self) -> bool:

@@ -83,7 +83,8 @@ class Package:
     @cached_property
     def evidence(self) -> Evidence:
         """Return the gate's evidence. It can be large, so it is parsed only when needed."""
-        evidence = decode_intact(self._evidence, Evidence, f"The evidence of {self.release}")
+        stored = decode_intact(self._evidence, Evidence, f"The evidence of {self.release}")
+        evidence = stored.in_full()
         return evidence.sites[self.pattern] if self.pattern else evidence
 
     @cached_property

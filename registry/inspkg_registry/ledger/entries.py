@@ -204,6 +204,7 @@ class ThresholdsSet(_Event, frozen=True, tag="threshold-set"):
     tuning: Tuning | None
     site: str | None = None  # a pattern. `old` and `new` are then only its own values.
     until: dict[str, date] = {}  # noqa: RUF012 (all end dates in `new`)
+    given_up: tuple[str, ...] = ()  # defects that only this pattern had to catch, until it ended
 
 
 class GateRun(Document, frozen=True):

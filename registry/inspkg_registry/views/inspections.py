@@ -33,6 +33,7 @@ class Inspections:
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        self._threshold_sets: dict[str, tuple[object, dict[str, ThresholdSet]]] = {}
 
     def is_known(self, name: str) -> bool:
         """Say whether any entry names this inspection."""
@@ -50,6 +51,12 @@ class Inspections:
 
     def threshold_sets(self, name: str) -> dict[str, ThresholdSet]:
         """Return the current values under COMMON, and under each pattern that has its own."""
+        newest = self._ledger.latest(entries.ThresholdsSet, inspection=name)
+        if name not in self._threshold_sets or self._threshold_sets[name][0] != newest:
+            self._threshold_sets[name] = (newest, self._read_threshold_sets(name))
+        return dict(self._threshold_sets[name][1])
+
+    def _read_threshold_sets(self, name: str) -> dict[str, ThresholdSet]:
         sets = {COMMON: ThresholdSet()}
         for found in self.threshold_entries(name):
             event = found.event
