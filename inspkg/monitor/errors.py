@@ -31,12 +31,12 @@ class NoGoldenScores(BadInput):
 
 
 class RowsWithoutPackage(BadInput):
-    """Rows of a log name no package, and several models could have scored them."""
+    """Rows of a log name no package, and it matters which package scored them."""
 
     def __init__(self, file: Path, candidates: Sequence[Release]) -> None:
         super().__init__(
-            f"{file} has rows that do not say which package scored them, and "
-            f"{listing(candidates)} have different models.",
+            f"{file} has rows that do not say which package scored them. "
+            f"It may have been {listing(candidates)}, and the answer depends on it.",
             "Name the package, or the site that ran it.",
         )
         self.file = file

@@ -81,11 +81,12 @@ class LineResults:
         return sorted(found, key=lambda s: (s.site or "", s.day or date.min, s.shift or ""))
 
     def rows(
-        self, logs: Logs, needs: str = "score", *, with_unknown: bool = False
+        self, logs: Logs, needs: str = "score", *, for_replay: bool = False
     ) -> Iterator[LogRow]:
         """Read this inspection's rows, with their site and their package's SHA-256 filled in.
 
-        `with_unknown` also gives the rows of packages that the registry does not know.
+        `for_replay` also gives the rows of packages that the registry does not know. It never
+        guesses a row's package, because a replay depends on that package's thresholds.
         """
         packages = self._packages
         given = logs.package and packages.named(logs.package)
@@ -101,11 +102,11 @@ class LineResults:
             package = packages.named(row.package) if row.package else given
             if not package:
                 self.has_assumed = True
-                package = packages.assumed_for(row, site)  # This may take in receipts.
+                package = packages.assumed_for(row, site, may_guess=not for_replay)
             if package in self.exports or (package is None and not self.exports):
                 is_complete = site == row.site and package == row.package
                 yield row if is_complete else row._replace(site=site, package=package)
-            elif with_unknown and package not in packages.all_exports:
+            elif for_replay and package not in packages.all_exports:
                 yield row._replace(site=site, package=package)
             elif package not in packages.all_exports:
                 self._left_out[package or "none"] += 1

@@ -51,10 +51,10 @@ class RowPackages:
         }
         return found.pop() if len(found) == 1 else text
 
-    def assumed_for(self, row: LogRow, site: str | None) -> str | None:
+    def assumed_for(self, row: LogRow, site: str | None, *, may_guess: bool = True) -> str | None:
         """Return the SHA-256 of the package that the site ran at the time of a row.
 
-        If that is unknown and all packages have the same model, return the newest package.
+        If that is unknown and all packages have the same model, `may_guess` gives the newest one.
 
         This can write to the ledger: the first call for a site takes in the site's receipts.
         """
@@ -68,6 +68,8 @@ class RowPackages:
                 for release in records[after - 1].releases if after else ():
                     if release.sha256 in self.exports:
                         return release.sha256
+        if not may_guess:
+            raise RowsWithoutPackage(row.file, [each.release for each in self.exports.values()])
         if len(self._newest_of_each_model) > 1:
             raise RowsWithoutPackage(row.file, self._newest_of_each_model)
         return next((release.sha256 for release in self._newest_of_each_model), None)

@@ -24,6 +24,7 @@ from inspkg_packager.base.locks import LockHeld, locked
 
 log = logging.getLogger("inspkg")
 
+_MOST_FAILURES = 6  # for one address in one round. Each may need a timeout.
 _PRIVATE_FILE = 0o600
 _PRIVATE_FOLDER = 0o700
 _TEST = Message(title="inspkg: Test message", body="This address can get notices from inspkg.")
@@ -108,20 +109,21 @@ class Notifier:
 
     def _send_waiting(self, fingerprint: str, address: Address, done: Round) -> None:
         messages = deque(messages_of(self._outbox.queues[fingerprint].waiting))
-        has_failed = False
+        failures = 0
         while messages:
-            # A server may refuse just one message, so continue from the other end of the queue.
-            message = messages.pop() if has_failed else messages.popleft()
+            # A server may refuse single messages, so continue from the other end of the queue.
+            message = messages.pop() if failures % 2 else messages.popleft()
             cause = address.send(message)
             if cause is None:
                 self._outbox.mark_sent(fingerprint, message.notices)
                 self._save(done)
                 done.sent += [Sent(address.name, each.kind, each.title) for each in message.notices]
-            elif has_failed:
-                return
-            else:
+                continue
+            failures += 1
+            if failures == 1:
                 done.problems.append(f"Notices are waiting for {address.name}. {cause}")
-                has_failed = True
+            if failures == _MOST_FAILURES:
+                return
 
     def _save(self, done: Round) -> None:
         try:

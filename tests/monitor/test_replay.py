@@ -13,7 +13,7 @@ from inspkg_packager.package.frames import AcceptedRange, FrameProfile, SizeProf
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.outputs import Classification, Detection
 from inspkg_packager.recipe.thresholds import Decision
-from plant import SITE, append, ask, does, edit, save_gray, says
+from plant import SITE, append, ask, does, edit, release, save_gray, says
 
 CLASSES = ("pit", "scratch")
 CLASSIFIER = Classification("out", "probabilities", ("good", *CLASSES), good=("good",))
@@ -114,3 +114,32 @@ def test_an_incomplete_part_stays_an_error(prepared):
     found = ask(f"replay cap@1 logs --site {SITE}")
     assert [each["part"] for each in found["changed"]] == ["b", "c"]
     assert found["lots"][0]["now"] == {"NG": 2, "ERROR": 1}
+
+
+def replayed(text, options="--package cap@1", **expected):
+    Path("other.csv").write_text(text)
+    return ask(f"replay cap@2 other.csv {options}", **expected)
+
+
+@pytest.fixture
+def stricter(running):
+    release(0.442, apply=False)
+
+
+def test_the_package_of_a_row_is_never_guessed(stricter):
+    log = "image,score\na.png,0.4700\n"
+    assert replayed(log, "", code=2)["type"] == "RowsWithoutPackage"
+    assert len(replayed(log)["changed"]) == 1
+
+
+@pytest.mark.parametrize("scores", ["0.44", "0.44\n0.0012", "4.4E-01"])
+def test_each_score_is_as_exact_as_it_is_written(stricter, scores):
+    assert replayed(f"score\n{scores}\n")["unchecked"] == 1
+
+
+def test_a_part_name_that_is_used_again_hides_no_escape(stricter):
+    found = replayed("part,score,decision\nA1,0.9000,NG\nA1,0.4700,OK\n")
+    assert (found["changed"], found["unchecked"]) == ([], 1)
+    rows = "A1,side,0.1000,OK\nA1,,,ERROR\nA1,top,0.4700,OK\nA1,side,0.1000,OK\n"
+    changed = replayed(f"part,view,score,decision\n{rows}")["changed"]
+    assert ("OK", "NG") in [(part["was"], part["now"]) for part in changed]

@@ -279,4 +279,5 @@ def test_a_package_and_a_replay_need_the_site(two_sites):
     (changed,) = ask("replay cap@2 station-logs other-logs")["changed"]
     assert (changed["was"], changed["now"]) == ("OK", "NG")
     assert failure("replay cap@2 no-site", code=2) == "SiteNotGiven"
+    assert failure(f"replay cap@2 no-site {OWN}", code=2) == "UnknownSite"
     assert len(ask(f"replay cap@2 no-site --site {OTHER}")["changed"]) == 1

@@ -1,11 +1,11 @@
 """Reads result logs row by row: inspkg's own, and those of other line software."""
 
 import logging
-import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from inspkg_gates.drift.log_times import LogTimes
 from inspkg_gates.errors import PartRepeated, TooManyViews, UnreadableTime
 from inspkg_gates.tables.columns import ColumnNames, check_spelling
 from inspkg_gates.tables.reader import read_in_pieces
-from inspkg_gates.tables.table import Row, Table, column_name, naming_the_guess
+from inspkg_gates.tables.table import Row, Table, column_name, folded, naming_the_guess
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions, Vocabulary
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.sheets import unguarded
@@ -39,7 +39,19 @@ _LATER_COLUMNS = ("lot", "over_takt", "image_sha256", "saved_frame")
 _LOT_NAMES = ("lot", "lot_id", "lot_no", "lot_number", "batch", "batch_id", "batch_no")
 _SERIAL_NAMES = ("serial", "serial_no", "serial_number")
 _OVER_TAKT = {"0": False, "1": True}
-_DECIMALS = re.compile(r"[+-]?\d*(?:[.,](\d*))?")
+_OWN_COLUMNS = [
+    "time",
+    "site",
+    "package",
+    "image",
+    "part",
+    "view",
+    "score",
+    "decision",
+    "defect",
+    "ms",
+]
+_SAVED_FRAME = re.compile(r"frames/[\d-]+/[\w.-]+")
 OPEN_PARTS = 20_000  # A part ends at the latest when this many others were seen after it.
 _NO_SCORE = {"nan", "-nan", "n/a", "null", "none"}
 _LONGEST_PAUSE = timedelta(minutes=10)
@@ -88,7 +100,8 @@ class LogRow(NamedTuple):
     @property
     def saved_path(self) -> Path | None:
         """Return where the line saved this frame. The file may have been dropped."""
-        return self.file.parent.absolute() / self.saved_frame if self.saved_frame else None
+        is_saved = _SAVED_FRAME.fullmatch(self.saved_frame)
+        return self.file.parent.absolute() / self.saved_frame if is_saved else None
 
 
 def read_logs(files: Sequence[Path], options: LogOptions, needs: str = "score") -> Iterator[LogRow]:
@@ -149,7 +162,7 @@ def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") 
             row.cells["score"] = ""
     lot_column = next((name for name in _LOT_NAMES if name in table.columns), "")
     serial_column = next((name for name in _SERIAL_NAMES if name in table.columns), "")
-    rounding = _rounding(table)
+    is_exact = table.columns[: len(_OWN_COLUMNS)] == _OWN_COLUMNS  # inspkg does not round.
     moments = times.of(table.rows) if has_times else [None] * len(table.rows)
     for row, score, time in zip(table.rows, table.numbers("score"), moments, strict=True):
         cell = row.cells.get
@@ -176,17 +189,14 @@ def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") 
             over_takt=_OVER_TAKT.get(cell("over_takt", "")),
             image_sha256=cell("image_sha256", ""),
             saved_frame=cell("saved_frame", ""),
-            rounding=rounding,
+            rounding=0.0 if is_exact or score is None else _rounding(row["score"]),
         )
 
 
-def _rounding(table: Table) -> float:
-    """Return half of the last decimal place of the scores. inspkg's own logs are not rounded."""
-    if {"package", "ms"} <= set(table.columns):
-        return 0.0
-    texts = {row["score"] for row in table.rows}
-    places = (len(found[1] or "") for text in texts if (found := _DECIMALS.fullmatch(text)))
-    return 0.5 * 10.0 ** -max(places, default=math.inf)
+def _rounding(score: str) -> float:
+    """Return half of the last decimal place of a score, as it is written."""
+    exponent = Decimal(folded(score).replace(",", ".").replace("\u2212", "-")).as_tuple().exponent
+    return 0.5 * 10.0 ** min(int(exponent), 0)
 
 
 class _Items:
@@ -221,5 +231,7 @@ class _Items:
             raise TooManyViews(row.place, part, _MOST_VIEWS)
         if len(self._open) >= OPEN_PARTS:
             self._open = dict(list(self._open.items())[-OPEN_PARTS // 2 :])
-        self._open[site, lot, part] = (number, views, time)
+        # inspkg ends an incomplete part with an ERROR row that has no view and no image.
+        if view or row["image"] or row["decision"] != Decision.ERROR:
+            self._open[site, lot, part] = (number, views, time)
         return number

@@ -16,8 +16,10 @@ from inspkg_packager.base import limits
 from inspkg_packager.base.documents import decode, decode_intact, sha256
 from inspkg_packager.base.errors import InspkgError, NeedsNewerInspkg, Refused
 from inspkg_packager.base.references import Head
+from inspkg_packager.base.times import when
 from inspkg_packager.package.archive import ArchiveReader
 from inspkg_packager.signing.keys import PublicKey
+from inspkg_registry.ledger.entries import SiteAdded
 from inspkg_registry.ledger.portable import read_entries
 
 # The report of each format. A released one never changes, or its files would fail the audit.
@@ -74,8 +76,19 @@ def audit_evidence(path: Path, first_admin: PublicKey, *, unsigned: bool = False
         packages=[str(release) for release in proof.releases],
         end_is_open=proof.end_is_open,
         findings=report.findings,
-        unchecked=report.unproven,
+        unchecked=[*report.unproven, *_before_first_station(proof)],
     )
+
+
+def _before_first_station(proof: Proof) -> list[str]:
+    """A site that was removed and added again has stations that do not name each other."""
+    added = proof.ledger.of(SiteAdded)[0].time
+    if proof.contents.since and proof.contents.since >= added:
+        return []
+    return [
+        f"The site's first station in this file was added on {when(added)}. Nothing in the file "
+        "proves that the site had no station before that, which was removed."
+    ]
 
 
 def read_members(path: Path) -> dict[str, bytes]:

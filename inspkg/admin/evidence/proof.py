@@ -25,6 +25,7 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Learned
+from inspkg_packager.recipe.site_thresholds import thresholds_at
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.signed import S, Signed
 from inspkg_packager.signing.trust import Roster
@@ -196,6 +197,10 @@ class Proof:
         if package.export is None:
             require(self.contents.restored, f"The export entry of {release} is missing.")
             return
+        require(
+            package.export.thresholds == self._thresholds(release.inspection, package.export.entry),
+            f"The thresholds of {release} are not those that were set before its export.",
+        )
         require(package.export.signer in self.roster.keys, f"The exporter of {release} is unknown.")
         if self.has_gate_run(package):
             data = self._files[gate_member(package.export.gate_run)]
@@ -209,6 +214,15 @@ class Proof:
                 run.golden_set == self._golden_set(release.inspection, package.export.entry),
                 f"A change to the golden set of {release} is missing.",
             )
+
+    def _thresholds(self, inspection: str, entry: int) -> dict[str, float]:
+        """Return the values that the signed changes before an entry give to this site."""
+        changes = (
+            each.event for each in self.ledger.of(entries.ThresholdsSet) if each.number < entry
+        )
+        sets = {each.site or "": each.new for each in changes if each.inspection == inspection}
+        common = sets.pop("", {})
+        return thresholds_at(self.contents.site, common, {k: own for k, own in sets.items() if own})
 
     def _golden_set(self, inspection: str, entry: int) -> str | None:
         """Return the hash of the golden set that an inspection had before an entry."""

@@ -64,11 +64,13 @@ def inspect_files(
             "Add a [part] pattern to its recipe, or call Inspector.inspect_part from Python.",
         )
 
+    names = _parts_and_views(spec.pattern, images) if spec.pattern else {}
+
     def inspect(image: Path) -> ResultRow:
-        try:
-            part, view = part_and_view(spec.pattern, image.name) if spec.pattern else (None, None)
-        except NoResult as error:
-            return ResultRow(loaded.failed(str(error)), image)
+        name = names.get(image, (None, None))
+        if isinstance(name, NoResult):
+            return ResultRow(loaded.failed(str(name)), image)
+        part, view = name
         if not log:
             return ResultRow(loaded.inspect(image, view=view), image, part=part, view=view)
         result, frame = inspect_frame(loaded, image, None, view)
@@ -88,27 +90,34 @@ def inspect_files(
     return files
 
 
+def _parts_and_views(pattern: str, images: list[Path]) -> dict[Path, tuple[str, str] | NoResult]:
+    """Name each image's part and view. Part 7 of one folder is not part 7 of another folder."""
+    found: dict[Path, tuple[str, str] | NoResult] = {}
+    places: dict[Path, tuple[Path, str, str]] = {}
+    for image in images:
+        try:
+            part, view = part_and_view(pattern, image.name)
+        except NoResult as error:
+            found[image] = error
+            continue
+        # Each view may have a folder of its own.
+        folder = image.parent.parent if image.parent.name == view else image.parent
+        places[image] = (folder, part, view)
+    folders_with = Counter(part for _, part in {place[:2] for place in places.values()})
+    for image, (folder, part, view) in places.items():
+        found[image] = (part if folders_with[part] == 1 else (folder / part).as_posix(), view)
+    return found
+
+
 def _with_part_decisions(loaded: LoadedRelease, files: list[InspectedFile]) -> list[InspectedFile]:
     """Return the files part by part, each with the decision for its part."""
-    parts = _group_by_part(files)
-    parts_with_name = Counter(name for _, name in parts)
-    merged = [file for file in files if file.part is None]
-    for (folder, name), views in parts.items():
+    parts: dict[str | None, list[InspectedFile]] = {}
+    for file in files:
+        parts.setdefault(file.part, []).append(file)
+    merged = parts.pop(None, [])
+    for name, views in parts.items():
         part = loaded.merge([(file.view or "", file.result) for file in views])
         if part.error:
-            views.append(InspectedFile(None, loaded.failed(part.error)))
-        unique_name = name if parts_with_name[name] == 1 else (folder / name).as_posix()
-        merged += [replace(file, part=unique_name, part_decision=part.decision) for file in views]
+            views.append(InspectedFile(None, loaded.failed(part.error), part=name))
+        merged += [replace(file, part_decision=part.decision) for file in views]
     return merged
-
-
-def _group_by_part(files: list[InspectedFile]) -> dict[tuple[Path, str], list[InspectedFile]]:
-    """Group by folder and part name, because part 7 of one lot is not part 7 of another lot."""
-    parts: dict[tuple[Path, str], list[InspectedFile]] = {}
-    for file in files:
-        if file.image and file.part:
-            folder = file.image.parent
-            if folder.name == file.view:  # Each view may have a folder of its own.
-                folder = folder.parent
-            parts.setdefault((folder, file.part), []).append(file)
-    return parts

@@ -93,7 +93,7 @@ class Recorder(ResultLog):
 
     def close(self) -> None:
         """Try once more to write the rows that wait, and save the frames that wait."""
-        self.append()
+        super().close()
         if self._saver:
             self._saver.close()
 

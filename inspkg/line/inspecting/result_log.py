@@ -8,6 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import count
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -51,16 +52,19 @@ class ResultLog:
         self._folder = Path(folder).absolute()
         # Each item is a day and one line for the file of that day.
         self._unwritten: deque[tuple[str, bytes]] = deque(maxlen=_MOST_UNWRITTEN_ROWS)
+        self._overflowed = 0
         self._is_failing = False
         self._lock = threading.Lock()
         self._file_lock = FileLock(self._folder / ".lock", mode=0o666, thread_local=False)
 
     def append(self, rows: Iterable[ResultRow] = ()) -> None:
-        """Write rows. If that fails, as when Excel has the file open, the next call tries again."""
+        """Write rows. If that fails, as on a full disk, the next call tries again."""
         with self._lock:
             try:
                 now = datetime.now().astimezone()
-                self._unwritten.extend((f"{now:%Y-%m-%d}", self._line(now, row)) for row in rows)
+                for row in rows:
+                    self._overflowed += len(self._unwritten) == self._unwritten.maxlen
+                    self._unwritten.append((f"{now:%Y-%m-%d}", self._line(now, row)))
                 self._write()
                 self._is_failing = False
             except Exception as error:
@@ -72,6 +76,12 @@ class ResultLog:
                         error,
                     )
                 self._is_failing = True
+
+    def close(self) -> None:
+        """Try once more to write the rows that wait, and say how many rows are lost."""
+        self.append()
+        if lost := self._overflowed + len(self._unwritten):
+            log.warning("%s results could not be logged in %s.", f"{lost:,}", self._folder)
 
     def _line(self, now: datetime, row: ResultRow) -> bytes:
         result = row.result
@@ -113,17 +123,20 @@ class ResultLog:
                         self._unwritten.popleft()
 
     def _open(self, day: str) -> BinaryIO:
-        """Open the day's file. Skip a file with other columns, or one that Excel has saved."""
-        name = f"{day}.csv"
-        number = 1
-        while True:
-            file = (self._folder / name).open("a+b", buffering=0)
+        """Open the day's file. Skip one with other columns, or one that Excel has open or saved."""
+        for number in count(1):
+            path = self._folder / (f"{day}.csv" if number == 1 else f"{day} ({number}).csv")
+            try:
+                file = path.open("a+b", buffering=0)
+            except PermissionError:
+                if path.is_file():
+                    continue
+                raise
             file.seek(0)
             if _HEADER.startswith(file.read(len(_HEADER))):
-                return file
+                break
             file.close()
-            number += 1
-            name = f"{day} ({number}).csv"
+        return file
 
 
 def _remove_incomplete_row(file: BinaryIO) -> int:

@@ -6,6 +6,7 @@
 3. On a nearly full disk, a frame is saved only in the place of older frames. So frames never
    make a rollback use its reserve.
 4. A file that inspkg did not name is not counted, and is never deleted.
+5. A program with no quota of its own keeps as many frames as the last given quota allows.
 """
 
 import os
@@ -23,6 +24,7 @@ from filelock import FileLock
 from inspkg_gates.drift.log_folder import DROPPED, FRAMES, Dropped, read_dropped
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import readable
+from inspkg_packager.base.errors import Refused
 
 LEAST_FREE_BYTES = 500 * 10**6
 _LOCK_WAIT_SECONDS = 30
@@ -47,6 +49,7 @@ class Quota:
         self._includes_logs = includes_logs
         self._lock = FileLock(folder / ".quota.lock", mode=0o666)
         self._shared_count = folder / ".quota.bytes"  # so that no program must list all frames
+        self._shared_quota = folder / ".quota.given"
         self._counted_at: float | None = None
         self._frame_bytes = 0
         self._logs: dict[Path, int] = {}
@@ -60,6 +63,7 @@ class Quota:
         """Take the folder's lock, which `save` and `make_room` need."""
         disk.make_folder(self._folder)
         with self._lock.acquire(_LOCK_WAIT_SECONDS):
+            self._share_quota()
             self._measure()
             try:
                 yield
@@ -90,6 +94,16 @@ class Quota:
             if not ((has_many_logs and self._delete_oldest_log()) or self._delete_oldest_frame()):
                 return False
         return True
+
+    def _share_quota(self) -> None:
+        given = 0
+        with suppress(FileNotFoundError, ValueError):
+            given = int(self._shared_quota.read_text())
+        if not self._includes_logs:
+            self._most_bytes = max(self._most_bytes, given)
+        elif given != self._most_bytes:
+            with suppress(OSError):  # On a full disk, making room comes first.
+                disk.write(self._shared_quota, str(self._most_bytes).encode())
 
     def _measure(self) -> None:
         if self._includes_logs:
@@ -139,7 +153,11 @@ class Quota:
         return False
 
     def _record(self, log: Path | None = None) -> None:
-        dropped = read_dropped(self._folder)
+        try:
+            dropped = read_dropped(self._folder)
+        except Refused:  # A damaged record must not stop the quota. It is kept for people.
+            disk.move(self._folder / DROPPED, self._folder / f".damaged-{time.time_ns()}-{DROPPED}")
+            dropped = {}
         for day in self._deleted | self.not_saved:
             entry = dropped.setdefault(day, Dropped())
             entry.frames_deleted += self._deleted[day]

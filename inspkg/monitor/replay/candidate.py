@@ -10,6 +10,7 @@ from inspkg.line.inspecting.loaded_release import LoadedRelease
 from inspkg.monitor.line_results import LineResults
 from inspkg.monitor.replay.bounds import ANY_DECISION, Bounds, Comparison
 from inspkg.monitor.replay.frames import proven_frame
+from inspkg.queries.sites import sites_like
 from inspkg.workspace.packages import stored_package
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.parts import view_fault
@@ -18,9 +19,11 @@ from inspkg_gates.engine.pipeline import on_all_cores
 from inspkg_gates.errors import NoResult
 from inspkg_packager.package.verification import Package
 from inspkg_packager.recipe.thresholds import Decision, as_text, worst
+from inspkg_registry.errors import UnknownSite
 
 Source = Literal["score", "image"]
 
+_SAME_NAME = "Rows with the same part name and no view may be different parts."
 _UNKNOWN_PACKAGE = "The registry does not know the package that decided."
 
 
@@ -46,6 +49,14 @@ class ReplayedPart:
     doubt: str
 
 
+class _OpenView(NamedTuple):
+    """A view that only its frame can decide."""
+
+    views: list[Replayed]
+    at: int
+    loaded: LoadedRelease
+
+
 class Candidate:
     """A package that is tried on a log. Its model is loaded only if a frame needs it."""
 
@@ -58,6 +69,7 @@ class Candidate:
         provider: str | None,
     ) -> None:
         self._results = results
+        self._sites = sites_like(workspace, None)
         self._package = package
         self._folder = folder
         self._provider = provider
@@ -70,12 +82,14 @@ class Candidate:
         """Decide several parts, each given by its rows."""
         replayed = [[self._from_score(row) for row in rows] for rows in parts]
         open_views = [
-            (views, index, self._load(view.row.site))
+            _OpenView(views, index, self._load(view.row.site))
             for views in replayed
             for index, view in enumerate(views)
             if view.doubt and view.doubt != _UNKNOWN_PACKAGE and view.row.image_sha256
         ]
-        decided = on_all_cores(lambda each: _from_frame(each[0][each[1]], each[2]), open_views)
+        decided = on_all_cores(
+            lambda each: _from_frame(each.views[each.at], each.loaded), open_views
+        )
         for (views, index, _), view in zip(open_views, decided, strict=True):
             views[index] = view
         return [self._merge(views) for views in replayed]
@@ -84,11 +98,21 @@ class Candidate:
         """Release the model, because Windows cannot delete weights that a session still maps."""
         self._loaded.clear()
 
+    def _at(self, package: Package, site: str | None) -> Package:
+        """Return a package with a site's thresholds. Another name would get the common ones."""
+        if site and package.site_thresholds and site not in self._sites:
+            raise UnknownSite(
+                site,
+                f"{package.release} has thresholds for single sites, so each row needs the full "
+                "name that its site has in the registry.",
+            )
+        return package.for_site(site)
+
     def _compare(self, digest: str, site: str | None) -> Comparison:
-        return Comparison(self._ran(digest).for_site(site), self._package.for_site(site))
+        return Comparison(self._at(self._ran(digest), site), self._at(self._package, site))
 
     def _load(self, site: str | None) -> LoadedRelease:
-        package = self._package.for_site(site)
+        package = self._at(self._package, site)
         key = as_text(package.thresholds)
         if key not in self._loaded:
             loaded = LoadedRelease(package, self._folder, self._provider, for_batches=True)
@@ -138,9 +162,18 @@ class Candidate:
                 if all(names):
                     at_least = Decision.ERROR
                 doubt = doubt or "The log does not name the views."
+        if was == at_least and _hides_a_worse_row(images):
+            return ReplayedPart(views=images, was=was, at_least=at_least, doubt=_SAME_NAME)
         is_certain = at_least == at_most and was is not None
         doubt = "" if is_certain else doubt or "The log does not say what the line decided."
         return ReplayedPart(views=images, was=was, at_least=at_least, doubt=doubt)
+
+
+def _hides_a_worse_row(images: Sequence[Replayed]) -> bool:
+    """Say whether a row may have become worse that could also be another part with this name."""
+    has_no_views = len(images) > 1 and not all(view.row.view for view in images)
+    is_worse = (view.was and worst([view.was, view.bounds.worst]) != view.was for view in images)
+    return has_no_views and any(is_worse)
 
 
 def _marks_a_fault(row: LogRow) -> bool:

@@ -42,7 +42,7 @@ def replay(
         opened = open_package(workspace, package, folder)
         results = LineResults(workspace, opened.release.inspection)
         found = Replay(opened.release)
-        parts = filter(selection.keeps, _parts(results.rows(logs, with_unknown=True)))
+        parts = filter(selection.keeps, _parts(results.rows(logs, for_replay=True)))
         with closing(Candidate(workspace, results, opened, folder, provider)) as candidate:
             while some := list(islice(parts, _PARTS_AT_ONCE)):
                 for part in candidate.decide(some):
