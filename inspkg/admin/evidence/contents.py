@@ -26,6 +26,7 @@ def gate_member(digest: str) -> str:
 class GateFigures(Document, frozen=True):
     """The main figures of a gate run, without the groups, which may name other lines."""
 
+    model_files: dict[str, Sha256]  # that were measured
     unit: Unit
     escapes: Rate
     false_rejects: Rate
@@ -34,10 +35,11 @@ class GateFigures(Document, frozen=True):
     caveats: tuple[str, ...]
 
     @classmethod
-    def of(cls, run: Evidence) -> Self:
+    def of(cls, run: Evidence, model_files: dict[str, Sha256]) -> Self:
         """Take the figures in the unit that the gate's limits apply to."""
         figures = run.figures[0]
         return cls(
+            model_files=model_files,
             unit=figures.unit,
             escapes=figures.escapes,
             false_rejects=figures.false_rejects,

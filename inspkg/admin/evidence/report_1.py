@@ -143,6 +143,7 @@ class Report:
                 what = f"Rollback of {', '.join(map(_label, undone)) or 'a changeover'}."
             case records.Checked():
                 what = f"The check of the station {'failed' if act.problems else 'passed'}."
+                reason = " ".join(act.problems)
             case records.Configured():
                 what = f"The provider was set to {act.provider or 'that of each package'}."
             case _:

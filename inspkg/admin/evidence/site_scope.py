@@ -35,7 +35,7 @@ def export_at(found: FoundEntry[Exported], site: str) -> ExportExtract:
 def figures_at(run: Evidence, site: str) -> GateFigures:
     """Return the gate's figures for the thresholds of this site."""
     pattern = pattern_for(site, run.sites)
-    return GateFigures.of(run.sites[pattern] if pattern else run)
+    return GateFigures.of(run.sites[pattern] if pattern else run, run.model_files)
 
 
 def has_other_sites(export: Exported, site: str) -> bool:

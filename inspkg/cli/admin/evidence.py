@@ -47,7 +47,8 @@ def evidence(
         )
     for name, numbers in written.other_names.items():
         output.say(
-            f"The name {name} is in signed entries that cannot be cut: {listing(numbers)}.",
+            f"The file mentions {name}, for example in a reason. Signed entries cannot be "
+            f"changed. See the entries with these numbers: {listing(numbers)}.",
             "yellow",
         )
     flags = ["--unsigned"] if unsigned else []
