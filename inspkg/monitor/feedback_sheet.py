@@ -1,14 +1,16 @@
 """Makes a sheet of the line's NG and REVIEW images, for people to judge."""
 
-import os
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 from pathlib import Path, PureWindowsPath
 
 from inspkg.monitor.errors import TooManyItemsToJudge
 from inspkg.monitor.line_results import LineResults, Logs
+from inspkg.monitor.replay.frames import proven_frame
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.drift.logs import LogRow
+from inspkg_gates.errors import NoResult
 from inspkg_gates.sources.verdicts import SHOWN, TO_FILL_IN, file_hash
 from inspkg_packager.base import limits
 from inspkg_packager.base.errors import BadInput
@@ -49,9 +51,14 @@ def feedback_sheet(
     found_names = {name for row in rows for name in _names(row)}
     if missing := sorted(set(parts) - found_names):
         raise BadInput(f"The logs have no part or image {listing(missing)}.")
-    if unsaved := sum(not _image_path(row) and row.decision != Decision.ERROR for row in rows):
-        notes.append(f"Left out {counted(unsaved, 'result')} with no image file.")
-    with_images = sorted((row for row in rows if _image_path(row)), key=lambda row: row.item)
+    with_images = []
+    left_out: Counter[str] = Counter()
+    for row in sorted(rows, key=lambda row: row.item):
+        try:
+            with_images.append((row, _image_path(row)))
+        except NoResult as error:
+            left_out[str(error)] += row.decision != Decision.ERROR
+    notes += [f"Left out {counted(n, 'result')}. {why}" for why, n in left_out.items() if n]
     return Sheet("Feedback", (*SHOWN, *TO_FILL_IN), list(_sheet_rows(with_images))), notes
 
 
@@ -60,21 +67,21 @@ def _names(row: LogRow) -> set[str]:
     return {row.part, PureWindowsPath(row.image).name}
 
 
-def _sheet_rows(rows: Sequence[LogRow]) -> Iterator[list[Cell]]:
+def _sheet_rows(rows: Sequence[tuple[LogRow, str]]) -> Iterator[list[Cell]]:
     """Fill the sheet. A part name that is used again gets a number, to keep the verdicts apart."""
     numbers_by_name: dict[str, dict[int, int]] = {}
     empty_cells = [None] * len(TO_FILL_IN)
-    for row in rows:
+    for row, image in rows:
         numbers = numbers_by_name.setdefault(row.part, {})
         number = numbers.setdefault(row.item, len(numbers) + 1)
         part = f"{row.part} ({number})" if row.part and number > 1 else row.part
-        image = _image_path(row)
         time = row.time.isoformat(" ", "seconds") if row.time else None
         result = (row.decision, row.score, row.defect)
         yield [image, part, row.view, time, row.site, *result, file_hash(Path(image)), *empty_cells]
 
 
 def _image_path(row: LogRow) -> str:
-    """Prefer the line's saved copy, because a camera may have used the file name again."""
-    saved = row.saved_path
-    return str(saved) if saved and os.path.isfile(saved) else row.image_path  # noqa: PTH113 (never raises)
+    """Return the file of the frame that the line saw. A camera may have used its name again."""
+    if not (row.image or row.saved_frame):
+        raise NoResult("The line saved no image file. It can save one with `save_frames`.")
+    return str(proven_frame(row)[0]) if row.image_sha256 else row.image_path

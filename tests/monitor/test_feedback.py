@@ -106,3 +106,10 @@ def test_a_verdict_counts_only_for_what_was_judged(running):
     rows = "images/g10.png,7,1,OK,good\ncaptures/last.png,7,2,NG,\n"
     Path("half.csv").write_text(f"image,part,view,line_decision,verdict\n{rows}")
     assert "was NG at the line" in does("feedback add cap half.csv --to golden", code=2)
+
+
+def test_a_file_that_the_camera_has_replaced_is_not_listed(running):
+    capture(first=200, second=210)
+    save_gray("captures/first.png", 30)
+    assert "now has another frame" in says("feedback sheet cap logs")
+    assert judge({}) == ["second"]
