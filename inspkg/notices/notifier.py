@@ -89,7 +89,8 @@ class Notifier:
         try:
             survey, position = survey_registry(self._open(), self._outbox.position)
         except (InspkgError, OSError) as error:
-            problem = f"The registry was not checked. {error}"
+            cause = error.cause if isinstance(error, InspkgError) else error
+            problem = f"The registry was not checked. {cause}"
             done.problems.append(problem)
             if self._last_check_failed:  # A database that only restarts is no reason for a mail.
                 self._outbox.take(_registry_is_unchecked(problem))
