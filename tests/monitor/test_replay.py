@@ -143,3 +143,27 @@ def test_a_part_name_that_is_used_again_hides_no_escape(stricter):
     rows = "A1,side,0.1000,OK\nA1,,,ERROR\nA1,top,0.4700,OK\nA1,side,0.1000,OK\n"
     changed = replayed(f"part,view,score,decision\n{rows}")["changed"]
     assert ("OK", "NG") in [(part["was"], part["now"]) for part in changed]
+
+
+def test_a_cut_last_row_is_named(stricter, caplog):
+    Path("other.csv").write_text("image,score,decision\na.png,0.4700,OK\nb.png,0.47")
+    assert ask("replay cap@2 other.csv --package cap@1")["parts"] == 1
+    assert "row 3 is not complete" in caplog.text
+
+
+def test_a_workbook_is_not_written_among_the_logs(stricter):
+    says("run --package cap@1 images --log logs")
+    assert "read it as a log" in says("replay cap@2 logs -o logs/lots.xlsx", code=2)
+
+
+def test_a_part_that_lacks_a_view_in_the_log_is_not_checked(prepared):
+    append("cap.toml", "\n[part]\npattern = '(?P<part>\\w+)-(?P<view>\\w+)'\nviews = ['top']\n")
+    for path in Path("images").iterdir():
+        path.rename(path.with_stem(f"{path.stem}-top"))
+    edit("golden.csv", ".png", "-top.png")
+    does("golden set cap golden.csv")
+    does("export cap")
+    does("threshold set cap reject=0.54")
+    does("export cap")
+    found = replayed("part,view,score,decision\nA,side,0.1000,OK\nB,top,0.1000,OK\n")
+    assert (found["parts"], found["unchecked"]) == (2, 1)

@@ -1,6 +1,7 @@
 """Reads a CSV, TSV or Excel file into a Table. Every table and log is read here."""
 
 import csv
+import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
@@ -12,10 +13,12 @@ from python_calamine import CalamineError
 from inspkg_gates.tables.columns import AS_WRITTEN, ColumnNames
 from inspkg_gates.tables.header import Header, find_header
 from inspkg_gates.tables.table import Lines, Row, Table, column_name, naming_the_guess
-from inspkg_gates.tables.text import DELIMITERS, Encoding, encoding_of, lines_by_delimiter
+from inspkg_gates.tables.text import CUT_ROW, DELIMITERS, Encoding, encoding_of, lines_by_delimiter
 from inspkg_gates.tables.workbooks import is_workbook, sheets_of
 from inspkg_packager.base import lfs, limits
 from inspkg_packager.base.errors import BadInput
+
+log = logging.getLogger(__name__)
 
 _LOG_PIECE_ROWS = 5000
 # Of a log, only these columns keep their text. Of another table, every column may be recorded.
@@ -131,6 +134,9 @@ def _rows(path: Path, header: Header, column_names: ColumnNames) -> Iterator[Row
         if may_be_header and column_names.of(cells) == names:
             continue
         place = f"{path}, row {number}"
+        if cells[0] == CUT_ROW:
+            log.warning("%s is not complete, so it was left out.", place)
+            continue
         if any(cells[width:]):
             raise BadInput(
                 f"{place} has more cells than the header has columns.",

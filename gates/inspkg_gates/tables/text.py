@@ -17,6 +17,7 @@ from inspkg_gates.tables.table import Lines
 from inspkg_packager.base.errors import BadInput
 
 DELIMITERS = ",;\t|"
+CUT_ROW = "\uffff"  # It stands for the incomplete last row of a log. No text has this character.
 
 _BLOCK_BYTES = 2**20
 _START_BYTES = 200
@@ -90,7 +91,6 @@ def _complete_lines(text: TextIO, delimiter: str, is_log: bool) -> Iterator[str]
     for line in chain([text.readline().removeprefix("\ufeff")], text):
         # A program that is still writing, or has crashed, leaves a last line with fewer cells.
         is_unfinished = line[-1:] not in "\r\n"
-        if is_log and is_unfinished and line.count(delimiter) < previous.count(delimiter):
-            continue
+        is_cut = is_log and is_unfinished and line.count(delimiter) < previous.count(delimiter)
         previous = line
-        yield line
+        yield CUT_ROW if is_cut else line

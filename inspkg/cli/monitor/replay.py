@@ -10,12 +10,13 @@ from inspkg.cli.base import Command
 from inspkg.cli.monitor import log_options
 from inspkg.cli.registry import open_workspace
 from inspkg.monitor.line_results import Logs
-from inspkg.monitor.replay.findings import Counts, Replay
+from inspkg.monitor.replay.findings import ChangedPart, Counts, Replay
 from inspkg.monitor.replay.pictures import pictures_of
 from inspkg.monitor.replay.workflow import replay as replay_logs
 from inspkg.reports import replay as report
 from inspkg_packager.base import disk
-from inspkg_packager.base.sheets import Sheet
+from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.sheets import Cell, Sheet
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.base.times import when
 
@@ -54,6 +55,8 @@ def replay(
     Example:
       inspkg replay cap-top@3 //line2-pc/inspkg/cam1/logs --since 2026-03-14 -o lots.xlsx
     """
+    if path and path.suffix.lower() == ".xlsx":
+        _refuse_inside_logs(path, logs)
     found = replay_logs(
         open_workspace(), candidate, logs, lots=lots, since=since, until=until, provider=provider
     )
@@ -66,6 +69,15 @@ def replay(
     _show(found)
     if path:
         output.wrote(path)
+
+
+def _refuse_inside_logs(path: Path, logs: Logs) -> None:
+    for folder in logs.paths:
+        if path.resolve().is_relative_to(Path(folder).resolve()):
+            raise BadInput(
+                f"{path} is inside {folder}, so later commands would read it as a log.",
+                "Write it to another folder.",
+            )
 
 
 def _scope(
@@ -103,12 +115,17 @@ def _as_json(found: Replay) -> dict[str, object]:
     }
 
 
+def _changed_row(part: ChangedPart) -> list[Cell]:
+    time = f"{part.time:%Y-%m-%d %H:%M:%S}" if part.time else None
+    return [part.lot, part.part, part.site, time, part.was, report.now_in_words(part), part.image]
+
+
 def _show(found: Replay) -> None:
-    rows = [
-        (part.lot, part.part, part.was, report.now_in_words(part), part.image)
-        for part in found.changed
-    ]
-    changed = Sheet("Changed parts", ("Lot", "Part", "Was", "Now", "Image"), rows)
+    changed = Sheet(
+        "Changed parts",
+        ("Lot", "Part", "Site", "Time", "Was", "Now", "Image"),
+        [_changed_row(part) for part in found.changed],
+    )
     for sheet in (changed, report.lot_sheet(found), report.day_sheet(found)):
         if sheet.rows:
             tables.show(sheet.header, sheet.rows[:_MOST_ROWS])

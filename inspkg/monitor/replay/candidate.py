@@ -24,6 +24,7 @@ from inspkg_registry.errors import UnknownSite
 Source = Literal["score", "image"]
 
 _SAME_NAME = "Rows with the same part name and no view may be different parts."
+_VIEWS_MISSING = "The log does not have each view of the part once."
 _UNKNOWN_PACKAGE = "The registry does not know the package that decided."
 
 
@@ -151,22 +152,29 @@ class Candidate:
         at_least = worst(view.bounds.best for view in images)
         at_most = worst(view.bounds.worst for view in images)
         doubt = next((view.doubt for view in images if view.doubt), "")
-        if first.part and first.package in self._results.exports:
-            spec = self._package.manifest.recipe.part
-            old_spec = self._ran(first.package).manifest.recipe.part
-            names = [view.row.view for view in images]
-            if (len(images) < len(views) or spec.views != old_spec.views) and view_fault(
-                spec, names
-            ):
-                at_most = Decision.ERROR
-                if all(names):
-                    at_least = Decision.ERROR
-                doubt = doubt or "The log does not name the views."
+        if self._has_wrong_views(first, images):
+            is_explained = len(images) < len(views) or self._needs_other_views(first)
+            if is_explained and all(view.row.view for view in images):
+                at_least = Decision.ERROR
+            at_most = Decision.ERROR
+            doubt = doubt or _VIEWS_MISSING
         if was == at_least and _hides_a_worse_row(images):
             return ReplayedPart(views=images, was=was, at_least=at_least, doubt=_SAME_NAME)
         is_certain = at_least == at_most and was is not None
         doubt = "" if is_certain else doubt or "The log does not say what the line decided."
         return ReplayedPart(views=images, was=was, at_least=at_least, doubt=doubt)
+
+    def _has_wrong_views(self, first: LogRow, images: Sequence[Replayed]) -> bool:
+        """Say whether the logged views would not form one complete part for the candidate."""
+        spec = self._package.manifest.recipe.part
+        return bool(first.part and view_fault(spec, [view.row.view for view in images]))
+
+    def _needs_other_views(self, row: LogRow) -> bool:
+        """Say whether the candidate's views differ from those of the package that decided."""
+        if row.package not in self._results.exports:
+            return False
+        views = self._ran(row.package).manifest.recipe.part.views
+        return views != self._package.manifest.recipe.part.views
 
 
 def _hides_a_worse_row(images: Sequence[Replayed]) -> bool:
