@@ -7,8 +7,6 @@ from importlib.metadata import version
 import anyio
 import msgspec
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
-from starlette.datastructures import MutableHeaders
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from inspkg.server import failures
 from inspkg.server.agents import routes as agent_routes
@@ -17,8 +15,8 @@ from inspkg.server.background import Auditor, save_regularly
 from inspkg.server.console import downloads, sign_in
 from inspkg.server.console import routes as console_routes
 from inspkg.server.state import ServerState, state_of
-from inspkg.server.web import json_response
 from inspkg.server.workers import Workers
+from inspkg.web.messages import FixedHeaders, json_response
 from inspkg.workspace.workspace import Workspace
 
 _HEALTH_TIMEOUT_SECONDS = 3
@@ -65,7 +63,7 @@ def create_app(workspace: Workspace, local_token: str | None = None) -> FastAPI:
         app.include_router(routes, dependencies=[Depends(sign_in.require_viewer)])
     for error_type in failures.HANDLED:
         app.add_exception_handler(error_type, failures.answer_failure)
-    app.add_middleware(_SecurityHeaders)
+    app.add_middleware(FixedHeaders, _SECURITY_HEADERS)
     return app
 
 
@@ -87,18 +85,3 @@ async def description(request: Request) -> Response:
     document["components"]["schemas"] |= schemas
     document["components"]["securitySchemes"]["station"] = agent_routes.SECURITY_SCHEME
     return json_response(document)
-
-
-class _SecurityHeaders:
-    """Middleware that adds the security headers to every response."""
-
-    def __init__(self, app: ASGIApp) -> None:
-        self._app = app
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def send_with_headers(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_SECURITY_HEADERS)
-            await send(message)
-
-        await self._app(scope, receive, send_with_headers)

@@ -9,7 +9,7 @@ from starlette.requests import ClientDisconnect
 
 from inspkg.server.console.rendering import render_page
 from inspkg.server.state import state_of
-from inspkg.server.web import Denied, json_response
+from inspkg.web.messages import Denied, json_response
 from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.protocol.calls import Failure
 from inspkg_registry.errors import LedgerBehind, LedgerDamaged

@@ -147,5 +147,5 @@ def test_only_an_existing_registry_may_have_another_encoding(encoding, postgres,
 
 
 def test_without_the_extra_the_message_names_it():
-    done = process("serve", before="import sys; sys.modules['anyio'] = None")
+    done = process("notify", "json://127.0.0.1", before="import sys; sys.modules['apprise'] = None")
     assert (done.returncode, '".[server]"' in done.stderr) == (3, True)

@@ -12,7 +12,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 
 from agents import add_agent, agent, agent_failure, get, running, serving
-from inspkg.server.web import read_body
+from inspkg.web.messages import read_body
 from plant import SITE
 from services import until
 
@@ -140,7 +140,7 @@ def test_silent_clients_are_closed_and_slow_ones_are_not(monkeypatch):
         with socket.create_connection(("127.0.0.1", port), timeout=30) as client:
             behave(client)
 
-    monkeypatch.setattr("inspkg.server.listening._IDLE_SECONDS", LIMIT)
+    monkeypatch.setattr("inspkg.web.listening._IDLE_SECONDS", LIMIT)
     with running(slow_app()) as url, ThreadPoolExecutor(len(clients)) as threads:
         port = int(url.rpartition(":")[2])
         list(threads.map(connect, clients))

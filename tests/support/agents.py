@@ -13,8 +13,8 @@ import urllib3
 import uvicorn
 
 from inspkg import Workspace
-from inspkg.server import listening
 from inspkg.server.app import create_app
+from inspkg.web import listening
 from inspkg_packager.base.documents import encode
 from inspkg_packager.protocol.calls import authorization
 from inspkg_packager.station.folder import Station

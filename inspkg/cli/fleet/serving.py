@@ -10,7 +10,8 @@ from inspkg.admin.viewers import new_token
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, log_with_times
 from inspkg.cli.registry import open_workspace
-from inspkg_packager.base.errors import needing_server_extra
+from inspkg.server.app import create_app
+from inspkg.web import listening
 from inspkg_packager.protocol.network import check_listening
 
 _PORT = options.WholeNumber(0, 65535)
@@ -52,13 +53,11 @@ def serve(host: str, port: int, cert: Path | None, cert_key: Path | None, allow_
         if not workspace.snapshot.viewers:
             output.say("The console needs a token. An admin creates one: inspkg viewer add NAME")
 
-    with needing_server_extra("The server"):
-        from inspkg.server import app, listening  # noqa: PLC0415 (an optional extra)
     workspace = open_workspace()
     tls = (cert, cert_key) if cert and cert_key else None
     log_with_times(logging.WARNING)
     with suppress(KeyboardInterrupt):
-        listening.serve(app.create_app(workspace), host, port, tls, ready)
+        listening.serve(create_app(workspace), host, port, tls, ready)
 
 
 @click.command(cls=Command)
@@ -80,7 +79,5 @@ def console(port: int) -> None:
         output.say(f"Open {link}", "green")
         output.say("The link works only on this computer, until you press Ctrl+C.")
 
-    with needing_server_extra("The console"):
-        from inspkg.server import app, listening  # noqa: PLC0415 (an optional extra)
     with suppress(KeyboardInterrupt):
-        listening.serve(app.create_app(open_workspace(), token), _LOOPBACK, port, None, ready)
+        listening.serve(create_app(open_workspace(), token), _LOOPBACK, port, None, ready)

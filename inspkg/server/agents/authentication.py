@@ -6,7 +6,7 @@ from hmac import compare_digest
 from fastapi import Request
 
 from inspkg.server.state import state_of
-from inspkg.server.web import Denied
+from inspkg.web.messages import Denied
 from inspkg_packager.base.documents import decode, sha256
 from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.protocol import calls

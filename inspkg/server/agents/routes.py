@@ -9,7 +9,8 @@ from msgspec import Struct
 
 from inspkg.server.agents.authentication import calling_site, check_pass, invited_station, read_pass
 from inspkg.server.state import state_of
-from inspkg.server.web import Denied, json_response, read_body, stored_file
+from inspkg.server.stored_files import stored_file
+from inspkg.web.messages import Denied, json_response, read_body
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import limits
 from inspkg_packager.base.documents import decode

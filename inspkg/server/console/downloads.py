@@ -17,7 +17,8 @@ from inspkg.reports import sheets
 from inspkg.reports.report import gate_report
 from inspkg.server.console.parameters import Search, export_with_hash
 from inspkg.server.state import state_of
-from inspkg.server.web import Denied, download_headers, stored_file
+from inspkg.server.stored_files import download_headers, stored_file
+from inspkg.web.messages import Denied
 from inspkg.workspace.packages import stored_package
 from inspkg.workspace.stored import read_golden
 from inspkg.workspace.workspace import Workspace

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from inspkg.queries.history import Filter
-from inspkg.server.web import Denied
+from inspkg.web.messages import Denied
 from inspkg.workspace.recipes import recorded_inspection
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput

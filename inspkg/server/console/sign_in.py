@@ -10,7 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from inspkg.admin.viewers import token_hash
 from inspkg.server.state import state_of
-from inspkg.server.web import Denied, read_body
+from inspkg.web.messages import Denied, read_body
 from inspkg_packager.base import limits
 
 # This is the longest time that browsers allow. A wall screen has no keyboard to sign in again.

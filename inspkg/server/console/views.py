@@ -24,7 +24,7 @@ from inspkg.queries.status import SiteStatus, recorded_status
 from inspkg.reports.charts.timelines import package_timeline, threshold_timeline
 from inspkg.reports.trends import TrendSection, trend_section
 from inspkg.server.console.parameters import Search, export_with_hash
-from inspkg.server.web import Denied
+from inspkg.web.messages import Denied
 from inspkg.workspace.stored import read_evidence
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput

@@ -1,40 +1,13 @@
-"""The HTTP helpers that both the agents' API and the console use."""
+"""Sends files from the registry's store, to agents and to browsers."""
 
 import re
 from urllib.parse import quote
 
-from fastapi import Request, Response
+from fastapi import Response
 from fastapi.responses import StreamingResponse
 
-from inspkg_packager.base.documents import encode
-from inspkg_packager.base.errors import InspkgError
+from inspkg.web.messages import Denied
 from inspkg_registry.storage.store import Store
-
-
-class Denied(InspkgError):
-    """The server refuses a request, with an HTTP status.
-
-    The agent or browser shows the text as it is, so `next_step` may name a command.
-    """
-
-    def __init__(self, status: int, cause: str, next_step: str = "") -> None:
-        super().__init__(cause, next_step)
-        self.status = status
-
-
-async def read_body(request: Request, limit: int) -> bytes:
-    """Return the body of a request, and refuse it as soon as it has more than `limit` bytes."""
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > limit:
-            raise Denied(413, f"The request is larger than the limit of {limit:,} bytes.")
-    return bytes(body)
-
-
-def json_response(value: object, status: int = 200) -> Response:
-    """Return a response that has the value as JSON."""
-    return Response(encode(value), status, media_type="application/json")
 
 
 def download_headers(name: str) -> dict[str, str]:

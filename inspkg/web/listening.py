@@ -1,4 +1,4 @@
-"""Runs the server on a port."""
+"""Runs a server on a port."""
 
 import socket
 import ssl
@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
-from inspkg.server.connections import TimedConnection
+from inspkg.web.connections import TimedConnection
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure
 
 if sys.platform == "linux":
@@ -19,7 +19,7 @@ _IDLE_SECONDS = 75  # It is longer than an agent's pause, as a TLS handshake cos
 
 
 def serve(
-    app: FastAPI, host: str, port: int, tls: tuple[Path, Path] | None, ready: Callable[[str], None]
+    app: ASGIApp, host: str, port: int, tls: tuple[Path, Path] | None, ready: Callable[[str], None]
 ) -> None:
     """Answer requests until the process is stopped.
 
@@ -34,7 +34,7 @@ def serve(
     uvicorn.Server(config).run([listener])
 
 
-def load_config(app: FastAPI, tls: tuple[Path, Path] | None) -> uvicorn.Config:
+def load_config(app: ASGIApp, tls: tuple[Path, Path] | None) -> uvicorn.Config:
     """Return uvicorn's settings, and refuse a certificate that cannot be used."""
     certificate, key = tls or (None, None)
     config = uvicorn.Config(

@@ -1,0 +1,1 @@
+"""What the fleet server and the station service share to speak HTTP."""
