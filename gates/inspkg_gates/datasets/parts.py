@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -24,6 +25,11 @@ def part_and_view(pattern: str, file_name: str) -> tuple[str, str]:
     if not (found and found["part"] and found["view"]):
         raise NoResult(f"The file name {file_name} does not match the recipe's [part] pattern.")
     return found["part"], found["view"]
+
+
+def part_folder(image: Path, view: str) -> Path:
+    """Return the folder that has all views of an image's part. Each view may have its own."""
+    return image.parent.parent if image.parent.name == view else image.parent
 
 
 def with_parts(samples: Sequence[Sample], spec: PartSpec) -> list[Sample]:

@@ -162,7 +162,7 @@ def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") 
             row.cells["score"] = ""
     lot_column = next((name for name in _LOT_NAMES if name in table.columns), "")
     serial_column = next((name for name in _SERIAL_NAMES if name in table.columns), "")
-    is_exact = table.columns[: len(_OWN_COLUMNS)] == _OWN_COLUMNS  # inspkg does not round.
+    is_own = table.columns[: len(_OWN_COLUMNS)] == _OWN_COLUMNS
     moments = times.of(table.rows) if has_times else [None] * len(table.rows)
     for row, score, time in zip(table.rows, table.numbers("score"), moments, strict=True):
         cell = row.cells.get
@@ -173,6 +173,8 @@ def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") 
         part = unguarded(cell("part", ""))
         view = unguarded(cell("view", ""))
         lot = unguarded(cell(lot_column, ""))
+        # inspkg names the views of a part. A row with a result and no view stands alone.
+        is_alone = is_own and not view and (score is not None or bool(cell("image")))
         yield LogRow(
             file=table.path,
             time=time,
@@ -181,7 +183,7 @@ def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") 
             image=unguarded(cell("image", "")),
             part=part,
             view=view,
-            item=items.number(row, site, lot, part, view, time),
+            item=items.number(row, site, lot, "" if is_alone else part, view, time),
             score=score,
             decision=decisions[word],
             defect=unguarded(cell("defect", "")),
@@ -189,7 +191,7 @@ def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") 
             over_takt=_OVER_TAKT.get(cell("over_takt", "")),
             image_sha256=cell("image_sha256", ""),
             saved_frame=cell("saved_frame", ""),
-            rounding=0.0 if is_exact or score is None else _rounding(row["score"]),
+            rounding=0.0 if is_own or score is None else _rounding(row["score"]),
         )
 
 

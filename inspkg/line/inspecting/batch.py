@@ -11,7 +11,7 @@ from inspkg.line.inspecting.loaded_release import LoadedRelease, Result
 from inspkg.line.inspecting.recorder import Recorder
 from inspkg.line.inspecting.result_log import ResultRow
 from inspkg.line.saving.seen_frame import inspect_frame
-from inspkg_gates.datasets.parts import part_and_view
+from inspkg_gates.datasets.parts import part_and_view, part_folder
 from inspkg_gates.engine.pipeline import on_all_cores
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.folders import images_under, not_images
@@ -100,9 +100,7 @@ def _parts_and_views(pattern: str, images: list[Path]) -> dict[Path, tuple[str, 
         except NoResult as error:
             found[image] = error
             continue
-        # Each view may have a folder of its own.
-        folder = image.parent.parent if image.parent.name == view else image.parent
-        places[image] = (folder, part, view)
+        places[image] = (part_folder(image, view), part, view)
     folders_with = Counter(part for _, part in {place[:2] for place in places.values()})
     for image, (folder, part, view) in places.items():
         found[image] = (part if folders_with[part] == 1 else (folder / part).as_posix(), view)

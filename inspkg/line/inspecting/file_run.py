@@ -58,5 +58,5 @@ def run_package(
         loaded = LoadedRelease(package, folder, provider, for_batches=len(images) > 1)
         log = logs.open(site) if logs else None
         files = inspect_files(loaded, images, progress, log)
-        del loaded  # Windows cannot delete weights that a session still maps.
+        loaded.close()
     return FileRun(package, files)

@@ -18,45 +18,61 @@ class Follower:
     def __init__(self, folder: Path, name: str | None) -> None:
         self._folder = folder
         self._station = Station(folder)
-        self._name = self._station.state.choose(name)
+        self.name = name  # None until an inspection runs
         self._is_named = bool(name)
         self._running = set(self._station.state.active)  # the last inspections that ran
         self._lock = threading.Lock()
         self._loaded: LoadedRelease | None = None
-        self.presence = Presence(folder)
+        self._presence = Presence(folder)
         if damage := self._station.journal_damage:
             log.warning("%s The inspection continues. Tell an engineer.", damage)
-        self._load()
 
     @property
     def site(self) -> str:
         """Return the name of the station's site."""
         return self._station.state.site
 
+    @property
+    def is_behind(self) -> bool:
+        """Say whether the station's journal has changed since it was read."""
+        return not self._station.journal.is_unchanged()
+
+    @property
+    def up_to_date(self) -> LoadedRelease | None:
+        """Return the active package if it is already loaded. This never waits."""
+        loaded = self._loaded
+        return None if self.is_behind else loaded
+
     def current(self) -> LoadedRelease:
         """Return the active package. If the station has switched, load the new package first."""
         with self._lock:
-            if self._loaded and self._station.journal.is_unchanged():
-                return self._loaded
-            return self._load()
+            return self.up_to_date or self._load()
+
+    def close(self) -> None:
+        """Release the model's files, and stop showing in the station's status."""
+        with self._lock:
+            if self._loaded:
+                self._loaded.close()
+            self._presence.withdraw()
 
     def _load(self) -> LoadedRelease:
         loaded = self._loaded
         self._loaded = None  # If the loading fails, the old package must not be used.
         try:
-            if not self._station.journal.is_unchanged():
+            if self.is_behind:
                 self._reopen()
             station = self._station
-            release = station.state.active[station.state.choose(self._name)].release
+            self.name = station.state.choose(self.name)
+            release = station.state.active[self.name].release
             provider = station.state.provider
             if loaded is None or loaded.package.release != release or loaded.provider != provider:
                 package = station.verify(release)
                 loaded = LoadedRelease(package, station.release_folder(release), provider)
         except (InspkgError, OSError):
-            self.presence.withdraw()
+            self._presence.withdraw()
             raise
         try:
-            self.presence.announce(release)
+            self._presence.announce(release)
         except OSError as error:
             log.warning(
                 "The station's status will not show that this program runs %s. "
@@ -77,7 +93,7 @@ class Follower:
                 if record.number > last:
                     self._follow({release.inspection for release in record.releases})
         else:  # The folder was created again or restored, so our presence note is gone.
-            self.presence.withdraw()
+            self._presence.withdraw()
         self._follow({release.inspection for release in station.state.releases})
         self._station = station
 
@@ -88,7 +104,7 @@ class Follower:
         """
         started = running - self._running
         stopped = self._running - running
-        if not self._is_named and self._name in stopped and len(started) == 1:
-            (self._name,) = started
+        if not self._is_named and self.name in stopped and len(started) == 1:
+            (self.name,) = started
         if running:
             self._running = running

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from inspkg.line.inspecting.follower import Follower
-from inspkg.line.inspecting.loaded_release import Image, LoadedRelease, PartResult, Result
+from inspkg.line.inspecting.loaded_release import CLOSED, Image, LoadedRelease, PartResult, Result
 from inspkg.line.inspecting.recorder import LogSettings, log_settings
 from inspkg.line.inspecting.result_log import ResultRow
 from inspkg.line.saving.seen_frame import frame_in_memory, inspect_frame
@@ -15,7 +15,7 @@ from inspkg_gates.datasets.parts import part_and_view
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import Color
 from inspkg_packager.base import disk
-from inspkg_packager.base.errors import InspkgError
+from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.package.model_signature import only
 from inspkg_packager.package.verification import verify_file
@@ -43,6 +43,8 @@ class Inspector:
     ) -> None:
         self._source = source
         self._cleanup = cleanup
+        self._is_closed = False
+        cleanup.callback(source.close)
         self._log = None if log is None else log.open(site)
         if self._log:
             cleanup.callback(self._log.close)
@@ -61,9 +63,8 @@ class Inspector:
         """Run a station's active package, and follow each apply and rollback between parts."""
         settings = log_settings(log, save_frames=save_frames, ok_share=ok_share, quota_gb=quota_gb)
         follower = Follower(Path(folder).absolute(), name)
-        cleanup = ExitStack()
-        cleanup.callback(follower.presence.withdraw)
-        return cls(follower, cleanup, settings, follower.site)
+        follower.current()
+        return cls(follower, ExitStack(), settings, follower.site)
 
     @classmethod
     def from_package(
@@ -92,7 +93,7 @@ class Inspector:
     @property
     def release(self) -> Release:
         """Return the package that will inspect the next part."""
-        return self._current().package.release
+        return self._current(None).package.release
 
     def inspect(
         self,
@@ -100,28 +101,32 @@ class Inspector:
         *,
         color: Color | None = None,
         saved_as: str | Path | None = None,
+        part: str | None = None,
+        view: str | None = None,
         lot: str | None = None,
+        inspection: str | None = None,
     ) -> Result:
         """Inspect one image, given as a path, as a file's bytes, or as an array.
 
         A color array needs `color`: "rgb" or "bgr". For bytes or an array, `saved_as` is the path
-        that the log shows for the image. `lot` is the lot or serial number in the log.
+        that the log shows for the image. `part`, `view` and `lot` are also for the log. With
+        `inspection`, the result is ERROR if another inspection runs.
         """
         file = _file_of(saved_as or image)
         try:
-            loaded = self._current()
+            loaded = self._current(inspection)
         except (InspkgError, OSError) as error:
             result = Result(Decision.ERROR, error=str(error))
             if self._log:
-                seen = (ResultRow(result, file, lot=lot), frame_in_memory(image, color))
-                self._log.append(self._log.completed(None, [seen]))
+                row = ResultRow(result, file, part=part, view=view, lot=lot)
+                self._log.append(self._log.completed(None, [(row, frame_in_memory(image, color))]))
             return result
         if not self._log:
-            return loaded.inspect(image, color)
-        part, view = _part_and_view(loaded, file)
-        own_view = _part_and_view(loaded, _file_of(image))[1] if saved_as else view
-        result, frame = inspect_frame(loaded, image, color, own_view)
-        row = ResultRow(result, file, part=part, view=view, lot=lot)
+            return loaded.inspect(image, color, view)
+        named_part, named_view = _part_and_view(loaded, file)
+        own_view = _part_and_view(loaded, _file_of(image))[1] if saved_as else named_view
+        result, frame = inspect_frame(loaded, image, color, view or own_view)
+        row = ResultRow(result, file, part=part or named_part, view=view or named_view, lot=lot)
         self._log.append(self._log.completed(loaded, [(row, frame)]))
         return result
 
@@ -133,6 +138,7 @@ class Inspector:
         part: str | None = None,
         saved_as: Mapping[str, str | Path] | None = None,
         lot: str | None = None,
+        inspection: str | None = None,
     ) -> PartResult:
         """Inspect all views of one part with the same package. A missing view gives ERROR.
 
@@ -140,10 +146,9 @@ class Inspector:
         """
         part = part or secrets.token_hex(_PART_NAME_BYTES)
         try:
-            loaded = self._current()
+            loaded = self._current(inspection)
         except (InspkgError, OSError) as error:
-            if self._log:
-                self._log.append([ResultRow(Result(Decision.ERROR), part=part, lot=lot)])
+            self.log_error(part=part, lot=lot)
             return PartResult(Decision.ERROR, views={}, error=str(error))
         if not self._log:
             return loaded.merge([(v, loaded.inspect(each, color, v)) for v, each in views.items()])
@@ -159,8 +164,22 @@ class Inspector:
         self._log.append(self._log.completed(loaded, seen))
         return merged
 
+    def log_error(
+        self,
+        file: Path | None = None,
+        *,
+        part: str | None = None,
+        view: str | None = None,
+        lot: str | None = None,
+    ) -> None:
+        """Write an ERROR row to the log, for a part that could not be inspected at all."""
+        if self._log:
+            row = ResultRow(Result(Decision.ERROR), file, part=part, view=view, lot=lot)
+            self._log.append([row])
+
     def close(self) -> None:
-        """Write any remaining log rows and frames, and delete this inspector's temporary files."""
+        """Write any remaining log rows and frames, and release the model and its files."""
+        self._is_closed = True
         self._cleanup.close()
 
     def __enter__(self) -> Self:
@@ -169,12 +188,18 @@ class Inspector:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _current(self) -> LoadedRelease:
+    def _current(self, expected: str | None) -> LoadedRelease:
+        if self._is_closed:
+            raise Refused(CLOSED)
         if isinstance(self._source, LoadedRelease):
-            return self._source
-        loaded = self._source.current()
-        if self._log:
-            self._log.site = self._source.site  # The folder may now belong to another site.
+            loaded = self._source
+        else:
+            loaded = self._source.current()
+            if self._log:
+                self._log.site = self._source.site  # The folder may now belong to another site.
+        release = loaded.package.release
+        if expected not in (None, release.inspection):
+            raise Refused(f"The image is for the inspection {expected}, but {release} runs now.")
         return loaded
 
 

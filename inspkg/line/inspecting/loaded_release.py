@@ -7,6 +7,7 @@ from time import perf_counter
 import msgspec
 
 from inspkg_gates.datasets.parts import part_and_view, part_decision, view_fault
+from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_gates.engine.self_test import load_tested
 from inspkg_gates.errors import NoResult
 from inspkg_gates.frames.check import frame_fault
@@ -18,6 +19,8 @@ from inspkg_packager.package.verification import Package
 from inspkg_packager.recipe.thresholds import Decision
 
 Image = str | Path | bytes | Array
+
+CLOSED = "The inspector is closed."
 
 
 class Result(msgspec.Struct, frozen=True):
@@ -46,6 +49,22 @@ class PartResult(msgspec.Struct, frozen=True):
     views: dict[str, Result]
     error: str | None = None
 
+    @property
+    def deciding_result(self) -> Result:
+        """Return the result of the view that has decided the part, or the part's own ERROR."""
+        results = list(self.views.values())
+        if self.error is None:
+            deciding = (result for result in results if result.decision == self.decision)
+            return max(deciding, key=lambda result: result.score or 0)
+        some = results[0] if results else Result(self.decision)
+        return Result(
+            self.decision,
+            error=self.error,
+            inspection=some.inspection,
+            version=some.version,
+            sha256=some.sha256,
+        )
+
 
 class LoadedRelease:
     """One package in memory. It has passed its self-test on this machine."""
@@ -60,16 +79,21 @@ class LoadedRelease:
     ) -> None:
         self.package = package
         self.provider = provider
-        self._pipeline = load_tested(package, folder, provider, for_batches=for_batches)
+        pipeline = load_tested(package, folder, provider, for_batches=for_batches)
+        self._recipe = pipeline.recipe
+        self._pipeline: Pipeline | None = pipeline
 
     def inspect(self, image: Image, color: Color | None = None, view: str | None = None) -> Result:
         """Inspect one image. Without `view`, the recipe's pattern finds it in the file name."""
         began = perf_counter()
         rule = self.package.rule
+        pipeline = self._pipeline
+        if pipeline is None:
+            return self.failed(CLOSED)
         try:
             frame = self._frame(image, color)
             self._check_frame(frame, view or self._view_in_name(image))
-            reading = self._pipeline.read(in_color(frame, self._pipeline.recipe.image), rule)
+            reading = pipeline.read(in_color(frame, self._recipe.image), rule)
         except NoResult as error:
             return self.failed(str(error))
         release = self.package.release
@@ -110,8 +134,12 @@ class LoadedRelease:
         fault = view_fault(spec, [view for view, _ in views])
         return PartResult(decision, dict(views), fault if views else "The part has no views.")
 
+    def close(self) -> None:
+        """Release the model. Windows cannot delete or replace files that a session still maps."""
+        self._pipeline = None
+
     def _frame(self, image: Image, color: Color | None) -> Array:
-        spec = self._pipeline.recipe.image
+        spec = self._recipe.image
         if isinstance(image, str | Path):
             return decode_frame(Path(image), spec)
         if isinstance(image, bytes):
@@ -119,7 +147,7 @@ class LoadedRelease:
         return adopt_frame(image, color, spec)
 
     def _view_in_name(self, image: Image) -> str | None:
-        pattern = self._pipeline.recipe.part.pattern
+        pattern = self._recipe.part.pattern
         if pattern and isinstance(image, str | Path):
             with suppress(NoResult):
                 return part_and_view(pattern, Path(image).name)[1]
@@ -127,6 +155,6 @@ class LoadedRelease:
 
     def _check_frame(self, frame: Array, view: str | None) -> None:
         if profiles := self.package.manifest.frames:
-            measures = measure_frame(frame, self._pipeline.recipe.image.bits)
+            measures = measure_frame(frame, self._recipe.image.bits)
             if cause := frame_fault(profiles, measures, view):
                 raise NoResult(cause)
