@@ -59,7 +59,8 @@ _DATASET = _group(
     Lazy("export", "measure.datasets:dataset_export", "Write the images of a set to a folder."),
 )
 _STATION = _group(
-    "station", "Maintain a station at its line PC. This needs no registry.",
+    "station", "Run or maintain a station at its line PC. This needs no registry.",
+    Lazy("serve", "line.service:serve", "Serve other programs and the operator's page."),
     Lazy("check", "line.self_tests:check", "Verify and self-test the packages that run here."),
     Lazy("provider", "line.self_tests:provider", "Change the execution provider."),
     Lazy("prune", "line.maintenance:prune", "Delete old versions that are no longer needed."),

@@ -16,6 +16,7 @@ from inspkg.cli import prompts
 from inspkg.reports.targets import checked_target
 from inspkg_gates.tables.vocabulary import TableOptions
 from inspkg_packager.base.times import parse_time
+from inspkg_packager.protocol.network import LOOPBACK
 
 F = TypeVar("F", bound=Callable[..., Any])
 Callback = Callable[..., None]
@@ -164,3 +165,52 @@ key = click.option(
 sign_with = click.option(
     "--sign-with", type=PATH, metavar="PEM", help="Sign with the recovery key, or with an old key."
 )
+
+
+def saved_frames(command: F) -> F:
+    """Add the options that save frames beside a result log."""
+    command = click.option(
+        "--quota-gb",
+        type=POSITIVE,
+        help="Delete the oldest frames and logs above this size. "
+        "Default: 10 GB of frames, all logs.",
+    )(command)
+    command = click.option(
+        "--ok-share", type=RATE, help="The share of OK frames to save. Default: 1%."
+    )(command)
+    return click.option(
+        "--save-frames",
+        is_flag=True,
+        help="In the log's folder, save each frame that is not OK, and some OK frames.",
+    )(command)
+
+
+def port(default: int) -> Callable[[F], F]:
+    """Return the option for the port of a server."""
+    return click.option(
+        "--port",
+        type=WholeNumber(0, 65535),
+        default=default,
+        show_default=True,
+        help="The port to listen on. 0 means any free port.",
+    )
+
+
+def listening(command: F) -> F:
+    """Add the options that let other computers reach a server."""
+    command = click.option(
+        "--cert-key", type=EXISTING_FILE, metavar="PEM", help="The certificate's private key."
+    )(command)
+    command = click.option(
+        "--cert", type=EXISTING_FILE, metavar="PEM", help="The TLS certificate, with its chain."
+    )(command)
+    return click.option(
+        "--host", default=LOOPBACK, show_default=True, help="The address to listen on."
+    )(command)
+
+
+def certificate(cert: Path | None, cert_key: Path | None) -> tuple[Path, Path] | None:
+    """Return the values of --cert and --cert-key, which must be given together."""
+    if bool(cert) != bool(cert_key):
+        raise click.UsageError("Give --cert and --cert-key together.")
+    return (cert, cert_key) if cert and cert_key else None

@@ -38,17 +38,7 @@ from inspkg_packager.recipe.thresholds import Decision, as_text
     help="Add the results to a daily CSV file in this folder.",
 )
 @click.option("--lot", help="The lot or serial number to write in the log.")
-@click.option(
-    "--save-frames",
-    is_flag=True,
-    help="In the log's folder, save each frame that is not OK, and some OK frames.",
-)
-@click.option("--ok-share", type=options.RATE, help="The share of OK frames to save. Default: 1%.")
-@click.option(
-    "--quota-gb",
-    type=options.POSITIVE,
-    help="Delete the oldest frames and logs above this size. Default: 10 GB of frames, all logs.",
-)
+@options.saved_frames
 @options.provider
 def run(
     paths: tuple[Path, ...],

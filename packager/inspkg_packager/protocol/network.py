@@ -6,6 +6,8 @@ from urllib.parse import urlsplit
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.protocol.errors import ListeningWithoutTls, UnencryptedServerAddress
 
+LOOPBACK = "127.0.0.1"
+
 
 def is_loopback(host: str) -> bool:
     """Return whether a host name or address always means this PC."""

@@ -1,0 +1,59 @@
+"""Starts the station service with all that reaches it, and stops them in order."""
+
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect
+
+from inspkg.line.service.api.access import Access
+from inspkg.line.service.api.calls import Calls, answer_failure
+from inspkg.line.service.api.queue import Queue
+from inspkg.line.service.settings import ServiceSettings
+from inspkg.line.service.station_service import LOADING_SECONDS, StationService
+from inspkg.line.service.watching.watcher import FolderWatcher
+from inspkg.web import listening
+from inspkg.web.messages import FixedHeaders
+from inspkg_packager.base.errors import InspkgError
+
+_SECURITY_HEADERS = {
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; form-action 'self'; "
+    "frame-ancestors 'none'; base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+_HANDLED = (InspkgError, OSError, HTTPException, ClientDisconnect)
+
+
+def serve_station(settings: ServiceSettings, ready: Callable[[str], None]) -> None:
+    """Answer requests until the process is stopped. `ready` gets the URL."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # The log must be closed then too.
+    with station_app(settings) as app:
+        listening.serve(app, settings.host, settings.port, settings.tls, ready)
+
+
+@contextmanager
+def station_app(settings: ServiceSettings) -> Iterator[Starlette]:
+    """Start the service, and return the application that answers its HTTP requests."""
+    with ExitStack() as stack:
+        service = StationService(settings.station, settings.name, settings.logs)
+        stack.enter_context(closing(service))
+        service.readiness(LOADING_SECONDS)
+        queue = stack.enter_context(closing(Queue(settings.wait_seconds)))
+        routes = Calls(service, queue).routes
+        # The watcher starts last, so that every listener gets its first result.
+        if settings.watch:
+            stack.enter_context(closing(FolderWatcher(service, settings.watch)))
+        yield Starlette(
+            routes=routes,
+            middleware=[
+                Middleware(FixedHeaders, _SECURITY_HEADERS),
+                Middleware(Access, settings.token),
+            ],
+            exception_handlers=dict.fromkeys(_HANDLED, answer_failure),
+        )

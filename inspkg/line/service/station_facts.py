@@ -1,0 +1,98 @@
+"""Reads from a station's folder what runs, what is installed, and what a rollback would do."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import reduce
+
+from msgspec import Struct
+
+from inspkg.line.operating import previews
+from inspkg.line.operating.status import fault_notes
+from inspkg_packager.base.errors import InspkgError, Refused
+from inspkg_packager.base.references import Release
+from inspkg_packager.station.rules.faults import Faults
+from inspkg_packager.station.rules.rolled_back import same_behavior
+from inspkg_packager.station.snapshot import StationSnapshot
+
+
+class Product(Struct, frozen=True, kw_only=True):
+    """One version of one inspection at the station."""
+
+    inspection: str
+    version: int
+    sha256: str
+    thresholds: dict[str, float] | None  # None if the package's files are damaged
+    since: datetime | None  # None if it does not run
+    revoked: bool
+
+
+class RollbackOffer(Struct, frozen=True, kw_only=True):
+    """What a rollback would do now."""
+
+    possible: bool
+    to: Product | None = None  # Also None if the rollback would only stop an added inspection.
+    why_not: str | None = None
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
+class StationFacts:
+    """What only a new record in the station's journal can change."""
+
+    site: str
+    active: list[Product]
+    installed: list[Product]  # what a changeover can start
+    rollback: RollbackOffer
+    warnings: list[str]
+
+
+def facts_of(station: StationSnapshot, name: str | None) -> StationFacts:
+    """Describe a station. `name` is the inspection that a rollback would apply to."""
+    state = station.state
+    warnings = [
+        f'{release} is REVOKED: "{reason}".'
+        for release in state.releases
+        if (reason := station.roster.revocation(release))
+    ]
+    if damage := station.journal_damage:
+        warnings.append(damage)
+    warnings += fault_notes(reduce(Faults.after, station.journal.records, Faults()))
+    return StationFacts(
+        site=state.site,
+        active=[_product(station, release) for release in state.releases],
+        installed=[_product(station, release) for release in state.spares],
+        rollback=_rollback_offer(station, name),
+        warnings=warnings,
+    )
+
+
+def _product(station: StationSnapshot, release: Release) -> Product:
+    thresholds = None
+    with suppress(Refused):
+        thresholds = station.verify(release).thresholds
+    active = station.state.active.get(release.inspection)
+    return Product(
+        inspection=release.inspection,
+        version=release.version,
+        sha256=release.sha256,
+        thresholds=thresholds,
+        since=active.since if active and active.release == release else None,
+        revoked=bool(station.roster.revocation(release)),
+    )
+
+
+def _rollback_offer(station: StationSnapshot, name: str | None) -> RollbackOffer:
+    try:
+        preview = previews.of_rollback(station, name, None)
+    except InspkgError as error:
+        return RollbackOffer(possible=False, why_not=error.cause)
+    started = next((each for each in preview.would_run if each not in preview.runs), None)
+    if started is None:
+        return RollbackOffer(possible=True)
+    warning = None
+    if same := same_behavior(station.state.rolled_back, started):
+        warning = (
+            f"{started} makes the same decisions as {same[-1].release}, which was rolled back."
+        )
+    return RollbackOffer(possible=True, to=_product(station, started), warning=warning)

@@ -1,0 +1,1 @@
+"""Inspects the files that a camera drops into a folder."""
