@@ -154,3 +154,30 @@ def test_slow_results_are_marked_and_counted(prepared, monkeypatch):
     assert b"over_takt" not in encode(summary.for_the_record(1))
     says(f"summarize cap logs --site {SITE}")
     assert [period["over_takt"] for period in ask("drift cap")["periods"]] == [2]
+
+
+def test_a_program_with_no_quota_keeps_what_the_given_quota_allows(monkeypatch):
+    monkeypatch.setattr("inspkg.line.inspecting.recorder._FRAMES_GB", 20e-6)
+    for settings in ({"quota_gb": 1}, {}):
+        log = recorder(**settings)
+        for number in range(3):
+            record(log, bytes([number]) * 10_000)
+        log.close()
+    assert kept() == [True] * 6
+
+
+def test_the_log_continues_in_a_second_file_while_excel_has_the_first(monkeypatch):
+    log = recorder()
+    record(log, b"first")
+    (locked,) = LOGS.glob("*.csv")
+    real_open = Path.open
+
+    def refuse_to_append(path, mode="r", *more, **options):
+        if path.name == locked.name and "a" in mode:
+            raise PermissionError(path)
+        return real_open(path, mode, *more, **options)
+
+    monkeypatch.setattr(Path, "open", refuse_to_append)
+    record(log, b"second")
+    log.close()
+    assert (len(list(LOGS.glob("*.csv"))), kept()) == (2, [True, True])
