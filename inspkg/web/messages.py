@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from starlette.datastructures import MutableHeaders
+from starlette.datastructures import Headers
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -24,15 +24,18 @@ class Denied(InspkgError):
 
 async def read_body(request: Request, limit: int) -> bytes:
     """Return the body of a request, and refuse it as soon as it has more than `limit` bytes."""
-    announced = int(request.headers.get("content-length", 0))
-    chunks = []
-    size = 0
+    announced = announced_size(request)
+    body = bytearray()
     async for chunk in request.stream():
-        chunks.append(chunk)
-        size += len(chunk)
-        if max(size, announced) > limit:
+        body += chunk
+        if max(len(body), announced) > limit:
             raise Denied(413, f"The request is larger than the limit of {limit:,} bytes.")
-    return b"".join(chunks)
+    return bytes(body)
+
+
+def announced_size(request: Request) -> int:
+    """Return the size of a request's body, or 0 if the headers do not say."""
+    return int(request.headers.get("content-length", 0))
 
 
 def json_response(value: object, status: int = 200) -> Response:
@@ -45,14 +48,14 @@ class FixedHeaders:
 
     def __init__(self, app: ASGIApp, headers: Mapping[str, str]) -> None:
         self._app = app
-        self._headers = headers
+        self._headers = Headers(headers).raw
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Pass a request on, and add the headers to its response."""
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(self._headers)
+                message["headers"] = [*message["headers"], *self._headers]
             await send(message)
 
         await self._app(scope, receive, send_with_headers)

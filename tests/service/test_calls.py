@@ -49,7 +49,7 @@ def test_raw_pixels_keep_their_values(pixels, channels, value_type, color, paddi
     array = np.random.default_rng(0).integers(0, 2**16, (5, 7, channels)).astype(value_type)
     body = b"".join(row.tobytes() + bytes(padding) for row in array)
     query = {"width": "7", "height": "5", "pixels": pixels, "stride": str(len(body) // 5)}
-    frame = read_image(body, "", query)
+    frame = read_image(memoryview(body), "", query)
     assert np.array_equal(frame.content, array[..., :3])
     assert frame.color == color
 

@@ -8,6 +8,7 @@
 import base64
 import hmac
 from contextlib import suppress
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
@@ -60,6 +61,7 @@ def _is_from_another_origin(scope: Scope, headers: Headers) -> bool:
     return headers.get("sec-fetch-site") in ("cross-site", "same-site") and not follows_a_link
 
 
+@lru_cache(maxsize=8)  # Parsing an address takes longer than all other checks together.
 def _names_this_pc(host: str) -> bool:
     with suppress(ValueError):
         return is_loopback(urlsplit(f"//{host}").hostname or "")

@@ -90,7 +90,7 @@ class Calls:
         return json_response(PartAnswer.of(inspected))
 
     async def _in_turn(
-        self, request: Request, inspect: Callable[[bytes, str], Inspected]
+        self, request: Request, inspect: Callable[[memoryview, str], Inspected]
     ) -> Inspected:
         """Read the body, and inspect it when a worker is free and the package is loaded."""
 
@@ -100,7 +100,7 @@ class Calls:
 
         with self._queue.place():
             async with asyncio.timeout(_BODY_SECONDS):
-                body = await read_body(request, limits.SERVICE_BYTES)
+                body = await reading.read_large_body(request)
             return await self._queue.run(when_loaded)
 
     async def _give_error(

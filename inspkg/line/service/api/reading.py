@@ -7,9 +7,11 @@ from urllib.parse import parse_qsl
 import msgspec
 import numpy as np
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
+from starlette.requests import Request
 
 from inspkg.line.service.api.messages import ImageQuery, PartQuery, RawPixels
 from inspkg.line.service.outcomes import Frame
+from inspkg.web.messages import announced_size, read_body
 from inspkg_gates.images.decoding import Color
 from inspkg_packager.base import limits
 from inspkg_packager.base.errors import BadInput
@@ -34,6 +36,22 @@ def read_query(text: bytes) -> Query:
     return query
 
 
+async def read_large_body(request: Request) -> memoryview:
+    """Return the body of an inspection.
+
+    NumPy asks the system for large pages. For a raw frame, that takes a third of the time of bytes.
+    """
+    size = announced_size(request)
+    if not 0 < size <= limits.SERVICE_BYTES:
+        return memoryview(await read_body(request, limits.SERVICE_BYTES))
+    body = np.empty(size, np.uint8).data
+    filled = 0
+    async for chunk in request.stream():
+        body[filled : filled + len(chunk)] = chunk
+        filled += len(chunk)
+    return body[:filled]
+
+
 def image_query(query: Query) -> ImageQuery:
     """Return what a query says about one image, apart from its pixels."""
     return _converted(_without_pixel_keys(query), ImageQuery)
@@ -44,7 +62,7 @@ def part_query(query: Query) -> PartQuery:
     return _converted(_without_pixel_keys(query), PartQuery)
 
 
-def read_image(body: bytes, content_type: str, query: Query) -> Frame:
+def read_image(body: memoryview, content_type: str, query: Query) -> Frame:
     """Return the frame in a body, or in a form that has one field."""
     fields = _form_fields(body, content_type)
     if fields is not None:
@@ -56,7 +74,7 @@ def read_image(body: bytes, content_type: str, query: Query) -> Frame:
     return _frame(body, view, query)
 
 
-def read_views(body: bytes, content_type: str, query: Query) -> list[Frame]:
+def read_views(body: memoryview, content_type: str, query: Query) -> list[Frame]:
     """Return the frames in a form. The name of each field is its view."""
     fields = _form_fields(body, content_type)
     if fields is None:
@@ -68,14 +86,14 @@ def read_views(body: bytes, content_type: str, query: Query) -> list[Frame]:
     return frames
 
 
-def _frame(content: bytes, view: str | None, query: Query) -> Frame:
+def _frame(content: memoryview, view: str | None, query: Query) -> Frame:
     """A key such as `top.width` describes only that view."""
     if not content:
         raise BadInput("The image is empty.", "Check the camera and its connection.")
     keys = RawPixels.__struct_fields__
     given = {key: text for key in keys if (text := query.get(f"{view}.{key}", query.get(key)))}
     if not given:
-        return Frame(content, view=view)
+        return Frame(bytes(content), view=view)
     raw = _converted({key: text.lower() for key, text in given.items()}, RawPixels)
     layout = raw.pixels.rstrip("168")
     value_type = np.dtype("<u2" if raw.pixels.endswith("16") else "u1")
@@ -94,7 +112,7 @@ def _frame(content: bytes, view: str | None, query: Query) -> Frame:
     return Frame(pixels[..., :3], color=_ORDERS[layout[:3]], view=view)
 
 
-def _form_fields(body: bytes, content_type: str) -> dict[str, bytes] | None:
+def _form_fields(body: memoryview, content_type: str) -> dict[str, memoryview] | None:
     """Return the content of each field, or None if the body is not a form."""
     kind, options = parse_options_header(content_type)
     if kind != _FORM:
@@ -103,14 +121,14 @@ def _form_fields(body: bytes, content_type: str) -> dict[str, bytes] | None:
     try:
         boundary = options.get("boundary", "")
         with PushMultipartParser(boundary, max_segment_count=limits.SERVICE_VIEWS) as parser:
-            for event in parser.parse(body):
+            for event in parser.parse(bytes(body)):
                 if isinstance(event, MultipartSegment):
                     chunks = _new_field(fields, event.name)
                 elif event:
                     chunks.append(bytes(event))
     except MultipartError as error:
         raise BadInput(f"The form cannot be read: {error}.") from error
-    return {name: b"".join(chunks) for name, chunks in fields.items()}
+    return {name: memoryview(b"".join(chunks)) for name, chunks in fields.items()}
 
 
 def _new_field(fields: dict[str, list[bytes]], name: str | None) -> list[bytes]:

@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from time import monotonic
 from typing import NamedTuple
 
 from inspkg_gates.images.folders import is_clutter
@@ -15,6 +16,8 @@ elif sys.platform == "linux":
     import fcntl
     import signal
 
+_QUICK_PAUSE = 4  # times as long as the listing took
+_FULL_PAUSE = 20
 _SHARE_READ = 1  # FILE_SHARE_READ
 _SHARING_VIOLATION = 32  # ERROR_SHARING_VIOLATION
 
@@ -31,17 +34,50 @@ class Stamp(NamedTuple):
         return cls(status.st_size, status.st_mtime_ns)
 
 
-def stamps_under(folder: str, prefix: str = "") -> Iterator[tuple[str, Stamp]]:
-    """Yield each file with its path from the folder. This is quicker than walking with Path."""
+def stamps_under(
+    folder: str, assumed: Mapping[str, Stamp], prefix: str = ""
+) -> Iterator[tuple[str, Stamp]]:
+    """Yield each file with its path from the folder. The `assumed` stamps are not read again."""
     with os.scandir(folder) as entries:
         for entry in entries:
-            if is_clutter(entry.name):
-                continue
-            with suppress(FileNotFoundError):  # The camera may delete it at any time.
-                if entry.is_dir(follow_symlinks=False):
-                    yield from stamps_under(entry.path, f"{prefix}{entry.name}/")
-                elif entry.is_file():
-                    yield prefix + entry.name, Stamp.of(entry.stat())
+            name = prefix + entry.name
+            if name in assumed and entry.is_file():
+                yield name, assumed[name]
+            elif not is_clutter(entry.name):
+                with suppress(FileNotFoundError):  # The camera may delete it at any time.
+                    if entry.is_dir(follow_symlinks=False):
+                        yield from stamps_under(entry.path, assumed, f"{name}/")
+                    elif entry.is_file():
+                        yield name, Stamp.of(entry.stat())
+
+
+class Listings:
+    """Lists a folder as often as its size allows, so that the inspection keeps most of the CPU.
+
+    A quick listing finds only new names. A full one also finds files that were written again.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = str(folder)
+        self._next_quick = 0.0
+        self._next_full = 0.0
+
+    @property
+    def is_due(self) -> bool:
+        """Say whether it is time for the next listing."""
+        return monotonic() >= self._next_quick
+
+    def take(self, done: Mapping[str, Stamp]) -> dict[str, Stamp]:
+        """Return each file with its stamp."""
+        began = monotonic()
+        is_full = began >= self._next_full
+        found = dict(stamps_under(self._folder, {} if is_full else done))
+        ended = monotonic()
+        if is_full:
+            self._next_full = ended + _FULL_PAUSE * (ended - began)
+        else:
+            self._next_quick = ended + _QUICK_PAUSE * (ended - began)
+        return found
 
 
 def is_being_written(path: Path) -> bool:

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from time import monotonic
 
@@ -13,7 +13,7 @@ from inspkg.line.service.outcomes import Frame, Labels
 from inspkg.line.service.station_service import StationService
 from inspkg.line.service.watching.arrivals import Arrival
 from inspkg.line.service.watching.done_files import DoneFiles
-from inspkg.line.service.watching.scanning import Stamp, stamps_under
+from inspkg.line.service.watching.scanning import Listings, Stamp
 from inspkg_gates.datasets.parts import part_and_view, part_folder
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.folders import is_document
@@ -27,7 +27,6 @@ log = logging.getLogger("inspkg")
 
 PART_SECONDS = 60  # how long a part waits for its next view
 _PAUSE_SECONDS = 0.05
-_PAUSE_FACTOR = 4  # Listing a large folder must not take more than a fifth of a core.
 _ROUND_SECONDS = 2  # The folder is listed this often, even while many files wait.
 
 _Views = dict[str, Arrival]
@@ -44,6 +43,7 @@ class FolderWatcher:
         self._cleanup = ExitStack()
         self._cleanup.enter_context(locked(done_list.with_suffix(".lock"), f"watch {folder}", 0))
         self._done = DoneFiles(done_list)
+        self._listings = Listings(folder)
         self._waiting: dict[str, Arrival] = {}
         self._stop = threading.Event()
         self._thread = threading.Thread(target=self._run, name="watcher", daemon=True)
@@ -56,29 +56,26 @@ class FolderWatcher:
         self._cleanup.close()
 
     def _run(self) -> None:
-        pause = 0.0
-        while not self._stop.wait(pause):
-            began = monotonic()
-            fault = None
+        while not self._stop.wait(_PAUSE_SECONDS):
             try:
-                self._look()
-                pause = max(_PAUSE_SECONDS, _PAUSE_FACTOR * (monotonic() - began))
-                self._inspect_due_files()
-            except (Busy, NotReady):
-                pause = _PAUSE_SECONDS
+                with suppress(Busy, NotReady):
+                    if self._listings.is_due:
+                        self._look()
+                        self._service.input_fault = None
+                    self._inspect_due_files()
             except Exception as error:  # A lost share must not end the watching.
                 fault = f"The folder {self._folder} cannot be watched: {error}"
-                pause = _ROUND_SECONDS
                 if fault != self._service.input_fault:
                     log.error("%s", fault)
-            self._service.input_fault = fault
+                self._service.input_fault = fault
+                self._stop.wait(_ROUND_SECONDS)
 
     def _look(self) -> None:
         """List the folder, and note which inspection each new file is for."""
         running = self._service.package(0).release.inspection
         before = self._done.inspection or running
         changeover_ns = self._start_of(running) if before != running else -math.inf
-        present = dict(stamps_under(str(self._folder)))
+        present = self._listings.take(self._done.stamps)
         for name in self._waiting.keys() - present.keys():
             if not self._waiting.pop(name).is_temporary:
                 log.warning("%s was removed before it could be inspected.", name)
@@ -103,6 +100,7 @@ class FolderWatcher:
             return
         if known and known.is_due:
             log.warning("%s was replaced before it could be inspected.", name)
+        self._done.stamps.pop(name, None)  # Each listing must now read its stamp.
         self._waiting[name] = Arrival(name, self._folder / name, stamp, inspection)
 
     def _inspect_due_files(self) -> None:
