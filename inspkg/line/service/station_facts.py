@@ -31,8 +31,10 @@ class RollbackOffer(Struct, frozen=True, kw_only=True):
     """What a rollback would do now."""
 
     possible: bool
+    undoes: Product | None = None  # what it would stop
     to: Product | None = None  # Also None if the rollback would only stop an added inspection.
     why_not: str | None = None
+    refusal: str | None = None  # the type of that error
     warning: str | None = None
 
 
@@ -86,13 +88,17 @@ def _rollback_offer(station: StationSnapshot, name: str | None) -> RollbackOffer
     try:
         preview = previews.of_rollback(station, name, None)
     except InspkgError as error:
-        return RollbackOffer(possible=False, why_not=error.cause)
+        return RollbackOffer(possible=False, why_not=error.cause, refusal=type(error).__name__)
+    stopped = next((each for each in preview.runs if each not in preview.would_run), None)
+    undoes = _product(station, stopped) if stopped else None
     started = next((each for each in preview.would_run if each not in preview.runs), None)
     if started is None:
-        return RollbackOffer(possible=True)
+        return RollbackOffer(possible=True, undoes=undoes)
     warning = None
     if same := same_behavior(station.state.rolled_back, started):
         warning = (
             f"{started} makes the same decisions as {same[-1].release}, which was rolled back."
         )
-    return RollbackOffer(possible=True, to=_product(station, started), warning=warning)
+    return RollbackOffer(
+        possible=True, undoes=undoes, to=_product(station, started), warning=warning
+    )

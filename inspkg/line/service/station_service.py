@@ -135,6 +135,11 @@ class StationService:
 
     # Status
 
+    @property
+    def site(self) -> str:
+        """Return the name of the station's site."""
+        return self._follower.site
+
     def readiness(self, seconds: float = _GLANCE_SECONDS) -> Readiness:
         """Say whether a part can be inspected now. Wait up to `seconds` for a loading package."""
         try:
