@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path, PureWindowsPath
 
 from inspkg.monitor.line_results import LineResults, Logs
@@ -18,6 +18,7 @@ from inspkg_packager.package.figures import Label, Rate
 from inspkg_packager.recipe.thresholds import Decision, worst
 
 _KEY_COLUMNS = ("site", "time", "view", "line_decision")
+_QUEUE_DELAY_SECONDS = 10  # A station's REVIEW queue reads the clock after the log does.
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,9 @@ def verdict_figures(
     words = logs.options.table.words
     judged = _judged_parts(sheet, words)
     # The parts in the log that each row of the sheet may be. Cameras use file names again.
-    items: dict[tuple[str, ...], list[int]] = {_sheet_key(row): [] for row, _ in judged}
+    items: dict[tuple[str, ...], list[int]] = {
+        key: [] for row, _ in judged for key in _sheet_keys(row)
+    }
     decisions: dict[int, Decision] = {}
     results = LineResults(workspace, name)
     for row in results.rows(logs, "decision"):
@@ -66,7 +69,9 @@ def verdict_figures(
             items[key].append(row.item)
     labels: dict[int, Label] = {}
     for sheet_row, label in judged:
-        item = next((each for each in items[_sheet_key(sheet_row)] if each not in labels), None)
+        by_file, by_score = _sheet_keys(sheet_row)
+        candidates = items[by_file] or items[by_score]
+        item = next((each for each in candidates if each not in labels), None)
         if item is None:
             raise BadInput(
                 f"{sheet_row.place} is not in the selected rows of the logs, or is listed twice.",
@@ -119,12 +124,19 @@ def _judged_parts(sheet: Path, words: Vocabulary) -> list[tuple[Row, Label]]:
     return judged
 
 
-def _sheet_key(row: Row) -> tuple[str, ...]:
-    cells = (unguarded(row[column]) for column in _KEY_COLUMNS)
-    return *cells, PureWindowsPath(unguarded(row["image"])).name
+def _sheet_keys(row: Row) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Return two keys. The table of a REVIEW queue names files that the log does not know."""
+    cells = [unguarded(row[column]) for column in _KEY_COLUMNS]
+    return (*cells, PureWindowsPath(unguarded(row["image"])).name), (*cells, row["line_score"])
 
 
 def _log_keys(row: LogRow) -> set[tuple[str, ...]]:
-    time = row.time.isoformat(" ", "seconds") if row.time else ""
+    def key(name_or_score: str, delay: int = 0) -> tuple[str, ...]:
+        time = (row.time + timedelta(seconds=delay)).isoformat(" ", "seconds") if row.time else ""
+        return row.site or "", time, row.view, row.decision or "", name_or_score
+
     names = (path.replace("\\", "/").rpartition("/")[2] for path in (row.image, row.saved_frame))
-    return {(row.site or "", time, row.view, row.decision or "", name) for name in names if name}
+    keys = {key(name) for name in names if name}
+    if row.decision == Decision.REVIEW:
+        keys.update(key(str(row.score), delay) for delay in range(_QUEUE_DELAY_SECONDS))
+    return keys

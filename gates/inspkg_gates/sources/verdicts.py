@@ -74,11 +74,13 @@ def _verdicts(table: Table, options: TableOptions) -> Verdicts:
 
 
 def file_hash(path: Path) -> str:
-    """Return a short hash that identifies a picture, because lines reuse file names.
+    """Return a short hash that identifies a picture, because lines reuse file names."""
+    return short_hash(file_sha256(path)) if path.is_file() else ""
 
-    The hash begins with letters, so that Excel does not read it as a number.
-    """
-    return f"sha256-{file_sha256(path)[:16]}" if path.is_file() else ""
+
+def short_hash(sha256: str) -> str:
+    """Shorten a hash for a sheet. It begins with letters, so Excel does not read it as a number."""
+    return f"sha256-{sha256[:16]}"
 
 
 def _part(table: Table, rows: list[Row], words: Vocabulary) -> list[Listed]:
