@@ -53,7 +53,7 @@ class FrameSaver:
 
     def add(self, frame: SeenFrame, decision: Decision) -> str:
         """Take a frame, and return the path that it will have inside the log folder."""
-        name = frame_name(datetime.now().astimezone(), decision, frame.digest, _suffix(frame))
+        name = frame_name(datetime.now().astimezone(), decision, frame.digest, file_suffix(frame))
         content = frame.content
         size = _bytes_in_memory(frame)
 
@@ -105,7 +105,7 @@ class FrameSaver:
         with self._quota.held():
             while frames:
                 try:
-                    self._quota.save(frames[0].name, _file_bytes(frames[0].frame))
+                    self._quota.save(frames[0].name, file_bytes(frames[0].frame))
                 except Exception as error:
                     self._warn(str(error))
                     self._finish(frames, is_saved=False)
@@ -144,7 +144,8 @@ def _bytes_in_memory(frame: SeenFrame) -> int:
     return len(frame.content) if isinstance(frame.content, bytes) else frame.content.nbytes
 
 
-def _suffix(frame: SeenFrame) -> str:
+def file_suffix(frame: SeenFrame) -> str:
+    """Return the suffix of the file that a frame is saved as."""
     if isinstance(frame.content, bytes):
         return _SUFFIXES.get(frame.content[:2], NOT_AN_IMAGE)
     if isinstance(frame.content, Path):
@@ -153,7 +154,7 @@ def _suffix(frame: SeenFrame) -> str:
     return ".png"
 
 
-def _file_bytes(frame: SeenFrame) -> bytes:
+def file_bytes(frame: SeenFrame) -> bytes:
     """Return a file's own bytes, or an array as a PNG file with exactly the same pixels."""
     if isinstance(frame.content, bytes):
         return frame.content
