@@ -12,6 +12,7 @@ from starlette.requests import ClientDisconnect
 from inspkg.line.service.api.access import Access
 from inspkg.line.service.api.calls import Calls, answer_failure
 from inspkg.line.service.api.queue import Queue
+from inspkg.line.service.page.routes import operator_page
 from inspkg.line.service.settings import ServiceSettings
 from inspkg.line.service.station_service import LOADING_SECONDS, StationService
 from inspkg.line.service.watching.watcher import FolderWatcher
@@ -46,6 +47,7 @@ def station_app(settings: ServiceSettings) -> Iterator[Starlette]:
         service.readiness(LOADING_SECONDS)
         queue = stack.enter_context(closing(Queue(settings.wait_seconds)))
         routes = Calls(service, queue).routes
+        routes += stack.enter_context(operator_page(service, settings.name))
         # The watcher starts last, so that every listener gets its first result.
         if settings.watch:
             stack.enter_context(closing(FolderWatcher(service, settings.watch)))
