@@ -29,7 +29,7 @@ from inspkg_packager.package.figures import Label
 from inspkg_packager.recipe.inputs import ImageSpec
 
 MOST_WAITING = 500
-MOST_PARTS = 5_000
+MOST_PARTS = 2_000  # Each verdict rewrites their table, which takes time from the line.
 MOST_BYTES = 5 * 10**9
 _UNDO_WITHIN = timedelta(hours=1)
 _LOSSES_SHOWN_FOR = timedelta(days=1)
