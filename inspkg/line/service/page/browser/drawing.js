@@ -2,7 +2,7 @@
 
 // In pixels of the screen
 const GAP = 5; // between a finding and its mark
-const LINE = 2.5;
+const LINE = 3;
 const PEAK_SHARE = 0.12; // the radius of a peak's ring, as a share of the drawing's height
 let drawings = 0;
 
@@ -11,7 +11,8 @@ export function drawing(picture, view, box) {
   const { url, left: x, top: y, width, height } = picture;
   const pixel = Math.max(width / (box.clientWidth || 1), height / (box.clientHeight || 1));
   const radius = PEAK_SHARE * box.clientHeight * pixel;
-  const area = { x: x - radius, y: y - radius, width: width + 2 * radius, height: height + 2 * radius };
+  const reach = Math.max(width, height);
+  const area = { x: x - reach, y: y - reach, width: 3 * reach, height: 3 * reach };
 
   // A wide stroke, of which the mask leaves only the outer edge.
   const grown = (by, stroke, fill = "none") =>
@@ -27,7 +28,7 @@ export function drawing(picture, view, box) {
     "g",
     { class: "marks", mask: `url(#${id})` },
     grown(GAP + LINE + 1.5, "black"),
-    grown(GAP + LINE, "yellow"),
+    grown(GAP + LINE, "magenta"),
   );
   const image = svg("image", { href: url, x, y, width, height, preserveAspectRatio: "none" });
   return svg("svg", { viewBox: `${x} ${y} ${width} ${height}` }, image, mask, marks);

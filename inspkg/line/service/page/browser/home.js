@@ -3,6 +3,8 @@
 import { byId, fill, notice } from "./screens.js";
 import { number, say, time } from "./words.js";
 
+const TITLE_SIZES = ["2.6rem", "2.2rem", "1.8rem", "1.5rem", "1.1rem"];
+
 export function showLost() {
   document.body.dataset.state = "lost";
   fill("state", say("lost"));
@@ -17,7 +19,7 @@ export function showState(state) {
   fill("site", status.site);
   fill("product", product?.inspection ?? (namesOf(status.active) || say("noProduct")));
   fill("version", product && say("version", product));
-  byId("running").classList.toggle("long", byId("product").textContent.length > 16);
+  fitTitle();
   fill("since", say("since", { time: time(since) }));
   for (const [decision, count] of Object.entries(decisions)) {
     fill(`count-${decision}`, number(count));
@@ -43,6 +45,18 @@ export function whyNotReady({ state, sha256, why }) {
 function runningProduct({ active, sha256, rollback }) {
   const loaded = active.find((product) => product.sha256 === sha256);
   return loaded ?? (active.length === 1 ? active[0] : rollback.undoes);
+}
+
+/** The header never grows, because that would move the buttons. */
+function fitTitle() {
+  const title = byId("product").parentElement;
+  const wanted = `${title.textContent} ${innerWidth} ${innerHeight}`;
+  if (title.dataset.fitted === wanted) return;
+  title.dataset.fitted = wanted;
+  for (const size of TITLE_SIZES) {
+    title.style.fontSize = size;
+    if (byId("running").offsetHeight <= byId("state").offsetHeight) return;
+  }
 }
 
 function namesOf(products) {
