@@ -143,6 +143,8 @@ def test_the_queue_keeps_its_limits_and_counts_what_it_drops(reviewing, monkeypa
         service.inspect(png(125))
     assert [path.read_bytes() for path in sorted(FOLDER.glob("*.png"))] == [png(121), png(125)]
     assert not TABLE.exists()
+    older = ask("feedback figures cap", FOLDER / "older-verdicts.csv", "station/logs")
+    assert older["by_decision"]["REVIEW"]["good"]["count"] == 1
     with serving_station() as service:
         losses = state(service)["losses"]
     assert (losses["not_kept"], losses["deleted"]) == (3, 1)

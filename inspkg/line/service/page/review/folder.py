@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from inspkg.line.service.page.review.records import Queued
-from inspkg.line.service.page.review.table import TABLE, table_of
+from inspkg.line.service.page.review.table import OLDER_TABLE, TABLE, older_table_of, table_of
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import decode, encode
 from inspkg_packager.base.errors import Refused
@@ -61,7 +61,11 @@ class ReviewFolder:
         self.is_table_behind = True
 
     def delete(self, queued: Queued) -> None:
-        """Delete a part."""
+        """Delete a part's files. Its verdict is a person's work, so that is kept in a table."""
+        if queued.verdict:
+            table = older_table_of(queued, queued.verdict)
+            with (self.path / OLDER_TABLE).open("ab") as older:
+                older.write(table.partition(b"\n")[2] if older.tell() else table)
         part_id = queued.part.id
         (self.path / f"{part_id}.json").unlink(missing_ok=True)
         self.parts = {each: kept for each, kept in self.parts.items() if each != part_id}

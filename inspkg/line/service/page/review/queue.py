@@ -1,7 +1,7 @@
 """Keeps REVIEW parts and their verdicts within limits, and counts what it drops.
 
 1. A part that waits is never deleted. If too many wait, new parts are not kept.
-2. If the queue is too large, the oldest parts that have a verdict are deleted.
+2. If the queue is too large, the frames of the oldest judged parts are deleted. Verdicts stay.
 3. On a nearly full disk, no part is kept. So the queue never makes a rollback use its reserve.
 """
 

@@ -12,6 +12,7 @@ from inspkg_packager.base.sheets import Cell, Sheet, csv_bytes
 from inspkg_packager.recipe.thresholds import Decision
 
 TABLE = "feedback.csv"  # Readers of result logs skip a file with this name.
+OLDER_TABLE = "older-verdicts.csv"  # of the parts whose frames were deleted
 
 _COLUMNS = (
     *("image", "part", "view", "time", "site", "line_decision", "line_score", "line_defect"),
@@ -28,6 +29,11 @@ def table_of(judged: Iterable[Queued]) -> bytes:
         if queued.verdict:
             rows += _rows(queued, queued.verdict, names.of(queued.part))
     return csv_bytes(Sheet("Feedback", _COLUMNS, rows))
+
+
+def older_table_of(queued: Queued, verdict: Verdict) -> bytes:
+    """Return a CSV file for one part. Its name stays unique among the rows of other such files."""
+    return csv_bytes(Sheet("Feedback", _COLUMNS, list(_rows(queued, verdict, queued.part.id))))
 
 
 def _rows(queued: Queued, verdict: Verdict, name: str | None) -> Iterator[list[Cell]]:
