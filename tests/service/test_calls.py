@@ -15,7 +15,7 @@ from inspkg.line.inspecting import follower
 from inspkg.line.service.api.reading import read_image
 from inspkg.line.service.station_service import StationService
 from inspkg_packager.base import limits
-from plant import SITE, active, ask, does, edit, release_folder, says, second_product
+from plant import SITE, active, ask, does, edit, release, release_folder, says, second_product
 from services import until
 from station_service import Client, logged, png, serving_station
 
@@ -138,6 +138,28 @@ def test_it_starts_with_a_damaged_package_so_that_someone_can_roll_back(updated)
         assert service.inspect(png(10), expect=503)["decision"] == "ERROR"
         assert service.switch("rollback")["ready"]
         assert service.inspect(png(10))["decision"] == "OK"
+
+
+def test_a_rollback_is_offered_again_after_a_repair_by_hand(running, monkeypatch):
+    monkeypatch.setattr("inspkg.line.service.station_facts._DAMAGE_SECONDS", 0)
+    thresholds = release_folder() / "thresholds.json"
+    release(0.52)
+    edit(thresholds, "0.5", "0.9")
+    with serving_station() as service:
+        assert "thresholds.json" in service.status()["rollback"]["why_not"]
+        edit(thresholds, "0.9", "0.5")
+        assert service.status()["rollback"]["possible"]
+
+
+def test_a_service_for_one_of_two_inspections(updated):
+    second_product("--add")
+    second_product("--standby", name="seal")
+    with serving_station() as service:
+        assert service.inspect(png(10), expect=503)["decision"] == "ERROR"
+    with serving_station(name="cap") as service:
+        assert service.status()["installed"] == []
+        assert service.switch("rollback")["version"] == 1
+    assert active() == {"cap": 1, "lid": 1}
 
 
 def test_it_waits_for_the_first_package_of_a_station(exported):

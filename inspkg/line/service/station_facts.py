@@ -1,9 +1,10 @@
 """Reads from a station's folder what runs, what is installed, and what a rollback would do."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import reduce
+from time import monotonic
 
 from msgspec import Struct
 
@@ -11,9 +12,13 @@ from inspkg.line.operating import previews
 from inspkg.line.operating.status import fault_notes
 from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.base.references import Release
+from inspkg_packager.station.errors import TargetDamaged
+from inspkg_packager.station.files.journal import Journal
 from inspkg_packager.station.rules.faults import Faults
 from inspkg_packager.station.rules.rolled_back import same_behavior
 from inspkg_packager.station.snapshot import StationSnapshot
+
+_DAMAGE_SECONDS = 5
 
 
 class Product(Struct, frozen=True, kw_only=True):
@@ -40,17 +45,33 @@ class RollbackOffer(Struct, frozen=True, kw_only=True):
 
 @dataclass(frozen=True)
 class StationFacts:
-    """What only a new record in the station's journal can change."""
+    """What a station's folder says. Reading it verifies each package, so it is rarely read."""
 
     site: str
     active: list[Product]
     installed: list[Product]  # what a changeover can start
     rollback: RollbackOffer
     warnings: list[str]
+    journal: Journal | None  # None if the station could not be read
+    read_at: float = field(default_factory=monotonic)
+
+    @property
+    def is_outdated(self) -> bool:
+        """Say whether the station has a new record, or has damage that may be repaired by now."""
+        if self.journal is None or not self.journal.is_unchanged():
+            return True
+        products = (*self.active, *self.installed)
+        has_damage = self.rollback.refusal == TargetDamaged.__name__ or any(
+            product.thresholds is None for product in products
+        )
+        return has_damage and monotonic() - self.read_at > _DAMAGE_SECONDS
 
 
-def facts_of(station: StationSnapshot, name: str | None) -> StationFacts:
-    """Describe a station. `name` is the inspection that a rollback would apply to."""
+def facts_of(station: StationSnapshot, name: str | None, only: str | None) -> StationFacts:
+    """Describe a station. `name` is the inspection that a rollback would apply to.
+
+    A service with a fixed inspection gives it as `only`, because it cannot start another one.
+    """
     state = station.state
     warnings = [
         f'{release} is REVOKED: "{reason}".'
@@ -60,12 +81,22 @@ def facts_of(station: StationSnapshot, name: str | None) -> StationFacts:
     if damage := station.journal_damage:
         warnings.append(damage)
     warnings += fault_notes(reduce(Faults.after, station.journal.records, Faults()))
+    spares = [spare for spare in state.spares if only in (None, spare.inspection)]
     return StationFacts(
         site=state.site,
         active=[_product(station, release) for release in state.releases],
-        installed=[_product(station, release) for release in state.spares],
+        installed=[_product(station, spare) for spare in spares],
         rollback=_rollback_offer(station, name),
         warnings=warnings,
+        journal=station.journal,
+    )
+
+
+def unreadable_facts(site: str, error: Exception) -> StationFacts:
+    """Describe a station that cannot be read."""
+    no_rollback = RollbackOffer(possible=False, why_not=str(error))
+    return StationFacts(
+        site=site, active=[], installed=[], rollback=no_rollback, warnings=[], journal=None
     )
 
 

@@ -18,7 +18,7 @@ from inspkg.line.operating.operator_switch import Answers, StationTarget
 from inspkg.line.service.errors import NotReady, StillLoading
 from inspkg.line.service.loader import Loader
 from inspkg.line.service.outcomes import Frame, Inspected, Labels, Outcome, Tally
-from inspkg.line.service.station_facts import RollbackOffer, StationFacts, facts_of
+from inspkg.line.service.station_facts import StationFacts, facts_of, unreadable_facts
 from inspkg.line.service.status import Readiness, Status, Switched
 from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.package.verification import Package
@@ -54,7 +54,7 @@ class StationService:
         self._tally = Tally()
         self._last: Outcome | None = None
         self._outcome_lock = threading.Lock()
-        self._facts: tuple[StationSnapshot, StationFacts] | None = None
+        self._facts: StationFacts | None = None
         self._facts_lock = threading.Lock()
 
     def close(self) -> None:
@@ -177,17 +177,14 @@ class StationService:
         )
 
     def _station_facts(self) -> StationFacts:
-        """Read the station only after a change, because that verifies each package."""
         with self._facts_lock:
-            if self._facts and self._facts[0].journal.is_unchanged():
-                return self._facts[1]
-            try:
-                station = StationSnapshot(self.folder)
-                self._facts = (station, facts_of(station, self._own_inspection(station)))
-            except (InspkgError, OSError) as error:
-                no_rollback = RollbackOffer(possible=False, why_not=str(error))
-                return StationFacts(self._follower.site, [], [], no_rollback, warnings=[])
-            return self._facts[1]
+            if self._facts is None or self._facts.is_outdated:
+                try:
+                    station = StationSnapshot(self.folder)
+                    self._facts = facts_of(station, self._own_inspection(station), self._name)
+                except (InspkgError, OSError) as error:
+                    self._facts = unreadable_facts(self.site, error)
+            return self._facts
 
     def _own_inspection(self, station: StationSnapshot) -> str | None:
         """Return the inspection that this service follows. None means the only one that runs."""
