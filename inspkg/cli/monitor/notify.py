@@ -8,7 +8,7 @@ import click
 
 from inspkg.cli import output
 from inspkg.cli.base import Command, exit_as, log_with_times, registry_option
-from inspkg_packager.base.errors import BadInput, EnvironmentFailure, needing_server_extra
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure, needing_extra
 from inspkg_packager.base.text import counted, listing
 
 _SECONDS_IN_A_DAY = 86_400
@@ -47,7 +47,7 @@ def notify(
     Example:
       inspkg notify --addresses addresses.txt
     """
-    with needing_server_extra("Sending notices"):
+    with needing_extra("server", "Sending notices"):
         from inspkg.notices.addresses import read_addresses  # noqa: PLC0415 (an optional extra)
         from inspkg.notices.notifier import notifying, send_test  # noqa: PLC0415
     addresses = read_addresses([*urls, *(_urls_in(Path(file)) if file else ())])

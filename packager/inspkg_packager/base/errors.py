@@ -48,13 +48,13 @@ class EnvironmentFailure(InspkgError):
 
 
 @contextmanager
-def needing_server_extra(what: str) -> Iterator[None]:
-    """Turn a failed import inside the block into advice to install the `server` extra."""
+def needing_extra(extra: str, what: str) -> Iterator[None]:
+    """Turn a failed import inside the block into advice to install an optional extra."""
     try:
         yield
     except ModuleNotFoundError as error:
         raise EnvironmentFailure(
-            f"{what} needs {error.name}, which is part of inspkg's optional `server` extra.",
-            'In the folder with the inspkg source code, run: uv tool install ".[server]"\n'
-            'If you installed inspkg with pip, run: pip install ".[server]"',
+            f"{what} needs {error.name}, which is part of inspkg's optional `{extra}` extra.",
+            f'In the folder with the inspkg source code, run: uv tool install ".[{extra}]"\n'
+            f'If you installed inspkg with pip, run: pip install ".[{extra}]"',
         ) from error

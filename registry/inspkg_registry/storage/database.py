@@ -10,7 +10,7 @@ from sqlalchemy import URL, Connection, Engine, NullPool, event
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlmodel import Session, create_engine, inspect, text
 
-from inspkg_packager.base.errors import BadInput, needing_server_extra
+from inspkg_packager.base.errors import BadInput, needing_extra
 from inspkg_registry.errors import DatabaseFailed, DatabaseNotUtf8, NoRegistry, RegistryTooNew
 from inspkg_registry.storage.address import Address
 
@@ -153,7 +153,7 @@ def _engine(url: URL) -> Engine:
     """Return the engine for a URL. It is shared, for its connections and compiled statements."""
     if url.drivername != "sqlite":
         defaults = {key: v for key, v in _POSTGRESQL_DEFAULTS.items() if key not in url.query}
-        with needing_server_extra("PostgreSQL"):
+        with needing_extra("server", "PostgreSQL"):
             return create_engine(url, pool_pre_ping=True, connect_args=defaults)
     engine = create_engine(url, poolclass=NullPool, connect_args=_SQLITE_SETTINGS)
     event.listen(engine, "connect", _configure_sqlite)

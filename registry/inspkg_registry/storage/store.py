@@ -11,7 +11,7 @@ from typing import IO
 
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import sha256
-from inspkg_packager.base.errors import BadInput, Refused, needing_server_extra
+from inspkg_packager.base.errors import BadInput, Refused, needing_extra
 from inspkg_registry.errors import StoredFileDamaged
 from inspkg_registry.storage.address import is_url
 
@@ -117,7 +117,7 @@ def save_checked(source: IO[bytes], path: Path, digest: str) -> None:
 def open_store(location: str | None) -> Store:
     """Open the store in a folder or at an s3:// URL."""
     if location and location.startswith("s3://"):
-        with needing_server_extra("An S3 store"):
+        with needing_extra("server", "An S3 store"):
             from inspkg_registry.storage.bucket import Bucket  # noqa: PLC0415 (an extra)
         return Bucket(location)
     if not location or is_url(location):
