@@ -4,6 +4,7 @@ import logging
 import webbrowser
 from contextlib import suppress
 from pathlib import Path
+from typing import TypedDict, Unpack
 
 import click
 
@@ -14,9 +15,20 @@ from inspkg.line.inspecting.recorder import log_settings
 from inspkg.line.operating.log_days import LOG_FOLDER
 from inspkg.line.service.neighbor import running_service
 from inspkg.line.service.running import serve_station
-from inspkg.line.service.settings import PORT, WAIT_MS, ServiceSettings
+from inspkg.line.service.settings import PORT, WAIT_MS, PlcSecurity, PlcSettings, ServiceSettings
+from inspkg_packager.protocol.network import LOOPBACK
 
 _LONGEST_WAIT_MS = 600_000
+_FILE = click.Path(dir_okay=False, path_type=Path)
+
+
+class _OpcUaOptions(TypedDict):
+    opcua_port: int | None
+    opcua_host: str | None
+    opcua_cert: Path | None
+    opcua_cert_key: Path | None
+    opcua_user: str | None
+    opcua_password_file: Path | None
 
 
 @click.command(cls=Command)
@@ -51,6 +63,26 @@ _LONGEST_WAIT_MS = 600_000
     metavar="FILE",
     help="Accept only requests that have the token in this file.",
 )
+@click.option(
+    "--opcua-port",
+    type=options.WholeNumber(1, 65535),
+    help="Also serve PLCs over OPC UA on this port. The usual port is 4840.",
+)
+@click.option("--opcua-host", metavar="HOST", help=f"The address for OPC UA. Default: {LOOPBACK}.")
+@click.option(
+    "--opcua-cert",
+    type=_FILE,
+    metavar="DER",
+    help="The certificate for OPC UA. If it and its key do not exist, both are created.",
+)
+@click.option("--opcua-cert-key", type=_FILE, metavar="PEM", help="That certificate's private key.")
+@click.option("--opcua-user", metavar="NAME", help="The user name that a PLC must give.")
+@click.option(
+    "--opcua-password-file",
+    type=options.EXISTING_FILE,
+    metavar="FILE",
+    help="The file with that user's password.",
+)
 def serve(
     folder: Path,
     name: str | None,
@@ -66,11 +98,13 @@ def serve(
     cert: Path | None,
     cert_key: Path | None,
     token_file: Path | None,
+    **opcua: Unpack[_OpcUaOptions],
 ) -> None:
     """Inspect images for other programs over HTTP, and show the operator's page.
 
     The service follows each apply, changeover and rollback. It needs no registry or network.
     To let other computers connect, give --host, --cert, --cert-key and --token-file.
+    For a PLC on the network, give all --opcua options.
 
     \b
     Example:
@@ -85,8 +119,9 @@ def serve(
         host=host,
         port=port,
         tls=options.certificate(cert, cert_key),
-        token=token_file.read_text("utf-8-sig", errors="replace").strip() if token_file else None,
+        token=_secret_in(token_file) if token_file else None,
         wait_seconds=wait_ms / 1000,
+        plc=_plc_settings(opcua),
     )
 
     def ready(url: str) -> None:
@@ -101,3 +136,35 @@ def serve(
     log_with_times(logging.INFO)
     with suppress(KeyboardInterrupt):
         serve_station(settings, ready)
+
+
+def _plc_settings(given: _OpcUaOptions) -> PlcSettings | None:
+    if port := given["opcua_port"]:
+        host = given["opcua_host"] or LOOPBACK
+        return PlcSettings(port=port, host=host, security=_plc_security(given))
+    if any(given.values()):
+        raise click.UsageError("The options for OPC UA need --opcua-port.")
+    return None
+
+
+def _plc_security(given: _OpcUaOptions) -> PlcSecurity | None:
+    certificate = given["opcua_cert"]
+    key = given["opcua_cert_key"]
+    user = given["opcua_user"]
+    password_file = given["opcua_password_file"]
+    if certificate and key and user and password_file:
+        return PlcSecurity(
+            certificate=certificate.absolute(),
+            key=key.absolute(),
+            user=user,
+            password=_secret_in(password_file),
+        )
+    if certificate or key or user or password_file:
+        raise click.UsageError(
+            "Give --opcua-cert, --opcua-cert-key, --opcua-user and --opcua-password-file together."
+        )
+    return None
+
+
+def _secret_in(file: Path) -> str:
+    return file.read_text("utf-8-sig", errors="replace").strip()

@@ -18,7 +18,7 @@ from inspkg.line.service.station_service import LOADING_SECONDS, StationService
 from inspkg.line.service.watching.watcher import FolderWatcher
 from inspkg.web import listening
 from inspkg.web.messages import FixedHeaders
-from inspkg_packager.base.errors import InspkgError
+from inspkg_packager.base.errors import InspkgError, needing_extra
 
 _SECURITY_HEADERS = {
     "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; form-action 'self'; "
@@ -48,6 +48,10 @@ def station_app(settings: ServiceSettings) -> Iterator[Starlette]:
         queue = stack.enter_context(closing(Queue(settings.wait_seconds)))
         routes = Calls(service, queue).routes
         routes += stack.enter_context(operator_page(service, settings.name))
+        if settings.plc:
+            with needing_extra("opcua", "OPC UA"):
+                from inspkg.line.service.plc.link import serving_plcs  # noqa: PLC0415 (an extra)
+            stack.enter_context(serving_plcs(service, settings.plc))
         # The watcher starts last, so that every listener gets its first result.
         if settings.watch:
             stack.enter_context(closing(FolderWatcher(service, settings.watch)))

@@ -5,11 +5,42 @@ from pathlib import Path
 
 from inspkg.line.inspecting.recorder import LogSettings
 from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.names import person_name
 from inspkg_packager.protocol.network import LOOPBACK, is_loopback
 
 PORT = 8750
 WAIT_MS = 2000
-_TOKEN_CHARACTERS = 20
+_SECRET_CHARACTERS = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlcSecurity:
+    """The certificate of the OPC UA server, and its only user."""
+
+    certificate: Path
+    key: Path
+    user: str
+    password: str = field(repr=False)
+
+    def __post_init__(self) -> None:
+        person_name(self.user)  # The journal names the user.
+        _check_secret(self.password, "password")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlcSettings:
+    """How PLCs reach the service over OPC UA."""
+
+    port: int
+    host: str = LOOPBACK
+    security: PlcSecurity | None = None
+
+    def __post_init__(self) -> None:
+        if not is_loopback(self.host) and not self.security:
+            raise BadInput(
+                f"Other computers could reach the OPC UA server at {self.host}, and could change "
+                "the product. So the server needs a certificate and a user."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +56,7 @@ class ServiceSettings:
     tls: tuple[Path, Path] | None = None  # a certificate and its key
     token: str | None = field(default=None, repr=False)
     wait_seconds: float = WAIT_MS / 1000
+    plc: PlcSettings | None = None
 
     def __post_init__(self) -> None:
         if not is_loopback(self.host) and not (self.tls and self.token):
@@ -33,7 +65,7 @@ class ServiceSettings:
                 "station back. So the service needs a certificate and a token."
             )
         if self.token is not None:
-            _check_token(self.token)
+            _check_secret(self.token, "token")
         if self.watch:
             self._check_watched(self.watch)
 
@@ -47,9 +79,9 @@ class ServiceSettings:
                 )
 
 
-def _check_token(token: str) -> None:
-    if len(token) < _TOKEN_CHARACTERS or not (token.isascii() and token.isprintable()):
+def _check_secret(secret: str, what: str) -> None:
+    if len(secret) < _SECRET_CHARACTERS or not (secret.isascii() and secret.isprintable()):
         raise BadInput(
-            f"The token must be one line with at least {_TOKEN_CHARACTERS} ASCII characters.",
+            f"The {what} must be one line with at least {_SECRET_CHARACTERS} ASCII characters.",
             "Save its file as UTF-8.",
         )

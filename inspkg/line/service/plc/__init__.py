@@ -1,0 +1,1 @@
+"""The service for PLCs, over OPC UA. It needs the extra `opcua`."""
