@@ -5,6 +5,7 @@ import math
 import socket
 import struct
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -50,6 +51,12 @@ class Plc:
         self.write(**values, Request=True)
         until(lambda: self.read(*ANSWER) != BUSY)
         return self.read(*ANSWER)
+
+
+def run(coroutine):
+    """After a browser test, Playwright's event loop occupies this thread."""
+    with ThreadPoolExecutor() as pool:
+        pool.submit(asyncio.run, coroutine).result()
 
 
 def security(name="server"):
@@ -157,7 +164,7 @@ def check_the_limits(plc, url):
     address = ("127.0.0.1", url.rpartition(":")[2])
     with socket.create_connection(address) as faulty, pytest.raises(ConnectionError):
         faulty.sendall(endless_message)
-    asyncio.run(check_that_a_client_that_does_not_read_is_dropped(url))
+    run(check_that_a_client_that_does_not_read_is_dropped(url))
     assert plc.read("Station.State") == [4]
 
 
@@ -199,7 +206,7 @@ def test_a_request_waits_for_a_running_one_and_gets_only_its_own_answer():
         handshake.note(ChangeoverRequest(product_id="lid", request=True), None)
         assert handshake.answer("cap").failed
 
-    asyncio.run(story())
+    run(story())
 
 
 def test_a_count_never_returns_to_zero():
@@ -231,7 +238,7 @@ def test_only_the_user_gets_in_and_only_with_encryption(running, caplog):
             await check_a_plain_channel(url, plc.uaclient.protocol.authentication_token)
 
     with serving_plcs(security=security()) as (_, url):
-        asyncio.run(story(url))
+        run(story(url))
     assert "password is wrong" in caplog.text
     assert PASSWORD not in caplog.text + repr(security())
 
