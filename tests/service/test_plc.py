@@ -302,3 +302,18 @@ def test_without_the_extra_the_message_names_it(running):
     line = "station serve --station station --port 0 --opcua-port 4840"
     done = process(*line.split(), before="import sys; sys.modules['asyncua'] = None")
     assert (done.returncode, '".[opcua]"' in done.stderr) == (3, True)
+
+
+def test_one_good_view_does_not_pass_a_part(two_views):
+    def summary(counter):
+        until(lambda: plc.read("Result.Counter") == [counter])
+        return plc.read("Result.Decision", "Result.Summary")
+
+    with serving_plcs() as (service, url), SyncClient(url) as client:
+        plc = Plc(client)
+        service.inspect(png(10), "part=A&view=top")
+        assert summary(1) == [5, "1;VIEW-OK;A"]
+        service.part({"top": png(10), "side": png(10)}, "part=B")
+        assert summary(2) == [1, "2;OK;B"]
+        does("revoke cap@1")
+        until(lambda: plc.read("Station.Revoked") == [True])

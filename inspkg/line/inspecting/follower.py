@@ -6,6 +6,7 @@ from pathlib import Path
 
 from inspkg.line.inspecting.loaded_release import LoadedRelease
 from inspkg_packager.base.errors import InspkgError
+from inspkg_packager.base.references import Release
 from inspkg_packager.station.files.presence import Presence
 from inspkg_packager.station.folder import Station
 
@@ -22,7 +23,7 @@ class Follower:
         self._is_named = bool(name)
         self._running = set(self._station.state.active)  # the last inspections that ran
         self._lock = threading.Lock()
-        self._loaded: LoadedRelease | None = None
+        self.loaded: LoadedRelease | None = None  # The station may have switched it off.
         self._presence = Presence(folder)
         if damage := self._station.journal_damage:
             log.warning("%s The inspection continues. Tell an engineer.", damage)
@@ -32,6 +33,10 @@ class Follower:
         """Return the name of the station's site."""
         return self._station.state.site
 
+    def is_revoked(self, release: Release) -> bool:
+        """Say whether the station knows that a package is revoked."""
+        return bool(self._station.roster.revocation(release))
+
     @property
     def is_behind(self) -> bool:
         """Say whether the station's journal has changed since it was read."""
@@ -40,7 +45,7 @@ class Follower:
     @property
     def up_to_date(self) -> LoadedRelease | None:
         """Return the active package if it is already loaded. This never waits."""
-        loaded = self._loaded
+        loaded = self.loaded
         return None if self.is_behind else loaded
 
     def current(self) -> LoadedRelease:
@@ -51,13 +56,13 @@ class Follower:
     def close(self) -> None:
         """Release the model's files, and stop showing in the station's status."""
         with self._lock:
-            if self._loaded:
-                self._loaded.close()
+            if self.loaded:
+                self.loaded.close()
             self._presence.withdraw()
 
     def _load(self) -> LoadedRelease:
-        loaded = self._loaded
-        self._loaded = None  # If the loading fails, the old package must not be used.
+        loaded = self.loaded
+        self.loaded = None  # If the loading fails, the old package must not be used.
         try:
             if self.is_behind:
                 self._reopen()
@@ -80,7 +85,7 @@ class Follower:
                 release,
                 error,
             )
-        self._loaded = loaded
+        self.loaded = loaded
         return loaded
 
     def _reopen(self) -> None:

@@ -43,6 +43,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
     error: str | None
     part: str | None
     view: str | None  # only if a single view was inspected
+    is_partial: bool  # The recipe has other views too, so the part is not decided.
     lot: str | None
     score: float | None  # of the view that decided, as is the defect
     defect: str | None

@@ -70,6 +70,7 @@ class StationService:
 
     def inspect(self, frame: Frame, labels: Labels) -> Inspected:
         """Inspect one image."""
+        loaded = self._follower.loaded
         result = self._inspector.inspect(
             frame.content,
             color=frame.color,
@@ -79,7 +80,13 @@ class StationService:
             lot=labels.lot,
             inspection=labels.inspection,
         )
-        return self._publish(result, labels, frame.view, [(frame, result)])
+        is_partial = not any(
+            each.package.release.sha256 == result.sha256
+            and len(each.package.manifest.recipe.part.views) <= 1
+            for each in (loaded, self._follower.loaded)  # The station may have switched.
+            if each
+        )
+        return self._publish(result, labels, frame.view, [(frame, result)], is_partial=is_partial)
 
     def inspect_part(self, frames: Sequence[Frame], labels: Labels) -> Inspected:
         """Inspect all views of one part with one package. Color pixels must have one order."""
@@ -96,10 +103,15 @@ class StationService:
         return self._publish(part.deciding_result, labels, None, views)
 
     def give_error(
-        self, why: str, labels: Labels, view: str | None = None, file: Path | None = None
+        self,
+        why: str,
+        labels: Labels,
+        view: str | None = None,
+        files: Sequence[Path | None] = (None,),
     ) -> Inspected:
         """Record ERROR for a part that was offered, but could not be inspected."""
-        self._inspector.log_error(file, part=labels.part, view=view, lot=labels.lot)
+        for file in files:
+            self._inspector.log_error(file, part=labels.part, view=view, lot=labels.lot)
         return self._publish(Result(Decision.ERROR, error=why), labels, view, [])
 
     def _publish(
@@ -108,6 +120,8 @@ class StationService:
         labels: Labels,
         view: str | None,
         views: Sequence[tuple[Frame, Result]],
+        *,
+        is_partial: bool = False,
     ) -> Inspected:
         with self._outcome_lock:
             self._last = Outcome(
@@ -117,6 +131,7 @@ class StationService:
                 error=deciding.error,
                 part=labels.part,
                 view=view,
+                is_partial=is_partial,
                 lot=labels.lot,
                 score=deciding.score,
                 defect=deciding.defect,
@@ -159,6 +174,7 @@ class StationService:
             inspection=release.inspection,
             version=release.version,
             sha256=release.sha256,
+            revoked=self._follower.is_revoked(release),
         )
 
     def status(self) -> Status:

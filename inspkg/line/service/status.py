@@ -19,6 +19,7 @@ class Readiness(Struct, frozen=True, kw_only=True):
     inspection: str | None = None  # these three name the package that is loaded
     version: int | None = None
     sha256: str | None = None
+    revoked: bool = False  # That package still inspects, until someone switches.
 
 
 class Status(Readiness, frozen=True, kw_only=True):

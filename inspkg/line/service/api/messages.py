@@ -78,6 +78,8 @@ class PartAnswer(Struct, frozen=True, kw_only=True):
     """The decision for one part. One package has decided all its views."""
 
     decision: Decision
+    score: float | None  # of the view that decided, as is the defect
+    defect: str | None
     error: str | None
     part: str | None
     lot: str | None
@@ -93,6 +95,8 @@ class PartAnswer(Struct, frozen=True, kw_only=True):
         outcome = inspected.outcome
         return cls(
             decision=outcome.decision,
+            score=outcome.score,
+            defect=outcome.defect,
             error=outcome.error,
             part=outcome.part,
             lot=outcome.lot,

@@ -14,7 +14,8 @@ from inspkg.line.service.outcomes import Outcome
 from inspkg.line.service.status import Readiness, State
 from inspkg_packager.recipe.thresholds import Decision
 
-_DECISIONS = {Decision.OK: 1, Decision.NG: 2, Decision.REVIEW: 3, Decision.ERROR: 4}
+_VIEW_OK = "VIEW-OK"  # A PLC must not pass a part because one of its views is OK.
+_DECISIONS = {Decision.OK: 1, Decision.NG: 2, Decision.REVIEW: 3, Decision.ERROR: 4, _VIEW_OK: 5}
 _STATES: dict[State, int] = {"ready": 1, "loading": 2, "nothing-runs": 3, "fault": 4}
 _LARGEST_DINT = 2**31 - 1
 _NEVER = datetime(1970, 1, 1, tzinfo=UTC)
@@ -38,6 +39,7 @@ class Station(Group, frozen=True, kw_only=True):
     product_id: str = ""
     version: int = 0
     internal_recipe_id: str = ""
+    revoked: bool = False
 
     @classmethod
     def of(cls, readiness: Readiness, heartbeat: int) -> Self:
@@ -50,6 +52,7 @@ class Station(Group, frozen=True, kw_only=True):
             product_id=readiness.inspection or "",
             version=readiness.version or 0,
             internal_recipe_id=readiness.sha256 or "",
+            revoked=readiness.revoked,
         )
 
 
@@ -78,8 +81,10 @@ class Result(Group, frozen=True, kw_only=True):
         """Return the nodes for an outcome. `start_id` is different after each start."""
         counter = _wrapped(outcome.counter)
         part = outcome.part or ""
+        is_one_good_view = outcome.is_partial and outcome.decision == Decision.OK
+        decision = _VIEW_OK if is_one_good_view else outcome.decision
         return cls(
-            decision=_DECISIONS[outcome.decision],
+            decision=_DECISIONS[decision],
             part_id=part,
             view=outcome.view or "",
             lot=outcome.lot or "",
@@ -91,7 +96,7 @@ class Result(Group, frozen=True, kw_only=True):
             internal_recipe_id=outcome.sha256 or "",
             creation_time=outcome.time.astimezone(UTC),
             result_id=f"{start_id}-{outcome.counter}",
-            summary=f"{counter};{outcome.decision};{part}",
+            summary=f"{counter};{decision};{part}",
             counter=counter,
         )
 

@@ -161,8 +161,8 @@ class FolderWatcher:
         self._finish(arrivals)
 
     def _give_error(self, why: str, arrivals: Sequence[Arrival], part: str | None) -> None:
-        for arrival in arrivals:
-            self._service.give_error(why, Labels(part=part or None), file=arrival.path)
+        files = [arrival.path for arrival in arrivals]
+        self._service.give_error(why, Labels(part=part or None), files=files)
         self._finish(arrivals)
 
     def _finish(self, arrivals: Sequence[Arrival]) -> None:
