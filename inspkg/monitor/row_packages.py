@@ -65,9 +65,12 @@ class RowPackages:
             records = self._journals[site]
             if records:
                 after = bisect_right(records, row.time.astimezone(), key=lambda record: record.time)
-                for release in records[after - 1].releases if after else ():
+                running = records[after - 1].releases if after else ()
+                for release in running:
                     if release.sha256 in self.exports:
                         return release.sha256
+                if running and row.score is None:  # It is an ERROR in another product's time.
+                    return running[0].sha256
         if not may_guess:
             raise RowsWithoutPackage(row.file, [each.release for each in self.exports.values()])
         if len(self._newest_of_each_model) > 1:

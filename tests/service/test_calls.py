@@ -10,7 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import urllib3
 
+from inspkg import Inspector
 from inspkg.line.inspecting import follower
 from inspkg.line.service.api.reading import read_image
 from inspkg.line.service.station_service import StationService
@@ -58,15 +60,17 @@ def test_each_failure_is_an_error_that_is_logged_and_names_its_cause(service, mo
     monkeypatch.setattr(limits, "SERVICE_BYTES", 1000)
     failures = [
         (png(10)[:-20], "", 200, "damaged"),
-        (png(10), "inspection=lid", 200, "for the inspection lid, but cap@2 runs"),
+        (png(10), "inspection=lid", 200, "for the inspection lid, but the inspection cap"),
+        (png(10), "inspection=", 400, "inspection is empty"),
+        (png(10), "lott=", 400, "lott"),
         (bytes(384), "width=16&height=12&pixels=mono16", 200, "16"),
         (b"", "", 400, "empty"),
-        (png(10), "prat=7", 400, "prat"),
+        (png(10), "prat=7&lot=L1", 400, "prat"),
         (png(10), "part=1&part=2", 400, "more than once"),
         (png(10), "part=%B0%A1", 400, "UTF-8"),
         (png(10), f"part={'x' * 201}", 400, "200"),
         (bytes(192), "width=16&height=12", 400, "pixels"),
-        (bytes(192), "width=16&height=12&pixels=bayer", 400, "bayer"),
+        (bytes(192), "width=16&height=12&pixels=bayer", 400, "bgra8"),
         (bytes(192), "width=-16&height=-12&pixels=mono8", 400, "width"),
         (bytes(191), "width=16&height=12&pixels=mono8", 400, "need 192 bytes"),
         (bytes(96), "width=16&height=12&pixels=mono8&stride=8", 400, "stride"),
@@ -76,6 +80,8 @@ def test_each_failure_is_an_error_that_is_logged_and_names_its_cause(service, mo
         answer = service.inspect(body, query, expect=status)
         assert (answer["decision"], cause in answer["error"]) == ("ERROR", True), answer
     assert [row["decision"] for row in logged()] == ["ERROR"] * len(failures)
+    assert [row["lot"] for row in logged() if "prat" in row["error"]] == ["L1"]
+    assert all(row["package"] for row in logged())
     assert service.status()["counts"]["decisions"]["ERROR"] == len(failures)
     assert service.call("POST", "/v1/inspekt", 404)["decision"] == "ERROR"
     assert service.call("GET", "/v1/inspect", 405)["decision"] == "ERROR"
@@ -89,6 +95,9 @@ def test_the_views_of_a_part(two_views):
         raw = "top.width=16&top.height=12&top.pixels=mono8"
         assert service.part({"top": bytes([20] * 192), "side": png(10)}, raw)["decision"] == "OK"
         assert "side" in service.part({"top": png(10)})["error"]
+        assert service.inspect(png(10), "view=top")["is_partial"]
+        assert "/v1/parts" in service.inspect(png(10), expect=400)["error"]
+        assert "View side:" in service.part({"top": png(10), "side": b"text"})["error"]
         assert "no view top" in service.part({"side": png(10)}, raw, expect=400)["error"]
         twice = [("top", png(200)), ("top", png(10)), ("side", png(10))]
         assert "more than once" in service.part(twice, expect=400)["error"]
@@ -214,6 +223,29 @@ def test_a_sender_that_stops_gives_its_place_back(service, monkeypatch):
         sender.sendall(b"POST /v1/inspect HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
         assert b" 408 " in sender.recv(1000)
     assert service.inspect(png(10))["decision"] == "OK"
+
+
+def test_a_request_whose_sender_has_left_is_not_ok(service, monkeypatch):
+    go_on = hold(monkeypatch, follower, "LoadedRelease")
+    does("rollback --station station")
+    with pytest.raises(urllib3.exceptions.ReadTimeoutError):
+        service.inspect(png(10), "part=7", timeout=0.2)
+    assert service.status()["state"] == "loading"
+    go_on.set()
+    (row,) = until(logged)
+    assert (row["part"], row["decision"]) == ("7", "ERROR")
+
+
+def test_the_errors_of_one_product_do_not_count_for_another(service):
+    second_product("--standby")
+    service.inspect(png(BETWEEN))
+    service.switch("changeover", name="lid")
+    service.inspect(png(BETWEEN), "inspection=cap")
+    with Inspector.from_station("station", log="station/logs") as inspector:
+        says("station check --station station")
+        inspector.log_error("The camera gave no image.")
+    assert [bool(row["package"]) for row in logged()] == [True, True, False]
+    assert ask("replay cap@1 station/logs")["parts"] == 1
 
 
 def test_the_description_has_each_key_of_the_answers(service):

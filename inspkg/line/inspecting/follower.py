@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from datetime import datetime
 from pathlib import Path
 
 from inspkg.line.inspecting.loaded_release import LoadedRelease
@@ -32,6 +33,17 @@ class Follower:
     def site(self) -> str:
         """Return the name of the station's site."""
         return self._station.state.site
+
+    @property
+    def last_switch(self) -> int:
+        """Return the number of the last record that changed what runs."""
+        return self._station.state.last_switch.record
+
+    def inspections_at(self, time: datetime) -> list[str]:
+        """Return the inspections that ran at a time, by the clocks that wrote the journal."""
+        earlier = (each for each in reversed(self._station.journal.records) if each.time <= time)
+        record = next(earlier, None)
+        return [release.inspection for release in record.releases] if record else []
 
     def is_revoked(self, release: Release) -> bool:
         """Say whether the station knows that a package is revoked."""

@@ -93,7 +93,7 @@ class Inspector:
     @property
     def release(self) -> Release:
         """Return the package that will inspect the next part."""
-        return self._current(None).package.release
+        return self._current().package.release
 
     def inspect(
         self,
@@ -113,14 +113,14 @@ class Inspector:
         `inspection`, the result is ERROR if another inspection runs.
         """
         file = _file_of(saved_as or image)
-        try:
-            loaded = self._current(inspection)
-        except (InspkgError, OSError) as error:
-            result = Result(Decision.ERROR, error=str(error))
+        loaded = self._for_inspection(inspection)
+        if isinstance(loaded, Result):
             if self._log:
-                row = ResultRow(result, file, part=part, view=view, lot=lot)
-                self._log.append(self._log.completed(None, [(row, frame_in_memory(image, color))]))
-            return result
+                # The frame of another product must not be replayed as one of this product.
+                frame = None if loaded.sha256 else frame_in_memory(image, color)
+                row = ResultRow(loaded, file, part=part, view=view, lot=lot)
+                self._log.append(self._log.completed(None, [(row, frame)]))
+            return loaded
         if not self._log:
             return loaded.inspect(image, color, view)
         named_part, named_view = _part_and_view(loaded, file)
@@ -145,14 +145,15 @@ class Inspector:
         `part` is the name or serial number of the part in the log, and `lot` is its lot.
         """
         part = part or secrets.token_hex(_PART_NAME_BYTES)
-        try:
-            loaded = self._current(inspection)
-        except (InspkgError, OSError) as error:
-            self.log_error(part=part, lot=lot)
-            return PartResult(Decision.ERROR, views={}, error=str(error))
+        files = {**views, **(saved_as or {})}
+        loaded = self._for_inspection(inspection)
+        if isinstance(loaded, Result):
+            if self._log:
+                rows = [ResultRow(loaded, _file_of(files[v]), part, v, lot) for v in views]
+                self._log.append(rows or [ResultRow(loaded, part=part, lot=lot)])
+            return PartResult(Decision.ERROR, dict.fromkeys(views, loaded), error=loaded.error)
         if not self._log:
             return loaded.merge([(v, loaded.inspect(each, color, v)) for v, each in views.items()])
-        files = {**views, **(saved_as or {})}
         seen = []
         for view, image in views.items():
             result, frame = inspect_frame(loaded, image, color, view)
@@ -160,22 +161,26 @@ class Inspector:
             seen.append((row, frame))
         merged = loaded.merge([(row.view or "", row.result) for row, _ in seen])
         if merged.error:
-            seen.append((ResultRow(loaded.failed(""), part=part, lot=lot), None))
+            seen.append((ResultRow(loaded.failed(merged.error), part=part, lot=lot), None))
         self._log.append(self._log.completed(loaded, seen))
         return merged
 
     def log_error(
         self,
-        file: Path | None = None,
+        why: str,
         *,
+        saved_as: str | Path | None = None,
         part: str | None = None,
         view: str | None = None,
         lot: str | None = None,
     ) -> None:
         """Write an ERROR row to the log, for a part that could not be inspected at all."""
         if self._log:
-            row = ResultRow(Result(Decision.ERROR), file, part=part, view=view, lot=lot)
-            self._log.append([row])
+            source = self._source
+            loaded = source if isinstance(source, LoadedRelease) else source.up_to_date
+            result = loaded.failed(why) if loaded else Result(Decision.ERROR, error=why)
+            file = Path(saved_as) if saved_as else None
+            self._log.append([ResultRow(result, file, part=part, view=view, lot=lot)])
 
     def close(self) -> None:
         """Write any remaining log rows and frames, and release the model and its files."""
@@ -188,18 +193,27 @@ class Inspector:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _current(self, expected: str | None) -> LoadedRelease:
+    def _for_inspection(self, expected: str | None) -> LoadedRelease | Result:
+        """Return the package to inspect with, or the ERROR that says why there is none."""
+        try:
+            loaded = self._current()
+        except (InspkgError, OSError) as error:
+            return Result(Decision.ERROR, error=str(error))
+        running = loaded.package.release.inspection
+        if expected not in (None, running):
+            return loaded.failed(
+                f"The image is for the inspection {expected}, but the inspection {running} runs."
+            )
+        return loaded
+
+    def _current(self) -> LoadedRelease:
         if self._is_closed:
             raise Refused(CLOSED)
         if isinstance(self._source, LoadedRelease):
-            loaded = self._source
-        else:
-            loaded = self._source.current()
-            if self._log:
-                self._log.site = self._source.site  # The folder may now belong to another site.
-        release = loaded.package.release
-        if expected not in (None, release.inspection):
-            raise Refused(f"The image is for the inspection {expected}, but {release} runs now.")
+            return self._source
+        loaded = self._source.current()
+        if self._log:
+            self._log.site = self._source.site  # The folder may now belong to another site.
         return loaded
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from time import perf_counter
 
 import msgspec
+from msgspec.structs import replace
 
 from inspkg_gates.datasets.parts import part_and_view, part_decision, view_fault
 from inspkg_gates.engine.pipeline import Pipeline
@@ -54,8 +55,9 @@ class PartResult(msgspec.Struct, frozen=True):
         """Return the result of the view that has decided the part, or the part's own ERROR."""
         results = list(self.views.values())
         if self.error is None:
-            deciding = (result for result in results if result.decision == self.decision)
-            return max(deciding, key=lambda result: result.score or 0)
+            deciding = [item for item in self.views.items() if item[1].decision == self.decision]
+            view, result = max(deciding, key=lambda item: item[1].score or 0)
+            return replace(result, error=f"View {view}: {result.error}") if result.error else result
         some = results[0] if results else Result(self.decision)
         return Result(
             self.decision,

@@ -22,7 +22,7 @@ log = logging.getLogger("inspkg")
 
 COLUMNS = (
     *("time", "site", "package", "image", "part", "view", "score", "decision", "defect", "ms"),
-    *("lot", "over_takt", "image_sha256", "saved_frame"),
+    *("lot", "over_takt", "image_sha256", "saved_frame", "error"),
 )
 _HEADER = f"\ufeff{','.join(COLUMNS)}\r\n".encode()
 _MOST_UNWRITTEN_ROWS = 100_000
@@ -101,6 +101,7 @@ class ResultLog:
             None if row.over_takt is None else int(row.over_takt),
             row.image_sha256,
             row.saved_frame,
+            _text(result.error),
         )
         return _csv(cells)
 

@@ -1,6 +1,8 @@
 """The errors of the station service."""
 
-from inspkg_packager.base.errors import EnvironmentFailure
+from pathlib import Path
+
+from inspkg_packager.base.errors import BadInput, EnvironmentFailure
 
 
 class NotReady(EnvironmentFailure):
@@ -16,3 +18,10 @@ class StillLoading(Busy):
 
     def __init__(self) -> None:
         super().__init__("The service is busy. It is loading and testing a package.")
+
+
+class AlreadyWatched(BadInput):
+    """A second service was started for one station and one folder."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(f"Another service of this station already watches {folder}.")

@@ -41,9 +41,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
     time: datetime
     decision: Decision
     error: str | None
+    image: str | None  # the name of a watched file
     part: str | None
     view: str | None  # only if a single view was inspected
-    is_partial: bool  # The recipe has other views too, so the part is not decided.
+    is_partial: bool  # The part may have other views, so it is not decided.
     lot: str | None
     score: float | None  # of the view that decided, as is the defect
     defect: str | None
@@ -93,3 +94,8 @@ class Tally:
             self._since = datetime.now().astimezone()
             self._decisions.clear()
         self._package = package or self._package
+
+
+def file_name(file: Path) -> str:
+    """Return a file's name as valid text, even if a camera wrote it in another encoding."""
+    return file.name.encode(errors="backslashreplace").decode()

@@ -1,8 +1,8 @@
 """Starts the station service with all that reaches it, and stops them in order."""
 
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import ExitStack, asynccontextmanager, closing, contextmanager
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -45,18 +45,26 @@ def station_app(settings: ServiceSettings) -> Iterator[Starlette]:
         service = StationService(settings.station, settings.name, settings.logs)
         stack.enter_context(closing(service))
         service.readiness(LOADING_SECONDS)
-        queue = stack.enter_context(closing(Queue(settings.wait_seconds)))
-        routes = Calls(service, queue).routes
-        routes += stack.enter_context(operator_page(service, settings.name))
+        page_routes = stack.enter_context(operator_page(service, settings.name))
         if settings.plc:
             with needing_extra("opcua", "OPC UA"):
                 from inspkg.line.service.plc.link import serving_plcs  # noqa: PLC0415 (an extra)
             stack.enter_context(serving_plcs(service, settings.plc))
-        # The watcher starts last, so that every listener gets its first result.
+        # What brings images stops first, so that the page and the PLC get the last result.
+        queue = stack.enter_context(closing(Queue(settings.wait_seconds)))
+        watcher = None
         if settings.watch:
-            stack.enter_context(closing(FolderWatcher(service, settings.watch)))
+            watcher = stack.enter_context(closing(FolderWatcher(service, settings.watch)))
+
+        @asynccontextmanager
+        async def once_listening(_: Starlette) -> AsyncIterator[None]:
+            if watcher:  # A start that fails must not take any file.
+                watcher.start()
+            yield
+
         yield Starlette(
-            routes=routes,
+            routes=[*Calls(service, queue).routes, *page_routes],
+            lifespan=once_listening,
             middleware=[
                 Middleware(FixedHeaders, _SECURITY_HEADERS),
                 Middleware(Access, settings.token),

@@ -17,13 +17,14 @@ from inspkg.line.operating import previews
 from inspkg.line.operating.operator_switch import Answers, StationTarget
 from inspkg.line.service.errors import NotReady, StillLoading
 from inspkg.line.service.loader import Loader
-from inspkg.line.service.outcomes import Frame, Inspected, Labels, Outcome, Tally
+from inspkg.line.service.outcomes import Frame, Inspected, Labels, Outcome, Tally, file_name
 from inspkg.line.service.station_facts import StationFacts, facts_of, unreadable_facts
 from inspkg.line.service.status import Readiness, Status, Switched
 from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.package.verification import Package
 from inspkg_packager.protocol.orders import Changeover
 from inspkg_packager.protocol.records import Record, RolledBack
+from inspkg_packager.recipe.schema import PartSpec
 from inspkg_packager.recipe.thresholds import Decision
 from inspkg_packager.station.errors import ChangeoverNotAsPreviewed, SwitchedBySomeoneElse
 from inspkg_packager.station.snapshot import StationSnapshot
@@ -48,9 +49,9 @@ class StationService:
         self.listeners: list[Listener] = []
         self.input_fault: str | None = None  # why images cannot arrive, such as a missing folder
         self._name = name
-        self._follower = Follower(folder, name)
-        self._inspector = Inspector(self._follower, ExitStack(), logs, self._follower.site)
-        self._loader = Loader(self._follower)
+        self.follower = Follower(folder, name)
+        self._inspector = Inspector(self.follower, ExitStack(), logs, self.follower.site)
+        self._loader = Loader(self.follower)
         self._tally = Tally()
         self._last: Outcome | None = None
         self._outcome_lock = threading.Lock()
@@ -70,7 +71,7 @@ class StationService:
 
     def inspect(self, frame: Frame, labels: Labels) -> Inspected:
         """Inspect one image."""
-        loaded = self._follower.loaded
+        loaded = self.follower.loaded
         result = self._inspector.inspect(
             frame.content,
             color=frame.color,
@@ -82,11 +83,14 @@ class StationService:
         )
         is_partial = not any(
             each.package.release.sha256 == result.sha256
-            and len(each.package.manifest.recipe.part.views) <= 1
-            for each in (loaded, self._follower.loaded)  # The station may have switched.
+            and _is_whole_part(frame.view, each.package.manifest.recipe.part)
+            for each in (loaded, self.follower.loaded)  # The station may have switched.
             if each
         )
-        return self._publish(result, labels, frame.view, [(frame, result)], is_partial=is_partial)
+        views = [(frame, result)]
+        return self._publish(
+            result, labels, views, frame.file, view=frame.view, is_partial=is_partial
+        )
 
     def inspect_part(self, frames: Sequence[Frame], labels: Labels) -> Inspected:
         """Inspect all views of one part with one package. Color pixels must have one order."""
@@ -100,7 +104,9 @@ class StationService:
             inspection=labels.inspection,
         )
         views = [(by_view[view], result) for view, result in part.views.items()]
-        return self._publish(part.deciding_result, labels, None, views)
+        return self._publish(
+            part.deciding_result, labels, views, frames[0].file if frames else None
+        )
 
     def give_error(
         self,
@@ -111,16 +117,19 @@ class StationService:
     ) -> Inspected:
         """Record ERROR for a part that was offered, but could not be inspected."""
         for file in files:
-            self._inspector.log_error(file, part=labels.part, view=view, lot=labels.lot)
-        return self._publish(Result(Decision.ERROR, error=why), labels, view, [])
+            self._inspector.log_error(
+                why, saved_as=file, part=labels.part, view=view, lot=labels.lot
+            )
+        return self._publish(Result(Decision.ERROR, error=why), labels, [], files[0], view=view)
 
     def _publish(
         self,
         deciding: Result,
         labels: Labels,
-        view: str | None,
         views: Sequence[tuple[Frame, Result]],
+        file: Path | None,
         *,
+        view: str | None = None,
         is_partial: bool = False,
     ) -> Inspected:
         with self._outcome_lock:
@@ -129,6 +138,7 @@ class StationService:
                 time=datetime.now().astimezone(),
                 decision=deciding.decision,
                 error=deciding.error,
+                image=file_name(file) if file else None,
                 part=labels.part,
                 view=view,
                 is_partial=is_partial,
@@ -153,7 +163,7 @@ class StationService:
     @property
     def site(self) -> str:
         """Return the name of the station's site."""
-        return self._follower.site
+        return self.follower.site
 
     def readiness(self, seconds: float = _GLANCE_SECONDS) -> Readiness:
         """Say whether a part can be inspected now. Wait up to `seconds` for a loading package."""
@@ -162,7 +172,7 @@ class StationService:
         except StillLoading as error:
             return Readiness(ready=False, state="loading", why=str(error))
         except NotReady as error:
-            is_idle = not self._follower.is_behind and not self._station_facts().active
+            is_idle = not self.follower.is_behind and not self._station_facts().active
             return Readiness(
                 ready=False, state="nothing-runs" if is_idle else "fault", why=str(error)
             )
@@ -174,7 +184,7 @@ class StationService:
             inspection=release.inspection,
             version=release.version,
             sha256=release.sha256,
-            revoked=self._follower.is_revoked(release),
+            revoked=self.follower.is_revoked(release),
         )
 
     def status(self) -> Status:
@@ -204,7 +214,7 @@ class StationService:
 
     def _own_inspection(self, station: StationSnapshot) -> str | None:
         """Return the inspection that this service follows. None means the only one that runs."""
-        followed = self._follower.name
+        followed = self.follower.name
         return self._name or (followed if followed in station.state.active else None)
 
     # Switches
@@ -224,9 +234,10 @@ class StationService:
         """
         station = StationSnapshot(self.folder)
         state = station.state
-        if running and running not in (release.sha256 for release in state.releases):
-            raise SwitchedBySomeoneElse(state.site, state.releases)
         name = name or self._own_inspection(station)
+        own = (each.sha256 for each in state.releases if name in (None, each.inspection))
+        if running and running not in own:
+            raise SwitchedBySomeoneElse(state.site, state.releases)
         record = StationTarget(self.folder).roll_back(name, to, answers, seen=state.last_switch)
         return self._switched(record)
 
@@ -258,3 +269,8 @@ class StationService:
             stopped=[str(each) for each in record.stopped],
             backed_out=[str(release) for release in undone],
         )
+
+
+def _is_whole_part(view: str | None, spec: PartSpec) -> bool:
+    """Say whether one image is all that its part needs. A named view suggests other views."""
+    return set(spec.views) == ({view} if view else set())

@@ -19,16 +19,21 @@ from inspkg.line.service.api.messages import (
     ChangeoverRequest,
     Failure,
     ImageAnswer,
+    ImageQuery,
     PartAnswer,
+    PartQuery,
     RollbackRequest,
 )
 from inspkg.line.service.api.queue import Queue
+from inspkg.line.service.api.reading import Query
 from inspkg.line.service.errors import Busy
-from inspkg.line.service.outcomes import Inspected, Labels
+from inspkg.line.service.outcomes import Frame, Inspected
 from inspkg.line.service.station_service import StationService
 from inspkg.web.messages import Denied, json_response, read_body
 from inspkg_packager.base import limits
 from inspkg_packager.base.errors import BadInput, InspkgError, Refused
+from inspkg_packager.base.text import listing
+from inspkg_packager.package.verification import Package
 
 log = logging.getLogger("inspkg")
 
@@ -57,61 +62,74 @@ class Calls:
         ]
 
     async def _inspect(self, request: Request) -> Response:
-        labels = Labels()
-        view = None
+        query: Query = {}
+
+        def inspect(frame: Frame, package: Package) -> Inspected:
+            views = package.manifest.recipe.part.views
+            if len(views) > 1 and frame.view not in views:
+                raise BadInput(
+                    f"Each part has the views {listing(views)}, and the query names none of them.",
+                    "Send all views of a part to /v1/parts.",
+                )
+            return self._service.inspect(frame, reading.labels_of(query))
+
         try:
             query = reading.read_query(request.scope["query_string"])
-            said = reading.image_query(query)
-            labels = said.labels
-            view = said.view
-            inspected = await self._in_turn(
-                request,
-                lambda body, kind: self._service.inspect(
-                    reading.read_image(body, kind, query), labels
-                ),
-            )
+            reading.check_query(query, ImageQuery)
+            inspected = await self._in_turn(request, query, reading.read_image, inspect)
         except Exception as error:
-            return await self._give_error(error, ImageAnswer, labels, view)
+            return await self._give_error(error, ImageAnswer, query)
         return json_response(ImageAnswer.of(inspected))
 
     async def _inspect_part(self, request: Request) -> Response:
-        labels = Labels()
+        query: Query = {}
+
+        def inspect(frames: list[Frame], _: Package) -> Inspected:
+            return self._service.inspect_part(frames, reading.labels_of(query))
+
         try:
             query = reading.read_query(request.scope["query_string"])
-            labels = reading.part_query(query).labels
-            inspected = await self._in_turn(
-                request,
-                lambda body, kind: self._service.inspect_part(
-                    reading.read_views(body, kind, query), labels
-                ),
-            )
+            reading.check_query(query, PartQuery)
+            inspected = await self._in_turn(request, query, reading.read_views, inspect)
         except Exception as error:
-            return await self._give_error(error, PartAnswer, labels, None)
+            return await self._give_error(error, PartAnswer, query)
         return json_response(PartAnswer.of(inspected))
 
     async def _in_turn(
-        self, request: Request, inspect: Callable[[memoryview, str], Inspected]
+        self,
+        request: Request,
+        query: Query,
+        read: Callable[[memoryview, str, Query], T],
+        inspect: Callable[[T, Package], Inspected],
     ) -> Inspected:
         """Read the body, and inspect it when a worker is free and the package is loaded."""
 
         def when_loaded(seconds: float) -> Inspected:
-            self._service.package(seconds)
-            return inspect(body, request.headers.get("content-type", ""))
+            frames = read(body, request.headers.get("content-type", ""), query)
+            package = self._service.package(seconds)
+            if sender_left.done():  # It has ERROR for this part, so a PLC must not see OK.
+                raise ClientDisconnect
+            return inspect(frames, package)
 
         with self._queue.place():
             async with asyncio.timeout(_BODY_SECONDS):
                 body = await reading.read_large_body(request)
-            return await self._queue.run(when_loaded)
+            sender_left = asyncio.ensure_future(request.receive())
+            try:
+                return await self._queue.run(when_loaded)
+            finally:
+                sender_left.cancel()
 
     async def _give_error(
-        self,
-        error: Exception,
-        answer: type[ImageAnswer | PartAnswer],
-        labels: Labels,
-        view: str | None,
+        self, error: Exception, answer: type[ImageAnswer | PartAnswer], query: Query
     ) -> Response:
         denied = as_denied(error)
-        inspected = await run_in_threadpool(self._service.give_error, str(denied), labels, view)
+        inspected = await run_in_threadpool(
+            self._service.give_error,
+            str(denied),
+            reading.labels_of(query),
+            reading.label(query, "view"),
+        )
         return json_response(answer.of(inspected, busy=isinstance(error, Busy)), denied.status)
 
     async def _roll_back(self, request: Request) -> Response:
@@ -157,7 +175,7 @@ def as_denied(error: Exception) -> Denied:
         case InspkgError():
             return Denied(503, error.cause, error.next_step)
         case ClientDisconnect():
-            return Denied(400, "The sender closed the connection before the image was complete.")
+            return Denied(400, "The sender closed the connection before the inspection began.")
         case TimeoutError():
             return Denied(408, f"The image did not arrive within {_BODY_SECONDS} seconds.")
         case OSError():

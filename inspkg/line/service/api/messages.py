@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from inspkg.line.inspecting.loaded_release import Result
-from inspkg.line.service.outcomes import Inspected, Labels
+from inspkg.line.service.outcomes import Inspected
 from inspkg_packager.base import limits
 from inspkg_packager.base.documents import Sha256
 from inspkg_packager.protocol.orders import Changeover
@@ -39,11 +39,6 @@ class PartQuery(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
         Label | None, Meta(description="If another inspection runs, the answer is ERROR.")
     ] = None
 
-    @property
-    def labels(self) -> Labels:
-        """Return these facts for the service."""
-        return Labels(part=self.part, lot=self.lot, inspection=self.inspection)
-
 
 class ImageQuery(PartQuery, frozen=True, kw_only=True):
     """What a sender may say about one image."""
@@ -58,6 +53,7 @@ class ImageAnswer(Result, frozen=True, kw_only=True):
     part: str | None = None
     view: str | None = None
     lot: str | None = None
+    is_partial: bool = False  # The part may have other views, so it is not decided.
     busy: bool = False
 
     @classmethod
@@ -70,6 +66,7 @@ class ImageAnswer(Result, frozen=True, kw_only=True):
             part=outcome.part,
             view=outcome.view,
             lot=outcome.lot,
+            is_partial=outcome.is_partial,
             busy=busy,
         )
 

@@ -38,8 +38,7 @@ class Queue:
     async def run(self, work: Callable[[float], T]) -> T:
         """Do the work in a thread, unless it cannot start in time.
 
-        The work gets the seconds that it may still wait. Once it has started, it is never dropped,
-        so the log always has the decision that the sender got.
+        The work gets the seconds that it may still wait. Once it has started, it is never dropped.
         """
         deadline = monotonic() + self._wait_seconds
         job = self._workers.submit(lambda: work(max(0, deadline - monotonic())))

@@ -1,7 +1,7 @@
 """Turns the query and the body of a request into labels and frames, or says what is wrong."""
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import TypeVar, get_args
 from urllib.parse import parse_qsl
 
 import msgspec
@@ -9,8 +9,8 @@ import numpy as np
 from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
 from starlette.requests import Request
 
-from inspkg.line.service.api.messages import ImageQuery, PartQuery, RawPixels
-from inspkg.line.service.outcomes import Frame
+from inspkg.line.service.api.messages import PartQuery, PixelFormat, RawPixels
+from inspkg.line.service.outcomes import Frame, Labels
 from inspkg.web.messages import announced_size, read_body
 from inspkg_gates.images.decoding import Color
 from inspkg_packager.base import limits
@@ -25,9 +25,9 @@ _CHANNELS = {"mono": 1, "rgb": 3, "bgr": 3, "rgba": 4, "bgra": 4}
 
 
 def read_query(text: bytes) -> Query:
-    """Return the keys and values of a query. An empty value counts as not given."""
+    """Return the keys and values of a query."""
     try:
-        pairs = parse_qsl(text.decode(), errors="strict")
+        pairs = parse_qsl(text.decode(), keep_blank_values=True, errors="strict")
     except UnicodeDecodeError as error:
         raise BadInput("The query is not UTF-8 text.") from error
     query = dict(pairs)
@@ -52,14 +52,26 @@ async def read_large_body(request: Request) -> memoryview:
     return body[:filled]
 
 
-def image_query(query: Query) -> ImageQuery:
-    """Return what a query says about one image, apart from its pixels."""
-    return _converted(_without_pixel_keys(query), ImageQuery)
+def label(query: Query, key: str) -> str | None:
+    """Return a name from a query that may not be valid, so that even its ERROR can be traced."""
+    return query.get(key, "")[: limits.LABEL_CHARACTERS] or None
 
 
-def part_query(query: Query) -> PartQuery:
-    """Return what a query says about a part, apart from its pixels."""
-    return _converted(_without_pixel_keys(query), PartQuery)
+def labels_of(query: Query) -> Labels:
+    """Return what a query says about the part."""
+    return Labels(
+        part=label(query, "part"), lot=label(query, "lot"), inspection=label(query, "inspection")
+    )
+
+
+def check_query(query: Query, kind: type[PartQuery]) -> None:
+    """Refuse an unknown key or a wrong value, apart from those for raw pixels."""
+    for key, value in query.items():
+        if len(value) > limits.LABEL_CHARACTERS:
+            raise BadInput(f"The {key} has more than {limits.LABEL_CHARACTERS} characters.")
+    if query.get("inspection") == "":  # A variable that is not set must not turn the check off.
+        raise BadInput("The key inspection is empty.", "Give the name of the product.")
+    _converted(_without_pixel_keys(query), kind)
 
 
 def read_image(body: memoryview, content_type: str, query: Query) -> Frame:
@@ -69,7 +81,7 @@ def read_image(body: memoryview, content_type: str, query: Query) -> Frame:
         if len(fields) != 1:
             raise BadInput("The form must have one image.", "Send several views to /v1/parts.")
         (body,) = fields.values()
-    view = query.get("view")
+    view = label(query, "view")
     _refuse_other_views(query, {view})
     return _frame(body, view, query)
 
@@ -94,6 +106,9 @@ def _frame(content: memoryview, view: str | None, query: Query) -> Frame:
     given = {key: text for key in keys if (text := query.get(f"{view}.{key}", query.get(key)))}
     if not given:
         return Frame(bytes(content), view=view)
+    if given.get("pixels", "").lower() not in get_args(PixelFormat):
+        formats = ", ".join(get_args(PixelFormat))
+        raise BadInput(f"For raw pixels, the key pixels must be one of these: {formats}.")
     raw = _converted({key: text.lower() for key, text in given.items()}, RawPixels)
     layout = raw.pixels.rstrip("168")
     value_type = np.dtype("<u2" if raw.pixels.endswith("16") else "u1")

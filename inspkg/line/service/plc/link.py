@@ -16,7 +16,6 @@ from inspkg.line.service.plc.server import PlcServer
 from inspkg.line.service.plc.variables import Variables
 from inspkg.line.service.settings import PlcSettings
 from inspkg.line.service.station_service import StationService
-from inspkg.line.service.status import Readiness
 from inspkg_packager.base.errors import InspkgError
 
 log = logging.getLogger("inspkg")
@@ -103,19 +102,13 @@ class Link:
 
     async def _show_station(self) -> None:
         async with self._station_lock:  # An older reading must not replace a newer one.
-            readiness = await asyncio.to_thread(self._readiness)
+            readiness = await asyncio.to_thread(self._service.readiness)
             self._running = readiness.inspection
             await self._variables.show(Station.of(readiness, next(self._heartbeats)))
             await self._show_answer()
 
     async def _show_answer(self) -> None:
         await self._variables.show(self._handshake.answer(self._running))
-
-    def _readiness(self) -> Readiness:
-        try:
-            return self._service.readiness()
-        except (InspkgError, OSError) as error:
-            return Readiness(ready=False, state="fault", why=str(error))
 
     def _change_over(self, job: Job) -> str | None:
         """Return why the changeover has failed, or None."""

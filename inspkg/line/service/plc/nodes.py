@@ -80,7 +80,7 @@ class Result(Group, frozen=True, kw_only=True):
     def of(cls, outcome: Outcome, start_id: str) -> Self:
         """Return the nodes for an outcome. `start_id` is different after each start."""
         counter = _wrapped(outcome.counter)
-        part = outcome.part or ""
+        part = outcome.part or outcome.image or ""
         is_one_good_view = outcome.is_partial and outcome.decision == Decision.OK
         decision = _VIEW_OK if is_one_good_view else outcome.decision
         return cls(

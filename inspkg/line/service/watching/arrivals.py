@@ -1,8 +1,10 @@
-"""Decides when a new file is whole.
+"""Decides when a new file is whole, and reads it.
 
 1. Its size and time have not changed for a moment.
-2. No program has it open for writing.
-3. It decodes to its end. A file that still does not after some seconds gets its ERROR.
+2. No program has it open for writing, and its name is not a temporary one.
+3. It decodes to its end.
+
+A file that stays unchanged and does not become whole gets its ERROR after some time.
 """
 
 from contextlib import suppress
@@ -10,16 +12,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 
+from inspkg.line.service.watching.done_files import Done
 from inspkg.line.service.watching.scanning import Stamp, is_being_written
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import decode_frame
 from inspkg_gates.images.files import read_image_file
+from inspkg_packager.base.documents import sha256
 from inspkg_packager.recipe.inputs import ImageSpec
 
 QUIET_SECONDS = 0.1
 BROKEN_SECONDS = 10
-OPEN_SECONDS = 60
-_TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".filepart")  # The writer will rename these.
+UNFINISHED_SECONDS = 60
+_TEMPORARY = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".uploading", "~")
 
 
 @dataclass
@@ -30,45 +34,57 @@ class Arrival:
     path: Path
     stamp: Stamp
     inspection: str  # that ran when the file appeared
+    earlier: list[Done]  # files with a result, which this one may be under a new name or time
     seen_at: float = field(default_factory=monotonic)
-    is_due: bool = False
-    _decodes: bool | None = None
+    sha256: str = ""  # once it was read
+    is_held: bool = False  # It is whole, and waits for the other views of its part.
+    _decodes: bool = False
 
     @property
     def age(self) -> float:
-        """Return the seconds since the file last changed."""
+        """Return the seconds since the service saw the file's last change."""
         return monotonic() - self.seen_at
 
     @property
     def is_temporary(self) -> bool:
-        """Say whether the file's name shows that it is not finished."""
+        """Say whether the file's name shows that its writer will rename it."""
         return self.name.lower().endswith(_TEMPORARY)
 
-    def check(self, spec: ImageSpec) -> bool:
+    @property
+    def has_its_result(self) -> bool:
+        """Say whether the same bytes were inspected before, and were not written again since."""
+        return any(
+            self.sha256 == done.sha256 and self.stamp.written_ns <= done.stamp.written_ns
+            for done in self.earlier
+            if done.sha256
+        )
+
+    def is_due(self, spec: ImageSpec) -> bool:
         """Say whether the file must get its result now."""
-        self.is_due = self.is_due or self._is_whole_or_overdue(spec)
-        return self.is_due
+        if self.age < QUIET_SECONDS:
+            return False
+        if self.is_temporary or is_being_written(self.path):
+            return self.age >= UNFINISHED_SECONDS
+        if not self.sha256:
+            with suppress(NoResult):  # A virus scanner may lock the file for a moment.
+                data = read_image_file(self.path)
+                self.sha256 = sha256(data)
+                if not self.has_its_result:
+                    decode_frame(data, spec)
+                self._decodes = True
+        return self._decodes or self.age >= BROKEN_SECONDS
 
     def read(self) -> bytes | None:
-        """Return the file's bytes, or None if it has changed since it was checked."""
-        if is_being_written(self.path) and self.age >= OPEN_SECONDS:
-            raise NoResult(f"A program has kept the file open for {OPEN_SECONDS} seconds.")
+        """Return the file's bytes, or None if it has changed since it was listed."""
+        if self.is_temporary:
+            raise NoResult(
+                f"The file has kept its temporary name for {UNFINISHED_SECONDS} seconds."
+            )
+        if self.age >= UNFINISHED_SECONDS and is_being_written(self.path):
+            raise NoResult(f"A program has kept the file open for {UNFINISHED_SECONDS} seconds.")
         with suppress(FileNotFoundError):
             self.path.stat()
             data = read_image_file(self.path)
             if Stamp.of(self.path.stat()) == self.stamp and not is_being_written(self.path):
                 return data
         return None
-
-    def _is_whole_or_overdue(self, spec: ImageSpec) -> bool:
-        if self.age < QUIET_SECONDS:
-            return False
-        if self.is_temporary or is_being_written(self.path):
-            return self.age >= OPEN_SECONDS
-        if self._decodes is None:
-            with suppress(NoResult):  # A virus scanner may lock the file for a moment.
-                data = read_image_file(self.path)
-                self._decodes = False
-                decode_frame(data, spec)
-                self._decodes = True
-        return self._decodes or self.age >= BROKEN_SECONDS

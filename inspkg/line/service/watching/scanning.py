@@ -18,7 +18,7 @@ elif sys.platform == "linux":
 
 _QUICK_PAUSE = 4  # times as long as the listing took
 _FULL_PAUSE = 20
-_SHARE_READ = 1  # FILE_SHARE_READ
+_SHARE_ALL_BUT_WRITING = 5  # FILE_SHARE_READ | FILE_SHARE_DELETE
 _SHARING_VIOLATION = 32  # ERROR_SHARING_VIOLATION
 
 
@@ -26,12 +26,13 @@ class Stamp(NamedTuple):
     """Tells apart the files that a camera saves under one name."""
 
     size: int
-    changed_ns: int
+    written_ns: int
+    touched_ns: int  # Unlike the other time, a camera cannot set this one.
 
     @classmethod
     def of(cls, status: os.stat_result) -> "Stamp":
         """Return the stamp of a file with this status."""
-        return cls(status.st_size, status.st_mtime_ns)
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
 
 def stamps_under(
@@ -45,7 +46,7 @@ def stamps_under(
                 yield name, assumed[name]
             elif not is_clutter(entry.name):
                 with suppress(FileNotFoundError):  # The camera may delete it at any time.
-                    if entry.is_dir(follow_symlinks=False):
+                    if entry.is_dir():
                         yield from stamps_under(entry.path, assumed, f"{name}/")
                     elif entry.is_file():
                         yield name, Stamp.of(entry.stat())
@@ -88,7 +89,13 @@ def is_being_written(path: Path) -> bool:
     if sys.platform == "win32":
         try:
             handle = _winapi.CreateFile(
-                str(path), _winapi.GENERIC_READ, _SHARE_READ, 0, _winapi.OPEN_EXISTING, 0, 0
+                str(path),
+                _winapi.GENERIC_READ,
+                _SHARE_ALL_BUT_WRITING,
+                0,
+                _winapi.OPEN_EXISTING,
+                0,
+                0,
             )
         except OSError as error:
             return error.winerror == _SHARING_VIOLATION
