@@ -131,6 +131,7 @@ def serve(
             webbrowser.open(url)
 
     if opens_page and (url := running_service(settings)):
+        output.note("The service already runs, and keeps the options that it was started with.")
         ready(url)
         return
     log_with_times(logging.INFO)
