@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from inspkg.queries.sites import Contacts, has_failed, sites_like
@@ -10,7 +10,7 @@ from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import suggestion
 from inspkg_packager.recipe.site_thresholds import matches
-from inspkg_registry.ledger.entries import Event, Receipt
+from inspkg_registry.ledger.entries import Event, GoldenAccepted, Receipt, ThresholdsSet
 from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.history import HistoryItem, history_item
 from inspkg_registry.views.snapshot import TRAFFIC
@@ -55,6 +55,9 @@ def recorded_history(workspace: Workspace, wanted: Filter) -> list[HistoryItem]:
     else:
         ledger.check_links()
     items = [item for item in newest_first(workspace, wanted) if wanted.keeps(item)]
+    if wanted.site is not None:
+        by_entry = {item.entry: item for item in (*items, *_for_patterns(workspace, wanted))}
+        items = [by_entry[entry] for entry in sorted(by_entry, reverse=True)]
     if wanted.by is not None and not items:
         _require_person(wanted.by, _names_in_history(workspace))
     return items[::-1]
@@ -118,6 +121,23 @@ def warn_of_missing_records(contacts: Contacts) -> None:
     for site, contact in contacts.items():
         if has_failed(contact):
             log.warning("The newest records of %s may be missing. %s", site, contact)
+
+
+def _for_patterns(workspace: Workspace, wanted: Filter) -> Iterator[HistoryItem]:
+    """Yield the changes for a pattern that includes one of the filter's sites."""
+    sites = sites_with_history(workspace, wanted.site or "*")
+    at_any_site = replace(wanted, site=None)
+    changes: list[FoundEntry[Event]] = workspace.ledger.find(
+        ThresholdsSet, GoldenAccepted, since=wanted.since, until=wanted.until
+    )
+    for change in changes:
+        item = history_item(change, workspace.roster)
+        if (
+            item.site
+            and any(matches(site, item.site) for site in sites)
+            and at_any_site.keeps(item)
+        ):
+            yield item
 
 
 def _only_site(workspace: Workspace, pattern: str | None) -> str | None:

@@ -69,6 +69,8 @@ def test_each_station_uses_its_own_values_and_rolls_back_alone(two_sites):
     assert decisions(120) == ["OK", "NG"]
     assert [row["thresholds"]["reject"] for row in status().values()] == [0.5, 0.45]
     assert [change["site"] for change in ask(f"threshold history --site {SITE}")] == [None]
+    assert "reject" not in says(f"history --site {SITE}")
+    assert "reject" in says(f"history --site {OTHER}")
     assert "with reject=0.45" in says(f"threshold history --site {OTHER}")
     # A reader that does not know thresholds for sites finds a value that is no number.
     stored = json.loads((release_folder() / "thresholds.json").read_text())
