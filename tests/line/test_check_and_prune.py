@@ -72,3 +72,19 @@ def test_an_edit_is_recorded_even_if_it_is_only_repaired(running):
     assert "did not match" in ask("audit")["findings"][0]
     assert "had been edited" in says("station check --station station", code=1)
     says("station check --station station")
+
+
+def test_a_repair_replaces_only_what_is_wrong(running):
+    folder = release_folder()
+    model = (folder / "model/model.onnx").stat().st_ino
+    disk.remove_folder(folder / "self-test")
+    (folder / "self-test").write_text("a file in place of a folder")
+    (folder / "added").mkdir()
+    (folder / "added/notes.txt").write_text("not signed")
+    does(f"apply cap@1 --site {SITE}")
+    assert ask(f"station check {NO_REGISTRY}")["passed"]
+    assert (folder / "model/model.onnx").stat().st_ino == model
+    assert {path.name for path in Path("station/releases/.damaged").iterdir()} == {
+        "added",
+        "self-test",
+    }

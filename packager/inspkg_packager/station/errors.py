@@ -91,6 +91,18 @@ class PruningNotPermitted(EnvironmentFailure):
         self.folder = folder
 
 
+class CannotReplaceFile(EnvironmentFailure):
+    """A damaged file of a package is open in a program, or is protected."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(
+            f"{path} is damaged, and cannot be replaced now.",
+            "Close every program that has this file open, and check that your account may change "
+            "it. Then apply the package again.",
+        )
+        self.path = path
+
+
 class NeedsUpgrade(Refused):
     """An action would stop the older inspkg at a line PC.
 

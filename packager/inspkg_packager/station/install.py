@@ -22,13 +22,13 @@ from inspkg_packager.station.errors import (
 )
 from inspkg_packager.station.files import reserve
 from inspkg_packager.station.folder import Station
+from inspkg_packager.station.package_repair import repair_package
 from inspkg_packager.station.switching import carry_out_changeover, carry_out_withdrawal
 
 SelfTest = Callable[[Package, Path, str | None], str]
 """Runs an unpacked package's self-test on a provider. Returns what it ran on, or raises."""
 
 STAGING = ".staging"  # starts the name of a folder that a package is being unpacked to
-DAMAGED = ".damaged"  # the folder with the last damaged package that was replaced
 
 
 def install(
@@ -153,21 +153,17 @@ def _check_package(station: Station, order: Order, package: Package) -> None:
 
 
 def _move_into_place(station: Station, staging: Path, package: Package) -> None:
-    """Move the unpacked package to its folder, unless a valid copy is already there."""
+    """Move the unpacked package to its folder, or repair the copy that is already there."""
     release = package.release
     target = station.release_folder(release)
-    damaged = target.with_name(DAMAGED)
-    if target.exists():
-        damage = station.damage(release)
-        if damage is None:
-            return
+    if not target.exists():
+        for inner in (staging, *(path for path in staging.rglob("*") if path.is_dir())):
+            disk.sync_folder(inner)
+        disk.move(staging, target)
+        disk.sync_folder(station.folder)
+    elif damage := station.damage(release):
         station.commit(Checked(problems=(damage,), failed=(release.inspection,)))
-        disk.remove_folder(damaged)
-        disk.move(target, damaged)  # It is kept, so that someone can find the cause.
-    for inner in (staging, *(path for path in staging.rglob("*") if path.is_dir())):
-        disk.sync_folder(inner)
-    disk.move(staging, target)
-    disk.sync_folder(station.folder)
+        repair_package(target, staging)
     if not all((target / name).is_file() for name in package.files):
         raise EnvironmentFailure(
             "Another apply was running at this station at the same time.", "Try again."

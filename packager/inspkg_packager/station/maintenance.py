@@ -23,7 +23,8 @@ from inspkg_packager.station.errors import NothingRuns, OlderProgramRunning, Pru
 from inspkg_packager.station.files.journal import FORMAT
 from inspkg_packager.station.files.presence import running
 from inspkg_packager.station.folder import Station
-from inspkg_packager.station.install import DAMAGED, STAGING, SelfTest
+from inspkg_packager.station.install import STAGING, SelfTest
+from inspkg_packager.station.package_repair import DAMAGED
 
 _APPLY_SECONDS = 3600  # For this long, a folder that no record names may belong to an apply.
 _SHA256_CHARACTERS = 64
