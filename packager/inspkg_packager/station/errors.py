@@ -91,6 +91,17 @@ class PruningNotPermitted(EnvironmentFailure):
         self.folder = folder
 
 
+class PruningIncomplete(EnvironmentFailure):
+    """Some old packages could not be deleted. On Windows, a program may have their files open."""
+
+    def __init__(self, failures: Sequence[OSError]) -> None:
+        self.paths = [f"{error.filename} ({error.strerror})" for error in failures]
+        super().__init__(
+            f"All old packages were deleted, except for {listing(self.paths, 3)}.",
+            "Close every program that has those files open, and then prune again.",
+        )
+
+
 class CannotReplaceFile(EnvironmentFailure):
     """A damaged file of a package is open in a program, or is protected."""
 

@@ -1,5 +1,6 @@
 """Maintains a station: checks it, changes its provider, upgrades it, and deletes old packages."""
 
+import secrets
 import time
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
@@ -19,7 +20,12 @@ from inspkg_packager.protocol.records import (
     Restored,
     Upgraded,
 )
-from inspkg_packager.station.errors import NothingRuns, OlderProgramRunning, PruningNotPermitted
+from inspkg_packager.station.errors import (
+    NothingRuns,
+    OlderProgramRunning,
+    PruningIncomplete,
+    PruningNotPermitted,
+)
 from inspkg_packager.station.files.journal import FORMAT
 from inspkg_packager.station.files.presence import running
 from inspkg_packager.station.folder import Station
@@ -28,6 +34,7 @@ from inspkg_packager.station.package_repair import DAMAGED
 
 _APPLY_SECONDS = 3600  # For this long, a folder that no record names may belong to an apply.
 _SHA256_CHARACTERS = 64
+_PRUNED = ".pruned"  # starts the name of a folder that is being deleted
 
 
 def check_station(folder: Path, self_test: SelfTest) -> Record:
@@ -95,8 +102,8 @@ def prune(folder: Path, steps: int) -> list[Release]:
                 raise PruningNotPermitted(protected)
         if unrecorded:  # Record this first, so that no rollback chooses a half-deleted folder.
             _record_pruning(station, Pruned(tuple(unrecorded)), folders)
-        for path in folders:
-            disk.remove_folder(path)
+        if failures := _delete_folders(folders):
+            raise PruningIncomplete(failures)
         return [release for release in unneeded if release in present or release in unrecorded]
 
     return Station.change(folder, "pruning", delete)
@@ -119,20 +126,35 @@ def _record_pruning(station: Station, act: Pruned, folders: Sequence[Path]) -> N
         if not disk.is_full(error):
             raise
         # The reserve is empty too, so delete first. A rollback verifies its target in any case.
-        for path in folders:
-            disk.remove_folder(path)
+        _delete_folders(folders)
         station.commit(act)
 
 
+def _delete_folders(folders: Sequence[Path]) -> list[OSError]:
+    """Delete all folders that can be deleted now, and return the errors of the others.
+
+    Each folder is renamed first, so that half a package never stays under the package's name.
+    """
+    failures = []
+    for folder in filter(Path.exists, folders):
+        renamed = folder.with_name(f"{_PRUNED}-{secrets.token_hex(4)}")
+        try:
+            disk.remove_folder(folder.rename(renamed))
+        except OSError as error:
+            failures.append(error)
+    return failures
+
+
 def _leftovers(station: Station, known: set[Release]) -> list[Path]:
-    """Return the folders that earlier applies left behind."""
+    """Return the folders that earlier applies, repairs and prunings left behind."""
     found = []
     named = {release.sha256 for release in known}
     for path in (station.folder / "releases").glob("*"):
-        is_ours = len(path.name) == _SHA256_CHARACTERS or path.name.startswith((STAGING, DAMAGED))
-        if is_ours and path.is_dir() and path.name not in named:
+        is_discarded = path.name.startswith((DAMAGED, _PRUNED))
+        is_from_apply = len(path.name) == _SHA256_CHARACTERS or path.name.startswith(STAGING)
+        if (is_discarded or is_from_apply) and path.is_dir() and path.name not in named:
             is_old = time.time() - path.stat().st_mtime > _APPLY_SECONDS
-            if is_old or path.name == DAMAGED:
+            if is_old or is_discarded:
                 found.append(path)
     return found
 
