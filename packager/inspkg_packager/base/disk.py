@@ -8,6 +8,7 @@ import shutil
 import stat
 import sys
 import time
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -81,8 +82,27 @@ def scratch() -> Iterator[Path]:
 
     Windows may still have a model's weights open in the folder. That is not a failure.
     """
-    with TemporaryDirectory(prefix="inspkg-", ignore_cleanup_errors=True) as folder:
+    with (
+        TemporaryDirectory(prefix="inspkg-", ignore_cleanup_errors=True) as folder,
+        closing_files_on_failure(),
+    ):
         yield Path(folder)
+
+
+@contextmanager
+def closing_files_on_failure() -> Iterator[None]:
+    """If the block fails, drop the variables of the calls that failed.
+
+    An error keeps them alive. One may be a loaded model, whose weights Windows cannot delete.
+    """
+    try:
+        yield
+    except BaseException as failure:
+        error: BaseException | None = failure
+        while error:
+            traceback.clear_frames(error.__traceback__)
+            error = error.__context__
+        raise
 
 
 @contextmanager

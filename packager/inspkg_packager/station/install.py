@@ -114,10 +114,11 @@ def _unpack_and_test(station: Station, order: Order, file: Path, self_test: Self
     try:
         package = verify_file(file, station.roster.exporter_key, unpack_to=staging)
         _check_package(station, order, package)
-        tested_on = self_test(package.for_site(order.site), staging, station.state.provider)
+        with disk.closing_files_on_failure():
+            tested_on = self_test(package.for_site(order.site), staging, station.state.provider)
         _move_into_place(station, staging, package)
     finally:
-        with suppress(OSError):  # Windows may have the weights open. The next apply deletes them.
+        with suppress(OSError):  # A virus scanner may have a file open. The next apply deletes it.
             disk.remove_folder(staging)
     return tested_on
 
