@@ -102,6 +102,18 @@ class PruningIncomplete(EnvironmentFailure):
         )
 
 
+class PathTooLong(EnvironmentFailure):
+    """A file of a package would have a longer path than Windows programs can open."""
+
+    def __init__(self, path: Path, limit: int) -> None:
+        super().__init__(
+            f"The path {path} would have {len(str(path))} characters. Windows allows {limit}.",
+            "Move the station to a folder with a shorter path, or give the model's files shorter "
+            "names.",
+        )
+        self.path = path
+
+
 class CannotReplaceFile(EnvironmentFailure):
     """A damaged file of a package is open in a program, or is protected."""
 

@@ -1,6 +1,7 @@
 """Carries out a delivery: checks the order, verifies and tests the package, and records it."""
 
 import secrets
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -16,6 +17,7 @@ from inspkg_packager.station.errors import (
     JournalTooShort,
     NeedsUpgrade,
     Overtaken,
+    PathTooLong,
     UpdatesMissing,
     WrongPackage,
     WrongStation,
@@ -29,6 +31,8 @@ SelfTest = Callable[[Package, Path, str | None], str]
 """Runs an unpacked package's self-test on a provider. Returns what it ran on, or raises."""
 
 STAGING = ".staging"  # starts the name of a folder that a package is being unpacked to
+
+_WINDOWS_PATH_CHARACTERS = 259
 
 
 def install(
@@ -114,6 +118,7 @@ def _unpack_and_test(station: Station, order: Order, file: Path, self_test: Self
     try:
         package = verify_file(file, station.roster.exporter_key, unpack_to=staging)
         _check_package(station, order, package)
+        _check_path_length(station, package)
         with disk.closing_files_on_failure():
             tested_on = self_test(package.for_site(order.site), staging, station.state.provider)
         _move_into_place(station, staging, package)
@@ -151,6 +156,13 @@ def _check_package(station: Station, order: Order, package: Package) -> None:
     roster.check_release(order.release, package.signer, export_entry)
     if roster.approval_required:
         roster.check_approval(order.release, package.signer, order.approval)
+
+
+def _check_path_length(station: Station, package: Package) -> None:
+    """Refuse a package that could pass its self-test, but not be opened in its final folder."""
+    longest = station.release_folder(package.release).absolute() / max(package.files, key=len)
+    if sys.platform == "win32" and len(str(longest)) > _WINDOWS_PATH_CHARACTERS:
+        raise PathTooLong(longest, _WINDOWS_PATH_CHARACTERS)
 
 
 def _move_into_place(station: Station, staging: Path, package: Package) -> None:
