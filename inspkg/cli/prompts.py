@@ -1,5 +1,6 @@
 """Asks the person at the terminal. Questions go to standard error, so that JSON stays clean."""
 
+import ctypes
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,10 +11,19 @@ from inspkg.workspace.home import no_asking
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import checked_reason
 
+if sys.platform == "win32":
+    import msvcrt
+
 
 def can_ask() -> bool:
     """Return whether a person can type an answer."""
-    return sys.stdin.isatty()
+    if not sys.stdin.isatty():
+        return False
+    if sys.platform == "win32":
+        # There, NUL also counts as a terminal, and unattended commands often get NUL as input.
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(sys.stdin.fileno()))
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+    return True
 
 
 def ask_reason(given: str | None, what: str = "reason") -> str:
@@ -50,7 +60,7 @@ def ask_new_passphrase() -> str:
         "New passphrase (leave empty for no passphrase)",
         default="",
         show_default=False,
-        hide_input=True,
+        hide_input=can_ask(),  # Hidden input comes from the console, even if nobody is there.
         confirmation_prompt=True,
         err=True,
     )
