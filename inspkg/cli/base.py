@@ -55,7 +55,7 @@ class MainGroup(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Run the chosen command. If it fails, print the error and exit with the error's code."""
-        _escape_unprintable_text()
+        _prepare_text_streams()
         logging.basicConfig(handlers=[_log_handler("Warning: %(message)s")])
         try:
             return super().invoke(ctx)
@@ -145,11 +145,15 @@ def _remember(context: click.Context, option: click.Parameter, value: object) ->
         context.meta[str(option.name)] = value
 
 
-def _escape_unprintable_text() -> None:
-    """Keep a Korean reason, for example, from failing on a terminal with a Western code page."""
+def _prepare_text_streams() -> None:
+    """Let any text be printed, such as a Korean reason on a Western PC.
+
+    On Windows, a pipe or a file would get the PC's code page, which lacks most languages.
+    """
+    encoding = "utf-8" if sys.platform == "win32" else None
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 def _from_system(error: OSError) -> InspkgError:

@@ -55,6 +55,7 @@ def test_a_table_never_reads_a_file_name_as_markup(exported, monkeypatch, capsys
     assert "[red]a.png" in capsys.readouterr().out
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows always gets UTF-8")
 def test_korean_text_survives_a_western_console(prepared):
     does("threshold set cap reject=0.51", why="조명 교체")
     done = process("threshold", "history", env={**os.environ, "PYTHONIOENCODING": "cp1252"})

@@ -116,7 +116,7 @@ def process(*words, before="", **options):
     """Run a command in a process of its own, after the Python code in `before`."""
     code = f"{before}\nfrom inspkg.cli import main\nmain()"
     command = [sys.executable, "-c", code, *map(str, words)]
-    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+    return subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
 
 
 def write_inspection(name="cap"):
