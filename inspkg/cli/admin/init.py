@@ -1,12 +1,11 @@
 """The init command."""
 
-import getpass
-
 import click
 
 from inspkg.cli import output, prompts
 from inspkg.cli.base import Command, registry_option
 from inspkg.workspace.workspace import Workspace
+from inspkg_packager.base.locks import account_name
 
 
 @click.command(cls=Command)
@@ -21,7 +20,9 @@ def init(name: str | None) -> None:
       inspkg init --name "Vision Engineer"
     """
     if name is None:
-        name = getpass.getuser()
+        name = account_name()
+    if name is None:
+        raise click.UsageError("Your account has no login name. Add --name PERSON.")
     workspace = Workspace.create(registry_option(), name=name, ask=prompts.ask_passphrase)
     admin = workspace.require_right("administer").name
     recovery_key = workspace.recovery_key_path

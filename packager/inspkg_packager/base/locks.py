@@ -23,13 +23,17 @@ class LockHeld(EnvironmentFailure):
     """Another process did not release a lock in time."""
 
 
+def account_name() -> str | None:
+    """Return the name of this process's account. A container or a service may have none."""
+    try:
+        return getpass.getuser()
+    except (OSError, KeyError, ImportError):  # Before Python 3.13, the error depends on the system.
+        return None
+
+
 def login() -> tuple[str, str]:
     """Return the account and the host that this process runs on."""
-    try:
-        account = getpass.getuser()
-    except (OSError, KeyError):  # A container's user may have no name, and must still roll back.
-        account = "unknown"
-    return account, socket.gethostname()
+    return account_name() or "unknown", socket.gethostname()
 
 
 @contextmanager
