@@ -15,6 +15,7 @@ from click.shell_completion import CompletionItem
 from inspkg.cli import prompts
 from inspkg.reports.targets import checked_target
 from inspkg_gates.tables.vocabulary import TableOptions
+from inspkg_packager.base.disk import in_name_order
 from inspkg_packager.base.times import parse_time
 from inspkg_packager.protocol.network import LOOPBACK
 
@@ -80,7 +81,7 @@ def _expand_patterns(
         if not path.exists() and ("*" in text or "?" in text):
             pattern = Path(text.replace("[", "[[]"))  # Brackets are normal characters on Windows.
             root = Path(pattern.anchor)
-            matches = sorted(root.glob(str(pattern.relative_to(root))))
+            matches = in_name_order(root.glob(str(pattern.relative_to(root))))
         expanded += matches or [path]
     return tuple(expanded)
 

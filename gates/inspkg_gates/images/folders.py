@@ -4,6 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from inspkg_packager.base.disk import in_name_order
 from inspkg_packager.base.text import counted, listing
 
 _CLUTTER = {"__macosx", "@eadir", "$recycle.bin", "system volume information", "lost+found"}
@@ -38,7 +39,7 @@ def files_under(folder: Path) -> list[Path]:
     for parent, folders, files in os.walk(folder, onerror=_raise, followlinks=True):
         folders[:] = [name for name in folders if not is_clutter(name)]
         found += [Path(parent, name) for name in files if not is_clutter(name)]
-    return sorted(found)
+    return in_name_order(found)
 
 
 def images_under(folder: Path) -> FolderFiles:

@@ -13,6 +13,7 @@ from inspkg_gates.truth.class_lists import DatasetFile, classes_in
 from inspkg_gates.truth.coco import find_image, read_coco, subset_of
 from inspkg_gates.truth.finder import AnnotationFinder
 from inspkg_gates.truth.yolo import text_of
+from inspkg_packager.base.disk import in_name_order
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import counted, listing
 
@@ -41,7 +42,7 @@ def read_coco_source(path: Path, words: Vocabulary, use: Use) -> Source:
         source.warnings += wrong_split(use, split)
     folders = {image.parent for image in images.values()}
     nearby = {image for folder in folders for image in images_under(folder).images}
-    if others := sorted(nearby.difference(images.values())):
+    if others := in_name_order(nearby.difference(images.values())):
         names = listing((image.name for image in others), 3)
         count = counted(len(others), "image")
         source.warnings.append(f"Left out {count} that {path} does not list: {names}.")

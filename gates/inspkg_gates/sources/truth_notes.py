@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.images.folders import not_images
 from inspkg_gates.sources.listed import Source
+from inspkg_packager.base.disk import in_name_order
 from inspkg_packager.base.text import counted, listing
 
 
@@ -19,7 +20,7 @@ def describe_truth(
         messages.append(f"{truth} for {known:,} of {counted(len(defective), 'defective image')}.")
     elif is_detector and any(sample.mask for sample in defective):
         source.warnings.append("The masks are not used, because a detector needs true boxes.")
-    elif files := sorted(source.finder.coco_files):
+    elif files := in_name_order(source.finder.coco_files):
         names = listing(files, 3)
         source.warnings.append(f"No defective image of this set has a mark in {names}.")
     if good := [s.image for s in samples if s.label == "good" and s.image in marked]:
@@ -27,7 +28,7 @@ def describe_truth(
             f"These images are labeled good, but something is marked in them: {listing(good, 3)}."
         )
     if is_detector and source.finder.class_files:
-        names = listing(sorted(source.finder.class_files), 3)
+        names = listing(in_name_order(source.finder.class_files), 3)
         source.notes.append(f"The names of the class numbers are from {names}.")
 
 

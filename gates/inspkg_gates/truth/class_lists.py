@@ -9,6 +9,7 @@ import msgspec
 
 from inspkg_gates.truth.annotation import read_annotation_file
 from inspkg_gates.truth.yolo import text_of
+from inspkg_packager.base.disk import in_name_order
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import listing
 
@@ -79,7 +80,7 @@ def nearest_class_list(folder: Path) -> ClassList | None:
 def _class_lists_in(folder: Path) -> Iterator[ClassList]:
     for path in filter(Path.is_file, (folder / name for name in _TEXT_FILES)):
         yield ClassList(path, dict(enumerate(map(str.strip, text_of(path).strip().splitlines()))))
-    for path in sorted(filter(Path.is_file, folder.glob("*.y*ml"))):
+    for path in in_name_order(filter(Path.is_file, folder.glob("*.y*ml"))):
         file = None
         # A file with another name may have any purpose.
         with suppress(*(() if path.name in DATASET_FILES else (BadInput,))):

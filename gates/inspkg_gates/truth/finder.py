@@ -14,6 +14,7 @@ from inspkg_gates.truth.coco import find_image, read_coco
 from inspkg_gates.truth.labelme import read_labelme
 from inspkg_gates.truth.voc import read_voc
 from inspkg_gates.truth.yolo import has_only_numbers, is_yolo, read_yolo
+from inspkg_packager.base.disk import in_name_order
 
 IMAGE_FOLDERS = ("images", "jpegimages")
 ANNOTATION_FOLDERS = ("labels", "annotations")
@@ -54,7 +55,7 @@ class AnnotationFinder:
         used = {path.absolute() for path in self._used | self.class_files}
         used |= {path.resolve() for path in self._used & self.coco_files}
         left = {path.absolute() for path in files if path.absolute() not in used}
-        return sorted(path for path in left if path.resolve() not in used)
+        return in_name_order(path for path in left if path.resolve() not in used)
 
     def _in_own_files(self, image: Path, expects_boxes: bool) -> Iterator[Annotation]:
         for folder in self._folders_for(image.parent):
@@ -83,7 +84,7 @@ class AnnotationFinder:
 
     def _read_coco_files(self, folder: Path) -> dict[Path, list[Annotation]]:
         annotations = defaultdict(list)
-        for path in sorted([*folder.glob("*.json"), *folder.glob("[Aa]nnotations/*.json")]):
+        for path in in_name_order([*folder.glob("*.json"), *folder.glob("[Aa]nnotations/*.json")]):
             by_name = read_coco(path) if path.is_file() else None
             if by_name is None:
                 continue

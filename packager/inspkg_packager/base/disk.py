@@ -9,7 +9,7 @@ import stat
 import sys
 import time
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import takewhile
@@ -195,6 +195,11 @@ def save(reader: IO[bytes], target: Path) -> str:
             digest.update(chunk)
             writer.write(chunk)
     return digest.hexdigest()
+
+
+def in_name_order(paths: Iterable[Path]) -> list[Path]:
+    """Sort paths in the same way on every system. On Windows, `sorted` ignores letter case."""
+    return sorted(paths, key=lambda path: path.parts)
 
 
 def named_path(wanted: str | Path | None, usual_name: str) -> Path:

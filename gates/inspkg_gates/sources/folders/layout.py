@@ -8,6 +8,7 @@ from inspkg_gates.sources.folders.names import is_good_folder, is_mask_folder
 from inspkg_gates.sources.splits import Split, Use, choose_split, split_of, wrong_split
 from inspkg_gates.tables.vocabulary import Vocabulary
 from inspkg_gates.truth.finder import ANNOTATION_FOLDERS, IMAGE_FOLDERS
+from inspkg_packager.base.disk import in_name_order
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import listing
 
@@ -96,7 +97,7 @@ def _masks_beside(folder: Path) -> list[Path]:
 
 
 def _entries(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if not is_clutter(path.name))
+    return in_name_order(path for path in folder.iterdir() if not is_clutter(path.name))
 
 
 def _folders(folder: Path) -> list[Path]:

@@ -13,6 +13,7 @@ from inspkg_gates.sources.splits import split_of
 from inspkg_gates.tables.table import folded
 from inspkg_gates.tables.vocabulary import Vocabulary
 from inspkg_gates.truth.finder import IMAGE_FOLDERS
+from inspkg_packager.base.disk import in_name_order
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import counted, listing
 
@@ -38,7 +39,7 @@ def match_masks(layout: Layout, files: Sequence[Path], words: Vocabulary) -> Ima
     tops = {folded(file.relative_to(base).parts[0]) for file in files}
     keys = {file: _key(file.relative_to(base), tops) for file in files}
     inner = [file for file in files if _is_mask(file.relative_to(base), tops)]
-    found: dict[Path, list[Path]] = {file: [] for file in sorted(set(files) - set(inner))}
+    found: dict[Path, list[Path]] = {file: [] for file in in_name_order(set(files) - set(inner))}
     index = _Index({image: keys[image] for image in found}, words)
     outer = {
         mask: _key(mask.relative_to(folder), tops)

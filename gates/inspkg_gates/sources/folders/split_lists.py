@@ -9,16 +9,18 @@ from inspkg_gates.sources.splits import Split, split_of
 from inspkg_gates.tables.reader import read_table
 from inspkg_gates.tables.vocabulary import Vocabulary
 from inspkg_gates.truth.yolo import text_of
+from inspkg_packager.base.disk import in_name_order
 
 
 def splits_of(
     root: Path, base: Path, items: Sequence[Listed], words: Vocabulary
 ) -> list[Split | None]:
     """Return the split of each item, or None where nothing names it. `base` has the images."""
-    if lists := sorted(root.glob("ImageSets/Main/*.txt")) or sorted(root.glob("ImageSets/*/*.txt")):
+    main_lists = list(root.glob("ImageSets/Main/*.txt"))
+    if lists := in_name_order(main_lists or root.glob("ImageSets/*/*.txt")):
         by_name = _pascal_voc(lists)
         return [by_name.get(item.path.stem) for item in items]
-    tables = sorted((root.resolve().parent / "split_csv").glob("*.csv"))
+    tables = in_name_order((root.resolve().parent / "split_csv").glob("*.csv"))
     if tables:
         by_path = _visa(tables[0])  # 1cls.csv, which is the split for anomaly detection
         return [by_path.get(f"{root.resolve().name}/{item.sample.image}") for item in items]
