@@ -29,6 +29,19 @@ class StationUnreachable(EnvironmentFailure):
         self.folder = folder
 
 
+class FolderOfAnotherSystem(EnvironmentFailure):
+    """A site's folder was recorded on Windows and is used on Linux, or the other way."""
+
+    def __init__(self, site: str, recorded: str) -> None:
+        super().__init__(
+            f"The folder of {site} is recorded as {recorded}, which is a path for another "
+            "operating system.",
+            f"Set the environment variable INSPKG_FOLDERS to {recorded}=FOLDER, where FOLDER is "
+            "the same folder on this PC.",
+        )
+        self.site = site
+
+
 class SiteHasNoFolder(Refused):
     """An action needs the station's folder, but the site has an agent or no network."""
 

@@ -14,6 +14,7 @@ from inspkg.fleet.errors import (
     SiteExists,
 )
 from inspkg.fleet.folders import alone, at_folder
+from inspkg.fleet.stations import local_folder
 from inspkg.fleet.sync import sync_stations
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
@@ -97,12 +98,12 @@ def reset_site(
     reason = checked_reason(reason)
     workspace.require_right("change")
     old = workspace.snapshot.site(site)
-    folder = old.folder
-    if folder is None:
+    if old.folder is None:
         agent = old.link == "agent"
         return invite_site(
             workspace, site, output, reason=reason, agent=agent, replaces=old.station
         )
+    folder = local_folder(old)
     sync_stations(workspace, [site])
     roster = workspace.roster
     station_format = workspace.snapshot.view_of(old).journal.format  # The line PC is the same.
@@ -117,7 +118,7 @@ def reset_site(
     station = start_new_journal(folder, site, roster, None, station_format)
     added = SiteAdded(
         site=site,
-        folder=str(folder),
+        folder=old.directory,
         public_key=station.journal.key.pem,
         reason=reason,
         replaces=old.station,

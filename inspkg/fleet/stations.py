@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from inspkg.fleet.errors import (
     FolderHasAnotherStation,
+    FolderOfAnotherSystem,
     SiteHasNoFolder,
     StationUnreachable,
 )
@@ -21,9 +22,17 @@ def folder_of(site: Site) -> Path:
     return site.folder
 
 
+def local_folder(site: Site) -> Path:
+    """Return a site's folder, or refuse a path that this operating system would misread."""
+    folder = folder_of(site)
+    if not folder.is_absolute():
+        raise FolderOfAnotherSystem(site.name, str(site.directory))
+    return folder
+
+
 def open_station(site: Site, kind: type[S], opened: S | None = None) -> S:
     """Open a site's folder, or refresh `opened`. This can hang, so call it through `at_folder`."""
-    folder = folder_of(site)
+    folder = local_folder(site)
     if not is_station(folder):
         raise StationUnreachable(site.name, folder)
     station = opened.refreshed() if opened else kind(folder)

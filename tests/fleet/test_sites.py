@@ -1,10 +1,13 @@
 """Adding, moving and removing sites."""
 
+import os
 import shutil
 from pathlib import Path
 
 import pytest
 
+from inspkg import Workspace
+from inspkg_registry.ledger.entries import SiteAdded
 from plant import (
     SITE,
     active,
@@ -63,3 +66,22 @@ def test_a_package_from_another_registry_is_refused(running):
     append("cap-1.inspkg", "x")
     assert failure(f"apply cap-1.inspkg --site {SITE}", why="x1") == "VerificationFailed"
     assert ask("history")[-1]["kind"] == "apply"
+
+
+def test_a_folder_that_another_system_added_is_reached_through_a_pair(updated, monkeypatch):
+    share = "/mnt/line2" if os.name == "nt" else r"\\line2-pc\inspkg"
+    recorded = f"{share}/station" if os.name == "nt" else rf"{share}\station"
+    workspace = Workspace.open()
+    key = workspace.snapshot.site(SITE).public_key
+    workspace.record(SiteAdded(site=SITE, folder=recorded, public_key=key, reason="moved"))
+    for command in (f"rollback --site {SITE}", f"site reset {SITE}"):
+        assert failure(command, why="for a test", code=3) == "FolderOfAnotherSystem"
+    assert ask("site list")[0]["state"] == "silent"
+
+    monkeypatch.setenv("INSPKG_FOLDERS", f"{share}=station")
+    assert "INSPKG_FOLDERS" in does(f"rollback --site {SITE}", code=2)
+    monkeypatch.setenv("INSPKG_FOLDERS", f"{share}0={Path.home()}; {share}={Path.cwd()}")
+    does(f"rollback --site {SITE}")
+    assert active() == {"cap": 1}
+    does(f"site reset {SITE}")
+    assert Workspace.open().snapshot.site(SITE).directory == recorded

@@ -13,6 +13,7 @@ from inspkg_packager.signing.keys import PublicKey
 from inspkg_registry.errors import UnknownSite
 from inspkg_registry.ledger.entries import SiteAdded, SiteRemoved
 from inspkg_registry.ledger.reading import Ledger
+from inspkg_registry.views.folder_map import on_this_pc
 
 Link = Literal["folder", "agent", "offline"]
 
@@ -24,7 +25,7 @@ class Site(Document, frozen=True):
 
     name: str
     link: Link
-    directory: str | None
+    directory: str | None  # as the PC that added the site wrote it
     station: str  # the id of its key
     public_key: str
 
@@ -46,8 +47,8 @@ class Site(Document, frozen=True):
 
     @property
     def folder(self) -> Path | None:
-        """Return the station's folder, if the registry reaches the station that way."""
-        return Path(self.directory) if self.directory else None
+        """Return the station's folder on this PC, if the registry reaches the station that way."""
+        return on_this_pc(self.directory) if self.directory else None
 
     @property
     def key(self) -> PublicKey:
