@@ -1,6 +1,7 @@
 """The commands serve and console."""
 
 import logging
+import webbrowser
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,7 +46,8 @@ def serve(host: str, port: int, cert: Path | None, cert_key: Path | None, allow_
 
 @click.command(cls=Command)
 @options.port(0)
-def console(port: int) -> None:
+@click.option("--open", "opens_page", is_flag=True, help="Open the link in a browser.")
+def console(port: int, opens_page: bool) -> None:
     """Show the registry in a browser on this computer.
 
     \b
@@ -59,6 +61,8 @@ def console(port: int) -> None:
         output.result({"url": link})
         output.say(f"Open {link}", "green")
         output.say("The link works only on this computer, until you press Ctrl+C.")
+        if opens_page:
+            webbrowser.open(link)
 
     with suppress(KeyboardInterrupt):
         listening.serve(create_app(open_workspace(), token), LOOPBACK, port, None, ready)
