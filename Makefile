@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 RELEASED := 76fdece46622dbaa2345f9bf13836deb813736b1
+BUNDLE := dist/inspkg-windows.zip
+WINDOWS_TESTS := tests/windows
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test endurance floors installs benchmark lint
+.PHONY: demo test endurance floors installs bundle windows benchmark lint
 
 demo: .venv/.product
 	$(BIN)/inspkg demo
@@ -19,6 +21,7 @@ endurance: .venv/.tools floors installs
 	INSPKG_TEST_STORIES=100 INSPKG_TEST_STRIDE=1 $(BIN)/pytest -n auto tests/scenarios/test_model_of_sites.py tests/scenarios/test_crashes.py
 	$(BIN)/pytest -n auto -m slow
 	INSPKG_TEST_BACKENDS=all $(BIN)/pytest -n auto -m backends
+	$(MAKE) windows WINDOWS_TESTS=tests
 
 # The tests, with the lowest version of each dependency that pyproject.toml allows.
 floors: .venv/.tools .venv/.released
@@ -32,6 +35,15 @@ floors: .venv/.tools .venv/.released
 # Each way to install that the manual shows, with real plugins and builds of onnxruntime.
 installs: .venv/.tools
 	$(BIN)/pytest tests/installs/check_installs.py
+
+# One ZIP for Windows PCs that have no Python. The build needs Linux and micromamba.
+bundle: .venv/.tools
+	$(BIN)/python -m bundle $(BUNDLE)
+
+# The bundle under Wine: first as people use it, and then with the tests that touch files.
+windows: bundle .venv/.released
+	$(BIN)/pytest tests/windows/check_bundle.py
+	$(BIN)/python tests/support/wine.py $(BUNDLE) -n auto --dist worksteal $(WINDOWS_TESTS)
 
 # Half an hour, for Linux, and with INSPKG_TEST_DATA: docs/speed.md has the results.
 benchmark: .venv/.tools .venv/peer

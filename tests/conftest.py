@@ -25,6 +25,8 @@ from released import released_fixture  # noqa: F401
 
 CHECKOUT = Path(__file__).parents[1]
 
+collect_ignore_glob = [] if os.name == "nt" else ["windows/test_*.py"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -36,6 +38,7 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "work")
     monkeypatch.setenv("INSPKG_HOME", str(tmp_path / "home"))
     monkeypatch.delenv("INSPKG_REGISTRY", raising=False)
+    monkeypatch.delenv("INSPKG_FOLDERS", raising=False)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
