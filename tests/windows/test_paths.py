@@ -19,6 +19,10 @@ def test_files_come_in_the_same_order_as_on_linux(exported):
     assert inspected("frames/*.png") == ["frames/Z.png", "frames/_a.png", "frames/a.png"]
 
 
+def test_a_period_may_reach_beyond_the_years_that_windows_knows(prepared):
+    assert ask("history --since 1900-01-01 --until 9999-01-01") == ask("history")
+
+
 def station_with_path_of(characters):
     folder = Path("s" * (characters - len(str(Path.cwd())) - 1)).absolute()
     does(f"site add {SITE} --dir", folder)

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from inspkg_packager.base.documents import showable
 from inspkg_packager.base.errors import BadInput
 
 _SPACE_BEFORE_OFFSET = re.compile(r" (?=[+-]\d\d:?\d\d$)")  # as `when` writes it
@@ -23,6 +24,9 @@ def parse_time(text: str, *, end: bool) -> datetime:
             fields = sum(group is not None for group in given.groups())
             if fields < len(_PERIODS):
                 time += _PERIODS[fields] - timedelta(microseconds=1)
+        in_utc = time.replace(tzinfo=UTC)
+        if showable(in_utc) != in_utc:  # Windows has no local time for such a year.
+            return showable(in_utc)
         return time.astimezone(UTC)
     except (ValueError, OverflowError, OSError) as error:
         raise BadInput(
