@@ -19,6 +19,7 @@ from inspkg.admin.evidence.contents import Contents
 from inspkg.admin.evidence.proof import Proof, authenticated
 from inspkg.admin.evidence.report_1 import Report
 from inspkg.admin.evidence.write import pack
+from inspkg_packager.base.disk import remove_folder
 from inspkg_packager.base.documents import decode
 from inspkg_packager.signing.keys import PrivateKey, PublicKey
 from inspkg_packager.station.folder import Station
@@ -135,7 +136,7 @@ def written(story, own_folder):
 
 
 def test_the_report_answers_an_auditor_who_has_no_registry(written, open_page):
-    shutil.rmtree(".inspkg")
+    remove_folder(Path(".inspkg"))
     found = audit()
     assert (found["passed"], found["end_is_open"], found["signed_by"]) == (True, False, "admin")
     assert found["packages"] == ["cap@1", "cap@2"]
@@ -321,7 +322,7 @@ def test_a_clock_that_is_ahead_moves_no_record_out_of_the_period(offline):
 def test_a_cloned_station_is_a_finding(updated):
     shutil.copytree("station", "image")
     does(f"rollback --site {SITE}")
-    shutil.rmtree("station")
+    remove_folder(Path("station"))
     shutil.copytree("image", "station")
     says("station check --station station")
     write()

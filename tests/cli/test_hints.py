@@ -10,6 +10,7 @@ import inspkg_gates
 import inspkg_packager
 import inspkg_registry
 from inspkg.cli.commands import SECTIONS
+from inspkg_packager.base.disk import remove_folder
 from plant import SITE, ask, does, process, release
 
 COMMANDS = "|".join(str(command.name) for section in SECTIONS.values() for command in section)
@@ -48,7 +49,7 @@ def test_a_warning_gets_the_hint_of_its_error(updated):
     for folder in ("station", "clone"):
         does(f"rollback --station {folder}", why=f"In {folder}")
         ask("status")
-    shutil.rmtree("station")
+    remove_folder(Path("station"))
     Path("clone").rename("station")
     done = process("changeover", "cap", "--site", SITE, "--reason", "for a test")
     assert re.search(f"Warning: .* inspkg site reset {SITE}", done.stderr)

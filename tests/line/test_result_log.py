@@ -67,7 +67,7 @@ import inspkg
 inspector = inspkg.Inspector.from_station("station", log="logs")
 while True:
     inspector.inspect("images/g10.png")
-    print(flush=True)
+    print(".", end="", flush=True)
 """
 
 

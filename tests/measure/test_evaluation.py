@@ -22,7 +22,7 @@ def trial(prepared):
         ("B", "good", (30, 31, 135)),
         ("B", "defective", range(117, 125)),
     ):
-        rows += [f"{save_gray(f'trial/{n}.png', n)},{label},{lot},t{n}" for n in levels]
+        rows += [f"{save_gray(f'trial/{n}.png', n).as_posix()},{label},{lot},t{n}" for n in levels]
     Path("trial.csv").write_text("\n".join(rows))
 
 

@@ -1,6 +1,6 @@
 """A damaged journal stops neither the line nor a rollback."""
 
-import shutil
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ from msgspec import Raw
 
 from agents import add_agent, agent, folder_of, states
 from inspkg import Inspector
+from inspkg_packager.base.disk import remove_folder
 from inspkg_packager.base.documents import encode
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.signing.signed import Signed
@@ -119,12 +120,13 @@ def test_an_open_inspector_sees_a_rollback_behind_a_missing_record(updated):
         assert inspector.inspect(BORDERLINE).decision == "NG"
 
 
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot delete a station that is in use")
 def test_a_station_that_is_made_again_is_followed(running):
     release(0.52, apply=False)
     with Inspector.from_station("station") as inspector:
         assert inspector.inspect(BORDERLINE).version == 1
         does(f"site remove {SITE}")
-        shutil.rmtree("station")
+        remove_folder(Path("station"))
         does(f"site add {SITE} --dir station")
         does(f"apply cap@2 --site {SITE}")
         assert len(list(Path("station/journal").iterdir())) == 2

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from plant import append, ask, does, edit, inspkg, prepare, release, save_gray, says
+from plant import append, ask, does, edit, inspkg, needs_symlinks, prepare, release, save_gray, says
 
 pytestmark = pytest.mark.usefixtures("registry")
 
@@ -21,15 +21,21 @@ def test_run_gives_error_for_any_file_that_may_be_a_part(caplog):
     for name in ("b.npy", "c.idb", "d", "Thumbs.db", "result.csv"):
         Path("frames", name).write_bytes(b"12345678")
     Path("frames/e.png").write_text(POINTER)
-    Path("frames/f.png").symlink_to("missing.png")
     result = inspkg("--json run --package cap@1 frames", code=1)
     rows = {Path(row["image"]).name: row for row in json.loads(result.stdout)}
     assert {name: row["decision"] for name, row in rows.items()} == {
         "a.png": "OK",
-        **dict.fromkeys(("b.npy", "c.idb", "d", "e.png", "f.png"), "ERROR"),
+        **dict.fromkeys(("b.npy", "c.idb", "d", "e.png"), "ERROR"),
     }
     assert "Git LFS" in rows["e.png"]["error"]
     assert "result.csv" in caplog.text
+
+
+@needs_symlinks
+def test_run_gives_error_for_a_broken_link(exported):
+    Path("frames").mkdir()
+    Path("frames/a.png").symlink_to("missing.png")
+    assert [row["decision"] for row in ask("run --package cap@1 frames", code=1)] == ["ERROR"]
 
 
 @pytest.mark.parametrize("name", ["model.onnx", "model.onnx.data", "golden.csv"])

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from agents import add_agent, agent, folder_of, states
+from inspkg_packager.base.disk import remove_folder
 from plant import (
     SITE,
     active,
@@ -23,7 +24,7 @@ pytestmark = pytest.mark.backends()
 
 
 def restore(folder):
-    shutil.rmtree(folder)
+    remove_folder(Path(folder))
     shutil.copytree("image", folder)
 
 
@@ -68,7 +69,7 @@ def test_the_proof_outlives_the_folder(updated):
     Path("station").rename("newest")
     shutil.copytree("image", "station")
     says("status")
-    shutil.rmtree("station")
+    remove_folder(Path("station"))
     Path("newest").rename("station")
     assert states() == {SITE: "failed"}
     assert is_open_and_uncertain("cap@2")

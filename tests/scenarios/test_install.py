@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -33,6 +34,7 @@ def git_url():
     return f"git+{Path('source').absolute().as_uri()}"
 
 
+@pytest.mark.skipif(not find_spec("pip"), reason="The bundle's Python has no pip")
 @pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
 def test_the_demo_runs_when_installed(source):
     run(*PIP, "install", *OFFLINE, "--target", "site", source())

@@ -11,6 +11,7 @@ from inspkg import Workspace
 from inspkg.admin.audit import audit
 from inspkg.fleet.receipts import collect_from, collect_receipts
 from inspkg.queries.status import recorded_status
+from inspkg_packager.base.disk import remove_folder
 from plant import SITE, ask, does, failure, release
 from services import until
 
@@ -55,7 +56,7 @@ def interrupt_a_rollback():
 def restore_an_old_copy():
     shutil.copytree("station", "copy")
     release(0.53)
-    shutil.rmtree("station")
+    remove_folder(Path("station"))
     shutil.move("copy", "station")
 
 

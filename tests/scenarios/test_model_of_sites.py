@@ -24,6 +24,7 @@ from inspkg.deploy.links import write_updates
 from inspkg.fleet.carried_receipts import import_receipts
 from inspkg.fleet.sync import sync_station
 from inspkg.line.operating import offline
+from inspkg_packager.base.disk import remove_folder
 from plant import active, does, enroll_offline, prepare, release
 
 PACKAGES = [*(f"cap@{version}" for version in range(1, 5)), "lid@1", "lid@2"]
@@ -110,7 +111,7 @@ class Plant(RuleBasedStateMachine):
         super().__init__()
         os.chdir(root)
         for folder in ("work", "home"):
-            shutil.rmtree(folder)
+            remove_folder(Path(folder))
             shutil.copytree(f"{folder}-start", folder)
         os.chdir("work")
         self.workspace = inspkg.Workspace.open()

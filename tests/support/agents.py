@@ -57,7 +57,7 @@ class Processes:
         """Returns the process and its address."""
         process = self.start(f"--json {line}", "server.log", stdout=subprocess.PIPE, **options)
         text = b""
-        while not text.endswith(b"}\n"):
+        while not text.rstrip().endswith(b"}"):
             text += (line := process.stdout.readline())
             assert line, Path("server.log").read_text()
         return process, json.loads(text)["url"]

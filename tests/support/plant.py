@@ -15,6 +15,7 @@ import numpy as np
 import onnx
 import onnx.parser
 import psycopg
+import pytest
 from click.testing import CliRunner
 from PIL import Image
 
@@ -26,6 +27,8 @@ BACKENDS = ("default", "postgresql+s3", "postgresql+folder", "sqlite+s3")
 REJECT = {"tile-anomaly": 0.5, "cell-classifier": 0.5, "pcb-detector": 0.25, "tile-segmenter": 0.5}
 GOOD = {"g10": 10, "g60": 60, "g110": 110}
 DEFECTIVE = {"d140": 140, "d160": 160, "d240": 240}
+
+needs_symlinks = pytest.mark.skipif(os.name == "nt", reason="Wine makes no symbolic links")
 
 BRIGHTNESS = """(float[1, 1, 8, 8] image) => (float score) {
     gained = Mul(image, gain)
@@ -223,7 +226,7 @@ def bring_receipts():
 
 
 def rows(path):
-    with path.open(newline="") as file:
+    with path.open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
 
 
