@@ -1,5 +1,6 @@
 """Labeled images whose files have not been read yet."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -43,4 +44,10 @@ def labeled(name: str, label: Label, defect: str | None = None) -> Sample:
 
 def name_in(folder: Path, image: Path) -> str:
     """Return the name of an image in a set, which is its path from the set's folder."""
-    return (image.relative_to(folder) if image.is_relative_to(folder) else image).as_posix()
+    name = image.relative_to(folder) if image.is_relative_to(folder) else image
+    if sys.platform == "win32":
+        # Windows finds a file by any letter case. As on Linux, the name gets the case on the disk.
+        on_disk = Path(*image.resolve().parts[-len(name.parts) :])
+        if on_disk == name:  # This ignores case. It is false for a link to another name.
+            return on_disk.as_posix()
+    return name.as_posix()
