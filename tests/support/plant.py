@@ -85,7 +85,7 @@ def edit(path, old, new):
     text = path.read_text(encoding="utf-8")
     assert old in text
     path.chmod(0o644)
-    path.write_text(text.replace(old, new), encoding="utf-8")
+    path.write_text(text.replace(old, new), encoding="utf-8", newline="\n")
 
 
 def append(path, text):
