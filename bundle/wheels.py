@@ -25,6 +25,7 @@ _UNUSED = (
     "inspkg-*.dist-info/direct_url.json",  # a path on the PC that builds
     "numpy/**/tests",
     "onnx/backend/test",
+    "onnxruntime/tools/ort_format_model",  # These two have very long paths.
     "onnxruntime/transformers/models",
 )
 _LICENSE_FILE = re.compile(r"licen[cs]e|copying|notice", re.IGNORECASE)
