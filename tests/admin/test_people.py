@@ -87,7 +87,7 @@ def test_a_compromised_key_is_distrusted_from_an_entry_on(running):
     assert "changed the thresholds" in fails_with(
         "ChangedByCompromisedKey", "export cap", why="for a test"
     )
-    assert "confirmed" in does("threshold set cap reject=0.54")
+    assert ask("threshold set cap reject=0.54", why="checked")["recorded"]
     assert "its model is not trusted" in fails_with(
         "NewModelNotConfirmed", "export cap", why="for a test"
     )
