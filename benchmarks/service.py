@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import time
+import timeit
 from contextlib import chdir, closing
 from pathlib import Path
 from statistics import median
@@ -20,28 +21,36 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests/support"))
 from agents import Processes
 from plant import SITE, append, does, inspkg, prepare
 
+BLOCKS = 10
 FILES = 20
 
 
 def compare(name: str, port: str, image: bytes | np.ndarray, query: str, repeats: int) -> None:
-    """Time a call from its first byte to its parsed answer, in turn with a plain Inspector."""
+    """Time a call from its first byte to its parsed answer, and a plain Inspector with no log.
+
+    The two take turns in blocks. After a call, onnxruntime keeps a core busy for a moment, so
+    single turns would make each of them slow the other.
+    """
     body = image if isinstance(image, bytes) else image.tobytes()
     connection = http.client.HTTPConnection("127.0.0.1", int(port))
-    added, direct = [], []
+
+    def call_service() -> float:
+        connection.request("POST", f"/v1/inspect?{query}", body)
+        return json.load(connection.getresponse())["score"]
+
+    served, direct = [], []
     with Inspector.from_station("station") as inspector:
-        for _ in range(repeats):
-            began = time.perf_counter()
-            connection.request("POST", f"/v1/inspect?{query}", body)
-            answer = json.load(connection.getresponse())
-            between = time.perf_counter()
-            result = inspector.inspect(image, color="bgr")
-            direct.append(time.perf_counter() - between)
-            added.append(between - began - direct[-1])
-            assert answer["score"] == result.score is not None, answer
-    slowest = 1000 * np.percentile(added, 99)
+        assert call_service() == inspector.inspect(image, color="bgr").score is not None
+        for _ in range(BLOCKS):
+            served += timeit.repeat(call_service, number=1, repeat=repeats // BLOCKS)
+            direct += timeit.repeat(
+                lambda: inspector.inspect(image, color="bgr"), number=1, repeat=repeats // BLOCKS
+            )
+    usual = 1000 * median(direct)
     print(
-        f"{name}: Inspector {1000 * median(direct):.2f} ms, "
-        f"the service adds {1000 * median(added):.2f} ms (p99 {slowest:.1f} ms)"
+        f"{name}: Inspector {usual:.2f} ms, the service adds "
+        f"{1000 * median(served) - usual:.2f} ms "
+        f"(p99 {1000 * np.percentile(served, 99) - usual:.1f} ms)"
     )
 
 
