@@ -24,6 +24,7 @@ endurance: .venv/.tools floors installs
 	INSPKG_TEST_STORIES=100 INSPKG_TEST_STRIDE=1 $(BIN)/pytest -n auto tests/scenarios/test_model_of_sites.py tests/scenarios/test_crashes.py
 	$(BIN)/pytest -n auto -m slow
 	INSPKG_TEST_BACKENDS=all $(BIN)/pytest -n auto -m backends
+	.ci/clients
 	$(MAKE) windows WINDOWS_TESTS=tests
 
 # The tests, with the lowest version of each dependency that pyproject.toml allows.

@@ -98,7 +98,7 @@ def move_out(backend, s3, request, monkeypatch, tmp_path_factory):
             url = request.getfixturevalue("postgres").new_database()
         if store == "s3":
             if s3 is None:
-                unavailable("SeaweedFS's weed is neither on the PATH nor in .tools/bin")
+                unavailable("SeaweedFS's weed is neither on the PATH nor in .tools/seaweedfs")
             files = s3.new_store()
             for name, value in s3.environment.items():
                 monkeypatch.setenv(name, value)

@@ -51,7 +51,8 @@ def postgres_programs():
 
 
 def weed_program():
-    return shutil.which("weed") or shutil.which(Path(__file__).parents[2] / ".tools/bin/weed")
+    installed = Path(__file__).parents[2] / ".tools/seaweedfs/bin/weed"
+    return shutil.which("weed") or shutil.which(installed)
 
 
 class Postgres:
