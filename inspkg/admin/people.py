@@ -9,6 +9,7 @@ from inspkg.admin.errors import (
     PersonAlreadyEnrolled,
     SeveralKeys,
 )
+from inspkg.fleet.sync import sync_stations
 from inspkg.fleet.trust_updates import record_update, tell_stations
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput, Refused
@@ -18,6 +19,8 @@ from inspkg_packager.signing import updates
 from inspkg_packager.signing.keys import PrivateKey, PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
+from inspkg_packager.signing.updates import ROLES_OF_FORMAT_2
+from inspkg_packager.station.errors import NeedsUpgrade
 from inspkg_registry.ledger.entries import KeyConfirmed
 from inspkg_registry.views.confirmations import Confirmations
 
@@ -29,6 +32,7 @@ def add_person(
 ) -> updates.Person:
     """Enroll a new person with their public key and a role."""
     person = updates.Person(name=person_name(name), role=role, public_key=key.pem)
+    _check_stations_know(workspace, role)
     with workspace.writing():
         roster = workspace.roster
         if _keys_of(roster, person.name):
@@ -42,6 +46,7 @@ def replace_key(
     workspace: Workspace, name: str, key: PublicKey, role: updates.Role | None, *, reason: str
 ) -> updates.Person:
     """Give a person a new key, and retire the one that they had."""
+    _check_stations_know(workspace, role)
     with workspace.writing():
         roster = workspace.roster
         old_id = _newest_key(roster, name)
@@ -115,6 +120,16 @@ def retire_key(
         record_update(workspace, change, reason)
     tell_stations(workspace)
     return Retirement(ended=[f"{key[:12]} of {roster.name(key)}" for key in ended], revoked=revoked)
+
+
+def _check_stations_know(workspace: Workspace, role: updates.Role | None) -> None:
+    """Refuse a role that the inspkg at some line PC could not read. Its line would stop."""
+    if role in ROLES_OF_FORMAT_2:
+        sync_stations(workspace)
+        snapshot = workspace.snapshot
+        for name, site in snapshot.sites.items():
+            if snapshot.view_of(site).journal.format == 1:
+                raise NeedsUpgrade(name, f"The role {role}")
 
 
 def _enrollment(roster: Roster, person: updates.Person, replaces: str | None) -> updates.Enroll:

@@ -141,7 +141,7 @@ SECTIONS: dict[str, list[click.Command]] = {
     ],
     "Manage many sites": [
         Lazy("rollout", "deploy.applying:rollout", "Apply a package to many sites."),
-        Lazy("console", "fleet.serving:console", "Show the registry in a local browser."),
+        Lazy("console", "fleet.serving:console", "Review and sign in a local browser."),
         Lazy("serve", "fleet.serving:serve", "Run the server for agents and the console."),
         Lazy("agent", "line.agent:agent", "Receive orders and send receipts, at a line PC."),
         _VIEWER,
@@ -151,6 +151,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         _PEOPLE,
         Lazy("policy", "release.approvals:policy", "Show or set whether packages need approval."),
         Lazy("approve", "release.approvals:approve", "Approve another person's package."),
+        Lazy("decline", "release.approvals:decline", "Block a package until you approve it."),
         Lazy("revoke", "release.approvals:revoke", "Block a package permanently."),
     ],
     "History and audit": [

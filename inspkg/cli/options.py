@@ -145,6 +145,7 @@ _REASON_HELP = "Why you do this. The reason is recorded. If you leave it out, yo
 
 name = click.argument("name", shell_complete=_complete_name)
 package = click.argument("package", shell_complete=_complete_name)
+optional_package = click.argument("package", required=False, shell_complete=_complete_name)
 reason = click.option("--reason", callback=_ask_reason, help=_REASON_HELP)
 # For a command that does not always need a reason, or that shows something before it asks.
 later_reason = click.option("--reason", help=_REASON_HELP)

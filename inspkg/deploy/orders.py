@@ -113,6 +113,7 @@ def approval_for(workspace: Workspace, release: Release) -> Signed | None:
     roster = workspace.roster
     export = workspace.packages.export_of(release)
     roster.check_release(release, export.signer, export.number)
+    workspace.packages.check_not_declined(release)
     approvals = workspace.packages.approvals(release)
     for signed, fault in approvals.items():
         if fault is None:

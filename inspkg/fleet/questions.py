@@ -14,7 +14,7 @@ from inspkg.queries.history import (
 )
 from inspkg.queries.sites import sites_like
 from inspkg.queries.status import Status, recorded_status
-from inspkg.workspace.packages import release_named
+from inspkg.workspace.packages import PackageName, release_named
 from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
@@ -37,9 +37,9 @@ def status(
     return recorded_status(workspace, contacts, site, at, since)
 
 
-def where(workspace: Workspace, package: str | Path | Release) -> tuple[Release, list[Window]]:
+def where(workspace: Workspace, package: PackageName) -> tuple[Release, list[Window]]:
     """List every site and time window in which a package ran, or may have run."""
-    release = package if isinstance(package, Release) else release_named(workspace, package)
+    release = release_named(workspace, package)
     return release, exposure_of(workspace, sync_stations(workspace), release)
 
 

@@ -10,7 +10,15 @@ from inspkg_packager.base.documents import Document, Time
 from inspkg_packager.base.times import when
 
 Kind = Literal[
-    "rollback", "failed", "silent", "drift", "revoked", "approval", "overdue", "unchecked"
+    "rollback",
+    "failed",
+    "silent",
+    "drift",
+    "revoked",
+    "approval",
+    "declined",
+    "overdue",
+    "unchecked",
 ]
 
 _NOT_IN_A_TITLE = re.compile(r"[^\w ./@-]")  # Teams reads a title as markup, with no escaping.
@@ -23,6 +31,7 @@ _TITLES_OF_MANY: dict[Kind, str] = {
     "drift": "drift alarms",
     "revoked": "revoked packages that still run",
     "approval": "packages that wait for approval",
+    "declined": "declined packages",
     "overdue": "overdue thresholds",
     "unchecked": "checks that were not possible",
 }

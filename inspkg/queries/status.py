@@ -16,6 +16,7 @@ from inspkg.queries.revoked_at_sites import SiteRevocations
 from inspkg.queries.sites import ContactResult, Contacts, sites_like
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.references import Release
+from inspkg_packager.base.text import natural_key
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.recipe.errors import OverlappingPatterns
 from inspkg_packager.recipe.site_thresholds import matches
@@ -100,7 +101,7 @@ def recorded_status(
         overdue = (each.message for each in overdue_thresholds(workspace))
         report.notes.extend(note for note in overdue if note not in shown)
     _add_thresholds_and_approvers(workspace, report.rows)
-    report.sites.sort(key=lambda status: status.site)
+    report.sites.sort(key=lambda status: natural_key(status.site))
     return report
 
 
@@ -129,6 +130,7 @@ class _StatusReader:
         self._workspace = workspace
         self._revocations = SiteRevocations(workspace)
         self._patterns = cache(self._patterns_of)
+        self._declines = cache(workspace.packages.declines)
         self._package_notes: dict[object, list[str]] = {}
 
     def of_site(
@@ -143,10 +145,13 @@ class _StatusReader:
             if reason := self._revocations.reason(site.name, release):
                 row.revoked = True
                 row.notes.append(reason)
-        pending = [str(signed.unverified(Order)) for signed in view.due(self._roster)]
+            row.notes += self._decline_notes(release)
+        orders = [signed.unverified(Order) for signed in view.due(self._roster)]
+        pending = [str(order) for order in orders]
         standby = self._usable_standby(site, view)
         state = self._state(site, view, contact, heartbeat, rows, pending)
         site_notes = [
+            *(note for o in orders if not o.recall for note in self._decline_notes(o.release)),
             *status_notes.of_contact(site, view, contact, heartbeat),
             *status_notes.of_station(site, view, self._roster, standby, self._reset_note(site)),
         ]
@@ -169,6 +174,9 @@ class _StatusReader:
             row.notes += self._notes_on(release, site, view)
         return status, rows
 
+    def _decline_notes(self, release: Release) -> list[str]:
+        return [decline.sentence(release) for decline in self._declines(release)]
+
     def _notes_on(self, release: Release, site: Site, view: StationView) -> list[str]:
         """Return the notes on a package. They are the same for sites that are alike."""
         rolled_back = frozenset(self._snapshot.marks(site.name))
@@ -179,7 +187,6 @@ class _StatusReader:
             try:
                 self._package_notes[alike] = status_notes.of_package(
                     self._workspace,
-                    self._roster,
                     release,
                     site.name,
                     rolled_back=rolled_back,

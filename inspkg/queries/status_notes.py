@@ -6,6 +6,7 @@ A note names its site only inside a command, so that equal notes of many sites c
 from collections.abc import Collection, Iterator, Sequence
 
 from inspkg.line.operating.status import fault_notes, old_rule_note
+from inspkg.queries.approvals import approval_status
 from inspkg.queries.errors import StationNeedsRepair
 from inspkg.queries.overdue import overdue_in_package, overdue_thresholds
 from inspkg.queries.sites import ContactResult
@@ -94,7 +95,6 @@ def of_invitation(site: str, *, is_answered: bool) -> str:
 
 def of_package(
     workspace: Workspace,
-    roster: Roster,
     release: Release,
     site: str,
     *,
@@ -119,7 +119,7 @@ def of_package(
         notes += overdue_in_package(workspace, running, site)
         if newest and _is_behind(running, newest, site) and newest.release not in standby:
             notes.append(
-                _of_newer_export(running, newest, site, roster, rolled_back, station_format)
+                _of_newer_export(workspace, running, newest, site, rolled_back, station_format)
             )
     overdue = overdue_thresholds(workspace, release.inspection)
     own = workspace.inspections.site_thresholds(release.inspection)
@@ -152,7 +152,8 @@ def unused_inspections(workspace: Workspace, running: set[str]) -> Iterator[str]
         if changes := _unexported_changes(workspace, name, newest):
             detail = changes[0]
         elif newest:
-            detail = f"{newest.release} is exported."
+            state = approval_status(workspace, newest.release).blocked_as or "exported"
+            detail = f"{newest.release} is {state}."
         else:
             detail = "No package has been exported yet."
         yield f"{name} runs at no site. {detail}"
@@ -173,10 +174,10 @@ def _of_orders(site: Site, view: StationView, roster: Roster) -> Iterator[str]:
 
 
 def _of_newer_export(
+    workspace: Workspace,
     running: Exported,
     newest: Exported,
     site: str,
-    roster: Roster,
     rolled_back: Collection[str],
     station_format: int,
 ) -> str:
@@ -184,8 +185,10 @@ def _of_newer_export(
     package = str(newest.release)
     if changes := changes_as_text(running.thresholds_at(site), newest.thresholds_at(site)):
         package += f" ({changes})"
-    if roster.revocation(newest.release):
+    if workspace.roster.revocation(newest.release):
         return f"The newer {package} is revoked."
+    if workspace.packages.declines(newest.release):
+        return f"The newer {package} is declined."
     if newest.release.sha256 in rolled_back:
         note = f"{package} was rolled back at this site."
     else:

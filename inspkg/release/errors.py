@@ -50,6 +50,18 @@ class ChangedDuringGate(Refused):
         self.inspection = inspection
 
 
+class ChangedSinceGateRun(Refused):
+    """An export would not contain what a person has seen in an earlier gate run."""
+
+    def __init__(self, inspection: str) -> None:
+        super().__init__(
+            f"The model, the recipe or the golden set of {inspection} has changed since your gate "
+            "run, so nothing was exported.",
+            "Run the gate again, and look at its result.",
+        )
+        self.inspection = inspection
+
+
 class NoImageNamed(BadInput):
     """The caller did not say which changed decisions to accept."""
 
@@ -146,6 +158,16 @@ class GateRunHasErrors(GateRunNeeded):
     def __init__(self, inspection: str) -> None:
         super().__init__(
             inspection, "Your last gate run had ERROR results, and these cannot be accepted."
+        )
+
+
+class MeaningSaysNo(BadInput):
+    """The text of an approval says that the package is not approved."""
+
+    def __init__(self, meaning: str) -> None:
+        super().__init__(
+            f'An approval always allows the package, but your text says no: "{meaning}".',
+            "Nothing was signed. To say no, decline the package. To approve it, use other words.",
         )
 
 

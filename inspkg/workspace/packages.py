@@ -17,6 +17,8 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.package.verification import Package, verify_file
 from inspkg_packager.recipe.schema import Recipe
 
+PackageName = str | Path | Release  # a file, NAME@VERSION, or a package that is already known
+
 _SHORTEST_HASH = 12  # characters
 _LONGEST_VERSION = 9  # digits; a longer number may not fit the database's integer
 
@@ -26,11 +28,13 @@ def is_package_reference(name: str | Path) -> bool:
     return not is_recipe_path(name) and ("@" in str(name) or str(name).lower().endswith(".inspkg"))
 
 
-def release_named(workspace: Workspace, reference: str | Path) -> Release:
+def release_named(workspace: Workspace, reference: PackageName) -> Release:
     """Identify a package by its file, by NAME@VERSION, or by the start of its hash.
 
     This does not read the stored package, so it also works if that file is damaged or lost.
     """
+    if isinstance(reference, Release):
+        return reference
     if Path(reference).is_file():
         return verify_file(Path(reference), workspace.roster.exporter_key).release
     text = str(reference)
@@ -46,24 +50,26 @@ def release_named(workspace: Workspace, reference: str | Path) -> Release:
 
 
 def open_package(
-    workspace: Workspace, reference: str | Path, unpack_to: Path | None = None
+    workspace: Workspace, reference: PackageName, unpack_to: Path | None = None
 ) -> Package:
     """Verify a file or NAME@VERSION, and check that this registry has recorded its export."""
     with _verified(workspace, reference, unpack_to) as (package, _):
         return package
 
 
-def stored_package(workspace: Workspace, release: Release) -> Package:
+def stored_package(
+    workspace: Workspace, release: Release, unpack_to: Path | None = None
+) -> Package:
     """Verify and return the registry's own copy of a package."""
     with workspace.store.local(release.sha256) as path:
-        package = verify_file(path, workspace.roster.exporter_key)
+        package = verify_file(path, workspace.roster.exporter_key, unpack_to)
     if package.release != release:
         raise workspace.store.damaged(release.sha256)
     return package
 
 
 @contextmanager
-def deliverable(workspace: Workspace, reference: str | Path) -> Iterator[tuple[Release, Path]]:
+def deliverable(workspace: Workspace, reference: PackageName) -> Iterator[tuple[Release, Path]]:
     """Verify a package, and give a local file of it that exists until the block ends."""
     with _verified(workspace, reference, None) as (package, path):
         yield package.release, path
@@ -78,16 +84,24 @@ def current_recipe(workspace: Workspace, name: str | Path) -> Recipe:
     return recipe_named(workspace, name).recipe
 
 
+def current_model(workspace: Workspace, name: str) -> str:
+    """Return the name of an inspection if its recipe is on disk, or else its last package."""
+    last = workspace.packages.last_export(name)
+    return str(last.release) if last and not find_recipe(workspace, name) else name
+
+
 @contextmanager
 def _verified(
-    workspace: Workspace, reference: str | Path, unpack_to: Path | None
+    workspace: Workspace, reference: PackageName, unpack_to: Path | None
 ) -> Iterator[tuple[Package, Path]]:
     file: AbstractContextManager[Path]
-    if Path(reference).is_file():
+    if not isinstance(reference, Release) and Path(reference).is_file():
         expected = None
         file = nullcontext(Path(reference))
     else:
-        expected = _exported_as(workspace, str(reference))
+        expected = (
+            reference if isinstance(reference, Release) else _exported_as(workspace, str(reference))
+        )
         file = workspace.store.local(expected.sha256)
     with file as path:
         package = verify_file(path, workspace.roster.exporter_key, unpack_to)

@@ -177,6 +177,10 @@ class Workspace:
         """Return the key that signs changes. Assign another key to sign with that one."""
         return self.home.key()
 
+    def key_without_asking(self) -> PrivateKey | None:
+        """Return the key if it was already read, or if it needs no passphrase."""
+        return self.key if "key" in vars(self) else self.home.key_without_asking()
+
     @property
     def recovery_key_path(self) -> Path:
         """Return where `create` writes the recovery key."""

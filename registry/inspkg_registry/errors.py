@@ -209,3 +209,25 @@ class KeyNotConfirmed(Refused):
         )
         self.approver = approver
         self.exporter = exporter
+
+
+class ApproverIsAuthor(Refused):
+    """A person wants to judge a package that has their own work in it."""
+
+    def __init__(self, release: Release, person: str, deed: str) -> None:
+        super().__init__(f"{person} {deed} {release}, so someone else must approve or decline it.")
+        self.release = release
+        self.person = person
+
+
+class PackageIsDeclined(Refused):
+    """A person has declined a package, and has not approved it since."""
+
+    def __init__(self, release: Release, person: str, cause: str) -> None:
+        super().__init__(
+            cause,
+            f"No site can get {release} until {person} approves it. "
+            "Or change the model or a threshold, and export a new version.",
+        )
+        self.release = release
+        self.person = person

@@ -143,7 +143,10 @@ def test_an_approval_waits_until_another_person_gives_it(running, hook):
     assert sent(hook.url) == []  # cap@1 was applied before that rule.
     does("export cap")
     assert sent(hook.url) == ["approval"]
-    inspkg("approve cap@2 --meaning checked", home=enroll("colleague"))
+    colleague = enroll("colleague")
+    does("decline cap@2", home=colleague)
+    assert sent(hook.url) == ["declined"]
+    inspkg("approve cap@2 --meaning checked", home=colleague)
     assert sent(hook.url) == sent(f"{hook.url}/new") == []
 
 

@@ -111,6 +111,17 @@ def test_what_it_could_not_read_is_refused_beforehand(released):
     assert inspects_and_rolls_back(released) == ("cap@3", "cap@2")
 
 
+def test_the_approver_role_waits_for_the_upgrade_of_every_station(released, monkeypatch):
+    says("key show -o lee.pem", home=Path("../lee"))
+    add = "people add lee --key lee.pem --role approver"
+    assert ask(add, why="for a test", code=1)["type"] == "NeedsUpgrade"
+    # A station with format 1 that is enrolled later protects itself.
+    monkeypatch.setattr("inspkg.admin.people.ROLES_OF_FORMAT_2", ())
+    does(add)
+    assert "needs station format 2" in says("status")
+    assert inspects_and_rolls_back(released) == ("cap@3", "cap@2")
+
+
 def test_both_agree_on_a_rollback_that_passes_over_another_product(released):
     does(f"apply lid@1 --site {SITE} --replace")
     does(f"apply cap@3 --site {SITE} --replace")

@@ -194,7 +194,7 @@ REFUSED = {
     "approval by the recovery key": (
         lambda: approved_by(recovery_key(), "recovery key"),
         MissingRole,
-        "needs the engineer",
+        "needs the approver",
     ),
     "approval of another package": (
         lambda: approved_by(Home(enroll("qa")).key(), "qa", "cap@1"),

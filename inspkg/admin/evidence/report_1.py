@@ -180,6 +180,14 @@ class Report:
             is_void = signed.hash in package.void_approvals
             yield f"{text} (The registry does not count this approval.)" if is_void else text
 
+    def declines(self, package: PackageExtract) -> list[str]:
+        """Describe each decline of a package, also if that person approved it later."""
+        return [
+            f"{self.who(found.signer, found.number)}, {self.when(found.time)}: {found.event.reason}"
+            for found in self.proof.ledger.of(entries.PackageDeclined)
+            if found.event.release == package.release
+        ]
+
     def orders(self, package: PackageExtract) -> Iterator[str]:
         """Describe each order that was to install a package."""
         for signed, order in self.proof.orders.items():

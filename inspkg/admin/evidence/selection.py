@@ -144,7 +144,8 @@ def _add_orders(
 
 def _add_package(selection: Selection, workspace: Workspace, site: str, release: Release) -> None:
     found = workspace.packages.find_export(release.sha256)
-    selection.add(workspace.ledger.find(entries.Approved, package=release.sha256))
+    for kind in (entries.Approved, entries.PackageDeclined):
+        selection.add(workspace.ledger.find(kind, package=release.sha256))
     if found is None:
         selection.packages.append(PackageExtract(release=release, export=None, figures=None))
         return

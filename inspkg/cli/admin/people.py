@@ -14,7 +14,7 @@ from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.updates import Person, Role
 
 _MOST_LISTED = 50
-_ROLES = click.Choice(["operator", "engineer", "admin"])
+_ROLES = click.Choice(["operator", "approver", "engineer", "admin"])
 _person = click.argument("name", metavar="PERSON")
 _public_key = click.option(
     "--key", "pem", type=options.PATH, required=True, metavar="PEM", help="The person's public key."
@@ -32,8 +32,9 @@ _public_key = click.option(
 def people_add(name: str, pem: Path, role: Role, sign_with: Path | None, reason: str) -> None:
     """Enroll a person's public key. The person gets this key with `inspkg key show`.
 
-    An operator may apply packages. An engineer may also export, approve and revoke packages, and
-    change thresholds, sets and sites. An admin may also manage people and rules.
+    An operator may apply packages. An approver may also approve and decline them. An engineer may
+    also export and revoke packages, and change thresholds, sets and sites. An admin may also manage
+    people and rules.
 
     \b
     Example:

@@ -33,6 +33,8 @@ def hint(error: InspkgError) -> str | None:
             return "Run `inspkg station enroll` on the line PC, and then `inspkg receipts` here."
         case errors.JournalForked(site=site):
             return f"Run `inspkg status`, and then: inspkg site reset {site.name}"
+        case errors.PackageIsDeclined(release=release, person=person):
+            return f"To allow it, {person} runs: inspkg approve {release}"
         case errors.ConfirmingKeyTooNew():
             return "To use the earlier key, add: --sign-with PEM"
         case errors.KeyNotConfirmed(approver=approver):

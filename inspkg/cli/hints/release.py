@@ -15,6 +15,8 @@ def hint(error: InspkgError) -> str | None:
             again = output.command(*command.split(), name, *_site_option(site))
             again += " KEY=VALUE" if what == "thresholds" else ""
             return f"Run: inspkg audit\nThen run: {again}"
+        case release.MeaningSaysNo():
+            return "To say no, run: inspkg decline PACKAGE"
         case release.NoChangeToAccept(patterns=[pattern, *_]):
             return f"Add --site {pattern}."
         case release.ThresholdsOverdue(overdue=[first, *_]):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from inspkg.notices.notice import Notice, new_notice
-from inspkg.queries.approvals import approval_status
+from inspkg.queries.approvals import waiting_packages
 from inspkg.queries.overdue import overdue_thresholds
 from inspkg.queries.revoked_at_sites import SiteRevocations
 from inspkg.workspace.workspace import Workspace
@@ -28,26 +28,26 @@ def revoked_but_running(workspace: Workspace) -> Iterator[Notice]:
 
 
 def waiting_for_approval(workspace: Workspace) -> Iterator[Notice]:
-    """Yield a notice for each inspection whose newest package needs an approval before its use."""
-    roster = workspace.roster
-    if not roster.approval_required:
-        return
-    for inspection in sorted(workspace.inspections.names()):
-        newest = workspace.packages.last_export(inspection)
-        # A package that was applied before approvals were required does not wait for one.
-        if newest is None or workspace.packages.was_ordered(newest.release):
-            continue
-        release = newest.release
-        status = approval_status(workspace, release)
-        if not status.approvals and not status.revoked:
-            export = workspace.packages.export_of(release)
+    """Yield a notice for each newest package that needs an approval, or that was declined."""
+    for waiting in waiting_packages(workspace):
+        export = waiting.export
+        release = export.event.release
+        for decline in waiting.declines:
+            yield new_notice(
+                "declined",
+                release.sha256,
+                decline.time,
+                title=f"{release} is declined",
+                text=f"{decline.sentence(release)} No site can get {release}.",
+            )
+        if workspace.roster.approval_required and not waiting.declines:
             yield new_notice(
                 "approval",
                 release.sha256,
                 title=f"{release} waits for approval",
-                text=f"{roster.name(export.signer)} exported {release} on {when(export.time)}: "
-                f'"{newest.reason}". Another person must approve it before it can be applied. '
-                f"To review it, run: inspkg show {release}",
+                text=f"{waiting.exporter} exported {release} on {when(export.time)}: "
+                f'"{export.event.reason}". Another person must approve it before it can be '
+                "applied. To review it, run: inspkg console",
             )
 
 

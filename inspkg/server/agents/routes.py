@@ -17,6 +17,7 @@ from inspkg_packager.base.documents import decode
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.protocol import calls
 from inspkg_packager.protocol.orders import Order
+from inspkg_packager.signing.signed import Signed
 from inspkg_registry.storage.heartbeats import Heartbeat
 from inspkg_registry.storage.pending_receipts import keep_pending
 from inspkg_registry.views.sites import Site
@@ -67,10 +68,12 @@ async def poll(request: Request) -> Response:
     state = state_of(request)
     body = await read_body(request, limits.SMALL_CALL_BYTES)
 
-    def answer(_: Workspace, snapshot: LedgerSnapshot) -> tuple[Site, calls.Poll, calls.Briefing]:
+    def answer(
+        workspace: Workspace, snapshot: LedgerSnapshot
+    ) -> tuple[Site, calls.Poll, calls.Briefing]:
         site = calling_site(request, body, snapshot)
         message = _decode(body, calls.Poll)
-        return site, message, _briefing(snapshot, site, message)
+        return site, message, _briefing(workspace, snapshot, site, message)
 
     site, message, briefing = await state.workers.calls.run(answer)
     state.unsaved_heartbeats[site.station] = Heartbeat(
@@ -145,7 +148,9 @@ async def enroll(request: Request) -> Response:
     return json_response(calls.Taken(new_records))
 
 
-def _briefing(snapshot: LedgerSnapshot, site: Site, message: calls.Poll) -> calls.Briefing:
+def _briefing(
+    workspace: Workspace, snapshot: LedgerSnapshot, site: Site, message: calls.Poll
+) -> calls.Briefing:
     """Return what the registry has of a station's journal, and what the station needs next."""
     view = snapshot.view_of(site)
     journal = view.journal
@@ -154,7 +159,7 @@ def _briefing(snapshot: LedgerSnapshot, site: Site, message: calls.Poll) -> call
     updates = tuple(
         update for key, update in roster.updates.items() if needs_all_updates or key in view.lacking
     )
-    orders = view.due(roster)
+    orders = [signed for signed in view.due(roster) if not _is_declined(workspace, signed)]
     if view.forks:  # For two copies of one station, only a withdrawal is safe.
         orders = [signed for signed in orders if signed.unverified(Order).recall]
     copies = StationHistory(snapshot, site).signed if message.damaged else {}
@@ -166,6 +171,12 @@ def _briefing(snapshot: LedgerSnapshot, site: Site, message: calls.Poll) -> call
         order=next(iter(orders), None),
         records=tuple(copies[number] for number in message.damaged if number in copies),
     )
+
+
+def _is_declined(workspace: Workspace, signed: Signed) -> bool:
+    """An order that was signed before a decline waits, and is sent after the approval."""
+    order = signed.unverified(Order)
+    return not order.recall and bool(workspace.packages.declines(order.release))
 
 
 def _decode(body: bytes, message: type[T]) -> T:

@@ -1,7 +1,10 @@
 """Puts lists, counts and suggestions into words for a message."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+_TEXT_AND_NUMBER = re.compile(r"([^0-9]*)0*([0-9]*)")
 
 
 def listing(items: Iterable[object], most: int = 10) -> str:
@@ -14,6 +17,16 @@ def listing(items: Iterable[object], most: int = 10) -> str:
 def counted(count: int, noun: str) -> str:
     """Return a count with its noun, such as "1 image" or "2 images"."""
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
+
+
+def natural_key(name: str) -> list[tuple[str, int, str]]:
+    """Return a key for sorting, with which line2 comes before line10."""
+    return [(text, len(digits), digits) for text, digits in _TEXT_AND_NUMBER.findall(name)]
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """Sort names as people do."""
+    return sorted(names, key=natural_key)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

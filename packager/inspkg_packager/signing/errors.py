@@ -65,7 +65,7 @@ class NotApproved(Refused):
     def __init__(self, release: Release, exporter: str) -> None:
         super().__init__(
             f"{release} has no valid approval, and this registry requires an approval.",
-            f"An engineer or admin other than {exporter} must approve the package.",
+            f"An approver, engineer or admin other than {exporter} must approve the package.",
         )
         self.release = release
         self.exporter = exporter

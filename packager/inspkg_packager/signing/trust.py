@@ -47,6 +47,7 @@ from inspkg_packager.signing.updates import (
 
 _ROLE_NEEDED: dict[Right, str] = {
     "apply": "the operator role",
+    "approve": "the approver role",
     "change": "the engineer role",
     "administer": "the admin role",
     "manage keys": "the admin role or the recovery key",
@@ -165,9 +166,9 @@ class Roster:
         """
         return self.person(key_id, "change", at=0).key
 
-    def check_signature(self, key_id: str, entry: int, what: str) -> None:
-        """Refuse a key that was not a trusted key of an engineer or admin at this entry."""
-        person = self.person(key_id, "change", at=entry)
+    def check_signature(self, key_id: str, entry: int, what: str, right: Right = "change") -> None:
+        """Refuse a key that was not trusted at this entry, or that did not have this right."""
+        person = self.person(key_id, right, at=entry)
         if self.keys[key_id].in_doubt(entry):
             raise KeyCompromised(what, person.name)
 
@@ -209,7 +210,7 @@ class Roster:
         if signed is None:
             raise NotApproved(release, self.name(exporter))
         approval = signed.verified(Approval, self._status_of(signed.key).person.key)
-        self.check_signature(signed.key, approval.entry, "The approval")
+        self.check_signature(signed.key, approval.entry, "The approval", "approve")
         name = self.name(signed.key)
         if (approval.registry, approval.release, approval.name) != (self.registry, release, name):
             raise ApprovalMismatch(release, name)

@@ -7,15 +7,17 @@ from inspkg_packager.base.references import Release
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.signing.signed import Signable
 
-Role = Literal["operator", "engineer", "admin", "recovery"]
-Right = Literal["apply", "change", "administer", "manage keys"]
+Role = Literal["operator", "approver", "engineer", "admin", "recovery"]
+Right = Literal["apply", "approve", "change", "administer", "manage keys"]
 
 RIGHTS: dict[Role, tuple[Right, ...]] = {
     "operator": ("apply",),
-    "engineer": ("apply", "change"),
-    "admin": ("apply", "change", "administer", "manage keys"),
+    "approver": ("apply", "approve"),
+    "engineer": ("apply", "approve", "change"),
+    "admin": ("apply", "approve", "change", "administer", "manage keys"),
     "recovery": ("manage keys",),  # With more rights, its owner could approve their own packages.
 }
+ROLES_OF_FORMAT_2: tuple[Role, ...] = ("approver",)  # The first release cannot read these.
 
 
 class Person(Document, frozen=True):

@@ -1,7 +1,7 @@
 """Changes a station's folder: creates it, writes its records, and recovers it after a crash."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -18,7 +18,8 @@ from inspkg_packager.protocol.records import Act, Learned, Record
 from inspkg_packager.signing.keys import PrivateKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
-from inspkg_packager.station.errors import Overtaken, StationKeyDamaged
+from inspkg_packager.signing.updates import ROLES_OF_FORMAT_2, Enroll, Update
+from inspkg_packager.station.errors import NeedsUpgrade, Overtaken, StationKeyDamaged
 from inspkg_packager.station.files import journal, reserve
 from inspkg_packager.station.files.journal import KEY_FILE
 from inspkg_packager.station.files.pointer import POINTER_FILE, write_pointer
@@ -130,8 +131,12 @@ class Station(StationSnapshot):
                 return key
         raise StationKeyDamaged(path, self.state.site)
 
-    def learn(self, updates: Iterable[Signed]) -> None:
+    def learn(self, updates: Sequence[Signed]) -> None:
         """Verify and record the new trust updates. They must chain back to the founders."""
+        for signed in self.roster.lacking(updates) if self.state.is_format_1 else ():
+            change = signed.unverified(Update).change
+            if isinstance(change, Enroll) and change.person.role in ROLES_OF_FORMAT_2:
+                raise NeedsUpgrade(self.state.site, f"The role {change.person.role}")
         if learned := self._take_into_roster(updates):
             self.commit(learned)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.base.progress import Progress
-from inspkg_packager.base.references import Head
+from inspkg_packager.base.references import Head, Release
 from inspkg_packager.base.text import counted
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Learned, Record
@@ -17,7 +17,9 @@ from inspkg_packager.signing.trust import Roster
 from inspkg_packager.signing.updates import Approval
 from inspkg_registry.audit.signature_checks import PrecheckedEntry, prechecked_entries
 from inspkg_registry.ledger import entries, rules
+from inspkg_registry.ledger.index import index_of
 from inspkg_registry.ledger.reading import FoundEntry, Ledger
+from inspkg_registry.views.approval_rules import APPROVAL_EVENTS, ApprovalEvent, ApprovalRules
 from inspkg_registry.views.confirmations import Confirmations
 from inspkg_registry.views.history import HistoryItem, history_item
 
@@ -138,12 +140,16 @@ class _Replay:
         self._format_1_packages: set[str] = set()
         self._thresholds: dict[str, dict[str, dict[str, float]]] = {}
         self._versions: dict[str, int] = defaultdict(int)
+        self._approval_history: dict[str, list[FoundEntry[ApprovalEvent]]] = defaultdict(list)
+        self._with_declines: set[str] = set()  # inspections
+        self._first_ordered: dict[Release, int] = {}
 
     def check(self, stored: entries.StoredEntry, proofs: Proofs | None) -> None:
         """Add the next entry, and refuse if it breaks a rule."""
         entry = rules.authenticate(stored, self.roster, self._station_key, proofs)
         try:
             self._note_files(entry.event)
+            self._note_for_approvals(entry)
             self._add(entry, proofs)
         finally:  # A broken link causes the other errors, so its error replaces them.
             rules.check_link(entry, self._audit.head)
@@ -152,7 +158,7 @@ class _Replay:
         """Describe each approval whose key nobody but the exporter has confirmed."""
         for signed in self._approvals.values():
             with suppress(Refused):  # An approval that is not valid was already reported.
-                release = self.roster.verified(signed, Approval, "change", at=0).release
+                release = self.roster.verified(signed, Approval, "approve", at=0).release
                 exporter, _ = self._export_of(release.sha256)
                 try:
                     self._confirmations.check(signed.key, exporter)
@@ -181,12 +187,25 @@ class _Replay:
             case entries.Exported():
                 audit.files[event.release.sha256] = f"the package {event.release}"
 
+    def _note_for_approvals(self, entry: entries.Entry) -> None:
+        if isinstance(event := entry.event, APPROVAL_EVENTS):
+            found = FoundEntry(
+                number=entry.number, time=entry.time, signer=entry.signer, event=event
+            )
+            self._approval_history[index_of(entry)["inspection"]].append(found)
+
+    def _approval_rules(self, inspection: str) -> ApprovalRules:
+        def was_ordered(release: Release, before: int) -> bool:
+            return self._first_ordered.get(release, before) < before
+
+        return ApprovalRules(self._approval_history[inspection], self.roster, was_ordered)
+
     def _add(self, entry: entries.Entry, proofs: Proofs | None) -> None:
         match event := entry.event:
             case entries.Receipt():
                 self._add_receipt(event)
             case entries.Ordered():
-                self._add_order(event.signed, proofs)
+                self._add_order(event.signed, entry.number, proofs)
             case entries.Updated():
                 self.roster.take(event.signed, entry.number)
             case entries.ThresholdsSet():
@@ -195,6 +214,9 @@ class _Replay:
                 self._add_export(event, entry)
             case entries.Approved():
                 self._add_approval(event.signed, entry.number)
+            case entries.PackageDeclined(release=release):
+                self._with_declines.add(release.inspection)
+                self._approval_rules(release.inspection).check_independent(release, entry.signer)
             case entries.KeyConfirmed():
                 self._confirmations.take(event.signed, entry.number)
             case entries.SiteAdded():
@@ -235,12 +257,25 @@ class _Replay:
 
     def _add_approval(self, signed: Signed, number: int) -> None:
         self._approvals[signed.hash] = signed
-        approval = self.roster.verified(signed, Approval, "change")
+        approval = self.roster.verified(signed, Approval, "approve")
         _require(approval.entry == number, "The approval was signed for another ledger entry.")
         exporter, _ = self._export_of(approval.release.sha256)
-        self.roster.check_approval(approval.release, exporter, signed)
+        release = approval.release
+        self.roster.check_approval(release, exporter, signed)
+        # Before format 2, only the exporter was excluded.
+        if release.sha256 not in self._format_1_packages:
+            self._approval_rules(release.inspection).check_independent(release, signed.key)
 
-    def _add_order(self, signed: Signed, proofs: Proofs | None) -> None:
+    def _approval_counts(self, signed: Signed) -> bool:
+        release = signed.unverified(Approval).release
+        with suppress(Refused):
+            exporter, _ = self._export_of(release.sha256)
+            self.roster.check_approval(release, exporter, signed)
+            self._confirmations.check(signed.key, exporter)
+            return True
+        return False
+
+    def _add_order(self, signed: Signed, number: int, proofs: Proofs | None) -> None:
         self._open_orders.add(signed)
         order = signed.verified(Order, self.roster.person(signed.key, "apply").key, proofs)
         if order.recall:
@@ -249,6 +284,11 @@ class _Replay:
         exporter, exported_at = self._export_of(release.sha256)
         if order.start:
             return  # It only starts a package that an earlier order installed.
+        self._first_ordered.setdefault(release, number)
+        if release.inspection in self._with_declines:
+            approval_rules = self._approval_rules(release.inspection)
+            declines = approval_rules.open_declines(release, self._approval_counts)
+            _require(not declines, f"{release} was ordered, although it was declined.")
         is_format_1 = release.sha256 in self._format_1_packages
         # Before format 2, a package was allowed even if it decided exactly as a revoked one did.
         if is_format_1 and release not in self.roster.revoked:

@@ -70,12 +70,21 @@ class Updated(_Event, frozen=True, tag="trust"):
 class Approved(_Event, frozen=True, tag="approve"):
     """A person approved a package."""
 
+    RIGHT: ClassVar[Right] = "approve"
     signed: Signed
 
     @property
     def approval(self) -> Approval:
         """Return the approval, without checking its signature."""
         return self.signed.unverified(Approval)
+
+
+class PackageDeclined(_Event, frozen=True, tag="decline"):
+    """A person declined a package."""
+
+    RIGHT: ClassVar[Right] = "approve"
+    release: Release
+    reason: str
 
 
 class KeyConfirmed(_Event, frozen=True, tag="key-confirm"):
@@ -113,6 +122,11 @@ class GoldenStored(_Event, frozen=True, tag="golden-set"):
     reason: str
     dropped: tuple[str, ...] = ()  # removed good images that the earlier set passed
     no_longer_passed: tuple[str, ...] = ()  # such images that stay, with a worse reference
+
+    @property
+    def weakens(self) -> bool:
+        """Say whether the new set is easier to pass than the one before."""
+        return bool(self.given_up or self.dropped or self.no_longer_passed)
 
 
 class Acceptance(Document, frozen=True):
@@ -364,6 +378,7 @@ Event = (
     Founded
     | Updated
     | Approved
+    | PackageDeclined
     | KeyConfirmed
     | Resumed
     | SiteInvited

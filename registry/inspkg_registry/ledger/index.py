@@ -11,6 +11,7 @@ from inspkg_registry.ledger.entries import (
     Entry,
     Exported,
     Ordered,
+    PackageDeclined,
     SiteAdded,
     StationSigned,
     Updated,
@@ -28,7 +29,7 @@ def index_of(entry: Entry) -> IndexValues:
     station = None
     release = None
     match event:
-        case Exported():
+        case Exported() | PackageDeclined():
             release = event.release
         case Approved():
             release = event.approval.release

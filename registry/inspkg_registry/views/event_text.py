@@ -27,6 +27,8 @@ def event_in_words(event: entries.Event, roster: Roster) -> str:
             return _order(event.order)
         case entries.Approved():
             return f"approved {event.approval.release}"
+        case entries.PackageDeclined():
+            return f"declined {event.release}"
         case entries.Updated():
             return _update(event, roster)
         case entries.KeyConfirmed():

@@ -17,7 +17,15 @@ from inspkg_registry.ledger import entries
 from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.event_text import change_in_words, days_of, event_in_words, key_label
 
-_ALARMING_KINDS = {"rollback", "export-refused", "apply-refused", "check-failed", "revoke", "fork"}
+_ALARMING_KINDS = {
+    "rollback",
+    "export-refused",
+    "apply-refused",
+    "check-failed",
+    "revoke",
+    "decline",
+    "fork",
+}
 
 _Answer = records.Applied | records.Installed | records.Declined | records.Withdrawn
 _SwitchByPerson = records.RolledBack | records.ChangedOver
@@ -56,7 +64,7 @@ class HistoryItem:
 
     @property
     def is_alarming(self) -> bool:
-        """Say whether this is a failure, a rollback, a revocation or a fork."""
+        """Say whether this is a failure, a rollback, a revocation, a decline or a fork."""
         return self.kind in _ALARMING_KINDS
 
     @property
@@ -97,6 +105,8 @@ def history_item(found: FoundEntry[entries.Event], roster: Roster) -> HistoryIte
             )
         case entries.Approved(approval=approval):
             return replace(item, inspection=approval.release.inspection, reason=approval.meaning)
+        case entries.PackageDeclined(release=release):
+            return replace(item, inspection=release.inspection)
         case entries.KeyConfirmed(confirmation=confirmation):
             return replace(item, reason=confirmation.reason)
         case entries.Updated(update=update):

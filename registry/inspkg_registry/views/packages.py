@@ -1,16 +1,51 @@
 """Which packages were exported, and what the ledger says about each."""
 
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
+from inspkg_packager.base.times import when
 from inspkg_packager.signing.signed import Signed
-from inspkg_registry.errors import ExportNotRecorded
-from inspkg_registry.ledger.entries import Approved, Exported, Ordered, Resumed
+from inspkg_packager.signing.trust import Roster
+from inspkg_packager.signing.updates import Approval
+from inspkg_registry.errors import ExportNotRecorded, PackageIsDeclined
+from inspkg_registry.ledger.entries import Approved, Exported, Ordered, PackageDeclined, Resumed
 from inspkg_registry.ledger.reading import FoundEntry, Ledger
+from inspkg_registry.views.approval_rules import APPROVAL_EVENTS, ApprovalRules
 from inspkg_registry.views.confirmations import Confirmations
 
 
+@dataclass(frozen=True)
+class Decline:
+    """Who has declined a package, when and why."""
+
+    release: Release  # It may be an earlier version that makes the same decisions.
+    name: str
+    time: datetime
+    reason: str
+
+    @classmethod
+    def of(cls, found: FoundEntry[PackageDeclined], roster: Roster) -> Self:
+        """Describe a ledger entry."""
+        return cls(
+            release=found.event.release,
+            name=roster.name(found.signer),
+            time=found.time,
+            reason=found.event.reason,
+        )
+
+    def sentence(self, blocked: Release) -> str:
+        """Say why a package is blocked."""
+        text = f'{blocked} is DECLINED by {self.name}, on {when(self.time)}: "{self.reason}".'
+        if blocked != self.release:
+            text += f" That decline was for {self.release}, which makes the same decisions."
+        return text
+
+
 class Packages:
-    """Looks up exports and approvals. It does not read the package files."""
+    """Looks up exports, approvals and declines. It does not read the package files."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
@@ -80,3 +115,31 @@ class Packages:
             except Refused as error:
                 judged[signed] = error
         return judged
+
+    def rules(self, inspection: str) -> ApprovalRules:
+        """Return the rules for approving and declining an inspection's packages."""
+
+        def was_ordered(release: Release, before: int) -> bool:
+            orders = self._ledger.find(Ordered, package=release.sha256, before=before)
+            return any(found.event.order.installs for found in orders)
+
+        history = self._ledger.find(*APPROVAL_EVENTS, inspection=inspection)
+        return ApprovalRules(history, self._ledger.roster(), was_ordered)
+
+    def declines(self, release: Release) -> list[Decline]:
+        """List the declines that block a package now."""
+        was_any = self._ledger.latest(PackageDeclined, inspection=release.inspection)
+        if not was_any or not self.find_export(release.sha256):
+            return []
+
+        def counts(signed: Signed) -> bool:
+            return self.approvals(signed.unverified(Approval).release)[signed] is None
+
+        roster = self._ledger.roster()
+        found = self.rules(release.inspection).open_declines(release, counts)
+        return [Decline.of(each, roster) for each in found]
+
+    def check_not_declined(self, release: Release) -> None:
+        """Refuse a package that a decline blocks."""
+        for decline in self.declines(release):
+            raise PackageIsDeclined(release, decline.name, decline.sentence(release))
