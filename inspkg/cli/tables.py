@@ -12,12 +12,11 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from inspkg.cli import output
-from inspkg.reports.states import state_in_words
+from inspkg.reports.states import outcome_in_words, state_in_words
 
 T = TypeVar("T")
 
 _MOST_ROWS_TO_WRAP = 200  # rich needs half a second for a thousand rows.
-_OUTCOME_WORDS = {"carry": "file to carry", "stopped": "not ordered"}
 _COLORS = {
     "OK": "green",
     "REVIEW": "yellow",
@@ -29,16 +28,11 @@ _COLORS = {
     "pending": "yellow",
     state_in_words("held"): "yellow",
     state_in_words("silent"): "yellow",
-    _OUTCOME_WORDS["carry"]: "yellow",
-    _OUTCOME_WORDS["stopped"]: "yellow",
+    outcome_in_words("carry"): "yellow",
+    outcome_in_words("stopped"): "yellow",
     "failed": "bold red",
     "revoked": "bold red",
 }
-
-
-def outcome_in_words(outcome: str) -> str:
-    """Return the words for a site's outcome in a rollout. JSON keeps the keyword."""
-    return _OUTCOME_WORDS.get(outcome, outcome)
 
 
 def show(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from inspkg.measure import datasets, independence
 from inspkg.measure.datasets import Dataset
+from inspkg.measure.drawing import Painter
 from inspkg.measure.evaluation import Evaluation, model_facts
 from inspkg.measure.model_under_test import ModelUnderTest, open_model
-from inspkg.measure.pictures import pictures_of
+from inspkg.measure.pictures import changed_or_wrong, drawn
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.parts import with_parts
 from inspkg_gates.datasets.samples import Sample
@@ -68,6 +69,7 @@ def evaluate(
         match_rule = localization.BOX_RULE if has_boxes else localization.MASK_RULE
         # The pictures show wrong decisions. A change from the reference matters only at the gate.
         shown = [replace(outcome, reference=outcome.decision) for outcome in outcomes]
+        wrong = changed_or_wrong(shown, recipe.part) if pictures else []
         evaluation = Evaluation(
             subject=model.title,
             dataset=data.name,
@@ -84,7 +86,7 @@ def evaluate(
             ],
             frames=model.frames,
             earlier_uses=independence.uses_of(workspace, recipe.name, data),
-            pictures=pictures_of(model, shown, data, workspace.progress) if pictures else [],
+            pictures=drawn(wrong, Painter(model, data), model.thresholds, workspace.progress),
         )
     independence.record_use(workspace, recipe.name, data, "evaluate")
     return evaluation

@@ -1,150 +1,114 @@
-"""Draws each image with a changed or wrong decision, and marks what the model found in it."""
+"""Chooses the images that people must see, and puts the most serious ones first."""
 
-import base64
-import io
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, get_args
 
-import numpy as np
-from PIL import Image
-
-from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.engine.pipeline import on_all_cores
-from inspkg_gates.errors import NoResult
-from inspkg_gates.findings.heat import lay_on_frame
-from inspkg_gates.findings.patches import Layer, pieces_of
 from inspkg_gates.golden.verdict import items_of
-from inspkg_gates.images.decoding import decode_frame, in_color
-from inspkg_gates.images.geometry import Geometry
-from inspkg_gates.images.pixels import Array
-from inspkg_gates.images.resizing import resize
-from inspkg_gates.truth.annotation import in_pixels
-from inspkg_gates.truth.masks import decode_mask
-from inspkg_packager.base.errors import Refused
+from inspkg_gates.metrics.items import by_unit
 from inspkg_packager.base.progress import Progress
 from inspkg_packager.package.evidence import Outcome
-from inspkg_packager.package.findings import Finding
-from inspkg_packager.recipe.areas import Region
-from inspkg_packager.recipe.thresholds import Thresholds, levels
+from inspkg_packager.recipe.schema import PartSpec
+from inspkg_packager.recipe.thresholds import Decision, Thresholds
 
-if TYPE_CHECKING:
-    from inspkg.measure.datasets import Dataset
-    from inspkg.measure.model_under_test import ModelUnderTest
+if TYPE_CHECKING:  # It loads SQL, which a report on a table of results does not need.
+    from inspkg.measure.drawing import Drawing, Painter
 
 MOST_PICTURES = 2_000
-_LONGER_SIDE = 400  # pixels
-_JPEG_QUALITY = 80
-_HEAT_COLOR = np.array([255, 64, 0])
-_HEAT_OPACITY = 0.45
-_IGNORED_COLOR = np.array([40, 60, 160])
-_IGNORED_OPACITY = 0.5
-_MOST_TRUE_DEFECTS = 100
-_KINDS = ("new escape", "changed", "escape", "error", "false reject")  # most serious first
+
+# The most serious comes first.
+Kind = Literal[
+    "new escape", "relabeled", "new false reject", "changed", "escape", "error", "false reject"
+]
 
 
 @dataclass(frozen=True)
 class Picture:
-    """Shows one image in a report. `jpeg` is None if the image was not drawn."""
+    """One image to show, and why. `drawing` is None if the image was not drawn."""
 
     outcome: Outcome
-    kind: str
-    jpeg: str | None = None  # in base64
-    size: tuple[int, int] = (0, 0)  # of the original, which all positions refer to
-    findings: Sequence[Finding] = ()
-    true_defects: Sequence[Finding] = ()  # only for an escape, where the set says where they are
-    regions: Sequence[Region] = ()
-    has_heat: bool = False
-    has_ignored: bool = False
+    kind: Kind
+    before: Decision | None = None  # if the decision has changed
+    part_decision: Decision | None = None
+    note: str = ""
+    drawing: "Drawing | None" = None
+
+    @property
+    def is_escape(self) -> bool:
+        """Say whether a defect passes in this image. Another view may still stop its part."""
+        return self.kind in ("new escape", "escape")
+
+    @property
+    def part_escapes(self) -> bool:
+        """Say whether this image's defective part passes in all its views."""
+        return self.is_escape and self.part_decision == Decision.OK
 
 
-def changed_or_wrong(outcomes: Sequence[Outcome]) -> list[Picture]:
-    """List the changed or wrong images, most serious first. They are not drawn yet."""
+def changed_or_wrong(outcomes: Sequence[Outcome], spec: PartSpec) -> list[Picture]:
+    """List the images that differ from their reference decision, or that have a wrong decision."""
     found = []
-    for outcome, item in zip(outcomes, items_of(outcomes), strict=True):
-        if outcome.new_escape:
-            found.append(Picture(outcome, "new escape"))
-        elif outcome.changed and item.fault != "error":
-            found.append(Picture(outcome, "changed"))
-        elif item.fault:
-            found.append(Picture(outcome, item.fault))
-    return sorted(found, key=lambda picture: _KINDS.index(picture.kind))
+    for outcome in outcomes:
+        if outcome.decision == Decision.ERROR:
+            found.append(Picture(outcome, "error", outcome.reference if outcome.changed else None))
+        elif outcome.changed:
+            found.append(Picture(outcome, _kind_of_change(outcome), outcome.reference))
+        elif (outcome.label, outcome.decision) == ("defective", Decision.OK):
+            found.append(Picture(outcome, "escape"))
+        elif (outcome.label, outcome.decision) == ("good", Decision.NG):
+            found.append(Picture(outcome, "false reject"))
+    return most_serious_first(_with_parts(found, outcomes, spec))
 
 
-def pictures_of(
-    model: "ModelUnderTest", outcomes: Sequence[Outcome], data: "Dataset", progress: Progress
+def changed_since(
+    before: Mapping[str, Decision | None], outcomes: Sequence[Outcome], spec: PartSpec
 ) -> list[Picture]:
-    """List the changed or wrong images, and draw the first MOST_PICTURES of them."""
-    pipeline = model.pipeline(for_batches=True)
-    spec = model.recipe.image
-    samples = {sample.sha256: sample for sample in data.content.samples}
-    wanted = changed_or_wrong(outcomes)
-
-    def draw(blank: Picture) -> Picture:
-        sample = samples[blank.outcome.sha256]
-        try:
-            frame = decode_frame(data.read(sample.sha256), spec)
-        except (NoResult, Refused):
-            return blank
-        size = Geometry.of(frame).size
-        zoom = _LONGER_SIDE / max(size)
-        shown = _shrunk(frame, zoom) / 2 ** (spec.bits - 8)
-        reading = None
-        if not blank.outcome.score.error:
-            reading = pipeline.read(in_color(frame, spec), model.rule, with_maps=True)
-            shown = _with_heat(shown, lay_on_frame(reading.maps, size, zoom), model.thresholds)
-            if pipeline.ignore:
-                ignored = _shrunk(
-                    pipeline.ignore.part(0, 0, *size).view(np.uint8)[..., None] * 255, zoom
-                )
-                shown = _tinted(shown, _IGNORED_COLOR, _IGNORED_OPACITY * ignored / 255)
-        return Picture(
-            outcome=blank.outcome,
-            kind=blank.kind,
-            jpeg=_jpeg(shown),
-            size=size,
-            findings=reading.flagged(model.rule) if reading else (),
-            true_defects=_true_defects(sample, data, size) if "escape" in blank.kind else (),
-            regions=model.recipe.regions,
-            has_heat=bool(reading and reading.maps),
-            has_ignored=bool(reading and pipeline.ignore),
-        )
-
-    drawn = wanted[:MOST_PICTURES]
-    return [*progress(on_all_cores(draw, drawn), "Drawing", len(drawn)), *wanted[MOST_PICTURES:]]
+    """List the images whose decision is not the one in `before`, which is keyed by SHA-256."""
+    found = [
+        Picture(outcome, _kind_of_change(outcome), before[outcome.sha256])
+        for outcome in outcomes
+        if before.get(outcome.sha256, outcome.decision) != outcome.decision
+    ]
+    return most_serious_first(_with_parts(found, outcomes, spec))
 
 
-def _true_defects(sample: Sample, data: "Dataset", size: tuple[int, int]) -> list[Finding]:
-    if sample.boxes or not sample.mask:
-        return in_pixels(sample.boxes or (), *size)
-    try:
-        true_mask = decode_mask(data.read(sample.mask))
-        true_mask.check_size(*size)
-    except (NoResult, Refused):
-        return []
-    mask = true_mask.defect
-    layer = Layer(flagged=mask, confidence=mask, classes={sample.defect or "defect": mask})
-    return [piece.finding for piece in pieces_of(layer, Geometry.of(mask), _MOST_TRUE_DEFECTS)]
+def most_serious_first(pictures: Iterable[Picture]) -> list[Picture]:
+    """Sort pictures by their kind. Parts that escape come first, with their views together."""
+    kinds = get_args(Kind)
+    return sorted(
+        pictures,
+        key=lambda each: (kinds.index(each.kind), not each.part_escapes, each.outcome.part or ""),
+    )
 
 
-def _shrunk(pixels: Array, zoom: float) -> Array:
-    width, height = (max(1, round(side * zoom)) for side in Geometry.of(pixels).size)
-    return resize(pixels, width, height, "pillow-bilinear")
+def drawn(
+    pictures: Sequence[Picture], painter: "Painter", thresholds: Thresholds, progress: Progress
+) -> list[Picture]:
+    """Return the same pictures, with a drawing for the first MOST_PICTURES of them."""
+
+    def draw(picture: Picture) -> Picture:
+        overlay = None if picture.outcome.score.error else thresholds
+        drawing = painter.draw(picture.outcome.sha256, overlay, with_truth=picture.is_escape)
+        return replace(picture, drawing=drawing)
+
+    if pictures:
+        _ = painter.pipeline  # Otherwise each thread would load the model.
+    first = pictures[:MOST_PICTURES]
+    return [*progress(on_all_cores(draw, first), "Drawing", len(first)), *pictures[MOST_PICTURES:]]
 
 
-def _with_heat(shown: Array, heat: Array, thresholds: Thresholds) -> Array:
-    """Use one scale in all pictures: no color at half the threshold, and full color from it up."""
-    reject = levels(thresholds)[1]
-    strength = ((heat - reject) / (abs(reject) / 2 or 1) + 1).clip(0, 1)
-    return _tinted(shown, _HEAT_COLOR, _HEAT_OPACITY * strength[..., None] ** 2)
+def _kind_of_change(outcome: Outcome) -> Kind:
+    match outcome.label, outcome.decision:
+        case "defective", Decision.OK:
+            return "new escape"
+        case "good", Decision.NG:
+            return "new false reject"
+    return "changed"
 
 
-def _tinted(shown: Array, color: Array, opacity: Array) -> Array:
-    return np.asarray(shown * (1 - opacity) + color * opacity)
-
-
-def _jpeg(shown: Array) -> str:
-    in_rgb = np.broadcast_to(shown, (*shown.shape[:2], 3)).astype(np.uint8)
-    buffer = io.BytesIO()
-    Image.fromarray(in_rgb).save(buffer, "JPEG", quality=_JPEG_QUALITY)
-    return base64.b64encode(buffer.getvalue()).decode()
+def _with_parts(
+    pictures: Sequence[Picture], outcomes: Sequence[Outcome], spec: PartSpec
+) -> list[Picture]:
+    parts = by_unit(items_of(outcomes), spec).get("part", ()) if pictures else ()
+    decisions = {part.name: part.decision for part in parts}
+    return [replace(e, part_decision=decisions.get(e.outcome.part or "")) for e in pictures]

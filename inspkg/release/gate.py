@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from inspkg.measure import datasets, independence
 from inspkg.measure.datasets import Dataset
+from inspkg.measure.drawing import Painter
 from inspkg.measure.model_under_test import ModelUnderTest, measures_in, scores_of, stage_model
-from inspkg.measure.pictures import Picture, pictures_of
+from inspkg.measure.pictures import Picture, changed_or_wrong, drawn
 from inspkg.queries.overdue import overdue_thresholds
 from inspkg.queries.sites import check_patterns
 from inspkg.release.errors import ChangedDuringGate
@@ -123,7 +124,7 @@ def run_gate(
         scoring=model.scoring,
         samples=datasets.store_dataset(workspace, data),
     )
-    drawn = pictures_of(model, evidence.outcomes, data, workspace.progress) if pictures else []
+    wanted = changed_or_wrong(evidence.outcomes, recipe.part) if pictures else []
     return GateResult(
         recipe=recipe,
         evidence=evidence,
@@ -131,7 +132,7 @@ def run_gate(
         remedy=remedy,
         likely_cause=None if remedy else likely_cause(recipe, common),
         run=run,
-        pictures=drawn,
+        pictures=drawn(wanted, Painter(model, data), model.thresholds, workspace.progress),
         site_thresholds=model.site_thresholds,
     )
 

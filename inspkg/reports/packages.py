@@ -67,18 +67,23 @@ def facts(package: Package) -> list[tuple[str, str]]:
     return rows
 
 
-def differences(a: Package, b: Package) -> list[PackageDifference]:
-    """List the settings that can make two packages decide differently, then the decisions."""
+def setting_differences(a: Package, b: Package) -> list[PackageDifference]:
+    """List the settings that can make two packages decide differently."""
     patterns = sorted({*a.site_thresholds, *b.site_thresholds})
     settings_a = _settings(a, patterns)
     settings_b = _settings(b, patterns)
-    found = [
+    return [
         PackageDifference(key, settings_a.get(key), settings_b.get(key))
         for key in settings_a | settings_b
         if settings_a.get(key) != settings_b.get(key)
     ]
+
+
+def differences(a: Package, b: Package) -> list[PackageDifference]:
+    """List the settings that differ, and then the golden decisions that differ."""
+    found = setting_differences(a, b)
     found += _changed_decisions(a.evidence, b.evidence, "decision")
-    for pattern in patterns:
+    for pattern in sorted({*a.site_thresholds, *b.site_thresholds}):
         old, new = (each.evidence.sites.get(pattern, each.evidence) for each in (a, b))
         found += _changed_decisions(old, new, f"sites.{pattern}.decision")
     return found

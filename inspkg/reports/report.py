@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from inspkg.measure.evaluation import Evaluation, model_facts
 from inspkg.measure.pictures import Picture
 from inspkg.reports import findings, frames, packages, site_thresholds
+from inspkg.reports import review as review_wording
 from inspkg.reports.charts.scores import curves, histograms, limit_histograms
 from inspkg.reports.pages import render
 from inspkg_gates.metrics.projection import Projection
@@ -16,7 +18,15 @@ from inspkg_packager.recipe.finding_limits import finding_limits
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import as_text, per_class
 
+if TYPE_CHECKING:  # These load SQL, which a report on a table of results does not need.
+    from inspkg.release.contents.report_material import ReportMaterial
+    from inspkg.release.review.comparison import Review
+
 _MOST_DEFECT_KINDS = 20
+_WITHOUT_REGISTRY = (
+    "This report was written without the registry. So it cannot show what has changed, or whether "
+    "the package is revoked or declined."
+)
 
 
 def report(
@@ -24,6 +34,7 @@ def report(
     *,
     kind: str,
     gate: Evidence | None = None,
+    review: "Review | None" = None,
     known: Sequence[tuple[str, str]] = (),
     target: float | None = None,
     projection: Projection | None = None,
@@ -37,14 +48,18 @@ def report(
     thresholds = evaluation.thresholds
     limits = finding_limits(thresholds)
     items = evaluation.items[figures.unit]
+    blocked_as = review and review.status.blocked_as
     metadata = evaluation.recipe.metadata.items() if evaluation.recipe else ()
     return render(
         "report.html",
-        title=f"{kind}: {evaluation.subject}",
+        title=f"{kind}: {evaluation.subject}" + (f" ({blocked_as.upper()})" if blocked_as else ""),
         kind=kind,
         evaluation=evaluation,
         main=figures,
         gate=gate,
+        review=review,
+        blocked_as=blocked_as,
+        review_wording=review_wording,
         facts=[*known, *evaluation.fingerprints, *metadata],
         thresholds=as_text(thresholds),
         per_class=per_class(thresholds),
@@ -61,31 +76,31 @@ def report(
     )
 
 
-def gate_report(
-    recipe: Recipe,
-    evidence: Evidence,
-    pictures: Sequence[Picture],
-    package: Package | None,
-    approval_facts: Sequence[tuple[str, str]] = (),
-    later_caveats: Sequence[str] = (),
-) -> bytes:
-    """Render the report of a package, or of a gate run if there is no package.
+def gate_report(recipe: Recipe, evidence: Evidence, pictures: Sequence[Picture]) -> bytes:
+    """Render the report of a gate run that gave no package."""
+    evaluation = Evaluation.of_evidence(f"{recipe.name} (candidate)", recipe, evidence, pictures)
+    facts = model_facts(evidence.model_files)
+    return report(evaluation, kind="Gate run", gate=evidence, known=facts)
 
-    `approval_facts` has the facts about the package's approvals and revocation. `later_caveats` are
-    warnings about the golden set that became known after the export.
-    """
-    if package:
-        kind = "Package"
-        title = str(package.release)
-        facts = [*packages.facts(package), *approval_facts]
-    else:
-        kind = "Gate run"
-        title = f"{recipe.name} (candidate)"
-        facts = model_facts(evidence.model_files)
-    evaluation = Evaluation.of_evidence(title, recipe, evidence, pictures)
-    later = [caveat for caveat in later_caveats if caveat not in evidence.caveats]
+
+def package_report(package: Package, material: "ReportMaterial") -> bytes:
+    """Render the report of a package. It begins with what the package changes for the sites."""
+    evidence = package.evidence
+    review = material.review
+    evaluation = Evaluation.of_evidence(
+        str(package.release), package.manifest.recipe, evidence, material.pictures
+    )
+    later = [caveat for caveat in material.later_caveats if caveat not in evidence.caveats]
     caveats = [*evidence.caveats, *(f"Checked again today: {caveat}" for caveat in later)]
-    return report(replace(evaluation, caveats=caveats), kind=kind, gate=evidence, known=facts)
+    if review is None:
+        caveats.insert(0, _WITHOUT_REGISTRY)
+    return report(
+        replace(evaluation, caveats=caveats),
+        kind="Package",
+        gate=evidence,
+        review=review,
+        known=[*packages.facts(package), *(review.status.facts if review else ())],
+    )
 
 
 def _frame_warnings(evaluation: Evaluation, gate: Evidence | None) -> list[str]:

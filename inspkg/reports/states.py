@@ -3,7 +3,8 @@
 JSON, CSV and xlsx files keep the stored words, because programs read them.
 """
 
-_STATES = {"held": "rolled back", "silent": "no contact"}
+_STATES = {"held": "rolled back", "silent": "no contact", "drift": "drift alarm"}
+_OUTCOMES = {"carry": "file to carry", "stopped": "not ordered"}
 _KINDS = {
     "apply-refused": "order refused",
     "approve": "approval",
@@ -11,6 +12,7 @@ _KINDS = {
     "compromise": "key compromised",
     "dataset-add": "data set added",
     "dataset-use": "data set used",
+    "decline": "package declined",
     "enroll": "person enrolled",
     "fork": "journal conflict",
     "gate": "gate run",
@@ -44,6 +46,11 @@ _KINDS = {
 def state_in_words(state: str) -> str:
     """Return the word for a site's state, as the terminal and the console show it."""
     return _STATES.get(state, state)
+
+
+def outcome_in_words(outcome: str) -> str:
+    """Return the words for a site's outcome in a rollout."""
+    return _OUTCOMES.get(outcome, outcome)
 
 
 def kind_in_words(kind: str) -> str:

@@ -239,7 +239,7 @@ def test_a_report_draws_outlines_regions_and_the_true_defect_of_an_escape(open_p
     says("gate drawn --report report.html", code=1)
     page = open_page("report.html")
     assert "scratch: none longer than 3 mm." in page.locator("li").all_text_contents()
-    assert page.get_by_text("scratch: longest, in mm").count() == 2
+    assert page.locator(".chart:visible", has_text="scratch: longest, in mm").count() == 2
     assert page.get_by_text("Scores per image").count() == 0
     (figure,) = page.locator(".pictures figure").all()
     for shape in ("polygon.found", "polygon.true"):

@@ -5,9 +5,10 @@ from collections import Counter
 from inspkg.cli import hints, output, tables
 from inspkg.cli.base import exit_as, refuse
 from inspkg.deploy.many_sites import Rollout, SiteOutcome, SiteResult
+from inspkg.reports.states import outcome_in_words
 from inspkg_packager.base.errors import EnvironmentFailure
 from inspkg_packager.base.text import counted, listing
-from inspkg_packager.recipe.thresholds import as_text, changes_as_text
+from inspkg_packager.recipe.thresholds import values_and_changes
 
 
 def show_rollout(done: Rollout) -> None:
@@ -22,9 +23,7 @@ def show_rollout(done: Rollout) -> None:
     thresholds = "Thresholds" if any(site.thresholds for site in done.sites) else ""
     tables.show(("Site", "Runs", "Outcome", "Group", thresholds, ""), map(_row, done.sites))
     counts = Counter(site.outcome for site in done.sites)
-    totals = ", ".join(
-        f"{count} {tables.outcome_in_words(outcome)}" for outcome, count in counts.items()
-    )
+    totals = ", ".join(f"{count} {outcome_in_words(outcome)}" for outcome, count in counts.items())
     output.say(f"{done.package}, {counted(len(done.sites), 'site')}: {totals}.")
     if counts["pending"]:
         output.say("A pending order stays valid. The site gets it when its agent next connects.")
@@ -43,12 +42,6 @@ def exit_unless_done(done: Rollout, *, unfinished: tuple[SiteOutcome, ...]) -> N
 
 def _row(site: SiteResult) -> tuple[str, ...]:
     wave = "first" if site.first_wave else ""
-    outcome = tables.outcome_in_words(site.outcome)
-    return site.site, listing(site.runs), outcome, wave, _thresholds(site), site.note
-
-
-def _thresholds(site: SiteResult) -> str:
-    """Return a site's new thresholds, with the old value of each that changes."""
-    old = site.old_thresholds or site.thresholds
-    same = {name: value for name, value in site.thresholds.items() if old.get(name) == value}
-    return ", ".join(filter(None, (changes_as_text(old, site.thresholds), as_text(same))))
+    outcome = outcome_in_words(site.outcome)
+    thresholds = values_and_changes(site.old_thresholds, site.thresholds)
+    return site.site, listing(site.runs), outcome, wave, thresholds, site.note

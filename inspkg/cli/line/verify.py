@@ -7,6 +7,7 @@ import click
 from inspkg.cli import options, output
 from inspkg.cli.base import Command
 from inspkg.release.contents.source import KeySource, PackageSource, verify_usable
+from inspkg_packager.package.verification import Package
 
 
 @click.command(cls=Command)
@@ -19,7 +20,9 @@ def verify(file: str, key: Path | None) -> None:
     Example:
       inspkg verify cap-top-3.inspkg --key key.pem
     """
-    package = verify_usable(package_source(key), file)
+    source = package_source(key)
+    package = verify_usable(source, file)
+    show_objections(source, package)
     release = package.release
     who = package.manifest.who
     output.result(
@@ -37,6 +40,13 @@ def verify(file: str, key: Path | None) -> None:
         text += " Its export is recorded in the registry."
     output.say(text, "green")
     output.say(f"SHA-256 {release.sha256}")
+
+
+def show_objections(source: PackageSource, package: Package) -> None:
+    """Say that a package is revoked or declined, if the source knows that."""
+    if status := source.approvals(package):
+        for sentence in status.objections(package.release):
+            output.note(sentence)
 
 
 def package_source(key: Path | None) -> PackageSource:

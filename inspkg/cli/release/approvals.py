@@ -1,15 +1,20 @@
-"""The commands policy, approve and revoke."""
+"""The commands policy, approve, decline and revoke."""
 
 import click
 
-from inspkg.cli import options, output, prompts
+from inspkg.cli import options, output, prompts, tables
 from inspkg.cli.base import Command
 from inspkg.cli.fleet.where import show_windows
 from inspkg.cli.registry import open_workspace
+from inspkg.cli.release.review import show_review
 from inspkg.fleet.questions import where
+from inspkg.queries.approvals import check_may_judge, waiting_packages
 from inspkg.release import approvals
+from inspkg.release.contents.registry_source import RegistrySource
 from inspkg.reports import site_thresholds
 from inspkg.workspace.packages import open_package
+from inspkg.workspace.workspace import Workspace
+from inspkg_packager.base.text import listing
 from inspkg_packager.base.times import when
 
 
@@ -37,29 +42,80 @@ def policy(approval: str | None, reason: str | None) -> None:
 
 
 @click.command(cls=Command)
-@options.package
+@options.optional_package
 @click.option(
     "--meaning", "--reason", help="What your signature means. If you leave it out, you are asked."
 )
-def approve(package: str, meaning: str | None) -> None:
-    """Approve a package that another person exported.
+def approve(package: str | None, meaning: str | None) -> None:
+    """Show what a package changes, and approve it. With no PACKAGE, list the packages that wait.
 
-    Your signature always allows the package to be applied, whatever you write as its meaning. To
-    block a package, use `revoke`.
+    You cannot approve a package if you exported it, set its new thresholds, or accepted its changed
+    decisions. To say no, use `decline`.
 
     \b
     Example:
       inspkg approve cap-top@3 --meaning "Reviewed and approved for production"
     """
     workspace = open_workspace()
-    evidence = open_package(workspace, package).evidence
-    for caveat in (*site_thresholds.sentences(evidence), *evidence.caveats):
+    if package is None:
+        if meaning is not None:
+            raise click.UsageError("Name the PACKAGE that you approve.")
+        _show_waiting(workspace)
+        return
+    opened = open_package(workspace, package)
+    show_review(RegistrySource(workspace).review(opened))
+    for caveat in (*site_thresholds.sentences(opened.evidence), *opened.evidence.caveats):
         output.note(caveat)
+    if meaning is None and prompts.can_ask():
+        check_may_judge(workspace, opened.release, workspace.key.public.id)
+        output.note(f"Any answer approves {opened.release}. To stop here, press Ctrl+C.")
     signed = approvals.approve(workspace, package, meaning=prompts.ask_reason(meaning, "meaning"))
     output.result(signed)
     output.say(
         f'{signed.name} signed {signed.release} on {when(signed.time)}: "{signed.meaning}"', "green"
     )
+    for remaining in workspace.packages.declines(signed.release):
+        output.note(remaining.sentence(signed.release))
+
+
+def _show_waiting(workspace: Workspace) -> None:
+    rows = [
+        {
+            "package": str(each.export.event.release),
+            "exported": when(each.export.time),
+            "by": each.exporter,
+            "declined_by": [decline.name for decline in each.declines],
+            "reason": each.export.event.reason,
+        }
+        for each in waiting_packages(workspace)
+    ]
+    output.result(rows)
+    if not rows:
+        output.say("No package waits for an approval.")
+        return
+    cells = ([listing(v) if isinstance(v, list) else v for v in row.values()] for row in rows)
+    tables.show(("Package", "Exported", "By", "Declined by", "Reason"), cells)
+    if not workspace.roster.approval_required:
+        output.say("This registry does not require an approval. Only a decline blocks a package.")
+
+
+@click.command(cls=Command)
+@options.package
+@options.reason
+def decline(package: str, reason: str) -> None:
+    """Say no to a package. No site can get it until you approve it yourself.
+
+    A site that already has the package is not changed. To block a package there too, use `revoke`.
+
+    \b
+    Example:
+      inspkg decline cap-top@3 --reason "The new escape is a crack, and must be caught"
+    """
+    declined = approvals.decline(open_workspace(), package, reason=reason)
+    output.result({"declined": str(declined.release), "sites": declined.sites})
+    output.say(f"Declined {declined.release}. No site can get it until you approve it.", "green")
+    for note in declined.notes:
+        output.note(note)
 
 
 @click.command(cls=Command)

@@ -8,14 +8,17 @@ from inspkg.cli import options, output
 from inspkg.cli.base import Command, refuse
 from inspkg.cli.registry import open_workspace
 from inspkg.cli.release import gate_report
+from inspkg.cli.release.packages import report_page
+from inspkg.release.contents.registry_source import RegistrySource
 from inspkg.release.export import Export
 from inspkg.release.export import export as export_package
 from inspkg.release.gate import GateRefused, GateResult
 from inspkg.release.gate import gate as gate_only
 from inspkg.reports.report import gate_report as gate_page
+from inspkg.workspace.packages import stored_package
+from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
 from inspkg_packager.base.text import listing
-from inspkg_packager.package.verification import Package
 from inspkg_packager.recipe.thresholds import as_text
 
 _SITES_SHOWN = 3
@@ -88,8 +91,12 @@ def export(
     output.result(_as_json(made))
     gate_report.show(made.gate, name)
     _show_export(made)
-    _write_report(report, made.gate, made.package)
-    _show_next_step(made, needs_approval=workspace.roster.approval_required)
+    if report:
+        with disk.scratch() as unpacked:
+            package = stored_package(workspace, made.package.release, unpacked)
+            disk.write(report, report_page(RegistrySource(workspace), package, unpacked))
+        output.wrote(report)
+    _show_next_step(workspace, made)
 
 
 def _as_json(made: Export) -> dict[str, object]:
@@ -119,7 +126,7 @@ def _show_export(made: Export) -> None:
     output.say(f"SHA-256 {made.sha256}")
 
 
-def _show_next_step(made: Export, *, needs_approval: bool) -> None:
+def _show_next_step(workspace: Workspace, made: Export) -> None:
     release = str(made.package.release)
     for why in list(made.needs_again.values())[:_SITES_SHOWN]:
         output.note(why)
@@ -130,13 +137,16 @@ def _show_next_step(made: Export, *, needs_approval: bool) -> None:
             f"No site will accept {release}, because it decides exactly like a revoked package. "
             f'The reason for that revocation was: "{made.revoked}".'
         )
-    elif needs_approval:
+    elif declines := workspace.packages.declines(made.package.release):
+        for decline in declines:
+            output.note(decline.sentence(made.package.release))
+    elif workspace.roster.approval_required:
         output.say(f"Next, another person runs: {output.command('approve', release)}")
     else:
         output.next_step("apply", release, "--site", "SITE", reason=True)
 
 
-def _write_report(path: Path | None, result: GateResult, package: Package | None = None) -> None:
+def _write_report(path: Path | None, result: GateResult) -> None:
     if path:
-        disk.write(path, gate_page(result.recipe, result.evidence, result.pictures, package))
+        disk.write(path, gate_page(result.recipe, result.evidence, result.pictures))
         output.wrote(path)

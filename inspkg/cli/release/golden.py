@@ -8,7 +8,8 @@ from inspkg.cli import options, output
 from inspkg.cli.base import Command
 from inspkg.cli.registry import open_workspace
 from inspkg.cli.release import gate_report
-from inspkg.release.golden import GoldenSummary, accept_golden, set_golden
+from inspkg.release.acceptance import accept_golden
+from inspkg.release.golden import GoldenSummary, set_golden
 from inspkg_gates.tables.vocabulary import TableOptions
 from inspkg_packager.base.text import counted
 

@@ -7,8 +7,9 @@ import click
 
 from inspkg.cli import options, output, tables
 from inspkg.cli.base import Command
-from inspkg.cli.line.verify import package_source
+from inspkg.cli.line.verify import package_source, show_objections
 from inspkg.cli.release import gate_report
+from inspkg.cli.release.review import show_review
 from inspkg.release.contents.extract import extract_package
 from inspkg.release.contents.source import PackageSource
 from inspkg.reports import packages
@@ -45,7 +46,7 @@ def show(reference: str, key: Path | None, extract: Path | None, report: Path | 
             if extract:
                 written.append(extract_package(package, unpacked, extract))
             if report:
-                disk.write(report, _report_page(source, package, unpacked))
+                disk.write(report, report_page(source, package, unpacked))
                 written.append(report)
     else:
         package = source.open(reference)
@@ -70,6 +71,8 @@ def diff(a: str, b: str, key: Path | None) -> None:
     second = source.open(b)
     differences = packages.differences(first, second)
     output.result({"a": str(first.release), "b": str(second.release), "differences": differences})
+    for package in (first, second):
+        show_objections(source, package)
     if not differences:
         output.say("The packages have the same model, recipe, thresholds and golden set.")
         return
@@ -96,8 +99,11 @@ def _remark(difference: packages.PackageDifference, labels: Mapping[str, str]) -
 
 def _show_package(source: PackageSource, package: Package) -> None:
     recipe = package.manifest.recipe
-    approvals = source.approvals(package)
+    review = source.review(package)
+    approvals = review and review.status
     output.result(packages.summary(package) | {"standing": approvals})
+    if review:
+        show_review(review)
     output.say(str(package.release), "cyan")
     rows = [
         *packages.facts(package),
@@ -115,20 +121,13 @@ def _show_package(source: PackageSource, package: Package) -> None:
     gate_report.show_figures(package.evidence, recipe)
 
 
-def _report_page(source: PackageSource, package: Package, unpacked: Path) -> bytes:
+def report_page(source: PackageSource, package: Package, unpacked: Path) -> bytes:
+    """Render the report of a package that was unpacked into a folder."""
     # A report runs the model. Without --report, this command does not load onnxruntime.
     from inspkg.release.contents.report_material import gather_material  # noqa: PLC0415
-    from inspkg.reports.report import gate_report as gate_page  # noqa: PLC0415
+    from inspkg.reports.report import package_report  # noqa: PLC0415
 
-    material = gather_material(source, package, unpacked)
-    return gate_page(
-        package.manifest.recipe,
-        package.evidence,
-        material.pictures,
-        package,
-        material.approvals,
-        material.later_caveats,
-    )
+    return package_report(package, gather_material(source, package, unpacked))
 
 
 def _cell(key: str, value: object) -> str:

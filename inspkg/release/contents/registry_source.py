@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from inspkg.fleet.receipts import collect_receipts
 from inspkg.queries.approvals import ApprovalStatus, approval_status
+from inspkg.release.review.comparison import Review, review_of
 from inspkg.workspace.packages import open_package
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.package.verification import Package
@@ -22,3 +24,8 @@ class RegistrySource:
     def approvals(self, package: Package) -> ApprovalStatus:
         """Return a package's approvals and revocation."""
         return approval_status(self.workspace, package.release)
+
+    def review(self, package: Package) -> Review:
+        """Return what a package changes for the sites, after taking in their new receipts."""
+        collect_receipts(self.workspace)
+        return review_of(self.workspace, package)

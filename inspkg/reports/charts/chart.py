@@ -1,9 +1,9 @@
 """The one kind of chart: two axes, and the shapes that are drawn between them."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-from typing import Generic
+from typing import Generic, Self
 
 from inspkg.reports.charts.axes import Axis, NumberAxis, Value
 
@@ -18,6 +18,7 @@ _AXIS_LABEL_HEIGHT = 16
 _NARROWEST_BOX = 2
 _LETTER_WIDTH = 8
 _BOX_PADDING = 12
+_PHONE_WIDTH = 340
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Shape:
     points: Sequence[tuple[float, float]]
     label: str = ""
     tooltip: str = ""
+    label_choices: Sequence[str] = ()  # of a box, with the longest first
 
 
 @dataclass
@@ -66,6 +68,35 @@ class Chart(Generic[Value]):
         """Return the style of each label that the legend shows."""
         return {shape.label: shape.style for shape in (*self.lines, *self.events) if shape.label}
 
+    @property
+    def x_ticks(self) -> list[tuple[Value, str]]:
+        """Return as many ticks of the x axis as have room for their text."""
+        ticks = self.x.ticks()
+        needed = sum(_LETTER_WIDTH * len(text) for _, text in ticks)
+        return ticks[:: 1 + int(needed // (self.right - self.left))]
+
+    def for_phone(self) -> Self | None:
+        """Return a narrow copy, whose text stays readable on a phone. A small chart needs none."""
+        if self.width <= _PHONE_WIDTH:
+            return None
+        scale = (_PHONE_WIDTH - _LEFT - _RIGHT) / (self.right - self.left)
+
+        def narrowed(shapes: list[Shape]) -> list[Shape]:
+            return [
+                replace(s, points=[(round(_LEFT + (x - _LEFT) * scale, 1), y) for x, y in s.points])
+                for s in shapes
+            ]
+
+        return replace(
+            self,
+            width=_PHONE_WIDTH,
+            boxes=list(map(_with_label, narrowed(self.boxes))),
+            lines=narrowed(self.lines),
+            dots=narrowed(self.dots),
+            rules=narrowed(self.rules),
+            events=narrowed(self.events),
+        )
+
     def place_x(self, value: Value) -> float:
         """Return the place in the drawing of a value of the x axis."""
         return round(self.left + self.x.share(value) * (self.right - self.left), 1)
@@ -87,9 +118,7 @@ class Chart(Generic[Value]):
         left = self.place_x(x[0])
         right = max(self.place_x(x[1]), left + _NARROWEST_BOX)
         corners = [(left, self.place_y(y[1])), (right, self.place_y(y[0]))]
-        room = right - left - _BOX_PADDING
-        label = next((label for label in labels if _LETTER_WIDTH * len(label) < room), "")
-        self.boxes.append(Shape(style, corners, label=label, tooltip=tooltip))
+        self.boxes.append(_with_label(Shape(style, corners, tooltip=tooltip, label_choices=labels)))
 
     def add_line(self, style: str, values: Iterable[tuple[Value, float]], label: str = "") -> None:
         """Join pairs of x and y with a line. The label goes in the legend."""
@@ -110,3 +139,11 @@ class Chart(Generic[Value]):
         """Mark a value of x with a vertical line and an arrow. The label goes in the legend."""
         point = (self.place_x(x), self.top)
         self.events.append(Shape(style, [point], label=label, tooltip=tooltip))
+
+
+def _with_label(box: Shape) -> Shape:
+    """Give a box the first of its labels that fits in it."""
+    (left, _), (right, _) = box.points
+    room = right - left - _BOX_PADDING
+    fitting = (label for label in box.label_choices if _LETTER_WIDTH * len(label) < room)
+    return replace(box, label=next(fitting, ""))

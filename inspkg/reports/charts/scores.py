@@ -30,7 +30,7 @@ def histograms(items: Sequence[Item], unit: str, thresholds: Thresholds) -> list
     marks = {
         f"{n} {thresholds[n]:g}": thresholds[n] for n in ("review", "reject") if n in thresholds
     }
-    return _by_label(scored, _score_axis(items, thresholds), unit, marks)
+    return _by_label(scored, score_axis(items, thresholds), unit, marks)
 
 
 def limit_histograms(outcomes: Sequence[Outcome], limit: FindingLimit) -> list[Chart[float]]:
@@ -94,7 +94,7 @@ def curves(items: Sequence[Item], figures: Figures, thresholds: Thresholds) -> l
     )
     f1 = _curve(
         "F1",
-        x=replace(_score_axis(items, thresholds), label="reject threshold"),
+        x=replace(score_axis(items, thresholds), label="reject threshold"),
         y_label="F1",
         # One step for each score: F1 stays the same from that score down to the next.
         values=(np.repeat(sweep.scores, 2)[1:], np.repeat(sweep.f1[1:], 2)[:-1]),
@@ -119,7 +119,8 @@ def _curve(
     return chart
 
 
-def _score_axis(items: Sequence[Item], thresholds: Thresholds) -> NumberAxis:
+def score_axis(items: Sequence[Item], thresholds: Thresholds) -> NumberAxis:
+    """Return an axis that has room for all scores and thresholds."""
     values = [item.score for item in items if item.score is not None]
     values += [value for name, value in thresholds.items() if not is_finding_limit(name)]
     low = min(values, default=0)

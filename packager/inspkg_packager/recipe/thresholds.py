@@ -153,6 +153,13 @@ def changes_as_text(old: Thresholds, new: Thresholds) -> str:
     )
 
 
+def values_and_changes(old: Thresholds, new: Thresholds) -> str:
+    """Return the new thresholds as text, with the old value of each that changes."""
+    old = old or new
+    same = {name: value for name, value in new.items() if old.get(name) == value}
+    return ", ".join(filter(None, (changes_as_text(old, new), as_text(same))))
+
+
 def shown_value(thresholds: Thresholds, name: str) -> float | str | None:
     """Return one value as people read it: a number, or "any" or "golden" for a [frames] key."""
     if name in FRAME_KEYS:
