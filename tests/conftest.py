@@ -203,6 +203,28 @@ def browser():
 
 
 @pytest.fixture
+def new_page(browser):
+    """Opens pages that each have their own cookies. A script's error, a dialog or a request to
+    another computer fails the test."""
+    contexts, complaints = [], []
+
+    def opened(**options):
+        contexts.append(browser.new_context(**options))
+        page = contexts[-1].new_page()
+        page.set_default_timeout(20_000)
+        for event in ("pageerror", "dialog"):
+            page.on(event, complaints.append)
+        page.on("console", lambda m: "status of 4" in m.text or complaints.append(m.text))
+        page.on("request", lambda r: "://127.0.0.1:" in r.url or complaints.append(r.url))
+        return page
+
+    yield opened
+    for context in contexts:
+        context.close()
+    assert complaints == []
+
+
+@pytest.fixture
 def open_page(browser):
     """Opens a file with no network. Any console message or request for another file fails."""
     context, complaints = browser.new_context(offline=True), []

@@ -59,7 +59,7 @@ def recorded_history(workspace: Workspace, wanted: Filter) -> list[HistoryItem]:
         by_entry = {item.entry: item for item in (*items, *_for_patterns(workspace, wanted))}
         items = [by_entry[entry] for entry in sorted(by_entry, reverse=True)]
     if wanted.by is not None and not items:
-        _require_person(wanted.by, _names_in_history(workspace))
+        _require_person(wanted.by, names_in_history(workspace))
     return items[::-1]
 
 
@@ -116,11 +116,19 @@ def sites_with_history(workspace: Workspace, pattern: str) -> set[str]:
         raise
 
 
+def missing_records(contacts: Contacts) -> list[str]:
+    """Name each site that could not be read, because its history may be incomplete."""
+    return [
+        f"The newest records of {site} may be missing. {contact}"
+        for site, contact in contacts.items()
+        if has_failed(contact)
+    ]
+
+
 def warn_of_missing_records(contacts: Contacts) -> None:
-    """Log each site that could not be read, because its history may be incomplete."""
-    for site, contact in contacts.items():
-        if has_failed(contact):
-            log.warning("The newest records of %s may be missing. %s", site, contact)
+    """Log each site that could not be read."""
+    for warning in missing_records(contacts):
+        log.warning("%s", warning)
 
 
 def _for_patterns(workspace: Workspace, wanted: Filter) -> Iterator[HistoryItem]:
@@ -147,7 +155,7 @@ def _only_site(workspace: Workspace, pattern: str | None) -> str | None:
     return None
 
 
-def _names_in_history(workspace: Workspace) -> set[str]:
+def names_in_history(workspace: Workspace) -> set[str]:
     """Return the owners of all keys, and all names that were given at a station."""
     roster = workspace.roster
     names = {roster.name(key) for key in roster.keys}

@@ -12,8 +12,11 @@ from inspkg.server import failures
 from inspkg.server.agents import routes as agent_routes
 from inspkg.server.agents.inbox import Inbox
 from inspkg.server.background import Auditor, save_regularly
-from inspkg.server.console import downloads, sign_in
+from inspkg.server.console import downloads, pictures, sign_in
 from inspkg.server.console import routes as console_routes
+from inspkg.server.console.signer import Signer
+from inspkg.server.console.views.fleet import FleetView
+from inspkg.server.painters import Painters
 from inspkg.server.state import ServerState, state_of
 from inspkg.server.workers import Workers
 from inspkg.web.messages import FixedHeaders, json_response
@@ -21,8 +24,10 @@ from inspkg.workspace.workspace import Workspace
 
 _HEALTH_TIMEOUT_SECONDS = 3
 _SECURITY_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:; "
-    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; script-src 'self'; "
+    "img-src 'self' data:; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; "
+    "base-uri 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-store",
@@ -31,7 +36,9 @@ _SECURITY_HEADERS = {
 router = APIRouter(tags=["server"])
 
 
-def create_app(workspace: Workspace, local_token: str | None = None) -> FastAPI:
+def create_app(
+    workspace: Workspace, local_token: str | None = None, signer: Signer | None = None
+) -> FastAPI:
     """Return the server for a registry. `local_token` also opens the console of this process."""
     registry = workspace.id
     store = workspace.store  # A wrong store must fail now, before the server listens.
@@ -43,7 +50,10 @@ def create_app(workspace: Workspace, local_token: str | None = None) -> FastAPI:
             registry=registry,
             store=store,
             local_token=local_token,
+            signer=signer,
             workers=workers,
+            fleet=FleetView(),
+            painters=Painters(),
             inbox=Inbox(workers.writes),
             auditor=Auditor(workspace.address, workspace.home),
             unsaved_heartbeats={},
@@ -55,11 +65,12 @@ def create_app(workspace: Workspace, local_token: str | None = None) -> FastAPI:
             yield
             tasks.cancel_scope.cancel()
         workers.close()
+        state.painters.close()
 
     app = FastAPI(title="inspkg", version=version("inspkg"), lifespan=lifespan, openapi_url=None)
     for routes in (router, agent_routes.router, sign_in.router):
         app.include_router(routes)
-    for routes in (downloads.router, console_routes.router):
+    for routes in (downloads.router, pictures.router, console_routes.router):
         app.include_router(routes, dependencies=[Depends(sign_in.require_viewer)])
     for error_type in failures.HANDLED:
         app.add_exception_handler(error_type, failures.answer_failure)

@@ -12,7 +12,7 @@ from inspkg.server.state import state_of
 from inspkg.web.messages import Denied, json_response
 from inspkg_packager.base.errors import EnvironmentFailure, InspkgError, Refused
 from inspkg_packager.protocol.calls import Failure
-from inspkg_registry.errors import LedgerBehind, LedgerDamaged
+from inspkg_registry.errors import LedgerBehind, LedgerDamaged, StoredFileDamaged
 
 log = logging.getLogger("inspkg")
 
@@ -23,11 +23,11 @@ async def answer_failure(request: Request, error: Exception) -> Response:
     """Return the response for a request that raised one of the `HANDLED` errors."""
     denied = _as_denied(request, error)
     path = request.scope["path"]
-    if path.startswith(("/v1/", "/health", "/openapi")):
+    if path.startswith(("/v1/", "/actions/", "/health", "/openapi")):
         response = json_response(Failure(denied.cause, denied.next_step), denied.status)
     else:
         template = "sign-in.html" if denied.status == 401 else "failure.html"
-        response = render_page(request, template, status=denied.status, error=denied)
+        response = render_page(request, template, denied.status, {"error": denied})
     if denied.status == 401:
         response.headers["WWW-Authenticate"] = "Station" if path.startswith("/v1/") else "Bearer"
     return response
@@ -41,6 +41,8 @@ def _as_denied(request: Request, error: Exception) -> Denied:
             return Denied(error.status_code, f"{error.detail}.")
         case LedgerDamaged():
             return _unavailable(request, error, "The registry failed its integrity check.")
+        case StoredFileDamaged():
+            return _unavailable(request, error, "A file in the registry is missing or damaged.")
         case EnvironmentFailure() | OSError():
             return _unavailable(request, error, "The registry cannot be reached.")
         case LedgerBehind():  # An agent gets only the words, so it cannot add the command.

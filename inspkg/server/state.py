@@ -6,6 +6,9 @@ from fastapi import Request
 
 from inspkg.server.agents.inbox import Inbox
 from inspkg.server.background import Auditor
+from inspkg.server.console.signer import Signer
+from inspkg.server.console.views.fleet import FleetView
+from inspkg.server.painters import Painters
 from inspkg.server.workers import Workers
 from inspkg_registry.storage.heartbeats import Heartbeat
 from inspkg_registry.storage.store import Store
@@ -18,7 +21,10 @@ class ServerState:
     registry: str  # its id
     store: Store
     local_token: str | None
+    signer: Signer | None
     workers: Workers
+    fleet: FleetView
+    painters: Painters
     inbox: Inbox
     auditor: Auditor
     unsaved_heartbeats: dict[str, Heartbeat]  # by the id of the station's key

@@ -108,9 +108,10 @@ class Workers:
         self.calls = CallWorker(address, home)  # quick reads: polls, passes and tokens
         self.writes = Worker(address, home)  # receipts, enrollments and heartbeats
         self.pages = Worker(address, home)  # the console's pages
-        self.files = Worker(address, home)  # the console's downloads
+        self.files = Worker(address, home)  # the console's downloads, and pages that read them
+        self.pictures = Worker(address, home)  # the only worker that runs a model
 
     def close(self) -> None:
         """Stop all workers."""
-        for worker in (self.calls, self.writes, self.pages, self.files):
+        for worker in (self.calls, self.writes, self.pages, self.files, self.pictures):
             worker.close()

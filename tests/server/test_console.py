@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import urllib3
 
-from agents import get
-from plant import SITE, ask, does, edit_entry, enroll, fails_with, release, says, sql
+from agents import get, serving
+from plant import SITE, ask, does, edit_entry, enroll, fails_with, release, says, sql, start_case
 from services import until
 
 MARKUP = '<img src=x onerror="alert(1)"><b>bold</b> & =1+1'
@@ -20,17 +20,8 @@ def token(exported):
 
 
 @pytest.fixture
-def page(browser):
-    """Any script, error or request to another place fails the test."""
-    context, complaints = browser.new_context(), []
-    page = context.new_page()
-    for event in ("pageerror", "dialog"):
-        page.on(event, complaints.append)
-    page.on("console", lambda message: "401" in message.text or complaints.append(message.text))
-    page.on("request", lambda r: r.url.startswith("http://127.0.0.1:") or complaints.append(r.url))
-    yield page
-    context.close()
-    assert complaints == []
+def page(new_page):
+    return new_page()
 
 
 def test_a_walk_through_every_page(server, token, page):
@@ -38,7 +29,7 @@ def test_a_walk_through_every_page(server, token, page):
     for site, folder in ((SITE, "station"), (ELSEWHERE, "other")):
         does(f"site add {site} --dir {folder}")
     does("rollout cap@1 --site *")
-    does("threshold set cap reject=0.52 review=0.45", why=MARKUP, home=quality)
+    does("threshold set cap reject=0.52 review=0.45", why=MARKUP, home=enroll("kim"))
     does("export cap", why=MARKUP)
     says("approve cap@2 --meaning", MARKUP, home=quality)
     does("rollout cap@2 --site *")
@@ -47,7 +38,7 @@ def test_a_walk_through_every_page(server, token, page):
     def shows(*texts):
         text = page.locator("body").inner_text()
         assert [each for each in texts if each not in text] == []
-        assert page.locator("main img, b:text-is('bold')").count() == 0
+        assert page.locator("main img[src=x], b:text-is('bold')").count() == 0
 
     def follow(name):
         page.get_by_role("link", name=name).first.click()
@@ -62,8 +53,8 @@ def test_a_walk_through_every_page(server, token, page):
         page.get_by_label("Token").fill(typed)
         page.get_by_role("button", name="Sign in").click()
         shows(then)
-    shows(MARKUP, "quality", "rolled back at 1 site")
-    assert page.locator("svg circle").count() == 3
+    shows(MARKUP, "kim", "rolled back at 1 site")
+    assert page.locator("svg:visible circle").count() == 3
     assert MARKUP.replace('"', '""') in download("Download CSV").read_text("utf-8-sig")
 
     follow("Fleet")
@@ -82,7 +73,7 @@ def test_a_walk_through_every_page(server, token, page):
     follow(SITE)
     shows(MARKUP, "rolled back cap@2 at ulsan/line2/cam1")
     assert page.locator(".title .pill.held").inner_text() == "rolled back"
-    assert page.locator("svg .box").count() == 3
+    assert page.locator("svg:visible .box").count() == 3
 
     follow("Packages")
     shows("approved", MARKUP)
@@ -93,7 +84,7 @@ def test_a_walk_through_every_page(server, token, page):
 
     follow("History")
     for label, typed, rows in (
-        ("Site", "ulsan", 8),
+        ("Site", "ulsan", 9),
         ("Person", "night", 1),
         ("Until", "2001-01-01", 0),
     ):
@@ -115,6 +106,7 @@ def test_only_the_health_check_is_open(server, token):
     described = get(f"{server}/openapi.json", token).json()
     assert {"Poll", "Briefing"} <= described["components"]["schemas"].keys()
     values = {"digest": ask("show cap@1")["sha256"], "name": SITE, "what": "history", "kind": "csv"}
+    values["image"] = values["digest"]
     found = {
         (method, path): urllib3.request(method.upper(), server + path.format(**values)).status
         for path, methods in described["paths"].items()
@@ -139,6 +131,8 @@ def test_a_mistake_gets_a_page_with_the_right_status(server, token):
         "/packages/%00": 404,
         "/thresholds?inspection=%00": 404,
         "/history?since=soon": 400,
+        "/ran?at=soon": 400,
+        f"/packages/{digest}/pictures/{digest}": 404,
         "/history?site=%00": 400,
         "/history?before=99999999999": 400,
         "/sheets/history.csv?inspection=cap.toml": 400,
@@ -154,6 +148,33 @@ def test_a_mistake_gets_a_page_with_the_right_status(server, token):
         "/",
         True,
     )
+
+
+def test_a_picture_zooms_and_its_overlay_can_be_switched_off(registry, data, new_page):
+    start_case(data, "pcb-detector", only=range(0, 80, 5))
+    does("export pcb-detector")
+    does("threshold set pcb-detector reject=0.05")
+    says("gate pcb-detector", code=1)
+    does("golden accept pcb-detector --all")
+    digest = ask("export pcb-detector", why="Stricter")["sha256"]
+    token = ask("viewer add screen", why="for the wall")["token"]
+    page = new_page(extra_http_headers={"Authorization": f"Bearer {token}"})
+
+    def has_boxes(image):
+        image.evaluate("image => image.decode()")
+        return b'class="found"' in get(image.evaluate("image => image.src"), token).data
+
+    with serving() as url:
+        page.goto(f"{url}/packages/{digest}")
+        small, large = page.locator(".pictures img").first, page.locator("#zoom img")
+        small.click()
+        assert has_boxes(small) and has_boxes(large)
+        width = large.bounding_box()["width"]
+        page.get_by_role("button", name="Zoom in").click()
+        assert large.bounding_box()["width"] == pytest.approx(2 * width, rel=0.05)
+        page.locator("#zoom").get_by_label("Show the overlay").uncheck()
+        assert not has_boxes(small) and not has_boxes(large)
+        assert b"<image" in get(f"{url}/packages/{digest}/report", token).data
 
 
 def test_a_tampered_ledger_shows(server, token):

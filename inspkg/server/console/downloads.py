@@ -9,18 +9,15 @@ from fastapi.responses import HTMLResponse, StreamingResponse
 from starlette.background import BackgroundTask
 
 from inspkg.fleet.receipts import collect_receipts
-from inspkg.measure import datasets, independence
-from inspkg.measure.pictures import changed_or_wrong
 from inspkg.queries import history
-from inspkg.queries.approvals import approval_status
-from inspkg.reports import sheets
-from inspkg.reports.report import gate_report
+from inspkg.release.contents.registry_source import RegistrySource
+from inspkg.release.contents.report_material import gather_material
+from inspkg.reports import report, sheets
 from inspkg.server.console.parameters import Search, export_with_hash
 from inspkg.server.state import state_of
 from inspkg.server.stored_files import download_headers, stored_file
 from inspkg.web.messages import Denied
 from inspkg.workspace.packages import stored_package
-from inspkg.workspace.stored import read_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
 from inspkg_packager.base.references import Release
@@ -39,13 +36,15 @@ router = APIRouter(tags=["downloads"], default_response_class=Response)
 async def package_file(
     request: Request, digest: str, byte_range: Annotated[str | None, Header(alias="Range")] = None
 ) -> Response:
-    """Download a package, unless it is revoked."""
+    """Download a package, unless it is revoked or damaged."""
     state = state_of(request)
 
     def allowed_release(workspace: Workspace, _: LedgerSnapshot) -> Release:
         release = export_with_hash(workspace, digest).event.release
         if workspace.roster.revocation(release):
             raise Denied(403, f"{release} is revoked, so it cannot be downloaded.")
+        if not workspace.store.holds(digest):
+            raise workspace.store.damaged(digest)
         return release
 
     release = await state.workers.files.run(allowed_release)
@@ -55,20 +54,16 @@ async def package_file(
 
 @router.get("/packages/{digest}/report")
 async def package_report(request: Request, digest: str) -> Response:
-    """Show a package's report for signing. It has no pictures, because the server runs no model."""
+    """Show a package's report for signing."""
 
     def write(workspace: Workspace, _: LedgerSnapshot) -> bytes:
-        package = stored_package(workspace, export_with_hash(workspace, digest).event.release)
-        evidence = package.evidence
-        recipe = package.manifest.recipe
-        golden = datasets.stored_golden(workspace, read_golden(workspace, evidence.golden_set))
-        facts = approval_status(workspace, package.release).facts
-        caveats = independence.caveats(workspace, recipe.name, golden)
-        return gate_report(
-            recipe, evidence, changed_or_wrong(evidence.outcomes), package, facts, caveats
-        )
+        release = export_with_hash(workspace, digest).event.release
+        with disk.scratch() as unpacked:
+            package = stored_package(workspace, release, unpacked)
+            material = gather_material(RegistrySource(workspace), package, unpacked)
+        return report.package_report(package, material)
 
-    return HTMLResponse(await state_of(request).workers.files.run(write))
+    return HTMLResponse(await state_of(request).workers.pictures.run(write))
 
 
 @router.get("/sheets/{what}.{kind}")
@@ -81,16 +76,18 @@ async def sheet(
     """Download the history, or the threshold history, as a spreadsheet."""
 
     def write(workspace: Workspace, _: LedgerSnapshot) -> bytes:
-        wanted = search.to_filter(workspace)
-        sites = history.sites_with_history(workspace, wanted.site) if wanted.site else None
-        contacts = collect_receipts(workspace, sites)
+        contacts = collect_receipts(workspace, search.sites(workspace))
 
-        history.warn_of_missing_records(contacts)
+        wanted = search.to_filter(workspace)
         if what == "history":
             table = sheets.history_sheet(history.recorded_history(workspace, wanted))
         else:
             table = sheets.threshold_sheet(history.recorded_threshold_history(workspace, wanted))
-        return sheets.sheet_bytes(f".{kind}", table, history.sheet_heading(workspace, vars(search)))
+        heading = [
+            history.sheet_heading(workspace, vars(search)),
+            *history.missing_records(contacts),
+        ]
+        return sheets.sheet_bytes(f".{kind}", table, " ".join(heading))
 
     content = await state_of(request).workers.files.run(write)
     headers = download_headers(f"{what}.{kind}")

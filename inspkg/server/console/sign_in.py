@@ -29,6 +29,7 @@ async def require_viewer(
     if not token:
         raise Denied(401, _TOKEN_NEEDED)
     request.state.viewer = await _viewer_name(request, token)
+    request.state.is_local = _is_local_token(request, token)
 
 
 @router.post("/sign-in", status_code=303)
@@ -47,7 +48,12 @@ async def follow_link(request: Request, token: str = "") -> Response:
     """Accept the link that `inspkg console` prints. An issued token is never accepted in a URL."""
     if not _is_local_token(request, token):
         raise Denied(401, _TOKEN_NEEDED)
-    return _redirect_with_cookie(request, token.strip(), "/")
+    target = "/"
+    signer = state_of(request).signer
+    if signer and not signer.is_secret_given:
+        signer.is_secret_given = True
+        target += f"#secret={signer.secret}"  # A script keeps it for this origin only.
+    return _redirect_with_cookie(request, token.strip(), target)
 
 
 @router.post("/sign-out", status_code=303, dependencies=[Depends(require_viewer)])
