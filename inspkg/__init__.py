@@ -26,12 +26,13 @@ if TYPE_CHECKING:
     from inspkg.monitor.feedback import add_feedback as add_feedback
     from inspkg.monitor.line_results import Logs as Logs
     from inspkg.monitor.replay.workflow import replay as replay
+    from inspkg.release.acceptance import accept_golden as accept_golden
     from inspkg.release.approvals import approve as approve
+    from inspkg.release.approvals import decline as decline
     from inspkg.release.approvals import revoke as revoke
     from inspkg.release.export import export as export
     from inspkg.release.gate import GateRefused as GateRefused
     from inspkg.release.gate import gate as gate
-    from inspkg.release.golden import accept_golden as accept_golden
     from inspkg.release.golden import set_golden as set_golden
     from inspkg.release.thresholds import set_thresholds as set_thresholds
     from inspkg.workspace.workspace import Workspace as Workspace
@@ -71,11 +72,12 @@ _MODULES = {
     "Logs": "inspkg.monitor.line_results",
     "replay": "inspkg.monitor.replay.workflow",
     "approve": "inspkg.release.approvals",
+    "decline": "inspkg.release.approvals",
     "revoke": "inspkg.release.approvals",
     "export": "inspkg.release.export",
     "GateRefused": "inspkg.release.gate",
     "gate": "inspkg.release.gate",
-    "accept_golden": "inspkg.release.golden",
+    "accept_golden": "inspkg.release.acceptance",
     "set_golden": "inspkg.release.golden",
     "set_thresholds": "inspkg.release.thresholds",
     "Workspace": "inspkg.workspace.workspace",

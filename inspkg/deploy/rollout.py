@@ -13,7 +13,7 @@ from inspkg.fleet.receipts import collect_receipts
 from inspkg.fleet.sync import sync_stations
 from inspkg.queries.errors import StationNeedsRepair
 from inspkg.queries.revoked_at_sites import SiteRevocations
-from inspkg.workspace.packages import deliverable
+from inspkg.workspace.packages import PackageName, deliverable
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.names import checked_reason
@@ -30,7 +30,7 @@ _SITES_NAMED_IN_A_NOTE = 3
 
 def rollout(
     workspace: Workspace,
-    package: str | Path,
+    package: PackageName,
     sites: Sequence[str],
     *,
     reason: str,

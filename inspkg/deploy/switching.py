@@ -60,7 +60,7 @@ def rollback(
 
 def _key_and_name(workspace: Workspace, by: str | None) -> tuple[PrivateKey | None, str | None]:
     """Return this person's key if it needs no passphrase, and the name for the journal."""
-    key = workspace.home.key_without_asking()
+    key = workspace.key_without_asking()
     if by is None and key and key.public.id in workspace.roster.keys:
         by = workspace.roster.name(key.public.id)
     return key, by

@@ -13,6 +13,7 @@ from inspkg.queries.overdue import overdue_thresholds
 from inspkg.release.errors import (
     ChangedByCompromisedKey,
     ChangedDuringGate,
+    ChangedSinceGateRun,
     NewModelNotConfirmed,
     ThresholdsOverdue,
 )
@@ -59,14 +60,18 @@ def export(
     new_model: bool = False,
     provider: str | None = None,
     pictures: bool = False,
+    like: Evidence | None = None,
 ) -> Export:
-    """Write the next version of an inspection, or raise GateRefused."""
+    """Write the next version of an inspection, or raise GateRefused.
+
+    `like` is an earlier gate run that a person has seen. The model and the thresholds must be its.
+    """
     reason = checked_reason(reason)
     workspace.require_right("change")
     recipe_file = recipe_named(workspace, name)
     inspection = recipe_file.recipe.name
     last = workspace.packages.last_export(inspection)
-    version = _next_version(workspace, inspection)
+    version = next_version(workspace, inspection)
     _refuse_untrusted_changes(workspace, inspection)
     if overdue := overdue_thresholds(workspace, inspection):
         raise ThresholdsOverdue(overdue)
@@ -76,6 +81,8 @@ def export(
         candidate = stage_model(workspace, recipe_file, scratch / "staged")
         is_new_model = _check_for_new_model(workspace, candidate, last, new_model, reason)
         result = _pass_gate(workspace, candidate, provider, pictures, reason)
+        if like and _what_was_tested(like) != _what_was_tested(result.evidence):
+            raise ChangedSinceGateRun(inspection)
         files = _write_documents(workspace, candidate, result, version, is_new_model, reason)
         # The file gets its final name only after the export is recorded in the ledger.
         with disk.draft_of(path) as draft:
@@ -99,7 +106,8 @@ def export(
     )
 
 
-def _next_version(workspace: Workspace, inspection: str) -> int:
+def next_version(workspace: Workspace, inspection: str) -> int:
+    """Return the number that the next export will get."""
     releases = workspace.packages.releases(inspection)
     return 1 + max((release.version for release in releases), default=0)
 
@@ -118,10 +126,8 @@ def _check_for_new_model(
 
     Someone who only wants to change a threshold must not export another model by accident.
     """
-    if last is None:
-        return False
-    difference = _difference_from(workspace, last, candidate)
-    if difference and not allowed:
+    difference = why_new_model(workspace, last, candidate.model_files, candidate.recipe)
+    if last and difference and not allowed:
         workspace.record(
             ExportRefused(
                 inspection=last.inspection, run=None, refusals=(difference,), reason=reason
@@ -131,17 +137,19 @@ def _check_for_new_model(
     return difference is not None
 
 
-def _difference_from(workspace: Workspace, last: Exported, candidate: Candidate) -> str | None:
-    """Say why the candidate counts as a new model, or return None if it does not."""
+def why_new_model(
+    workspace: Workspace, last: Exported | None, model_files: dict[str, str], recipe: Recipe
+) -> str | None:
+    """Say why a model counts as new after the last export, or return None if it does not."""
+    if last is None:
+        return None
     entry = workspace.packages.export_of(last.release)
     if workspace.roster.keys[entry.signer].in_doubt(entry.number):
         return f"A compromised key exported {last.release}, so its model is not trusted."
     changed = []
-    if fingerprint(candidate.model_files) != last.model:
-        changed.append(
-            "model's files or the ignore mask" if candidate.recipe.ignore else "model's files"
-        )
-    if fingerprint(candidate.recipe.pipeline) != last.pipeline:
+    if fingerprint(model_files) != last.model:
+        changed.append("model's files or the ignore mask" if recipe.ignore else "model's files")
+    if fingerprint(recipe.pipeline) != last.pipeline:
         changed.append("recipe's steps or settings")
     if not changed:
         return None
@@ -164,6 +172,11 @@ def _pass_gate(
         )
         raise GateRefused(result)
     return result
+
+
+def _what_was_tested(evidence: Evidence) -> tuple[object, ...]:
+    at_sites = {pattern: own.thresholds for pattern, own in evidence.sites.items()}
+    return evidence.scoring, evidence.golden_set, evidence.frames, evidence.thresholds, at_sites
 
 
 def _write_documents(
@@ -266,7 +279,7 @@ def _record_export(
     )
     with workspace.writing():
         if (
-            package.release.version != _next_version(workspace, inspection)
+            package.release.version != next_version(workspace, inspection)
             or package.thresholds != workspace.inspections.thresholds(inspection)
             or package.site_thresholds != workspace.inspections.site_thresholds(inspection)
             or result.evidence.golden_set != workspace.inspections.golden_id(inspection)

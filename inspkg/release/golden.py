@@ -1,18 +1,16 @@
-"""Stores a golden set, and accepts intended changes to its reference decisions."""
+"""Stores a golden set, and refuses a weaker set unless the caller confirms what is lost."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from inspkg.measure.datasets import Dataset, import_source
 from inspkg.measure.model_under_test import stage_model
-from inspkg.release import errors
-from inspkg.workspace.recipes import inspection_named, recipe_named
-from inspkg.workspace.stored import golden_at_each_site, read_evidence, read_golden, required_golden
+from inspkg.workspace.recipes import recipe_named
+from inspkg.workspace.stored import golden_at_each_site, read_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.golden.golden_set import (
     GoldenSet,
-    choose_changes,
     require_consent,
     require_drop_count,
     require_names,
@@ -25,15 +23,12 @@ from inspkg_packager.base import disk
 from inspkg_packager.base.documents import encode
 from inspkg_packager.base.names import checked_reason
 from inspkg_packager.base.text import counted, listing
-from inspkg_packager.package.evidence import FROM_THE_LINE, Evidence, Outcome
+from inspkg_packager.package.evidence import FROM_THE_LINE
 from inspkg_packager.recipe.file import RecipeFile
 from inspkg_packager.recipe.outputs import Detection
 from inspkg_registry.ledger.entries import (
-    Acceptance,
-    GoldenAccepted,
     GoldenStored,
 )
-from inspkg_registry.views.inspections import ThresholdSet
 
 _NAMES_SHOWN = 5
 
@@ -51,14 +46,6 @@ class GoldenSummary:
     escapes: int  # defective images whose reference decision is OK
     dropped: int  # good images that were removed from the set
     notes: list[str]
-
-
-@dataclass(frozen=True)
-class Accepted:
-    """Lists the changed decisions that were accepted, and those that still differ."""
-
-    accepted: list[Outcome]
-    remaining: list[Outcome]
 
 
 def set_golden(
@@ -171,118 +158,4 @@ def _summary(stored: GoldenStored, golden: GoldenSet, notes: list[str]) -> Golde
         escapes=sum(sample.escape for sample in golden.samples),
         dropped=len(stored.dropped),
         notes=notes,
-    )
-
-
-def accept_golden(
-    workspace: Workspace,
-    name: str | Path,
-    images: Sequence[str] = (),
-    *,
-    reason: str,
-    everything: bool = False,
-    escapes: int | None = None,
-    site: str | None = None,
-) -> Accepted:
-    """Make changed decisions of your last gate run the new reference decisions.
-
-    `site` is a pattern with its own thresholds. Only its references then change.
-    """
-    reason = checked_reason(reason)
-    if not images and not everything:
-        raise errors.NoImageNamed
-    inspection = inspection_named(workspace, name)
-    with workspace.writing():
-        workspace.require_right("change")
-        gate_entry, evidence = _own_last_gate_run(workspace, inspection)
-        _, golden = required_golden(workspace, inspection)
-        sets = workspace.inspections.threshold_sets(inspection)
-        site = site.rstrip("/") if site is not None else None
-        if site is not None and site not in evidence.sites:
-            raise errors.NoOwnThresholds(inspection, site, list(evidence.sites))
-        by_site = {
-            pattern: golden.for_sites(pattern, sets[pattern].since).unaccepted(own)
-            for pattern, own in evidence.sites.items()
-        }
-        changes = by_site[site] if site else golden.unaccepted(evidence)
-        if not changes:
-            raise errors.NoChangeToAccept(inspection, [key for key in by_site if by_site[key]])
-        chosen = choose_changes(changes, images, everything, escapes)
-        if site:
-            decisions = {change.sha256: change.decision for change in chosen}
-            new = golden.with_references(site, sets[site].since, decisions)
-        else:
-            new = _accepting_for_all(golden, chosen, evidence, sets)
-        workspace.record(
-            GoldenAccepted(
-                inspection=inspection,
-                golden_set=workspace.store.put(encode(new)),
-                gate_entry=gate_entry,
-                accepted=tuple(map(_acceptance, chosen)),
-                reason=reason,
-                site=site,
-            )
-        )
-    accepted = {change.sha256 for change in chosen}
-    return Accepted(chosen, [change for change in changes if change.sha256 not in accepted])
-
-
-def _accepting_for_all(
-    golden: GoldenSet,
-    chosen: Sequence[Outcome],
-    evidence: Evidence,
-    sets: Mapping[str, ThresholdSet],
-) -> GoldenSet:
-    """Change the common references. A pattern that decides otherwise keeps its reference."""
-    new = golden.accepting(chosen)
-    accepted = {change.sha256: change.decision for change in chosen}
-    for pattern, own in evidence.sites.items():
-        since = sets[pattern].since
-        references = {s.sha256: s.decision for s in golden.for_sites(pattern, since).samples}
-        kept = {
-            outcome.sha256: references[outcome.sha256]
-            for outcome in own.outcomes
-            if accepted.get(outcome.sha256, outcome.decision) != outcome.decision
-        }
-        new = new.with_references(pattern, since, kept) if kept else new
-    return new
-
-
-def _own_last_gate_run(workspace: Workspace, inspection: str) -> tuple[int, Evidence]:
-    """Return the entry number and evidence of your last gate run, if it can be accepted.
-
-    The run must be your own, so that nobody accepts changes that only another person has seen.
-    """
-    runs = workspace.inspections.recent_gate_runs(inspection, workspace.key.public.id)
-    if not runs:
-        raise errors.GateNotRun(inspection)
-    entry, run = runs[0]
-    evidence = read_evidence(workspace, run)
-    if evidence.golden_set not in _revisions_of_current_set(workspace, inspection):
-        raise errors.GoldenSetReplacedAfterGate(inspection)
-    if evidence.differs_from_tool:
-        raise errors.GateRunHasScoreMismatches(inspection)
-    if any(outcome.failed for outcome in evidence.outcomes):
-        raise errors.GateRunHasErrors(inspection)
-    common = workspace.inspections.thresholds(inspection)
-    own = workspace.inspections.site_thresholds(inspection)
-    gated = {pattern: each.thresholds for pattern, each in evidence.sites.items()}
-    if evidence.thresholds != common or gated != {key: common | own[key] for key in own}:
-        raise errors.ThresholdsChangedAfterGate(inspection)
-    return entry.number, evidence
-
-
-def _revisions_of_current_set(workspace: Workspace, inspection: str) -> set[str]:
-    """Return every SHA-256 that the golden set has had since it was last replaced."""
-    revisions = set()
-    for entry in reversed(workspace.inspections.golden_entries(inspection)):
-        revisions.add(entry.event.golden_set)
-        if isinstance(entry.event, GoldenStored):
-            break
-    return revisions
-
-
-def _acceptance(change: Outcome) -> Acceptance:
-    return Acceptance(
-        image=change.image, old=change.reference, new=change.decision, escape=change.new_escape
     )

@@ -13,6 +13,7 @@ import urllib3
 import uvicorn
 
 from inspkg import Workspace
+from inspkg.actions.app import create_console
 from inspkg.server.app import create_app
 from inspkg.web import listening
 from inspkg_packager.base.documents import encode
@@ -25,6 +26,13 @@ from services import until
 def serving(tls=None):
     """The server, in a thread of this process. It has a home of its own, with no key in it."""
     return running(create_app(Workspace.open(home=Path("../server").absolute())), tls)
+
+
+@contextmanager
+def console(home=None):
+    """One person's console, in a thread of this process. Yields its link."""
+    with running(create_console(Workspace.open(home=home), "secret-link")) as url:
+        yield f"{url}/sign-in?token=secret-link"
 
 
 @contextmanager

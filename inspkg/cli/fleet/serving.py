@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from inspkg.actions.app import create_console
 from inspkg.admin.viewers import new_token
 from inspkg.cli import options, output
 from inspkg.cli.base import Command, log_with_times
@@ -48,7 +49,7 @@ def serve(host: str, port: int, cert: Path | None, cert_key: Path | None, allow_
 @options.port(0)
 @click.option("--open", "opens_page", is_flag=True, help="Open the link in a browser.")
 def console(port: int, opens_page: bool) -> None:
-    """Show the registry in a browser on this computer.
+    """Show the registry in a browser on this computer, and sign there with your own key.
 
     \b
     Example:
@@ -61,8 +62,9 @@ def console(port: int, opens_page: bool) -> None:
         output.result({"url": link})
         output.say(f"Open {link}", "green")
         output.say("The link works only on this computer, until you press Ctrl+C.")
+        output.say("Only the first browser that opens it can sign with your key.")
         if opens_page:
             webbrowser.open(link)
 
     with suppress(KeyboardInterrupt):
-        listening.serve(create_app(open_workspace(), token), LOOPBACK, port, None, ready)
+        listening.serve(create_console(open_workspace(), token), LOOPBACK, port, None, ready)
