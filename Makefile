@@ -8,14 +8,18 @@ WINDOWS_TESTS := tests/windows tests/deploy tests/fleet tests/line tests/admin/t
 	$(addprefix tests/service/test_, calls.py review.py watched_folder.py)
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test endurance floors installs bundle windows benchmark lint
+.PHONY: demo test long-tests endurance floors installs bundle windows benchmark lint
 
 demo: .venv/.product
 	$(BIN)/inspkg demo
 
 # The tests start hundreds of processes, and each would compile the source again without bytecode.
 test: .venv/.tools .venv/.released
-	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal
+	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -m "not long and not slow"
+
+# The real models, killed processes and full disks.
+long-tests: .venv/.tools
+	PYTHONDONTWRITEBYTECODE= OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist worksteal -m "long and not slow"
 
 # Minutes long, and for Linux: docs/testing.md has the results.
 endurance: .venv/.tools floors installs

@@ -44,6 +44,7 @@ def repack(folder, signer=None):
 
 
 @pytest.mark.parametrize("harm", ["changed", "added", "removed"])
+@pytest.mark.long
 def test_any_single_byte_fails_verification(exported, harm):
     data = exported.read_bytes()
     trust = only(PublicKey.read(Path("key.pem")))

@@ -107,6 +107,7 @@ with forking.Pool(16) as writers:
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
 @pytest.mark.backends("default", "postgresql+folder")
+@pytest.mark.long
 def test_sixteen_writers_at_once_lose_nothing_and_leave_one_chain(prepared):
     subprocess.run([sys.executable, "-c", WRITERS], check=True, timeout=300)
     history = ask("threshold history")

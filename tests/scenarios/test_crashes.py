@@ -9,7 +9,10 @@ import pytest
 
 from plant import release, second_product
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and resource limits")
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs fork and resource limits"),
+]
 
 
 def script(name, *words):

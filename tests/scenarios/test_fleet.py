@@ -40,6 +40,7 @@ def outcomes(line, code=0):
 
 
 @pytest.mark.backends("postgresql+s3", only=True)
+@pytest.mark.long
 def test_five_stations_converge_through_a_failed_self_test_and_two_outages(
     registry, data, processes, postgres
 ):

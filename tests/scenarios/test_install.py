@@ -36,6 +36,7 @@ def git_url():
 
 @pytest.mark.skipif(not find_spec("pip"), reason="The bundle's Python has no pip")
 @pytest.mark.parametrize("source", [wheel, pytest.param(git_url, marks=pytest.mark.slow)])
+@pytest.mark.long
 def test_the_demo_runs_when_installed(source):
     run(*PIP, "install", *OFFLINE, "--target", "site", source())
     # -S skips the .pth file that points at the checkout.

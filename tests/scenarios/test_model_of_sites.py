@@ -207,6 +207,7 @@ class Plant(RuleBasedStateMachine):
 
 
 @pytest.mark.usefixtures("prepared")
+@pytest.mark.long
 def test_what_each_site_ran_when(tmp_path):
     prepare("lid")
     for number, package in enumerate(PACKAGES):

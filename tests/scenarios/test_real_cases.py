@@ -15,7 +15,7 @@ from inspkg import Inspector
 from inspkg_packager.recipe.file import read_recipe
 from plant import REJECT, SITE, active, ask, does, edit, rows, says, start_case
 
-pytestmark = pytest.mark.usefixtures("registry")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("registry")]
 
 
 @pytest.mark.parametrize("name", REJECT)

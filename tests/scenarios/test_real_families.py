@@ -12,7 +12,7 @@ from PIL import Image
 from inspkg_packager.recipe.file import read_recipe
 from plant import SITE, ask, does, edit, fails_with, rows, says
 
-pytestmark = pytest.mark.usefixtures("registry")
+pytestmark = [pytest.mark.long, pytest.mark.usefixtures("registry")]
 
 EXAMPLES = Path(__file__).parents[2] / "examples/recipes"
 ULTRALYTICS = ("yolo-seg", "yolo-obb", "yolo-rect", "yolo-nms", "rtdetr")
