@@ -14,6 +14,7 @@ from inspkg.deploy.rollout import rollout
 from inspkg.deploy.site_target import SiteTarget
 from inspkg.line.operating.operator_switch import Answers
 from inspkg.line.operating.previews import Preview
+from inspkg.queries.approvals import approval_status
 from inspkg.server.console.parameters import export_with_hash
 from inspkg.server.console.rendering import link, show
 from inspkg.server.console.views import PageValues
@@ -127,6 +128,11 @@ async def rollback_page(request: Request, site: str, inspection: str = "") -> Re
         exports = (workspace.packages.find_export(release.sha256) for release in releases)
         return values | {
             "preview": preview,
+            "objections": [
+                sentence
+                for release in dict.fromkeys(releases)
+                for sentence in approval_status(workspace, release).objections(release)
+            ],
             "shown": _effect_of_rollback(preview),
             "thresholds": {e.event.release: e.event.thresholds_at(site) for e in exports if e},
         }

@@ -74,11 +74,13 @@ def changed_since(
 
 def most_serious_first(pictures: Iterable[Picture]) -> list[Picture]:
     """Sort pictures by their kind. Parts that escape come first, with their views together."""
-    kinds = get_args(Kind)
-    return sorted(
-        pictures,
-        key=lambda each: (kinds.index(each.kind), not each.part_escapes, each.outcome.part or ""),
-    )
+
+    def rank(picture: Picture) -> tuple[int, bool, bool, str]:
+        outcome = picture.outcome
+        kind = get_args(Kind).index(picture.kind)
+        return kind, not picture.part_escapes, outcome.label == "good", outcome.part or ""
+
+    return sorted(pictures, key=rank)
 
 
 def drawn(

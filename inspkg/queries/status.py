@@ -79,6 +79,7 @@ def recorded_status(
             )
             report.rows.sort(key=lambda row: (row.site, row.inspection, row.since))
         _add_thresholds_and_approvers(workspace, report.rows)
+        _add_declines(workspace, report.rows)
         return report
 
     snapshot = workspace.snapshot
@@ -119,6 +120,16 @@ def _add_thresholds_and_approvers(workspace: Workspace, rows: list[InspectionSta
             row.approved_by = approvers(found.event.release)
 
 
+def _add_declines(workspace: Workspace, rows: list[InspectionStatus]) -> None:
+    @cache
+    def notes(sha256: str) -> list[str]:
+        found = workspace.packages.find_export(sha256)
+        return workspace.packages.decline_sentences(found.event.release) if found else []
+
+    for row in rows:
+        row.notes = [*notes(row.sha256), *row.notes]
+
+
 class _StatusReader:
     """Gives the status of one site after another, and looks up shared facts only once."""
 
@@ -130,7 +141,7 @@ class _StatusReader:
         self._workspace = workspace
         self._revocations = SiteRevocations(workspace)
         self._patterns = cache(self._patterns_of)
-        self._declines = cache(workspace.packages.declines)
+        self._decline_notes = cache(workspace.packages.decline_sentences)
         self._package_notes: dict[object, list[str]] = {}
 
     def of_site(
@@ -173,9 +184,6 @@ class _StatusReader:
             row.notes += site_notes
             row.notes += self._notes_on(release, site, view)
         return status, rows
-
-    def _decline_notes(self, release: Release) -> list[str]:
-        return [decline.sentence(release) for decline in self._declines(release)]
 
     def _notes_on(self, release: Release, site: Site, view: StationView) -> list[str]:
         """Return the notes on a package. They are the same for sites that are alike."""

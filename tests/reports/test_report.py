@@ -58,7 +58,7 @@ def test_an_escaped_part_stands_out_from_views_that_only_missed_a_defect(registr
     assert "pass in all their views: b." in page.inner_text("body")
     captions = page.locator(".pictures figcaption").all_inner_texts()
     assert ["The part passes" in each for each in captions] == [True, True, False]
-    assert captions[2].startswith("Missed in this view")
+    assert captions[2].startswith("Escape in this view only")
     assert "Part a, view top. The part is NG." in captions[2]
 
 

@@ -66,3 +66,6 @@ document.addEventListener("submit", async (event) => {
 document.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && event.target.matches(".signs:not(#unlock) input")) event.preventDefault();
 });
+
+// A dry run is only for the choices that it was made with.
+document.getElementById("choices")?.addEventListener("input", () => document.getElementById("dry-run")?.remove());

@@ -74,8 +74,8 @@ def approve(package: str | None, meaning: str | None) -> None:
     output.say(
         f'{signed.name} signed {signed.release} on {when(signed.time)}: "{signed.meaning}"', "green"
     )
-    for remaining in workspace.packages.declines(signed.release):
-        output.note(remaining.sentence(signed.release))
+    for remaining in workspace.packages.decline_sentences(signed.release):
+        output.note(remaining)
 
 
 def _show_waiting(workspace: Workspace) -> None:

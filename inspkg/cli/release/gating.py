@@ -137,9 +137,8 @@ def _show_next_step(workspace: Workspace, made: Export) -> None:
             f"No site will accept {release}, because it decides exactly like a revoked package. "
             f'The reason for that revocation was: "{made.revoked}".'
         )
-    elif declines := workspace.packages.declines(made.package.release):
-        for decline in declines:
-            output.note(decline.sentence(made.package.release))
+    elif declines := workspace.packages.decline_sentences(made.package.release):
+        output.note(" ".join(declines))
     elif workspace.roster.approval_required:
         output.say(f"Next, another person runs: {output.command('approve', release)}")
     else:

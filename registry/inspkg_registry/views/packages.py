@@ -139,6 +139,10 @@ class Packages:
         found = self.rules(release.inspection).open_declines(release, counts)
         return [Decline.of(each, roster) for each in found]
 
+    def decline_sentences(self, release: Release) -> list[str]:
+        """Say who has declined a package, when and why."""
+        return [decline.sentence(release) for decline in self.declines(release)]
+
     def check_not_declined(self, release: Release) -> None:
         """Refuse a package that a decline blocks."""
         for decline in self.declines(release):

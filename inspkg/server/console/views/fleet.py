@@ -129,7 +129,7 @@ class FleetView:
 def _concerns(
     workspace: Workspace, sites: list[SiteStatus], alarms: dict[str, Judgment]
 ) -> list[Concern]:
-    declines = cache(workspace.packages.declines)
+    declines = cache(workspace.packages.decline_sentences)
     found = []
     for each in sites:
         name = each.site
@@ -137,7 +137,7 @@ def _concerns(
             case "revoked" | "failed" | "silent" | "held" as trouble:
                 found.append(Concern(name, trouble, " ".join(each.notes)))
         for release in each.releases:
-            found += [Concern(name, "declined", d.sentence(release)) for d in declines(release)]
+            found += [Concern(name, "declined", text) for text in declines(release)]
         judgment = alarms.get(name)
         if isinstance(judgment, InspkgError | OSError):
             found.append(Concern(name, "unchecked", "The drift check failed. Run: inspkg drift"))
