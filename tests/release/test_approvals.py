@@ -63,11 +63,17 @@ def test_exporting_the_same_again_does_not_end_a_decline(quality):
     does("decline cap@3", home=quality)
     assert "DECLINED" in does("export cap")
     release(0.53, apply=False)
-    assert [is_declined(f"cap@{n}") for n in (2, 3, 4, 5)] == [False, True, True, False]
+    assert [is_declined(f"cap@{n}") for n in (2, 3, 4, 5)] == [True, True, True, False]
     approve("cap@2", quality)
-    assert is_declined("cap@3")
+    assert (is_declined("cap@2"), is_declined("cap@3")) == (False, True)
     approve("cap@4", quality)
     assert [is_declined(f"cap@{n}") for n in (3, 4)] == [True, False]
+
+
+def test_a_decline_does_not_reach_back_to_the_same_package_in_use(quality):
+    does("export cap")
+    does("decline cap@2", home=quality)
+    assert not is_declined("cap@1")
 
 
 def test_an_engineer_who_declined_can_export_the_same_with_better_evidence(running):
@@ -152,6 +158,40 @@ def test_nobody_approves_their_own_change_even_after_two_exports(quality, change
     does("export cap")
     approve("cap@4", kim)  # Another person has now reviewed the change.
     assert ask("audit")["passed"]
+
+
+@pytest.mark.parametrize("command", ["decline", "revoke"])
+def test_an_approval_that_was_taken_back_reviews_nothing(exported, command):
+    kim, lee = enroll("kim"), enroll("lee")
+    accept_a_change(kim)
+    does("export cap")
+    approve("cap@2", lee)
+    does(f"{command} cap@2", home=lee)
+    release(0.601, apply=False)
+    assert failure("approve cap@3", why="looks fine", home=kim) == "ApproverIsAuthor"
+    assert "1 NEW ESCAPE" in says("show cap@3")
+
+
+def test_a_change_that_was_accepted_back_makes_nobody_an_author(running):
+    kim = enroll("kim")
+    accept_a_change(kim)
+    does("threshold set cap reject=0.52")
+    says("gate cap", code=1)
+    does("golden accept cap d140.png")
+    does("export cap")
+    assert "kim signed cap@2" in approve("cap@2", kim)
+
+
+def test_what_a_thief_has_signed_neither_blocks_nor_hides_an_author(running):
+    kim, thief = enroll("kim"), enroll("eve")
+    since = ask("audit")["entries"] + 1
+    does("decline cap@1", home=thief)
+    set_a_threshold(thief)
+    does(f"people retire eve --compromised-since {since}")
+    set_a_threshold(kim)
+    does("export cap")
+    assert not is_declined("cap@1")
+    assert failure("approve cap@2", why="looks fine", home=kim) == "ApproverIsAuthor"
 
 
 def test_a_value_that_is_not_in_the_package_makes_nobody_its_author(running):

@@ -1,20 +1,23 @@
 """Decides who may approve a package, and whether a decline blocks it. It uses no disk and no clock.
 
-1. A package's base is the newest earlier version that was approved or ordered before its export.
-   Other versions do not count. If they did, someone could hide a change by exporting twice.
-2. A package's authors are its exporter, whoever set a threshold that differs from the base, and
-   whoever accepted decisions or weakened the golden set since the base. No author may approve it.
+1. A package's base is the newest earlier version that was approved or ordered before its export,
+   and that was not declined or revoked then. If other versions counted, someone could hide a change
+   by exporting twice.
+2. A package's authors are its exporter, whoever set a threshold or accepted a decision that differs
+   from the base, and whoever weakened the golden set since the base. No author may approve it.
 3. A decline blocks a package until the same person approves that package.
-4. It also blocks later versions that make the same decisions, until that person approves one of
-   them. The exception is a version of which that person is an author.
+4. It also blocks each other version that makes the same decisions, until that person approves it.
+   The exceptions are a version that was already in use, and one of which that person is an author.
+5. What a compromised key has signed does not count.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from itertools import takewhile
-from typing import get_args
+from typing import cast, get_args
 
 from inspkg_packager.base.references import Release
+from inspkg_packager.recipe.thresholds import Decision
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
 from inspkg_registry.errors import ApproverIsAuthor, ExportNotRecorded
@@ -59,7 +62,7 @@ class ApprovalRules:
     ) -> list[FoundEntry[E]]:
         """List the entries of some kinds that lie between two exports, oldest first."""
         return [
-            FoundEntry(number=each.number, time=each.time, signer=each.signer, event=each.event)
+            cast(FoundEntry[E], each)
             for each in self._history
             if isinstance(each.event, kinds)
             and (after is None or each.number > after.number)
@@ -68,11 +71,9 @@ class ApprovalRules:
 
     def base_of(self, export: Export) -> Export | None:
         """Return the version that a package's changes are counted from (rule 1)."""
-        approvals = self.between(entries.Approved, before=export)
-        approved = {each.event.approval.release for each in approvals}
         for earlier in reversed(self.between(entries.Exported, before=export)):
             release = earlier.event.release
-            if release in approved or self._was_ordered(release, export.number):
+            if self._was_in_use(release, export.number) and not self._was_blocked(release, export):
                 return earlier
         return None
 
@@ -85,7 +86,7 @@ class ApprovalRules:
         changes = self.between(entries.ThresholdsSet, before=export)
         setters = {}
         for key in sorted(new.keys() | old.keys()):
-            if new.get(key) != old.get(key) and (setter := _last_change(key, changes)):
+            if new.get(key) != old.get(key) and (setter := self._last_change(key, changes)):
                 setters[key] = setter
         return setters
 
@@ -101,25 +102,58 @@ class ApprovalRules:
 
         `counts` says whether an approval is valid.
         """
-        approvals = self.between(entries.Approved)
         by_person = {}
-        for decline in self.between(entries.PackageDeclined):
-            declined = decline.event.release
-            if not _passes_to(declined, release):
+        for decline in self._declines(release.behavior):
+            if self._predates(release, decline):
                 continue
-            if declined != release and self._deed_of(release, decline.signer):
+            if decline.event.release != release and self._deed_of(release, decline.signer):
                 continue
-            is_answered = any(
-                each.number > decline.number
-                and self._person(each.event.signed.key) == self._person(decline.signer)
-                and _passes_to(declined, each.event.approval.release)
-                and _passes_to(each.event.approval.release, release)
-                and counts(each.event.signed)
-                for each in approvals
-            )
-            if not is_answered:
+            if not any(counts(each.event.signed) for each in self._answers(decline, release)):
                 by_person[self._person(decline.signer)] = decline
         return list(by_person.values())
+
+    def _declines(self, behavior: str) -> list[FoundEntry[entries.PackageDeclined]]:
+        declines = self.between(entries.PackageDeclined)
+        alike = (each for each in declines if each.event.release.behavior == behavior)
+        return [each for each in alike if not self._is_in_doubt(each)]
+
+    def _predates(self, release: Release, decline: FoundEntry[entries.PackageDeclined]) -> bool:
+        is_earlier = release.version < decline.event.release.version
+        return is_earlier and self._was_in_use(release, decline.number)
+
+    def _answers(
+        self, decline: FoundEntry[entries.PackageDeclined], release: Release
+    ) -> Iterator[FoundEntry[entries.Approved]]:
+        """Yield the later approvals of the same person that allow a package again.
+
+        They are for that package, or for the same decisions in a version between the two.
+        """
+        for each in self.between(entries.Approved):
+            approved = each.event.approval.release
+            is_between = decline.event.release.version <= approved.version <= release.version
+            if (
+                each.number > decline.number
+                and self._person(each.event.signed.key) == self._person(decline.signer)
+                and (approved == release or (is_between and approved.behavior == release.behavior))
+            ):
+                yield each
+
+    def _was_in_use(self, release: Release, before: int) -> bool:
+        approvals = (each for each in self.between(entries.Approved) if each.number < before)
+        was_approved = any(each.event.approval.release == release for each in approvals)
+        return was_approved or self._was_ordered(release, before)
+
+    def _was_blocked(self, release: Release, then: Export) -> bool:
+        """Say whether a package, or one with the same decisions, was revoked or declined."""
+        revocations = self._roster.revoked.items()
+        if any(r.behavior == release.behavior and u.entry < then.number for r, u in revocations):
+            return True
+        return any(
+            decline.number < then.number
+            and not self._predates(release, decline)
+            and not any(each.number < then.number for each in self._answers(decline, release))
+            for decline in self._declines(release.behavior)
+        )
 
     def _deed_of(self, release: Release, key: str) -> str | None:
         """Say what makes a key's owner an author of a package, or return None."""
@@ -136,20 +170,39 @@ class ApprovalRules:
         base = self.base_of(export)
         for (_, name), setter in self.setters(export, base).items():
             yield setter.signer, f"set the threshold {name} of"
+        first_references: dict[tuple[str | None, str], Decision] = {}
+        last_acceptances = {}
         for found in self.between(*APPROVAL_EVENTS, after=base, before=export):
-            match found.event:
+            match event := found.event:
                 case entries.GoldenAccepted():
-                    yield found.signer, "accepted changed decisions of"
+                    for change in event.accepted:
+                        first_references.setdefault((event.site, change.image), change.old)
+                        last_acceptances[event.site, change.image] = (change.new, found.signer)
                 case entries.GoldenStored(weakens=True) | entries.ThresholdsSet(given_up=[_, *_]):
                     yield found.signer, "weakened the golden set of"
+        for key, (decision, signer) in last_acceptances.items():
+            if decision != first_references[key]:
+                yield signer, "accepted changed decisions of"
+
+    def _last_change(
+        self, key: ThresholdKey, changes: Sequence[FoundEntry[entries.ThresholdsSet]]
+    ) -> FoundEntry[entries.ThresholdsSet] | None:
+        """Return the trusted entry since which a threshold has had its last value and end date."""
+        pattern, name = key
+        own = [each for each in reversed(changes) if (each.event.site or "") == pattern]
+
+        def is_the_same(found: FoundEntry[entries.ThresholdsSet]) -> bool:
+            now, then = ((e.event.new.get(name), e.event.until.get(name)) for e in (own[0], found))
+            return now == then and not self._is_in_doubt(found)
+
+        unchanged = list(takewhile(is_the_same, own))
+        return unchanged[-1] if unchanged else None
+
+    def _is_in_doubt(self, found: FoundEntry[ApprovalEvent]) -> bool:
+        return self._roster.keys[found.signer].in_doubt(found.number)
 
     def _person(self, key: str) -> str:
         return self._roster.name(key).casefold()
-
-
-def _passes_to(earlier: Release, later: Release) -> bool:
-    is_later = earlier.behavior == later.behavior and earlier.version < later.version
-    return earlier == later or is_later
 
 
 def _settings_in(export: entries.Exported) -> dict[ThresholdKey, _Setting]:
@@ -158,17 +211,3 @@ def _settings_in(export: entries.Exported) -> dict[ThresholdKey, _Setting]:
         for pattern, values in {"": export.thresholds, **export.site_thresholds}.items()
         for name, value in values.items()
     }
-
-
-def _last_change(
-    key: ThresholdKey, changes: Sequence[FoundEntry[entries.ThresholdsSet]]
-) -> FoundEntry[entries.ThresholdsSet] | None:
-    """Return the entry since which a threshold has had its last value and end date."""
-    pattern, name = key
-
-    def setting(found: FoundEntry[entries.ThresholdsSet]) -> _Setting:
-        return found.event.new.get(name), found.event.until.get(name)
-
-    newest_first = [each for each in reversed(changes) if (each.event.site or "") == pattern]
-    unchanged = list(takewhile(lambda e: setting(e) == setting(newest_first[0]), newest_first))
-    return unchanged[-1] if unchanged else None

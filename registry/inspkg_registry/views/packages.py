@@ -128,8 +128,9 @@ class Packages:
 
     def declines(self, release: Release) -> list[Decline]:
         """List the declines that block a package now."""
-        was_any = self._ledger.latest(PackageDeclined, inspection=release.inspection)
-        if not was_any or not self.find_export(release.sha256):
+        declined = self._ledger.find(PackageDeclined, inspection=release.inspection)
+        behaviors = {each.event.release.behavior for each in declined}
+        if release.behavior not in behaviors or not self.find_export(release.sha256):
             return []
 
         def counts(signed: Signed) -> bool:
