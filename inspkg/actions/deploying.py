@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Depends, Request, Response
 
 from inspkg.actions.jobs import Finished
-from inspkg.actions.signing import ChangedSinceShown, Form, jobs_of, start
+from inspkg.actions.signing import ChangedSinceShown, Form, start
 from inspkg.deploy.links import WAIT_SECONDS
 from inspkg.deploy.many_sites import Rollout
 from inspkg.deploy.rollout import rollout
@@ -19,7 +19,6 @@ from inspkg.server.console.parameters import export_with_hash
 from inspkg.server.console.rendering import link, show
 from inspkg.server.console.views import PageValues
 from inspkg.server.state import state_of
-from inspkg.web.messages import Denied
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.documents import fingerprint
 from inspkg_packager.base.errors import BadInput, InspkgError
@@ -62,15 +61,6 @@ class Choices:
         return done
 
 
-@router.get("/rollout/done/{job_id}")
-async def rollout_result(request: Request, job_id: str) -> Response:
-    """Show what a rollout did at each site."""
-    outcome = jobs_of(request).get(job_id).outcome
-    if not isinstance(outcome, Finished) or not outcome.values:
-        raise Denied(404, "This action has no page.")
-    return await show(request, "rolled-out.html", lambda _: outcome.values)
-
-
 @router.get("/rollout/{digest}")
 async def rollout_page(
     request: Request, digest: str, choices: Annotated[Choices, Depends()]
@@ -90,7 +80,11 @@ async def rollout_page(
             raise
         except InspkgError as error:
             return form | {"plan": None, "refusal": error}
-        return form | {"plan": plan, "shown": _effect_of_rollout(plan)}
+        return form | {
+            "plan": plan,
+            "shown": _effect_of_rollout(plan),
+            "other_models": _other_models(workspace, release),
+        }
 
     return await show(request, "rollout.html", view, state_of(request).workers.files)
 
@@ -106,7 +100,8 @@ async def roll_out(
         if _effect_of_rollout(choices.roll_out(workspace, release, None)) != form["shown"]:
             raise ChangedSinceShown("The dry run")
         done = choices.roll_out(workspace, release, form["reason"])
-        return Finished(None, values={"release": release, "done": done, "folder": Path.cwd()})
+        values = {"release": release, "done": done, "folder": Path.cwd()}
+        return Finished(None, template="rolled-out.html", values=values)
 
     return start(request, form, action)
 
@@ -156,6 +151,13 @@ async def roll_back(request: Request, site: str, form: Form) -> Response:
         return Finished(link("sites", site), [f"{site} now runs {listing(record.releases)}."])
 
     return start(request, form, action)
+
+
+def _other_models(workspace: Workspace, release: Release) -> set[str]:
+    """Name the versions of a package's inspection that have another model or pipeline."""
+    new = workspace.packages.export_of(release).event
+    exports = (found.event for found in workspace.packages.exports(release.inspection))
+    return {str(e.release) for e in exports if (e.model, e.pipeline) != (new.model, new.pipeline)}
 
 
 def _effect_of_rollout(plan: Rollout) -> str:

@@ -15,6 +15,7 @@ from inspkg.release.acceptance import OwnGateRun, accept_golden, own_gate_run
 from inspkg.release.errors import GateRunNeeded
 from inspkg.release.export import export, next_version, why_new_model
 from inspkg.release.gate import gate
+from inspkg.reports import site_thresholds
 from inspkg.reports.review import threshold_changes
 from inspkg.server.console.pictures import Wanted, send_picture
 from inspkg.server.console.rendering import link, show
@@ -24,9 +25,11 @@ from inspkg.workspace.recipes import recipe_named, recorded_inspection
 from inspkg.workspace.stored import read_golden
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk
+from inspkg_packager.base.documents import fingerprint
+from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import counted
 from inspkg_packager.package.manifest import as_packaged
-from inspkg_packager.recipe.thresholds import Thresholds
+from inspkg_packager.recipe.thresholds import Thresholds, changes_as_text
 
 router = APIRouter()
 
@@ -56,6 +59,10 @@ def _next_step(workspace: Workspace, name: str, key: str) -> PageValues:
         "name": name,
         "last": last,
         "version": next_version(workspace, name),
+        "recipe": fingerprint(recipe),
+        "recipe_changes": changes_as_text(
+            last.recipe_keys if last else recipe.default_threshold_keys, recipe.threshold_keys
+        ),
         "thresholds": threshold_changes(
             last, inspections.thresholds(name), inspections.site_thresholds(name)
         ),
@@ -79,6 +86,7 @@ def _next_step(workspace: Workspace, name: str, key: str) -> PageValues:
     return values | {
         "run": run,
         "changes": changes,
+        "site_results": list(site_thresholds.sentences(run.evidence)),
         "new_model": why_new_model(workspace, last, model_files, as_packaged(recipe)),
     }
 
@@ -129,7 +137,8 @@ async def accept(request: Request, name: str, form: Form) -> Response:
     def action(workspace: Workspace) -> Finished:
         with workspace.writing():
             _shown_run(workspace, name, form)
-            images = form.values.get("image", [])
+            if not (images := form.values.get("image")):
+                raise BadInput("Nothing was accepted, because no decision is selected.")
             site = form["sites"] or None
             done = accept_golden(workspace, name, images, reason=form["reason"], site=site)
         gate(workspace, name)
@@ -147,6 +156,8 @@ async def export_version(request: Request, name: str, form: Form) -> Response:
         run = _shown_run(workspace, name, form)
         if form["version"] != str(next_version(workspace, name)):
             raise ChangedSinceShown("The newest version")
+        if form["recipe"] != fingerprint(recipe_named(workspace, name).recipe):
+            raise ChangedSinceShown("The recipe")
         with disk.scratch() as folder:
             made = export(
                 workspace,

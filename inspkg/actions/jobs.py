@@ -25,8 +25,9 @@ _JOBS_KEPT = 100
 class Finished:
     """What the browser does after an action: it opens a page, and shows some notes there."""
 
-    page: str | None  # empty for the same page, and None for the job's own page with `values`
+    page: str | None  # empty for the same page, and None for the job's own page
     notes: Sequence[str] = ()
+    template: str = ""  # of the job's own page
     values: PageValues = field(default_factory=dict)
 
 

@@ -14,7 +14,7 @@ from urllib.parse import parse_qs
 from fastapi import APIRouter, Depends, Request, Response
 
 from inspkg.actions.jobs import Action, Finished, Jobs
-from inspkg.server.console.rendering import link, script, signer_of
+from inspkg.server.console.rendering import link, script, show, signer_of
 from inspkg.web.messages import Denied, json_response, read_body
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import limits
@@ -93,11 +93,20 @@ async def progress(request: Request, job_id: str) -> Response:
     job = jobs_of(request).get(job_id)
     match job.outcome:
         case Finished(page=page, notes=notes):
-            own_page = link("rollout", "done", job_id)
+            own_page = link("done", job_id)
             return json_response({"page": own_page if page is None else page, "notes": notes})
         case str(error):
             return json_response({"error": error})
     return json_response({"title": job.title, "done": job.done, "total": job.total})
+
+
+@router.get("/done/{job_id}")
+async def result_page(request: Request, job_id: str) -> Response:
+    """Show the own page of a job that has one."""
+    outcome = jobs_of(request).get(job_id).outcome
+    if not isinstance(outcome, Finished) or not outcome.template:
+        raise Denied(404, "This action has no page.")
+    return await show(request, outcome.template, lambda _: outcome.values)
 
 
 @router.post("/actions/unlock")

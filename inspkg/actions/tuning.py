@@ -13,6 +13,7 @@ from inspkg.actions.signing import ChangedSinceShown, Form, start
 from inspkg.actions.tuning_view import Settings, effect_of, histogram_values, results_of
 from inspkg.measure import datasets, independence
 from inspkg.measure.drawing import Painter
+from inspkg.measure.model_under_test import open_model
 from inspkg.measure.trial import Trial, open_trial
 from inspkg.release.thresholds import set_thresholds
 from inspkg.server.console.pictures import Wanted, send_picture
@@ -23,7 +24,7 @@ from inspkg.web.messages import Denied
 from inspkg.workspace.packages import current_model
 from inspkg.workspace.recipes import recorded_inspection
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.text import in_natural_order
 from inspkg_packager.recipe.thresholds import Thresholds, levels
 from inspkg_registry.ledger.entries import Tuning
@@ -111,6 +112,7 @@ async def tuning_page(request: Request, trial_id: str) -> Response:
     trial = _trials_of(request).get(trial_id).trial
 
     def view(workspace: Workspace) -> PageValues:
+        _check_still_current(workspace, trial)
         name = trial.model.recipe.name
         patterns = workspace.inspections.site_thresholds(name)
         return histogram_values(trial, workspace.inspections.thresholds(name)) | {
@@ -120,7 +122,7 @@ async def tuning_page(request: Request, trial_id: str) -> Response:
             "site_names": in_natural_order({*patterns, *workspace.snapshot.sites}),
         }
 
-    return await show(request, "tune.html", view)
+    return await show(request, "tune.html", view, state_of(request).workers.files)
 
 
 @router.get("/tune/{trial_id}/results")
@@ -162,6 +164,7 @@ async def record(
     opened = _trials_of(request).get(trial_id)
 
     def action(workspace: Workspace) -> Finished:
+        _check_still_current(workspace, opened.trial)
         name = opened.trial.model.recipe.name
         with workspace.writing():
             effect = effect_of(workspace, opened.trial, settings)
@@ -186,6 +189,19 @@ async def record(
         return Finished(link("release", name), ["The thresholds are recorded.", *change.notes])
 
     return start(request, form, action)
+
+
+def _check_still_current(workspace: Workspace, trial: Trial) -> None:
+    """Refuse scores from another model, recipe or set than the inspection has now."""
+    name = trial.model.recipe.name
+    with open_model(workspace, current_model(workspace, name)) as model:
+        data = datasets.open_dataset(workspace, model.recipe, trial.data.name)
+    now, then = ((m.model_files, m.recipe, m.frames) for m in (model, trial.model))
+    if now != then or data.content.identity != trial.data.content.identity:
+        raise Refused(
+            f"The model, the recipe or the images of {name} have changed since they were scored.",
+            "Under Thresholds, open the threshold page again.",
+        )
 
 
 def _end_date(text: str) -> date | None:

@@ -19,6 +19,7 @@ from inspkg_packager.base.documents import fingerprint
 from inspkg_packager.base.errors import BadInput, InspkgError, Refused
 from inspkg_packager.recipe.site_thresholds import matches
 from inspkg_packager.recipe.thresholds import Thresholds, changed_names, changes_as_text
+from inspkg_registry.views.inspections import COMMON
 
 _POLICIES: tuple[Policy, ...] = get_args(Policy)
 _FLIPS_SHOWN = 24
@@ -63,6 +64,7 @@ class Effect:
     sites: list[str]  # that would get the new values with the next export
     old: dict[str, float]
     values: dict[str, float | None]  # to set, or to remove
+    ended_dates: list[str]  # the values whose end date is removed, unless a new one is given
     evaluation: Evaluation
     policy: str
     goal: str
@@ -144,12 +146,14 @@ def effect_of(workspace: Workspace, trial: Trial, settings: Settings) -> Effect:
         for site in snapshot.sites.values()
         if name in snapshot.view_of(site).journal.last_run
     )
+    dates = workspace.inspections.threshold_sets(name)[COMMON].until
     policy, goal = _policy_behind(trial, settings)
     return Effect(
         pattern=pattern,
         sites=sorted(filter(is_reached, running)),
         old=old,
         values=values,
+        ended_dates=[] if pattern else sorted(dates.keys() & values.keys()),
         evaluation=evaluation,
         policy=policy,
         goal=goal,

@@ -13,7 +13,7 @@ from inspkg.deploy.links import post_orders, send_order, wait_for_answers
 from inspkg.deploy.orders import OrderRequest
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import InspkgError
-from inspkg_packager.base.text import listing
+from inspkg_packager.base.text import in_natural_order, listing
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.signing.signed import Signed
 from inspkg_registry.errors import LedgerDamaged
@@ -74,7 +74,7 @@ def choose_sites(
     """Return the enrolled sites that match, and the names of those that are only invited."""
     sites = workspace.snapshot.sites
     known = {*sites, *workspace.snapshot.invitations}
-    names = sorted(set(matching(known, patterns)) - set(matching(known, but)))
+    names = in_natural_order(set(matching(known, patterns)) - set(matching(known, but)))
     if not names:
         raise NoSiteLeft
     enrolled = [sites[name] for name in names if name in sites]

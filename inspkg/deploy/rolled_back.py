@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from inspkg.deploy.errors import SettingsRolledBack
-from inspkg.fleet.sync import sync_stations
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
@@ -26,13 +25,6 @@ _PIPELINE = "these recipe steps"
 
 def sites_needing_again(workspace: Workspace, release: Release) -> dict[str, str]:
     """Return each site that would refuse this package without `again`, with the cause."""
-    snapshot = workspace.snapshot
-    have_run_it = [
-        name
-        for name, site in snapshot.sites.items()
-        if release.inspection in snapshot.view_of(site).journal.last_run
-    ]
-    sync_stations(workspace, have_run_it)
     rolled_back = RolledBackSettings(workspace)
     causes = {}
     for name, site in workspace.snapshot.sites.items():

@@ -19,7 +19,14 @@ MOST_PICTURES = 2_000
 
 # The most serious comes first.
 Kind = Literal[
-    "new escape", "relabeled", "new false reject", "changed", "escape", "error", "false reject"
+    "new escape",
+    "relabeled",
+    "removed defect",
+    "new false reject",
+    "changed",
+    "escape",
+    "error",
+    "false reject",
 ]
 
 
@@ -38,6 +45,11 @@ class Picture:
     def is_escape(self) -> bool:
         """Say whether a defect passes in this image. Another view may still stop its part."""
         return self.kind in ("new escape", "escape")
+
+    @property
+    def is_risk(self) -> bool:
+        """Say whether this defect was caught before, and may now pass."""
+        return self.kind in ("new escape", "relabeled", "removed defect")
 
     @property
     def part_escapes(self) -> bool:

@@ -10,9 +10,10 @@ from inspkg_packager.base.times import when
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.signing.errors import SelfApproval
 from inspkg_packager.signing.updates import Approval
-from inspkg_registry.ledger.entries import Exported
+from inspkg_registry.ledger.entries import Exported, Updated
 from inspkg_registry.ledger.reading import FoundEntry
 from inspkg_registry.views.packages import Decline
+from inspkg_registry.views.sites import Link
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class ApprovalStatus:
     approvals: list[Approval]
     revoked: str | None  # the reason
     declines: list[Decline]  # those that block it now
+    revoked_by: str = ""  # who and when, if the package was revoked by its own name
 
     @property
     def blocked_as(self) -> str | None:
@@ -32,7 +34,8 @@ class ApprovalStatus:
 
     def objections(self, release: Release) -> list[str]:
         """Say why no site may get the package. Every view of a package begins with this."""
-        found = [f'{release} is REVOKED: "{self.revoked}".'] if self.revoked else []
+        by = f" by {self.revoked_by}" if self.revoked_by else ""
+        found = [f'{release} is REVOKED{by}: "{self.revoked}".'] if self.revoked else []
         return found + [decline.sentence(release) for decline in self.declines]
 
     @property
@@ -62,7 +65,15 @@ def approval_status(workspace: Workspace, release: Release) -> ApprovalStatus:
     """Return a package's valid approvals and its declines, and the reason if it is revoked."""
     approvals = workspace.packages.approvals(release)
     valid = [signed.unverified(Approval) for signed, fault in approvals.items() if fault is None]
+    revoked_by = ""
+    if update := workspace.roster.revoked.get(release):
+        for found in workspace.ledger.find(Updated, package=release.sha256):
+            if found.event.update == update:
+                revoked_by = (
+                    f"{workspace.roster.name(found.event.signed.key)}, on {when(found.time)}"
+                )
     return ApprovalStatus(
+        revoked_by=revoked_by,
         approvals=valid,
         revoked=workspace.roster.revocation(release),
         declines=workspace.packages.declines(release),
@@ -99,12 +110,20 @@ def check_may_judge(workspace: Workspace, release: Release, key: str) -> None:
 def sites_that_have(workspace: Workspace, release: Release) -> list[str]:
     """List the sites that a decline does not reach: they have the package, or a file with it."""
     snapshot = workspace.snapshot
-    sites = []
+    sites = set(sites_with_order(workspace, release, "offline"))
     for name, site in snapshot.sites.items():
-        view = snapshot.view_of(site)
-        carried = view.due(snapshot.roster) if site.link == "offline" else ()
-        orders = (signed.unverified(Order) for signed in carried)
-        has = [*view.journal.last_run.values(), *view.journal.standby.values()]
-        if release in (*has, *(order.release for order in orders if order.installs)):
-            sites.append(name)
+        journal = snapshot.view_of(site).journal
+        if release in (*journal.last_run.values(), *journal.standby.values()):
+            sites.add(name)
+    return in_natural_order(sites)
+
+
+def sites_with_order(workspace: Workspace, release: Release, link: Link) -> list[str]:
+    """List the sites with this link that have an open order to install a package."""
+    snapshot = workspace.snapshot
+    sites = []
+    for site in (site for site in snapshot.sites.values() if site.link == link):
+        orders = (each.unverified(Order) for each in snapshot.view_of(site).due(snapshot.roster))
+        if any(order.installs and order.release == release for order in orders):
+            sites.append(site.name)
     return in_natural_order(sites)

@@ -112,7 +112,8 @@ def _add_thresholds_and_approvers(workspace: Workspace, rows: list[InspectionSta
     @cache
     def approvers(release: Release) -> list[str]:
         approvals = workspace.packages.approvals(release).items()
-        return [workspace.roster.name(signed.key) for signed, fault in approvals if fault is None]
+        names = (workspace.roster.name(signed.key) for signed, fault in approvals if fault is None)
+        return list(dict.fromkeys(names))
 
     for row in rows:
         if found := find_export(row.sha256):
@@ -127,6 +128,7 @@ def _add_declines(workspace: Workspace, rows: list[InspectionStatus]) -> None:
         return workspace.packages.decline_sentences(found.event.release) if found else []
 
     for row in rows:
+        row.declined = bool(notes(row.sha256))
         row.notes = [*notes(row.sha256), *row.notes]
 
 
@@ -156,13 +158,14 @@ class _StatusReader:
             if reason := self._revocations.reason(site.name, release):
                 row.revoked = True
                 row.notes.append(reason)
+            row.declined = bool(self._decline_notes(release))
             row.notes += self._decline_notes(release)
         orders = [signed.unverified(Order) for signed in view.due(self._roster)]
         pending = [str(order) for order in orders]
         standby = self._usable_standby(site, view)
         state = self._state(site, view, contact, heartbeat, rows, pending)
         site_notes = [
-            *(note for o in orders if not o.recall for note in self._decline_notes(o.release)),
+            *(note for o in orders if o.installs for note in self._decline_notes(o.release)),
             *status_notes.of_contact(site, view, contact, heartbeat),
             *status_notes.of_station(site, view, self._roster, standby, self._reset_note(site)),
         ]

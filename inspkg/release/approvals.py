@@ -22,9 +22,9 @@ log = logging.getLogger("inspkg")
 
 # The usual ways to say no, in the languages of the operator's page.
 _MEANS_NO = re.compile(
-    r"\bnot (approved|accepted|released)\b|\bdo not (approve|use|apply)\b"
+    r"\bnot (approved|accepted|released)\b|\bdo not (approve|use|apply|release)\b"
     r"|^\W*(rejected|declined|denied|refused|abgelehnt|반려|거부|却下|否認)|^\W*no\W*$"
-    r"|\bnicht (freigegeben|genehmigt)\b|불승인|미승인|不承認",
+    r"|\bnicht (freigegeben|genehmigt)\b|불승인|미승인|승인하지 ?않|不承認|承認し(ない|ません)",
     re.IGNORECASE,
 )
 

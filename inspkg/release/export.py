@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
 
 from inspkg.deploy.rolled_back import sites_needing_again
+from inspkg.fleet.sync import sync_stations
 from inspkg.measure.model_under_test import stage_model
 from inspkg.queries.overdue import overdue_thresholds
 from inspkg.release.errors import (
@@ -93,6 +94,7 @@ def export(
                 workspace.store.put_stream(sealed, package.release.sha256)
             exported = _record_export(workspace, package, result, last)
 
+    sync_stations(workspace, _sites_that_ran(workspace, inspection))  # They may have rolled back.
     return Export(
         path=path,
         version=version,
@@ -110,6 +112,12 @@ def next_version(workspace: Workspace, inspection: str) -> int:
     """Return the number that the next export will get."""
     releases = workspace.packages.releases(inspection)
     return 1 + max((release.version for release in releases), default=0)
+
+
+def _sites_that_ran(workspace: Workspace, inspection: str) -> list[str]:
+    snapshot = workspace.snapshot
+    sites = snapshot.sites.values()
+    return [site.name for site in sites if inspection in snapshot.view_of(site).journal.last_run]
 
 
 def _refuse_untrusted_changes(workspace: Workspace, inspection: str) -> None:

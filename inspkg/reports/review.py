@@ -1,5 +1,6 @@
 """Puts a package's review into words, which are the same in the terminal, report and console."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -10,14 +11,22 @@ from inspkg_packager.base.text import counted, listing
 from inspkg_packager.package.evidence import Outcome
 from inspkg_packager.package.verification import Package
 from inspkg_packager.recipe.site_thresholds import SiteThresholds
-from inspkg_packager.recipe.thresholds import Decision, Thresholds, value_text, values_and_changes
+from inspkg_packager.recipe.thresholds import Thresholds, value_text, values_and_changes
 
 if TYPE_CHECKING:  # These load SQL, which `show --key` does not need.
-    from inspkg.measure.pictures import Picture
-    from inspkg.release.review.comparison import Comparison
+    from inspkg.release.review.comparison import Comparison, Review
     from inspkg_registry.ledger.entries import Exported
 
 _NAMES_SHOWN = 5
+_RISKS = {
+    "new escape": "new escape",
+    "relabeled": "relabeled defect",
+    "removed defect": "removed defect",
+}
+_EXPLANATIONS = {
+    "relabeled defect": "The label is now good, and the decision is OK.",
+    "removed defect": "The golden set no longer tests this.",
+}
 _HAVE_OWN_ROWS = ("thresholds.", "sites.", "files.", "golden_set")
 
 
@@ -36,6 +45,22 @@ class Row:
         return self.old not in ("", self.new)
 
 
+def objections(review: "Review") -> list[str]:
+    """Say why no site may get the package, and which comparisons are missing."""
+    return review.status.objections(review.release) + [
+        f"{review.release} was NOT compared with {old}, because the registry has no intact copy of "
+        "that package. So there may be new escapes that are not shown here."
+        for old in review.unreadable
+    ]
+
+
+def risk_summary(review: "Review") -> str:
+    """Count all that an approver must not overlook. Return "" if there is nothing."""
+    counts = Counter(_RISKS[kind] for kind, _ in review.risks)
+    counts["missing comparison"] = len(review.unreadable)
+    return listing(counted(count, noun) for noun, count in counts.items() if count)
+
+
 def heading(comparison: "Comparison") -> str:
     """Say which package the new one is compared with, and for which sites."""
     old = comparison.old
@@ -45,33 +70,29 @@ def heading(comparison: "Comparison") -> str:
         return f"No earlier package to compare with{scope}"
     if not comparison.sites:
         return f"Compared with the earlier {old.release}{scope}"
-    verb = "runs" if len(comparison.sites) == 1 else "run"
+    verbs = ("runs now", "run now")
+    if not comparison.is_running:
+        verbs = ("has for a changeover", "have for a changeover")
     sites = counted(len(comparison.sites), "site")
-    return f"Compared with {old.release}, which {sites} {verb} now{scope}"
+    return f"Compared with {old.release}, which {sites} {verbs[len(comparison.sites) > 1]}{scope}"
 
 
 def alarms(comparison: "Comparison") -> Iterator[str]:
     """Yield each way in which more defects could pass, with who is responsible."""
-    for note, images in _by_note(comparison.decisions, "new escape").items():
-        escapes = counted(len(images), "new escape")
-        yield f"{escapes.upper()}: {listing(images, _NAMES_SHOWN)}. {note}".strip()
-    for note, images in _by_note(comparison.decisions, "relabeled").items():
-        yield (
-            f"The label of {counted(len(images), 'image')} was changed from defective to good, "
-            f"and the decision is now OK: {listing(images, _NAMES_SHOWN)}. {note}"
-        ).strip()
-    removed = comparison.golden.removed if comparison.golden else ()
-    if lost := [o.image for o in removed if o.label == "defective" and o.decision != Decision.OK]:
-        yield (
-            f"The golden set no longer has {counted(len(lost), 'defect')} that the other package "
-            f"catches: {listing(lost, _NAMES_SHOWN)}."
-        )
+    groups: dict[tuple[str, str], list[str]] = {}
+    for risk in comparison.risks:
+        groups.setdefault((_RISKS[risk.kind], risk.note), []).append(risk.outcome.image)
+    for (noun, note), images in groups.items():
+        sentences = (f"{listing(images, _NAMES_SHOWN)}.", _EXPLANATIONS.get(noun), note)
+        yield f"{counted(len(images), noun).upper()}: {' '.join(filter(None, sentences))}"
 
 
 def decision_summary(comparison: "Comparison") -> str:
     """Say how many golden decisions have changed, and in which way."""
     changes = comparison.decisions
     if not changes:
+        if comparison.old is None:
+            return "Look at the escapes, because nothing shows whether they are new."
         return "No golden decision has changed."
     escapes, false_rejects = (
         counted(sum(change.kind == kind for change in changes), kind)
@@ -151,14 +172,6 @@ def threshold_changes(
         new = {**common, **own.get(pattern, {})}
         sentences.append(f"For {pattern}: {values_and_changes(old, new)}")
     return sentences
-
-
-def _by_note(changes: Sequence["Picture"], kind: str) -> dict[str, list[str]]:
-    images: dict[str, list[str]] = {}
-    for change in changes:
-        if change.kind == kind:
-            images.setdefault(change.note, []).append(change.outcome.image)
-    return images
 
 
 def _by_label(images: Sequence[Outcome]) -> str:

@@ -1,6 +1,7 @@
 """Puts figures into words, which are the same in the terminal and in a report."""
 
 from collections.abc import Iterator
+from decimal import ROUND_FLOOR, Context, Decimal
 from typing import TYPE_CHECKING
 
 from inspkg_packager.base.text import counted
@@ -44,6 +45,11 @@ def percent(share: float | None) -> str:
 def number(value: float | None) -> str:
     """Format a figure with three decimals."""
     return UNKNOWN if value is None else f"{value:.3f}"
+
+
+def score(value: float) -> str:
+    """Format a score. It is rounded down, so that it never seems to reach a higher threshold."""
+    return str(Decimal(repr(value)).quantize(Decimal("0.001"), ROUND_FLOOR, Context(prec=400)))
 
 
 def fraction(rate: Rate) -> str:

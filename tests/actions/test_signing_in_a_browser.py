@@ -105,7 +105,9 @@ def test_from_a_slider_to_a_rollback(running, open_console):
     sign(quality, "Decline cap@2", "This is a crack")
     expect(quality.locator(".title .pill").first).to_have_text("declined")
     assert failure(f"apply cap@2 --site {SITE}", why="anyway") == "PackageIsDeclined"
-    quality.get_by_label("Reason").fill("NOT approved")
+    sign(quality, "Approve cap@2", "NOT approved")
+    shows(quality, "first select the box")
+    quality.get_by_label("with 1 new escape, although it was declined").check()
     sign(quality, "Approve cap@2")
     shows(quality, "your text says no")
     sign(quality, "Approve cap@2", "The customer allows this mark")
@@ -160,7 +162,7 @@ def test_an_action_refuses_if_its_page_is_no_longer_true(updated, open_console):
     def is_refused(button):
         before = ask("audit")["entries"]
         sign(page, button, "As shown")
-        expect(page.locator(".failure:visible")).to_contain_text("has changed since")
+        expect(page.locator(".failure:visible")).to_contain_text("changed since")
         assert ask("audit")["entries"] == before
 
     open_threshold_page(page)
@@ -168,9 +170,12 @@ def test_an_action_refuses_if_its_page_is_no_longer_true(updated, open_console):
     shows(page, "reject 0.52 -> 0.51")
     does("threshold set cap reject=0.53")
     is_refused("Record the thresholds")
+    page.get_by_label("reject", exact=True).fill("0.515")
+    shows(page, "reject 0.53 -> 0.515")
+    save_brightness_model(Path("model.onnx"), gain=1.001)
+    is_refused("Record the thresholds")
 
     page.goto(f"{home}release/cap")
-    save_brightness_model(Path("model.onnx"), gain=1.001)
     sign(page, "Run the gate")
     page.get_by_label("Export it as a new model").check()
     save_brightness_model(Path("model.onnx"), gain=1.002)
@@ -184,6 +189,12 @@ def test_an_action_refuses_if_its_page_is_no_longer_true(updated, open_console):
     page.goto(f"{home}rollout/{ask('show cap@2')['sha256']}?sites=ulsan")
     does(f"site add {ELSEWHERE} --dir other")
     is_refused("Roll out cap@2 to 1 site")
+
+    lee = enroll("lee", "approver")
+    page = open_console(lee)
+    page.goto(f"{page.url}packages/{ask('show cap@3')['sha256']}")
+    does("decline cap@3", home=lee)
+    is_refused("Approve cap@3")
 
 
 def test_a_protected_key_is_asked_for_at_each_signature(updated, open_console):
@@ -215,7 +226,7 @@ def test_nobody_else_can_sign(updated, browser):
         script = f"""<form method="post" action="{url}{decline}"><input name="reason" value="abc">
             </form><script>
             const options = {{method: "POST", body: "{body}", credentials: "include"}};
-            const headers = {{"X-Signing-Secret": localStorage.getItem("secret")}};
+            const headers = {{"X-Signing-Secret": Object.values(localStorage)[0]}};
             Promise.allSettled([
                 fetch("{url}{decline}", {{...options, mode: "no-cors"}}),
                 fetch("{url}{decline}", {{...options, headers}}),
@@ -230,7 +241,10 @@ def test_nobody_else_can_sign(updated, browser):
         with agents.running(other_site) as elsewhere, browser.new_context() as context:
             page = context.new_page()
             page.goto(link)
-            secret = page.wait_for_function("localStorage.getItem('secret')").json_value()
+            secret = page.wait_for_function("Object.values(localStorage)[0]").json_value()
+            page.goto(f"{url}/packages#secret=other")
+            page.wait_for_url(f"{url}/packages")
+            assert page.evaluate("Object.values(localStorage)") == [secret]
             page.goto(elsewhere)
             expect(page.locator("body")).to_contain_text("This browser may not sign")
 

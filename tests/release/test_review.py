@@ -5,6 +5,7 @@ import pytest
 import agents
 from inspkg import Workspace
 from inspkg.release.review.comparison import review_of
+from inspkg.reports.review import risk_summary
 from inspkg.workspace.packages import open_package
 from plant import (
     SITE,
@@ -17,6 +18,7 @@ from plant import (
     release,
     save_gray,
     says,
+    second_product,
 )
 
 ELSEWHERE = "ulsan/line3/cam1"
@@ -79,15 +81,15 @@ def test_each_group_of_sites_is_compared_with_what_it_runs(running):
 def test_the_escape_is_still_shown_when_the_sites_have_moved_on(running):
     export_an_escape()
     does(f"apply cap@2 --site {SITE}")
-    assert review("cap@2").new_escapes == 1
+    assert len(review("cap@2").risks) == 1
     release(0.61)
-    assert (review("cap@2").new_escapes, review("cap@3").new_escapes) == (1, 0)
+    assert (len(review("cap@2").risks), len(review("cap@3").risks)) == (1, 0)
 
 
 def test_changes_before_the_first_use_are_all_shown(prepared):
     export_an_escape()
     does("export cap")
-    assert review("cap@1").new_escapes == review("cap@2").new_escapes == 1
+    assert len(review("cap@1").risks) == len(review("cap@2").risks) == 1
 
 
 def test_a_new_golden_set_cannot_hide_an_escape(running):
@@ -103,15 +105,41 @@ def test_a_new_golden_set_cannot_hide_an_escape(running):
         ("images/d140.png", "relabeled", "NG"),
     ]
     text = says("show cap@2")
-    assert "no longer has 1 defect that the other package catches: images/d160.png" in text
-    assert text.count("admin replaced the golden set") == 3
+    assert "1 REMOVED DEFECT: images/d160.png" in text
+    assert text.count("admin replaced the golden set") == 4
+    assert risk_summary(review("cap@2")) == "1 new escape, 1 relabeled defect, 1 removed defect"
+
+
+def test_an_escape_is_attributed_to_the_last_person_who_allowed_it(running):
+    kim = enroll("kim")
+    for reject in (0.6, 0.5):
+        does(f"threshold set cap reject={reject}")
+        says("gate cap", code=1, home=kim)
+        does("golden accept cap d140.png", home=kim)
+    edit("golden.csv", "d140.png,defective,NG", "d140.png,defective,OK")
+    does("golden set cap golden.csv --escapes 1", why="Gave it up")
+    edit("golden.csv", "g110.png,good", "g110.png,defective")
+    does("golden set cap golden.csv --drop 1", why="Found a pit", home=kim)
+    release(0.6, apply=False)
+    notes = {each.outcome.image: each.note for each in review("cap@2").comparisons[0].risks}
+    assert notes["images/d140.png"].startswith("admin replaced the golden set")
+    assert "one of 2 changes to the golden set, by admin, kim" in notes["images/g110.png"]
+
+
+def test_a_site_that_runs_another_product_today_is_compared_first_if_it_has_the_risk(running):
+    second_product("--replace")
+    export_an_escape()
+    does(f"site add {ELSEWHERE} --dir other")
+    does(f"apply cap@2 --site {ELSEWHERE}")
+    does("export cap")
+    assert says("show cap@3").startswith("Compared with cap@1, which 1 site has for a changeover")
 
 
 def test_a_damaged_running_package_is_not_taken_as_no_change(running):
     export_an_escape()
     overwrite_stored(ask("show cap@1")["sha256"], b"damaged")
     assert "cap@2 was NOT compared with cap@1" in says("show cap@2")
-    assert review("cap@2").new_escapes == 1
+    assert risk_summary(review("cap@2")) == "1 new escape, 1 missing comparison"
 
 
 @pytest.mark.parametrize(("command", "state"), [("revoke", "REVOKED"), ("decline", "DECLINED")])

@@ -2,11 +2,19 @@
 
 const POLL_MS = 150;
 
-// The console's link brings the secret. Only pages of this origin can read the storage.
+// The console's link brings the secret. Only pages of this origin can read the storage, and no
+// later link can replace the secret.
+const consoleId = document.querySelector("[data-console]").dataset.console;
 if (location.hash.startsWith("#secret=")) {
-  localStorage.setItem("secret", location.hash.slice("#secret=".length));
+  if (!localStorage.getItem(consoleId)) {
+    localStorage.clear();
+    localStorage.setItem(consoleId, location.hash.slice("#secret=".length));
+  }
   history.replaceState(null, "", location.pathname + location.search);
 }
+const secret = localStorage.getItem(consoleId);
+document.getElementById("cannot-sign").hidden = Boolean(secret);
+for (const fields of document.querySelectorAll(".signs fieldset")) fields.disabled = !secret;
 
 // The notes of the last action appear on the page that it opened.
 for (const text of JSON.parse(sessionStorage.getItem("notes") ?? "[]").filter(Boolean)) {
@@ -47,7 +55,7 @@ document.addEventListener("submit", async (event) => {
   working.hidden = false;
   failure.hidden = true;
   try {
-    const headers = { "X-Signing-Secret": localStorage.getItem("secret") ?? "" };
+    const headers = { "X-Signing-Secret": secret };
     const { job } = await ask(url, { method: "POST", body, headers });
     const { page, notes } = await follow(job, form);
     sessionStorage.setItem("notes", JSON.stringify(notes));

@@ -80,7 +80,7 @@ def _show_status(rows: Sequence[InspectionStatus], notes: Sequence[str]) -> None
 def _cells(row: InspectionStatus) -> tuple[str, ...]:
     return (
         row.site,
-        f"{row.inspection}@{row.version}",
+        f"{row.inspection}@{row.version}" + (" (DECLINED)" if row.declined else ""),
         output.short_id(row.sha256),
         when(row.since),
         when(row.until) if row.until else "",

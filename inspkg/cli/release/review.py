@@ -14,10 +14,12 @@ _SITES_SHOWN = 5
 
 def show_review(review: "Review") -> None:
     """Print why the package is blocked, if it is, and then each comparison."""
-    for sentence in (*review.status.objections(review.release), *review.not_compared):
+    for sentence in wording.objections(review):
         output.note(sentence)
     for comparison in review.comparisons:
         _show_comparison(comparison)
+    for sentence in review.related:
+        output.note(sentence)
 
 
 def _show_comparison(comparison: "Comparison") -> None:

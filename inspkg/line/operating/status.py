@@ -39,6 +39,7 @@ class InspectionStatus:
     notes: list[str] = field(default_factory=list)
     thresholds: dict[str, float] = field(default_factory=dict)  # at this site, from the registry
     approved_by: list[str] = field(default_factory=list)
+    declined: bool = False
     until: datetime | None = None  # when it stopped, if that was in the period that was asked for
 
 

@@ -176,7 +176,7 @@ def _briefing(
 def _is_declined(workspace: Workspace, signed: Signed) -> bool:
     """An order that was signed before a decline waits, and is sent after the approval."""
     order = signed.unverified(Order)
-    return not order.recall and bool(workspace.packages.declines(order.release))
+    return order.installs and bool(workspace.packages.declines(order.release))
 
 
 def _decode(body: bytes, message: type[T]) -> T:

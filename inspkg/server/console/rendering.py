@@ -50,6 +50,7 @@ def render_page(request: Request, template: str, status: int, values: dict[str, 
     common = {
         "viewer": viewer,
         "you": None,
+        "console_id": state.signer.console_id if state.signer else None,
         "last_audit": state.auditor.last if viewer else None,
         "registry": state.registry,
         "path": request.scope["path"],

@@ -7,6 +7,10 @@ from inspkg_packager.base.errors import Refused
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.signing.updates import RIGHTS, Right
 
+_NO_KEY = (
+    "This computer has no key of yours, so you can only read. Ask an admin to add you as a person."
+)
+
 
 @dataclass(frozen=True)
 class SignerStatus:
@@ -33,11 +37,12 @@ class Signer:
     template_packages: tuple[str, ...]  # with the pages and forms that sign
     secret: str = field(default_factory=token_urlsafe, repr=False)
     is_secret_given: bool = False
+    console_id: str = field(default_factory=token_urlsafe)  # The browser keeps the secret under it.
 
     def status(self, roster: Roster) -> SignerStatus:
         """Say what the person may do now."""
         if self.key is None:
-            why_not = None if self.needs_passphrase else "This computer has no key of yours."
+            why_not = None if self.needs_passphrase else _NO_KEY
             return SignerStatus(self.needs_passphrase, is_locked=not why_not, why_not=why_not)
         try:
             person = roster.person(self.key, "apply")

@@ -78,12 +78,12 @@ class FleetView:
         for concern in survey.concerns:
             troubles.setdefault(concern.site, []).append(concern.trouble)
 
-        def is_shown(site: SiteStatus) -> bool:
-            own = troubles.get(site.site, [])
-            return state in ("", site.state, *own) or (state == "attention" and bool(own))
+        def states_of(site: SiteStatus) -> set[str]:
+            own = troubles.get(site.site, ())
+            return {site.state, *own, "attention"} - {"ok"} if own else {site.state}
 
-        shown = list(filter(is_shown, survey.sites))
-        counts = Counter(s for e in survey.sites for s in {e.state, *troubles.get(e.site, ())})
+        shown = [site for site in survey.sites if not state or state in states_of(site)]
+        counts = Counter(each for site in survey.sites for each in states_of(site))
         return {
             "typed": typed,
             "state": state,

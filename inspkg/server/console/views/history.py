@@ -57,9 +57,11 @@ def ran(workspace: Workspace, site: str, at: str) -> PageValues:
         contacts = collect_receipts(workspace, sites_like(workspace, pattern))
     except BadInput as error:
         return form | {"problem": error}
-    found = recorded_status(workspace, contacts, pattern, time, since=parse_time(at, end=False))
+    start = parse_time(at, end=False)
+    found = recorded_status(workspace, contacts, pattern, time, since=start)
     return form | {
         "time": time,
+        "start": start,
         "rows": sorted(found.rows, key=lambda row: natural_key(row.site)),
         "warnings": [*missing_records(contacts), *found.notes],
     }

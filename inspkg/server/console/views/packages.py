@@ -1,10 +1,20 @@
 """The list of packages, and the review page of one package."""
 
 from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
 
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.measure.pictures import changed_or_wrong
-from inspkg.queries.approvals import approval_status, check_may_judge, waiting_packages
+from inspkg.queries.approvals import (
+    ApprovalStatus,
+    approval_status,
+    check_may_judge,
+    sites_with_order,
+    waiting_packages,
+)
 from inspkg.queries.exposure import exposure_of
 from inspkg.queries.history import missing_records
 from inspkg.release.review.comparison import review_of
@@ -18,6 +28,17 @@ from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import natural_key
 from inspkg_packager.signing.updates import Approval
+from inspkg_registry.ledger.entries import PackageDeclined
+from inspkg_registry.views.packages import Decline
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    kind: Literal["approved", "declined"]
+    name: str
+    time: datetime
+    text: str
+    remark: str  # why it has no effect now
 
 
 def packages(workspace: Workspace) -> PageValues:
@@ -43,14 +64,15 @@ def package(workspace: Workspace, digest: str, key: str | None) -> PageValues:
     contacts = collect_receipts(workspace)
 
     release = export.event.release
-    approvals = workspace.packages.approvals(release).items()
+    status = approval_status(workspace, release)
     windows = exposure_of(workspace, contacts, release)
     values = {
         "export": export,
         "release": release,
         "exporter": workspace.roster.name(export.signer),
-        "status": approval_status(workspace, release),
-        "void_approvals": [(s.unverified(Approval), fault) for s, fault in approvals if fault],
+        "status": status,
+        "verdicts": sorted(_verdicts(workspace, release, status), key=lambda each: each.time),
+        "ordered_for": sites_with_order(workspace, release, "agent"),
         "needs_approval": workspace.roster.approval_required,
         "cannot_judge": _why_not_judge(workspace, release, key),
         "warnings": missing_records(contacts),
@@ -68,6 +90,19 @@ def package(workspace: Workspace, digest: str, key: str | None) -> PageValues:
         "caveats": [*site_thresholds.sentences(evidence), *evidence.caveats],
         "wrong": changed_or_wrong(evidence.outcomes, opened.manifest.recipe.part),
     }
+
+
+def _verdicts(workspace: Workspace, release: Release, status: ApprovalStatus) -> Iterator[_Verdict]:
+    for signed, fault in workspace.packages.approvals(release).items():
+        approval = signed.unverified(Approval)
+        remark = f"The package is {status.blocked_as} now." if status.blocked_as else ""
+        if fault:
+            remark = f"This approval does not count. {fault}"
+        yield _Verdict("approved", approval.name, approval.time, approval.meaning, remark)
+    for found in workspace.ledger.find(PackageDeclined, package=release.sha256):
+        decline = Decline.of(found, workspace.roster)
+        remark = "" if decline in status.declines else "This decline has ended, or was replaced."
+        yield _Verdict("declined", decline.name, decline.time, decline.reason, remark)
 
 
 def _why_not_judge(workspace: Workspace, release: Release, key: str | None) -> str | None:

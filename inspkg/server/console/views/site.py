@@ -40,6 +40,9 @@ def site(workspace: Workspace, name: str) -> PageValues:
     return {
         "name": name,
         "site_status": status,
+        "declines": [
+            text for each in releases for text in workspace.packages.decline_sentences(each)
+        ],
         "thresholds": {
             each.event.release: each.event.thresholds_at(name) for each in exports if each
         },
