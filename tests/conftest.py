@@ -42,8 +42,12 @@ def own_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m chooses by the marks
 def pytest_collection_modifyitems(items):
-    """The first tests by name need S3, and would wait for it to start."""
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.long)
+    # The first tests by name need S3, and would wait for it to start.
     items.sort(key=lambda item: item.path.parent.name == "admin")
 
 
@@ -59,7 +63,9 @@ def pytest_generate_tests(metafunc):
         mark := metafunc.definition.get_closest_marker("backends")
     ) and "backend" in metafunc.fixturenames:
         everywhere = os.environ.get("INSPKG_TEST_BACKENDS") == "all" and not mark.kwargs.get("only")
-        metafunc.parametrize("backend", BACKENDS if everywhere else mark.args or ["default"])
+        names = BACKENDS if everywhere else mark.args or ["default"]
+        long = {name: () if name == "default" else pytest.mark.long for name in names}
+        metafunc.parametrize("backend", [pytest.param(name, marks=long[name]) for name in names])
 
 
 @pytest.fixture
