@@ -198,6 +198,5 @@ def _related(
     compared = (each.old.release for each in comparisons if each.old)
     for other in dict.fromkeys((*compared, *(each.event.release for each in since_base))):
         yield from approval_status(workspace, other).objections(other)
-    yield from list(sites_needing_again(workspace, export.event.release).values())[
-        :_ROLLBACKS_SHOWN
-    ]
+    rollbacks = sites_needing_again(workspace, export.event.release)
+    yield from list(rollbacks.values())[:_ROLLBACKS_SHOWN]
