@@ -1,7 +1,10 @@
 """Says whether a set is a fair test: what it shares with other sets, and how often it was used."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from itertools import combinations
 from pathlib import Path
 from typing import Literal
@@ -16,8 +19,12 @@ from inspkg.measure.datasets import (
 from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.overlap import Overlap
+from inspkg_packager.base import disk
+from inspkg_packager.base.documents import decode, encode, fingerprint
+from inspkg_packager.base.errors import Refused
 from inspkg_registry.ledger.entries import DatasetRole, DatasetUsed
 
+_MAY_BE_WORSE = "The results on the line may be worse."
 _TEST_ROLES = ("golden", "evaluation")
 _USED_FOR = {"training": "train the model", "tuning": "search for a threshold"}
 
@@ -51,20 +58,34 @@ def check_independence(workspace: Workspace, name: str | Path) -> list[Shared]:
 
 
 def caveats(workspace: Workspace, inspection: str, data: Dataset) -> tuple[str, ...]:
-    """Say what a set shares with training or tuning sets, since this makes figures look better."""
-    found = []
-    for other in _trained_or_tuned_on(workspace, inspection):
+    """Say what a set shares with training or tuning sets, since this makes figures look better.
+
+    Comparing large sets takes long, so the answer is kept beside the person's key.
+    """
+    others = _training_and_tuning_sets(workspace, inspection)
+    if not others:
+        return ()
+    compared = [(s.sha256, s.part, s.groups) for s in data.content.samples]
+    key = fingerprint(version("inspkg"), compared, data.content.thumbnails, others)
+    path = workspace.home.folder / "overlaps" / f"{key}.json"
+    with suppress(OSError, Refused):
+        return decode(path.read_bytes(), tuple[str, ...], str(path))
+    found = tuple(dict.fromkeys(_caveats(data, _trained_or_tuned_on(workspace, inspection))))
+    with suppress(OSError):  # It only saves time.
+        disk.write(path, encode(found))
+    return found
+
+
+def _caveats(data: Dataset, others: Sequence[Dataset]) -> Iterator[str]:
+    for other in others:
         used_for = _USED_FOR[other.role]
         if other.content.identity == data.content.identity:
-            found.append(
-                f"These same images were used to {used_for}. The results on the line may be worse."
-            )
+            yield f"These same images were used to {used_for}. {_MAY_BE_WORSE}"
         elif overlap := data.shared_with(other):
-            found.append(
+            yield (
                 f"A part of this set was used to {used_for}: {overlap}, in the set {other.name}. "
-                "The results on the line may be worse."
+                f"{_MAY_BE_WORSE}"
             )
-    return tuple(dict.fromkeys(found))
 
 
 def uses_of(workspace: Workspace, inspection: str, data: Dataset) -> int:
@@ -97,7 +118,14 @@ def record_use(
 
 
 def _trained_or_tuned_on(workspace: Workspace, inspection: str) -> list[Dataset]:
-    """List the sets with a training or tuning role, and every other set that was tuned on."""
+    sets = _training_and_tuning_sets(workspace, inspection)
+    return [stored_dataset(workspace, name, role, digest) for digest, (name, role) in sets.items()]
+
+
+def _training_and_tuning_sets(
+    workspace: Workspace, inspection: str
+) -> dict[str, tuple[str, DatasetRole]]:
+    """Return, by its SHA-256, the name and role of each set that was used to train or to tune."""
     sets: dict[str, tuple[str, DatasetRole]] = {}
     for use in workspace.inspections.dataset_uses(inspection):
         if use.purpose == "tune":
@@ -105,4 +133,4 @@ def _trained_or_tuned_on(workspace: Workspace, inspection: str) -> list[Dataset]
     for added in workspace.inspections.datasets(inspection).values():
         if added.role != "evaluation":
             sets[added.samples] = (added.name, added.role)
-    return [stored_dataset(workspace, name, role, digest) for digest, (name, role) in sets.items()]
+    return sets

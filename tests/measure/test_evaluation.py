@@ -121,6 +121,15 @@ def test_sets_that_share_images_parts_or_lots_are_found(prepared):
     assert "used to train the model: 1 image, in the set learn" in says("gate cap")
 
 
+def test_a_kept_overlap_is_not_used_for_other_sets(prepared, monkeypatch):
+    for name in ("g10", "g60"):
+        Path("a.csv").write_text(f"image,label\nimages/{name}.png,good")
+        does(f"dataset add cap {name} a.csv --role training")
+        assert f"1 image, in the set {name}" in says("gate cap")
+    monkeypatch.delattr("inspkg.measure.datasets.overlap_of")
+    assert "1 image, in the set g60" in says("gate cap")
+
+
 def test_a_copy_is_told_from_parts_that_merely_look_alike(prepared):
     random = np.random.default_rng(3)
     for folder in ("test", "train"):

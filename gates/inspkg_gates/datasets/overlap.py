@@ -1,5 +1,6 @@
 """Finds what two sets share. A model looks better than it is on images that it learned from."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +14,8 @@ _SIDE = 32
 _STEPS = 256  # a thumbnail keeps fractions of a gray level
 _MOST_APART = 8.0  # gray levels, as a root mean square
 _NEARER_BY = 0.5
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 512
+_QUICK_SAMPLE = 256  # images that are compared first, which rules out most pairs
 _LOT_COLUMNS = ("lot", "batch")
 
 
@@ -54,8 +56,7 @@ def overlap_of(
 ) -> Overlap:
     """Return what two sets share."""
     by_hash = {sample.sha256: sample for sample in ours.samples}
-    pairs = {*_look_alikes(our_thumbs, their_thumbs)}
-    pairs |= {(a, b) for b, a in _look_alikes(their_thumbs, our_thumbs)}
+    pairs = _look_alikes(our_thumbs, their_thumbs)
     alike = ((ours.samples[a], theirs.samples[b]) for a, b in sorted(pairs))
     return Overlap(
         images=[(by_hash[s.sha256].image, s.image) for s in theirs.samples if s.sha256 in by_hash],
@@ -65,34 +66,74 @@ def overlap_of(
     )
 
 
-def _look_alikes(our_thumbs: bytes, their_thumbs: bytes) -> list[tuple[int, int]]:
-    """Return the positions of our images and their images that seem to be copies.
-
-    Good parts in a fixture all look alike, so no fixed distance separates a copy from another part.
-    A copy is much nearer to its original than our other images are. The nearest of our other images
-    is skipped, because it may be another copy.
-    """
+def _look_alikes(our_thumbs: bytes, their_thumbs: bytes) -> set[tuple[int, int]]:
+    """Return the positions of our images and their images that seem to be copies."""
     ours = _rows(our_thumbs)
     theirs = _rows(their_thumbs)
-    pairs = []
-    for start in range(0, len(theirs), _ROWS_AT_ONCE):
-        distances = _distances(theirs[start : start + _ROWS_AT_ONCE], ours)
-        nearest = distances.argmin(axis=1)
-        apart = distances.min(axis=1)
-        close = np.flatnonzero(apart <= _MOST_APART)
-        usual = np.sort(_distances(ours[nearest[close]], ours))[:, min(2, len(ours) - 1)]
-        copies = close[apart[close] <= _NEARER_BY * usual]
-        pairs += [(int(nearest[index]), start + int(index)) for index in copies]
-    return pairs
+    if not (len(ours) and len(theirs)):
+        return set()
+    center = ours.mean(axis=0)  # Small numbers keep the distances precise in float32.
+    ours -= center
+    theirs -= center
+    our_nearest, their_nearest = _nearest(ours, theirs)
+    pairs = set(_copies(ours, theirs, our_nearest))
+    return pairs | {(a, b) for b, a in _copies(theirs, ours, their_nearest)}
+
+
+def _nearest(ours: Array, theirs: Array) -> tuple[Array, Array]:
+    """Return the nearest of our images for each of theirs, and of their images for each of ours."""
+    for_theirs = []
+    for_ours = np.zeros(len(ours), int)
+    least = np.full(len(ours), np.inf)
+    for start, squares in _squared_distances(theirs, ours):
+        for_theirs.append(squares.argmin(axis=1))
+        in_rows = squares.min(axis=0)
+        nearer = np.flatnonzero(in_rows < least)
+        least[nearer] = in_rows[nearer]
+        for_ours[nearer] = start + squares[:, nearer].argmin(axis=0)
+    return np.concatenate(for_theirs), for_ours
+
+
+def _copies(originals: Array, others: Array, nearest: Array) -> Iterator[tuple[int, int]]:
+    """Yield each original with another image that is a copy of it.
+
+    Good parts in a fixture all look alike, so no fixed distance separates a copy from another part.
+    A copy is much nearer to its original than the other originals are. The nearest of those is
+    skipped, because it may be another copy.
+    """
+    apart = np.linalg.norm(others - originals[nearest], axis=1) / _SIDE
+    left = np.flatnonzero(apart <= _MOST_APART)
+    # A sample of the originals can only make the usual distance seem larger than it is.
+    step = len(originals) // _QUICK_SAMPLE
+    for compared in (originals[::step], originals) if step > 1 else (originals,):
+        left = left[apart[left] <= _NEARER_BY * _third_distance(originals[nearest[left]], compared)]
+    return zip(nearest[left].tolist(), left.tolist(), strict=True)
+
+
+def _third_distance(images: Array, among: Array) -> Array:
+    """Return the distance of each image to its third nearest, which may be the image itself."""
+    rank = min(2, len(among) - 1)
+    third = np.zeros(len(images))
+    for start, squares in _squared_distances(images, among):
+        squares.partition(rank)
+        third[start : start + len(squares)] = squares[:, rank]
+    return np.asarray(np.sqrt(third.clip(0)) / _SIDE)
+
+
+def _squared_distances(a: Array, b: Array) -> Iterator[tuple[int, Array]]:
+    """Yield the distances from some rows of `a` to all of `b`, with the number of the first row."""
+    b_squares = np.einsum("ij,ij->i", b, b)
+    for start in range(0, len(a), _ROWS_AT_ONCE):
+        rows = a[start : start + _ROWS_AT_ONCE]
+        squares = (-2 * rows) @ b.T
+        squares += b_squares
+        squares += np.einsum("ij,ij->i", rows, rows)[:, None]
+        yield start, squares
 
 
 def _rows(thumbnails: bytes) -> Array:
-    return np.asarray(np.frombuffer(thumbnails, "<u2").reshape(-1, _SIDE**2) / _STEPS)
-
-
-def _distances(a: Array, b: Array) -> Array:
-    squares = np.einsum("ij,ij->i", a, a)[:, None] + np.einsum("ij,ij->i", b, b) - 2 * a @ b.T
-    return np.asarray(np.sqrt(squares.clip(0)) / _SIDE)
+    shades = np.frombuffer(thumbnails, "<u2").reshape(-1, _SIDE**2).astype(np.float32)
+    return np.asarray(shades / _STEPS)
 
 
 def _parts(samples: SampleSet) -> set[str]:
