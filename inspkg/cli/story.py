@@ -48,6 +48,11 @@ def demo(folder: Path | None) -> None:
     output.say(f"  inspkg diff {NAME}@1 {NAME}@2")
     output.say(f"  inspkg run --station {_STATION} golden/scratch")
     output.say(f"To make changes there, set INSPKG_HOME to {home}")
+    output.say(
+        "Then these commands open the console and the operator's page in a browser:", "green"
+    )
+    output.say("  inspkg console")
+    output.say(f"  inspkg station serve --station {_STATION} --open")
 
 
 def _tell_story() -> None:
