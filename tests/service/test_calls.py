@@ -191,8 +191,8 @@ def hold(monkeypatch, owner, name):
 
 
 def test_it_answers_busy_while_a_package_loads_and_never_uses_the_old_one(updated, monkeypatch):
-    with serving_station(wait_seconds=0.05) as service:
-        go_on = hold(monkeypatch, follower, "LoadedRelease")
+    with serving_station(wait_seconds=0.05, spare_mb=0) as service:
+        go_on = hold(monkeypatch, follower, "load")
         does("rollback --station station")
         answer = service.inspect(png(BETWEEN), expect=503)
         state = service.status()["state"]
@@ -225,14 +225,15 @@ def test_a_sender_that_stops_gives_its_place_back(service, monkeypatch):
     assert service.inspect(png(10))["decision"] == "OK"
 
 
-def test_a_request_whose_sender_has_left_is_not_ok(service, monkeypatch):
-    go_on = hold(monkeypatch, follower, "LoadedRelease")
-    does("rollback --station station")
-    with pytest.raises(urllib3.exceptions.ReadTimeoutError):
-        service.inspect(png(10), "part=7", timeout=0.2)
-    assert service.status()["state"] == "loading"
-    go_on.set()
-    (row,) = until(logged)
+def test_a_request_whose_sender_has_left_is_not_ok(updated, monkeypatch):
+    with serving_station(spare_mb=0) as service:
+        go_on = hold(monkeypatch, follower, "load")
+        does("rollback --station station")
+        with pytest.raises(urllib3.exceptions.ReadTimeoutError):
+            service.inspect(png(10), "part=7", timeout=0.2)
+        assert service.status()["state"] == "loading"
+        go_on.set()
+        (row,) = until(logged)
     assert (row["part"], row["decision"]) == ("7", "ERROR")
 
 

@@ -12,12 +12,14 @@ from inspkg.cli import options, output
 from inspkg.cli.base import Command, log_with_times
 from inspkg.cli.line.station_option import station_folder
 from inspkg.line.inspecting.recorder import log_settings
+from inspkg.line.inspecting.spares import SPARE_MB
 from inspkg.line.operating.log_days import LOG_FOLDER
 from inspkg.line.service.neighbor import running_service
 from inspkg.line.service.running import serve_station
 from inspkg.line.service.settings import PORT, WAIT_MS, PlcSecurity, PlcSettings, ServiceSettings
 from inspkg_packager.protocol.network import LOOPBACK
 
+_MOST_SPARE_MB = 100_000
 _LONGEST_WAIT_MS = 600_000
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -48,6 +50,13 @@ class _OpcUaOptions(TypedDict):
     default=WAIT_MS,
     show_default=True,
     help="Answer `busy` if an inspection cannot start within this time.",
+)
+@click.option(
+    "--spare-mb",
+    type=options.WholeNumber(0, _MOST_SPARE_MB),
+    default=SPARE_MB,
+    show_default=True,
+    help="Keep this many megabytes of models loaded for a rollback or a changeover.",
 )
 @click.option(
     "--log",
@@ -90,6 +99,7 @@ def serve(
     watch: Path | None,
     opens_page: bool,
     wait_ms: int,
+    spare_mb: int,
     log: Path | None,
     save_frames: bool,
     ok_share: float | None,
@@ -121,6 +131,7 @@ def serve(
         tls=options.certificate(cert, cert_key),
         token=_secret_in(token_file) if token_file else None,
         wait_seconds=wait_ms / 1000,
+        spare_mb=spare_mb,
         plc=_plc_settings(opcua),
     )
 

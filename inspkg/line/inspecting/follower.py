@@ -2,14 +2,16 @@
 
 import logging
 import threading
+from bisect import bisect
 from datetime import datetime
 from pathlib import Path
 
 from inspkg.line.inspecting.loaded_release import LoadedRelease
+from inspkg.line.inspecting.spares import Spares, Tested, load
 from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.base.references import Release
 from inspkg_packager.station.files.presence import Presence
-from inspkg_packager.station.folder import Station
+from inspkg_packager.station.snapshot import StationSnapshot
 
 log = logging.getLogger("inspkg")
 
@@ -17,14 +19,15 @@ log = logging.getLogger("inspkg")
 class Follower:
     """Follows one inspection of a station through each apply, rollback and changeover."""
 
-    def __init__(self, folder: Path, name: str | None) -> None:
-        self._folder = folder
-        self._station = Station(folder)
+    def __init__(self, folder: Path, name: str | None, spare_mb: float) -> None:
+        self._station = StationSnapshot(folder)
         self.name = name  # None until an inspection runs
         self._is_named = bool(name)
         self._running = set(self._station.state.active)  # the last inspections that ran
         self._lock = threading.Lock()
         self.loaded: LoadedRelease | None = None  # The station may have switched it off.
+        self._tested: Tested | None = None  # the same package, with what it was loaded from
+        self._spares = Spares(spare_mb)
         self._presence = Presence(folder)
         if damage := self._station.journal_damage:
             log.warning("%s The inspection continues. Tell an engineer.", damage)
@@ -70,24 +73,29 @@ class Follower:
         with self._lock:
             if self.loaded:
                 self.loaded.close()
+            self._spares.close()
             self._presence.withdraw()
 
     def _load(self) -> LoadedRelease:
-        loaded = self.loaded
-        self.loaded = None  # If the loading fails, the old package must not be used.
+        left = self._tested
+        self.loaded = self._tested = None  # If the loading fails, the old package must not be used.
         try:
             if self.is_behind:
                 self._reopen()
             station = self._station
             self.name = station.state.choose(self.name)
             release = station.state.active[self.name].release
-            provider = station.state.provider
-            if loaded is None or loaded.package.release != release or loaded.provider != provider:
-                package = station.verify(release)
-                loaded = LoadedRelease(package, station.release_folder(release), provider)
+            if left and left.release == release and left.fits(station):
+                tested = left
+            else:
+                tested = self._spares.take(station, release) or load(
+                    station, station.verify(release)
+                )
         except (InspkgError, OSError):
             self._presence.withdraw()
+            self._spares.prepare(self._station, [], None)
             raise
+        self._spares.prepare(station, self._next_releases(self.name), left)
         try:
             self._presence.announce(release)
         except OSError as error:
@@ -97,18 +105,26 @@ class Follower:
                 release,
                 error,
             )
-        self.loaded = loaded
-        return loaded
+        self._tested = tested
+        self.loaded = tested.loaded
+        return tested.loaded
+
+    def _next_releases(self, name: str) -> list[Release]:
+        """List what a rollback or a changeover could give this program, with the rollback first."""
+        state = self._station.state
+        spares = (each for each in state.spares if each.inspection == name or not self._is_named)
+        standby_first = sorted(spares, key=lambda each: each not in state.standby.values())
+        return list(dict.fromkeys(filter(None, (state.rollback_target(name), *standby_first))))
 
     def _reopen(self) -> None:
         """Read the station again, and go through each switch since the last reading."""
-        station = Station(self._folder)
+        station = self._station.followed()
         old_journal = self._station.journal
         last = old_journal.records[-1].number
         if station.journal.hash_of(last) == old_journal.hash_of(last):
-            for record in station.journal.records:
-                if record.number > last:
-                    self._follow({release.inspection for release in record.releases})
+            records = station.journal.records
+            for record in records[bisect(records, last, key=lambda each: each.number) :]:
+                self._follow({release.inspection for release in record.releases})
         else:  # The folder was created again or restored, so our presence note is gone.
             self._presence.withdraw()
         self._follow({release.inspection for release in station.state.releases})

@@ -10,6 +10,7 @@ from inspkg.line.inspecting.follower import Follower
 from inspkg.line.inspecting.loaded_release import CLOSED, Image, LoadedRelease, PartResult, Result
 from inspkg.line.inspecting.recorder import LogSettings, log_settings
 from inspkg.line.inspecting.result_log import ResultRow
+from inspkg.line.inspecting.spares import SPARE_MB
 from inspkg.line.saving.seen_frame import frame_in_memory, inspect_frame
 from inspkg_gates.datasets.parts import part_and_view
 from inspkg_gates.errors import NoResult
@@ -59,10 +60,14 @@ class Inspector:
         save_frames: bool = False,
         ok_share: float | None = None,
         quota_gb: float | None = None,
+        spare_mb: float = SPARE_MB,
     ) -> Self:
-        """Run a station's active package, and follow each apply and rollback between parts."""
+        """Run a station's active package, and follow each apply and rollback between parts.
+
+        Packages for a rollback or a changeover stay loaded, up to `spare_mb` of model files.
+        """
         settings = log_settings(log, save_frames=save_frames, ok_share=ok_share, quota_gb=quota_gb)
-        follower = Follower(Path(folder).absolute(), name)
+        follower = Follower(Path(folder).absolute(), name, spare_mb)
         follower.current()
         return cls(follower, ExitStack(), settings, follower.site)
 

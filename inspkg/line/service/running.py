@@ -42,7 +42,7 @@ def serve_station(settings: ServiceSettings, ready: Callable[[str], None]) -> No
 def station_app(settings: ServiceSettings) -> Iterator[Starlette]:
     """Start the service, and return the application that answers its HTTP requests."""
     with ExitStack() as stack:
-        service = StationService(settings.station, settings.name, settings.logs)
+        service = StationService(settings.station, settings.name, settings.logs, settings.spare_mb)
         stack.enter_context(closing(service))
         service.readiness(LOADING_SECONDS)
         page_routes = stack.enter_context(operator_page(service, settings.name))

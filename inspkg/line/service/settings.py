@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from inspkg.line.inspecting.recorder import LogSettings
+from inspkg.line.inspecting.spares import SPARE_MB
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.names import person_name
 from inspkg_packager.protocol.network import LOOPBACK, is_loopback
@@ -56,6 +57,7 @@ class ServiceSettings:
     tls: tuple[Path, Path] | None = None  # a certificate and its key
     token: str | None = field(default=None, repr=False)
     wait_seconds: float = WAIT_MS / 1000
+    spare_mb: float = SPARE_MB
     plc: PlcSettings | None = None
 
     def __post_init__(self) -> None:

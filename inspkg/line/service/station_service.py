@@ -44,12 +44,14 @@ class StationService:
     It also starts if the station has no usable package, because someone must be able to roll back.
     """
 
-    def __init__(self, folder: Path, name: str | None, logs: LogSettings | None) -> None:
+    def __init__(
+        self, folder: Path, name: str | None, logs: LogSettings | None, spare_mb: float
+    ) -> None:
         self.folder = folder
         self.listeners: list[Listener] = []
         self.input_fault: str | None = None  # why images cannot arrive, such as a missing folder
         self._name = name
-        self.follower = Follower(folder, name)
+        self.follower = Follower(folder, name, spare_mb)
         self._inspector = Inspector(self.follower, ExitStack(), logs, self.follower.site)
         self._loader = Loader(self.follower)
         self._tally = Tally()

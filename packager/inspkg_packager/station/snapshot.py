@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -75,6 +76,27 @@ class StationSnapshot:
         """Return the station as it is now. A journal is read again only if it has changed."""
         is_same = Pointer(self.folder).text == self.pointer.text and self.journal.is_unchanged()
         return self if is_same and not self.journal.damaged else type(self)(self.folder)
+
+    def followed(self) -> Self:
+        """Return the station as it is now, for a line program. It reads only the new records.
+
+        So it does not notice new damage inside an old record. Each command that opens the station
+        does, and the program keeps what that record said.
+        """
+        pointer = Pointer(self.folder)
+        longer = None
+        with suppress(OSError):
+            longer = self.journal.with_new_records()
+        if longer is None or pointer.record > longer.newest:
+            return type(self)(self.folder)
+        new_records = longer.records[len(self.journal.records) :]
+        station = copy(self)
+        station.pointer = pointer
+        station.journal = longer
+        station.state = reduce(StationState.after, new_records, self.state)
+        if any(isinstance(record.act, Learned) for record in new_records):
+            station.roster = station._read_roster(longer.records)
+        return station
 
     def assume_updates(self, updates: Iterable[Signed]) -> None:
         """Act as if the station had these updates, for a preview. Nothing is written."""

@@ -7,7 +7,10 @@ is skipped, because every record lists all that runs after it. No record is ever
 import errno
 import os
 from contextlib import suppress
+from copy import copy
+from functools import lru_cache
 from pathlib import Path
+from typing import Self
 
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import decode, encode
@@ -23,6 +26,7 @@ FOLDER = "journal"
 KEY_FILE = "keys/station.pem"
 
 
+@lru_cache(maxsize=16)  # A line program asks for the same two paths before each part.
 def record_path(station: Path, number: int) -> Path:
     """Return the path of the record with this number."""
     return station / FOLDER / f"{number:06}.json"
@@ -43,8 +47,10 @@ class Journal:
 
     def __init__(self, station: Path) -> None:
         self._station = station
-        self._listed_at = (station / FOLDER).stat().st_mtime_ns
-        files = self._read_files()
+        self._folder = station / FOLDER
+        self._listed_at = self._folder.stat().st_mtime_ns
+        self._names = self._list_names()
+        files = self._read_files(self._names)
         self.key = self._find_key(files.get(1))
         self.numbered: dict[int, Signed] = {}
         self.records: list[Record] = []
@@ -93,16 +99,33 @@ class Journal:
 
     def is_unchanged(self) -> bool:
         """Return whether the folder still has this journal. This is fast enough for each part."""
-        last = self.records[-1].number
-        ending = encode(self.numbered[last].signature)
         try:
-            with record_path(self._station, last).open("rb") as file:
-                file.seek(-2 * len(ending), os.SEEK_END)
-                is_same = ending in file.read()
-            is_same = is_same and (self._station / FOLDER).stat().st_mtime_ns == self._listed_at
+            is_same = self._has_last_record() and self._folder.stat().st_mtime_ns == self._listed_at
             return is_same and not self.has_grown()
         except OSError:
             return False
+
+    def with_new_records(self) -> Self | None:
+        """Return a copy that also has the records written since. It reads no other record.
+
+        Return None if anything else has happened, or if any record is damaged.
+        """
+        listed_at = self._folder.stat().st_mtime_ns
+        names = self._list_names()
+        if len(self.numbered) < self.newest or not (
+            names >= self._names and self._has_last_record()
+        ):
+            return None
+        longer = copy(self)
+        longer._listed_at = listed_at
+        longer._names = names
+        longer.numbered = dict(self.numbered)
+        longer.records = list(self.records)
+        for number, signed in sorted(self._read_files(names - self._names).items()):
+            if signed:
+                longer._take(number, signed)
+            longer.newest = number
+        return longer if len(longer.numbered) == longer.newest else None
 
     def append(self, signed: Signed) -> None:
         """Write the next record. Raise Overtaken if another command has written it first."""
@@ -116,16 +139,29 @@ class Journal:
         except FileExistsError as error:
             raise Overtaken(f"Another command wrote {path} first.", "Try again.") from error
         self._take(record.number, signed)
+        self._names = self._names | {path.name}
         self.newest = record.number
         with suppress(OSError):  # If this fails, the journal is only read again later.
             self._listed_at = path.parent.stat().st_mtime_ns
 
-    def _read_files(self) -> dict[int, Signed | None]:
-        """Read every record file. The value is None for a file that is not a signed document."""
+    def _has_last_record(self) -> bool:
+        last = self.records[-1].number
+        ending = encode(self.numbered[last].signature)
+        with record_path(self._station, last).open("rb", buffering=0) as file:
+            file.seek(-2 * len(ending), os.SEEK_END)
+            return ending in file.read()
+
+    def _list_names(self) -> set[str]:
+        """Return the names of the folder's files, without the drafts of records."""
+        return {name for name in os.listdir(self._folder) if name.endswith(".json")}  # noqa: PTH208
+
+    def _read_files(self, names: set[str]) -> dict[int, Signed | None]:
+        """Read record files. The value is None for a file that is not a signed document."""
         files: dict[int, Signed | None] = {}
-        for path in (self._station / FOLDER).glob("*.json"):
-            if path.stem.isdecimal() and path == record_path(self._station, int(path.stem)):
-                files[int(path.stem)] = _read(path)
+        for name in names:
+            stem = name.removesuffix(".json")
+            if stem.isdecimal() and (path := record_path(self._station, int(stem))).name == name:
+                files[int(stem)] = _read(path)
                 sign_of_life.get()()
         return files
 

@@ -36,6 +36,7 @@ class Presence:
     def __init__(self, station: Path) -> None:
         self._note = station / "running" / f"{secrets.token_hex(8)}.format-{FORMAT}.json"
         self._lock = _lock_of(self._note)
+        self._announced: Release | None = None
 
     def announce(self, release: Release) -> None:
         """Note that this program has loaded a package. The first call deletes outdated notes."""
@@ -46,8 +47,11 @@ class Presence:
                 with suppress(OSError):
                     if not _is_held(note):
                         _delete(note)
+        elif release == self._announced and self._note.exists():
+            return
         program = Running(release=release, host=socket.gethostname(), pid=os.getpid())
         disk.write(self._note, readable(program))
+        self._announced = release
 
     def withdraw(self) -> None:
         """Delete this program's note, and release its lock."""
