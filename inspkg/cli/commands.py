@@ -125,6 +125,7 @@ SECTIONS: dict[str, list[click.Command]] = {
         Lazy("evaluate", "measure.evaluate:evaluate", "Measure escapes, false rejects and speed."),
         Lazy("tune", "measure.tune:tune", "Propose thresholds."),
         Lazy("compare", "measure.compare:compare", "Compare two versions on the same images."),
+        Lazy("optimize", "release.optimize:optimize", "Look for a faster way to run a model."),
         _DATASET,
     ],
     "At the line": [

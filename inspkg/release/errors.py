@@ -116,6 +116,14 @@ class GateRunNeeded(Refused):
         self.inspection = inspection
 
 
+class NothingToOptimizeAgainst(GateRunNeeded):
+    """A model that does not reproduce its references cannot be compared with its variants."""
+
+    def __init__(self, inspection: str, refusals: Sequence[str]) -> None:
+        cause = f"{inspection} must first reproduce its references. {' '.join(refusals)}"
+        super().__init__(inspection, cause)
+
+
 class GateNotRun(GateRunNeeded):
     """This person has not run the gate."""
 

@@ -71,6 +71,16 @@ class GateResult:
         return self.evidence.passed
 
 
+@dataclass(frozen=True)
+class Judgment:
+    """Has the gate's evidence for a model, and what it was made from. Nothing of it is stored."""
+
+    model: ModelUnderTest
+    data: Dataset
+    evidence: Evidence
+    reused: int
+
+
 class GateRefused(Refused):
     """The gate stopped an export. `result` has the reasons and the images."""
 
@@ -97,6 +107,30 @@ def run_gate(
     workspace: Workspace, candidate: Candidate, provider: str | None, pictures: bool
 ) -> GateResult:
     """Judge a staged model on the golden set, and store the evidence for the caller to record."""
+    judged = judge(workspace, candidate, provider)
+    recipe = candidate.recipe
+    model, data, evidence = judged.model, judged.data, judged.evidence
+    remedy = find_remedy(candidate, evidence, data.content.samples, data.read)
+    run = GateRun(
+        evidence=workspace.store.put(encode(evidence.in_short())),
+        scoring=model.scoring,
+        samples=datasets.store_dataset(workspace, data),
+    )
+    wanted = changed_or_wrong(evidence.outcomes, recipe.part) if pictures else []
+    return GateResult(
+        recipe=recipe,
+        evidence=evidence,
+        reused=judged.reused,
+        remedy=remedy,
+        likely_cause=None if remedy else likely_cause(recipe, evidence),
+        run=run,
+        pictures=drawn(wanted, Painter(model, data), model.thresholds, workspace.progress),
+        site_thresholds=model.site_thresholds,
+    )
+
+
+def judge(workspace: Workspace, candidate: Candidate, provider: str | None) -> Judgment:
+    """Judge a staged model on the golden set, with the common thresholds and those of each site."""
     recipe = candidate.recipe
     model = ModelUnderTest.of_candidate(workspace, candidate, provider)
     golden_id, golden = required_golden(workspace, recipe.name)
@@ -114,30 +148,13 @@ def run_gate(
 
     scores, reused = scores_of(workspace, model, golden.samples, data.read)
     model = model.with_frame_check(golden.samples, measures_in(scores))
-    common = _judge(workspace, model, golden_id, golden, data, scores)
+    common = _common_evidence(workspace, model, golden_id, golden, data, scores)
     common = replace(common, until=sets[COMMON].until)
     evidence = with_sites(workspace, model, sets, golden, data, scores, common)
-
-    remedy = find_remedy(candidate, common, golden.samples, data.read)
-    run = GateRun(
-        evidence=workspace.store.put(encode(evidence.in_short())),
-        scoring=model.scoring,
-        samples=datasets.store_dataset(workspace, data),
-    )
-    wanted = changed_or_wrong(evidence.outcomes, recipe.part) if pictures else []
-    return GateResult(
-        recipe=recipe,
-        evidence=evidence,
-        reused=reused,
-        remedy=remedy,
-        likely_cause=None if remedy else likely_cause(recipe, common),
-        run=run,
-        pictures=drawn(wanted, Painter(model, data), model.thresholds, workspace.progress),
-        site_thresholds=model.site_thresholds,
-    )
+    return Judgment(model=model, data=data, evidence=evidence, reused=reused)
 
 
-def _judge(
+def _common_evidence(
     workspace: Workspace,
     model: ModelUnderTest,
     golden_id: str,

@@ -99,6 +99,12 @@ class Pipeline:
             plain=plain[0].stored_score if plain else None,
         )
 
+    def inputs_for(self, data: bytes) -> Iterator[dict[str, Array]]:
+        """Yield what the model gets for an image file, once for each region or tile."""
+        pixels = in_color(decode_frame(data, self.recipe.image), self.recipe.image)
+        for window in windows_of(self.recipe, *Geometry.of(pixels).size):
+            yield self._model.prepare(*window.cut_from(pixels))[0]
+
     def unseen(self, reading: FrameReading) -> float:
         """Return the share of a frame that was not inspected."""
         return unseen_share(reading.seen, reading.size, self.ignore)

@@ -20,11 +20,16 @@ def provider_named(name: str) -> str:
     wanted = _OTHER_NAMES.get(wanted, wanted)
     if wanted == "cpu":  # The default provider does not wait for the search for plugins.
         return CPU
-    available = dict.fromkeys([*onnxruntime.get_available_providers(), *installed_plugins()])
+    available = installed_providers()
     for provider in available:
         if short(provider).casefold() == wanted:
-            return str(provider)
+            return provider
     raise ProviderNotInstalled(short(name), [short(provider) for provider in available])
+
+
+def installed_providers() -> list[str]:
+    """Return the full names of the providers in this build of onnxruntime, and in its plugins."""
+    return list(dict.fromkeys([*onnxruntime.get_available_providers(), *installed_plugins()]))
 
 
 def short(provider: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import prod
 from statistics import median
 from time import perf_counter
@@ -21,6 +21,7 @@ from inspkg_packager.package.rule import Rule
 from inspkg_packager.recipe.schema import GateLimits
 
 STAGES = ("decode", "preprocess", "inference", "decision")
+_TURNS = 3
 
 
 class Stopwatch:
@@ -56,6 +57,11 @@ class Stopwatch:
         unseen = self._pipeline.unseen(reading)
         return reading, replace(reading.stored_score, frame=measures, unseen=unseen)
 
+    @property
+    def median_ms(self) -> float:
+        """Return the median time of the images so far."""
+        return median(map(sum, self._stages))
+
     def speed(self, limits: GateLimits) -> Speed | None:
         """Return the times so far and compare them with the takt time. Without images, None."""
         if not self._stages:
@@ -83,6 +89,20 @@ class Stopwatch:
             within_takt=cycle <= takt if takt else None,
             roll=(speed, width) if speed and width else None,
         )
+
+
+def times_in_turn(
+    pipelines: Sequence[Pipeline], rule: Rule, images: Iterable[bytes]
+) -> list[float]:
+    """Return each pipeline's median time for an image, in milliseconds.
+
+    They take turns, so that a busy moment of the machine slows all of them.
+    """
+    stopwatches = [Stopwatch(pipeline, rule) for pipeline in pipelines]
+    for data in images:
+        for stopwatch in stopwatches * _TURNS:
+            stopwatch.read(data, part=None)
+    return [stopwatch.median_ms for stopwatch in stopwatches]
 
 
 def _timing(times: Sequence[float]) -> Timing:
