@@ -28,8 +28,7 @@ FILES = 20
 def compare(name: str, port: str, image: bytes | np.ndarray, query: str, repeats: int) -> None:
     """Time a call from its first byte to its parsed answer, and a plain Inspector with no log.
 
-    The two take turns in blocks. After a call, onnxruntime keeps a core busy for a moment, so
-    single turns would make each of them slow the other.
+    The two take turns: first in blocks, and then after each call, when the caches are cold.
     """
     body = image if isinstance(image, bytes) else image.tobytes()
     connection = http.client.HTTPConnection("127.0.0.1", int(port))
@@ -38,20 +37,21 @@ def compare(name: str, port: str, image: bytes | np.ndarray, query: str, repeats
         connection.request("POST", f"/v1/inspect?{query}", body)
         return json.load(connection.getresponse())["score"]
 
-    served, direct = [], []
     with Inspector.from_station("station") as inspector:
         assert call_service() == inspector.inspect(image, color="bgr").score is not None
-        for _ in range(BLOCKS):
-            served += timeit.repeat(call_service, number=1, repeat=repeats // BLOCKS)
-            direct += timeit.repeat(
-                lambda: inspector.inspect(image, color="bgr"), number=1, repeat=repeats // BLOCKS
+        for turn in (repeats // BLOCKS, 1):
+            served, direct = [], []
+            for _ in range(repeats // turn):
+                served += timeit.repeat(call_service, number=1, repeat=turn)
+                direct += timeit.repeat(
+                    lambda: inspector.inspect(image, color="bgr"), number=1, repeat=turn
+                )
+            usual = 1000 * median(direct)
+            print(
+                f"{name}, {turn} at a time: Inspector {usual:.2f} ms, the service adds "
+                f"{1000 * median(served) - usual:.2f} ms "
+                f"(p99 {1000 * np.percentile(served, 99) - usual:.1f} ms)"
             )
-    usual = 1000 * median(direct)
-    print(
-        f"{name}: Inspector {usual:.2f} ms, the service adds "
-        f"{1000 * median(served) - usual:.2f} ms "
-        f"(p99 {1000 * np.percentile(served, 99) - usual:.1f} ms)"
-    )
 
 
 def time_watching(port: str, image: bytes, old_files: int) -> None:
