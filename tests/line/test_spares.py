@@ -1,6 +1,7 @@
 """A line program keeps the packages loaded that a rollback or a changeover would start."""
 
 import os
+import shutil
 import time
 from pathlib import Path
 
@@ -134,3 +135,16 @@ def test_following_a_damaged_journal_knows_what_a_full_reading_knows(running, ha
     does("rollback --station station")
     harm(sorted(Path("station/journal").glob("*.json"))[-from_the_end])
     assert known(station.followed()) == known(StationSnapshot(Path("station")))
+
+
+def test_a_record_that_arrives_whole_later_is_read(running):
+    """A copy or a restore may write the files of a journal in any order."""
+    release(0.52)
+    copy = Path(shutil.copytree("station", "copy"))
+    second_product("--standby")
+    does("rollback --station station")
+    (copy / "journal" / max(Path("station/journal").glob("*.json")).name).touch()
+    with Inspector.from_station(copy) as inspector:
+        assert seen(inspector) == "cap@2 OK"
+        shutil.copytree("station/journal", copy / "journal", dirs_exist_ok=True)
+        assert seen(inspector) == "cap@1 NG"

@@ -61,7 +61,8 @@ class Follower:
     def up_to_date(self) -> LoadedRelease | None:
         """Return the active package if it is already loaded. This never waits."""
         loaded = self.loaded
-        return None if self.is_behind else loaded
+        # Another thread may catch up with the station between these two questions.
+        return loaded if not self.is_behind and loaded is self.loaded else None
 
     def current(self) -> LoadedRelease:
         """Return the active package. If the station has switched, load the new package first."""

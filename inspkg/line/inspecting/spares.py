@@ -76,6 +76,7 @@ class Spares:
         self._lock = threading.Lock()
         self._ready: dict[Release, Tested] = {}
         self._wanted: list[Release] = []
+        self._not_on_cpu: set[tuple[Release, str | None]] = set()  # with the station's provider
         self._timer: threading.Timer | None = None
         # Python waits for this thread when it ends. Ending inside onnxruntime would crash.
         self._loader = ThreadPoolExecutor(1, "spares")
@@ -89,7 +90,9 @@ class Spares:
     def prepare(self, station: StationSnapshot, wanted: list[Release], left: Tested | None) -> None:
         """Keep only these packages, and load the missing ones. `left` was in use until now."""
         with self._lock:
-            self._wanted = wanted[:_MOST_SPARES] if self._most_bytes else []
+            provider = station.state.provider
+            on_cpu = [each for each in wanted if (each, provider) not in self._not_on_cpu]
+            self._wanted = on_cpu[:_MOST_SPARES] if self._most_bytes else []
             known = self._ready | ({left.release: left} if left else {})
             self._ready = {}
             for release in self._wanted:
@@ -124,11 +127,13 @@ class Spares:
             if not self._has_room(sum(file.stat().st_size for file in files if file.is_file())):
                 return
             package = station.verify(release)
-            if _runs_on_cpu(package, station.state.provider):
-                spare = load(station, package)
-                with self._lock:
-                    if release in self._wanted:
-                        self._keep(spare)
+            if not _runs_on_cpu(package, station.state.provider):
+                self._not_on_cpu.add((release, station.state.provider))
+                return
+            spare = load(station, package)
+            with self._lock:
+                if release in self._wanted:
+                    self._keep(spare)
         except (InspkgError, OSError, MemoryError) as error:
             log.warning("%s is not ready for a quick switch. %s", release, error)
 

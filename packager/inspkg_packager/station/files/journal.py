@@ -112,9 +112,8 @@ class Journal:
         """
         listed_at = self._folder.stat().st_mtime_ns
         names = self._list_names()
-        if len(self.numbered) < self.newest or not (
-            names >= self._names and self._has_last_record()
-        ):
+        is_damaged = self._damaged_files or len(self.numbered) < self.newest
+        if is_damaged or not (names >= self._names and self._has_last_record()):
             return None
         longer = copy(self)
         longer._listed_at = listed_at
