@@ -8,7 +8,7 @@ import pytest
 
 from inspkg.release.optimizing import workflow
 from inspkg_packager.base.disk import file_sha256
-from plant import SITE, ask, does, failure, kinds, make_model, save_gray, says
+from plant import SITE, append, ask, does, failure, kinds, make_model, save_gray, says
 
 # It gives the brightness, as the usual model does, but through layers that int8 can replace.
 LAYERS = """(float[1, 1, 8, 8] image) => (float score) {
@@ -41,9 +41,9 @@ def speeds(prepared, monkeypatch):
     return speeds
 
 
-def train_on(*levels):
+def train_on(*levels, also="images/d240.png"):
     own = (save_gray(f"train/{level}.png", level) for level in levels)
-    rows = (f"{image},good" for image in (*own, "images/d240.png"))
+    rows = (f"{image},good" for image in (*own, also))
     Path("train.csv").write_text("\n".join(["image,label", *rows]))
     does("dataset add cap learned train.csv --role training")
 
@@ -70,6 +70,7 @@ def test_the_fastest_variant_that_passes_is_written_and_its_package_names_its_or
     does(f"apply cap@2 --site {SITE}")
     says("audit")
     assert "already exists" in says("optimize cap", code=2)
+    assert "already uses int8" in says("optimize -o again", found["recipe"])
 
 
 def test_a_faster_variant_that_lets_a_defect_pass_is_never_recommended():
@@ -103,3 +104,14 @@ def test_without_training_images_or_a_clear_gain_the_model_stays(speeds):
 def test_a_model_that_does_not_reproduce_its_references_is_refused():
     does("threshold set cap reject=0.6")
     assert failure("optimize cap") == "NothingToOptimizeAgainst"
+
+
+def test_it_does_not_advise_keeping_a_model_that_is_too_slow():
+    append("cap.toml", "\n[gate]\ntakt_ms = 0.001\n")
+    assert "no faster variant passes" in says("optimize cap")
+
+
+def test_another_view_of_a_golden_part_is_not_used_for_calibration():
+    train_on(35, 85, also=save_gray("train/d160b.png", 200))
+    append("cap.toml", "\n[part]\npattern = '^(?P<part>[gd]\\d+)(?P<view>b?\\.png)'\n")
+    assert ask("optimize cap")["calibration"] == "2 images of learned"

@@ -17,13 +17,14 @@ from inspkg_gates.models.graph import LAYERS
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput, InspkgError
 
+_QUANTIZING = {"QuantizeLinear", "DynamicQuantizeLinear"}
 _OPSET_FOR_INT8 = 13  # the first with a scale for each channel
 
 
 def write_float16(source: Path, target: Path) -> None:
     """Write a copy that calculates in float16. Its inputs and outputs keep their types."""
     with _conversion():
-        onnx.save(convert_float_to_float16(onnx.load(source), keep_io_types=True), target)
+        onnx.save(convert_float_to_float16(_load(source), keep_io_types=True), target)
 
 
 def write_int8(source: Path, target: Path, feeds: Iterable[dict[str, Array]], share: float) -> None:
@@ -34,7 +35,7 @@ def write_int8(source: Path, target: Path, feeds: Iterable[dict[str, Array]], sh
     """
     with _conversion(), disk.scratch() as scratch:
         prepared = scratch / "prepared.onnx"
-        onnx.save(_with_opset(source), scratch / "whole.onnx")
+        onnx.save(_with_opset(_load(source)), scratch / "whole.onnx")
         quantization.quant_pre_process(scratch / "whole.onnx", prepared, skip_symbolic_shape=True)
         model = onnx.load(prepared)
         for number, node in enumerate(model.graph.node):
@@ -58,8 +59,14 @@ class _Feeds(quantization.CalibrationDataReader):  # type: ignore[misc]
         return next(self._feeds, None)
 
 
-def _with_opset(path: Path) -> onnx.ModelProto:
+def _load(path: Path) -> onnx.ModelProto:
     model = onnx.load(path)
+    if any(node.op_type in _QUANTIZING for node in model.graph.node):
+        raise BadInput("The model already uses int8, so it is not copied.")
+    return model
+
+
+def _with_opset(model: onnx.ModelProto) -> onnx.ModelProto:
     if any(not each.domain and each.version < _OPSET_FOR_INT8 for each in model.opset_import):
         return onnx.version_converter.convert_version(model, _OPSET_FOR_INT8)
     return model

@@ -42,7 +42,7 @@ def optimize(name: str, folder: Path | None) -> None:
         if trial.refusals and not trial.changed:
             output.say(f"{trial.variant}: {' '.join(trial.refusals)}")
     if found.calibration:
-        output.say(f"The int8 copies were calibrated on {found.calibration}.")
+        output.say(f"The calibration set for int8 has {found.calibration}.")
     else:
         adding = output.command("dataset", "add", found.inspection, "SET", "SOURCE")
         output.note(
@@ -68,6 +68,9 @@ def _row(trial: Trial, original_ms: float) -> tuple[str, ...]:
 
 def _recommend(found: Optimized) -> None:
     best = found.recommended
+    if best is None and found.trials[0].refusals:
+        output.note("The gate refuses the model as it is, and no faster variant passes it.")
+        return
     if best is None or found.recipe is None:
         output.say(
             "Keep the model as it is. "
@@ -79,10 +82,11 @@ def _recommend(found: Optimized) -> None:
         "and it reproduces every golden decision.",
         "green",
     )
-    output.say(
-        f"Its scores differ by up to {best.score_error:.2g}, "
-        "so a part that close to a threshold may get another decision."
-    )
+    if best.score_error:
+        output.say(
+            f"Its scores differ by up to {best.score_error:.2g}, "
+            "so a part that close to a threshold may get another decision."
+        )
     output.wrote(found.recipe)
     provider = ("--provider", short(best.provider).lower())
     is_same = best.provider == found.trials[0].provider

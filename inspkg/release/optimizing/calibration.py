@@ -7,10 +7,13 @@ from math import ceil
 
 from inspkg.measure.datasets import Dataset, all_datasets
 from inspkg.workspace.workspace import Workspace
+from inspkg_gates.datasets.parts import with_parts
+from inspkg_gates.datasets.samples import Sample
 from inspkg_gates.engine.pipeline import Pipeline
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.pixels import Array
 from inspkg_packager.base.text import counted, listing
+from inspkg_packager.recipe.schema import PartSpec
 
 _MOST_IMAGES = 100
 
@@ -37,6 +40,8 @@ def calibration_for(
     workspace: Workspace, pipeline: Pipeline, golden: Dataset
 ) -> Calibration | None:
     """Take images evenly from the training sets, except those that the golden set also shows."""
+    spec = pipeline.recipe.part
+    golden_parts = {_part_of(sample, spec) for sample in golden.content.samples} - {None}
     sets = []
     images: dict[str, None] = {}
     for data in all_datasets(workspace, pipeline.recipe.name):
@@ -46,7 +51,7 @@ def calibration_for(
             own = [
                 sample.sha256
                 for sample in data.content.samples
-                if sample.image not in shared and sample.part not in overlap.parts
+                if sample.image not in shared and _part_of(sample, spec) not in golden_parts
             ]
             if own:
                 sets.append(data.name)
@@ -55,3 +60,9 @@ def calibration_for(
         return None
     step = ceil(len(images) / _MOST_IMAGES)
     return Calibration(workspace, pipeline, sets, list(images)[::step])
+
+
+def _part_of(sample: Sample, spec: PartSpec) -> str | None:
+    with suppress(NoResult):  # The name of a training image need not match the recipe's pattern.
+        return with_parts([sample], spec)[0].part
+    return sample.part

@@ -63,6 +63,8 @@ def optimize(
     folder = Path(output or f"{inspection}-optimized")
     if folder.exists():
         raise BadInput(f"{folder} already exists.", "Move it, or choose another folder.")
+    if not folder.parent.is_dir():
+        raise BadInput(f"The folder {folder.parent} does not exist.")
 
     with disk.scratch() as scratch:
         original = stage_model(workspace, source, scratch / "original")
@@ -74,7 +76,8 @@ def optimize(
         (ms,) = _times(before, [pipeline])
         trials = [_trial("as it is", before, before, times_as_fast=1.0)]
         best: tuple[Trial, Candidate] | None = None
-        to_beat = 1.0
+        # If the original is too slow for its takt time, any gain that meets it is enough.
+        needed = LEAST_GAIN if before.evidence.passed else 1.0
         variants = variants_of(original, before.model.runtime.provider, calibration)
         for number, variant in enumerate(variants):
             try:
@@ -85,8 +88,9 @@ def optimize(
             except InspkgError as error:
                 trial = Trial(variant.name, variant.provider, [error.cause])
             trials.append(trial)
-            if not trial.refusals and old / new >= LEAST_GAIN * to_beat:
-                best, to_beat = (trial, candidate), old / new
+            if not trial.refusals and old / new >= needed:
+                best = (trial, candidate)
+                needed = LEAST_GAIN * old / new
         # A recorded gate run could be accepted later, although its model no longer exists.
         independence.record_use(workspace, inspection, before.data, "compare")
         return Optimized(
