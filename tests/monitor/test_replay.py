@@ -99,7 +99,9 @@ def test_a_log_of_other_software(updated):
     assert "2020-01-01.csv" in found["notes"][0]
 
 
-def test_an_incomplete_part_stays_an_error(prepared):
+@pytest.fixture
+def with_top_view(prepared):
+    """Each part needs the view top. cap@1 has reject=0.5, and cap@2 has reject=0.54."""
     append("cap.toml", "\n[part]\npattern = '(?P<part>\\w+)-(?P<view>\\w+)'\nviews = ['top']\n")
     for path in Path("images").iterdir():
         path.rename(path.with_stem(f"{path.stem}-top"))
@@ -108,6 +110,9 @@ def test_an_incomplete_part_stays_an_error(prepared):
     does("export cap")
     does("threshold set cap reject=0.54")
     does("export cap")
+
+
+def test_an_incomplete_part_stays_an_error(with_top_view):
     for name in ("a-side", "b-top", "c-top"):
         save_gray(f"line/{name}.png", 130)
     says("run --package cap@2 line --log logs --lot 1", code=1)
@@ -156,14 +161,6 @@ def test_a_workbook_is_not_written_among_the_logs(stricter):
     assert "read it as a log" in says("replay cap@2 logs -o logs/lots.xlsx", code=2)
 
 
-def test_a_part_that_lacks_a_view_in_the_log_is_not_checked(prepared):
-    append("cap.toml", "\n[part]\npattern = '(?P<part>\\w+)-(?P<view>\\w+)'\nviews = ['top']\n")
-    for path in Path("images").iterdir():
-        path.rename(path.with_stem(f"{path.stem}-top"))
-    edit("golden.csv", ".png", "-top.png")
-    does("golden set cap golden.csv")
-    does("export cap")
-    does("threshold set cap reject=0.54")
-    does("export cap")
+def test_a_part_that_lacks_a_view_in_the_log_is_not_checked(with_top_view):
     found = replayed("part,view,score,decision\nA,side,0.1000,OK\nB,top,0.1000,OK\n")
     assert (found["parts"], found["unchecked"]) == (2, 1)

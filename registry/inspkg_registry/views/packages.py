@@ -94,10 +94,6 @@ class Packages:
         """Say whether any order names this package."""
         return self._ledger.latest(Ordered, package=release.sha256) is not None
 
-    def with_approvals(self) -> set[Release]:
-        """Return the packages that someone has signed an approval for, valid or not."""
-        return {found.event.approval.release for found in self._ledger.find(Approved)}
-
     def approvals(self, release: Release) -> dict[Signed, Refused | None]:
         """Return each approval, with the reason that it does not count, or None if it does."""
         approved = self._ledger.find(Approved, package=release.sha256)
