@@ -3,7 +3,7 @@ BIN := .venv/bin
 RELEASED := 76fdece46622dbaa2345f9bf13836deb813736b1
 BUNDLE := dist/inspkg-windows.zip
 WINDOWS_TESTS := tests/windows tests/deploy tests/fleet tests/line tests/admin/test_backup.py \
-	$(addprefix tests/gates/test_, folders.py staging.py tables.py) \
+	$(addprefix tests/gates/, sources/test_folders.py sources/test_tables.py models/test_staging.py) \
 	$(addprefix tests/scenarios/test_, damaged_journal.py files_from_the_plant.py first_release.py fixtures.py) \
 	$(addprefix tests/service/test_, calls.py review.py watched_folder.py)
 export ORT_DISABLE_TELEMETRY := 1
