@@ -12,6 +12,7 @@ from inspkg_packager.protocol.records import Checked, Record, Switching, broken_
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.station.files import journal
+from inspkg_packager.station.files.checkpoint import CHECKPOINT_FILE
 from inspkg_packager.station.files.journal import Journal, record_path
 from inspkg_packager.station.files.pointer import POINTER_FILE, Pointer
 from inspkg_packager.station.files.trust_copy import TRUST_FILE
@@ -82,7 +83,7 @@ def start_new_journal(
     """Give a folder a new key and a new journal. The old ones are kept, and nothing runs."""
     aside = folder / f"before-reset-{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
     disk.make_folder(aside)
-    for name in (journal.FOLDER, POINTER_FILE, TRUST_FILE, "keys"):
+    for name in (journal.FOLDER, POINTER_FILE, TRUST_FILE, CHECKPOINT_FILE, "keys"):
         if (folder / name).exists():
             disk.move(folder / name, aside / name)
     return Station.begin(folder, site, roster, invitation, station_format)

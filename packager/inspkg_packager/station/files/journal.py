@@ -9,6 +9,7 @@ import os
 from contextlib import suppress
 from copy import copy
 from functools import lru_cache
+from io import FileIO
 from pathlib import Path
 from typing import Self
 
@@ -20,6 +21,7 @@ from inspkg_packager.protocol.records import Enrolled, Record, Upgraded
 from inspkg_packager.signing.keys import PrivateKey, PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.errors import JournalLost, Overtaken
+from inspkg_packager.station.files.checkpoint import already_verified
 
 FORMAT = 2
 FOLDER = "journal"
@@ -29,7 +31,11 @@ KEY_FILE = "keys/station.pem"
 @lru_cache(maxsize=16)  # A line program asks for the same two paths before each part.
 def record_path(station: Path, number: int) -> Path:
     """Return the path of the record with this number."""
-    return station / FOLDER / f"{number:06}.json"
+    return station / FOLDER / _file_name(number)
+
+
+def _file_name(number: int) -> str:
+    return f"{number:06}.json"
 
 
 def key_of_first(signed: Signed) -> PublicKey:
@@ -54,6 +60,7 @@ class Journal:
         self.key = self._find_key(files.get(1))
         self.numbered: dict[int, Signed] = {}
         self.records: list[Record] = []
+        self._in_checkpoint = already_verified(station, files, self.key)
         for number, signed in sorted(files.items()):
             if signed:
                 self._take(number, signed)
@@ -84,6 +91,11 @@ class Journal:
         """Return the event of the first record, or None if that record is damaged."""
         first = self.records[0].act
         return first if isinstance(first, Enrolled) else None
+
+    @property
+    def records_after_checkpoint(self) -> int:
+        """Count the records whose signatures the checkpoint did not confirm."""
+        return len(self.numbered) - len(self._in_checkpoint)
 
     def hash_of(self, number: int) -> str | None:
         """Return the hash of a record, or None if the record is damaged or missing."""
@@ -159,8 +171,8 @@ class Journal:
         files: dict[int, Signed | None] = {}
         for name in names:
             stem = name.removesuffix(".json")
-            if stem.isdecimal() and (path := record_path(self._station, int(stem))).name == name:
-                files[int(stem)] = _read(path)
+            if stem.isdecimal() and _file_name(int(stem)) == name:
+                files[int(stem)] = _read(f"{self._folder}/{name}")  # A Path would double the time.
                 sign_of_life.get()()
         return files
 
@@ -180,7 +192,10 @@ class Journal:
     def _take(self, number: int, signed: Signed) -> None:
         """Add a record if it is valid, and skip it if it is damaged."""
         try:
-            record = signed.verified(Record, self.key)
+            if number in self._in_checkpoint:
+                record = signed.unverified(Record)
+            else:
+                record = signed.verified(Record, self.key)
         except NeedsNewerInspkg as error:
             path = record_path(self._station, number)
             raise NeedsNewerInspkg(str(path), error.unknown) from error
@@ -199,9 +214,10 @@ class Journal:
         self.records.append(record)
 
 
-def _read(path: Path) -> Signed | None:
+def _read(path: Path | str) -> Signed | None:
     try:
-        return decode(path.read_bytes(), Signed, str(path))
+        with FileIO(path) as file:
+            return decode(file.readall(), Signed, "The record")
     except (Refused, FileNotFoundError):
         return None
     except OSError as error:

@@ -29,7 +29,8 @@ def marks_after(marks: RollbackMarks, record: Record) -> RollbackMarks:
     if isinstance(record.act, Applied | Installed) and order:
         cleared = same_behavior(marks, order.release)
         return {key: mark for key, mark in marks.items() if mark not in cleared}
-    return {**marks, **{mark.release.sha256: mark for mark in marks_of(record)}}
+    added = marks_of(record)
+    return {**marks, **{mark.release.sha256: mark for mark in added}} if added else marks
 
 
 def marks_of(record: Record) -> list[RollbackMark]:
