@@ -23,8 +23,8 @@ from inspkg_packager.signing.keys import PublicKey
 from inspkg_packager.station.snapshot import StationSnapshot, is_station
 from inspkg_registry.audit.replay import (
     LedgerAudit,
+    LedgerAuditor,
     audit_entries,
-    audit_ledger,
     signed_while_compromised,
 )
 from inspkg_registry.errors import JournalForked
@@ -59,14 +59,17 @@ class _StationsAudit:
     findings: list[str] = field(default_factory=list)
 
 
-def audit(workspace: Workspace, contact: Contact, cores: int = 1) -> Audit:
+def audit(workspace: Workspace, contact: Contact) -> Audit:
     """Check the ledger, then the stations, then the stored files.
 
     The workspace does not need to pass the checks of `Workspace.open`, so a damaged registry can
     be audited. `contact` collects a station's receipts, and decides whether it may be repaired.
     """
     ledger = workspace.ledger
-    replay = audit_ledger(ledger, workspace.progress, cores)
+    auditor = LedgerAuditor()
+    replay = auditor.check(workspace.entries_to_audit(after=None))
+    if stray := ledger.stray_index_rows():
+        replay.problems.append(f"The index has {counted(stray, 'row')} for missing entries.")
     cut_off = _check_not_cut_off(workspace, replay)
 
     if replay.problems:
@@ -77,7 +80,7 @@ def audit(workspace: Workspace, contact: Contact, cores: int = 1) -> Audit:
         # No receipts are added to a ledger that is known to have lost entries.
         stations = _check_stations(workspace, None if cut_off else contact)
     if stations.checked and ledger.head != replay.head:  # The stations had new receipts.
-        replay = audit_ledger(ledger, workspace.progress, cores)
+        replay = auditor.check(workspace.entries_to_audit(after=replay.head))
 
     in_doubt = []
     if replay.roster and not replay.problems:
@@ -89,6 +92,7 @@ def audit(workspace: Workspace, contact: Contact, cores: int = 1) -> Audit:
     findings = [*replay.findings, *stations.findings]
     if not replay.problems:
         findings += _open_faults(workspace)
+        workspace.save_snapshot()
     return Audit(
         passed=not problems,
         entries=replay.entries,

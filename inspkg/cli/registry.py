@@ -7,6 +7,7 @@ from inspkg.cli.base import registry_option
 from inspkg.workspace.home import Home
 from inspkg.workspace.location import find_registry
 from inspkg.workspace.workspace import Workspace
+from inspkg_registry.ledger.signature_checks import ALL_CORES
 
 
 def open_workspace() -> Workspace:
@@ -14,7 +15,7 @@ def open_workspace() -> Workspace:
     context = click.get_current_context()
     if "workspace" not in context.meta:
         opened = Workspace.open(
-            registry_option(), progress=tables.progress, ask=prompts.ask_passphrase
+            registry_option(), progress=tables.progress, ask=prompts.ask_passphrase, cores=ALL_CORES
         )
         context.meta["workspace"] = opened
         context.with_resource(opened.ledger.database.kept_open())
@@ -25,4 +26,5 @@ def open_workspace() -> Workspace:
 def open_unchecked() -> Workspace:
     """Open the registry without checking it, for work on a damaged or restored registry."""
     address = find_registry(registry_option())
-    return Workspace(address, Home.find(ask=prompts.ask_passphrase), tables.progress)
+    home = Home.find(ask=prompts.ask_passphrase)
+    return Workspace(address, home, tables.progress, cores=ALL_CORES)

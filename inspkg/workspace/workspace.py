@@ -16,7 +16,7 @@ from inspkg.workspace.errors import LedgerCutOff, RegistryExists, WrongStore
 from inspkg.workspace.home import AskPassphrase, Home, Seen, no_asking
 from inspkg.workspace.location import Location, find_registry, new_registry
 from inspkg_packager.base import disk
-from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.errors import BadInput, InspkgError
 from inspkg_packager.base.names import person_name
 from inspkg_packager.base.progress import Progress, silent
 from inspkg_packager.base.references import Head
@@ -25,6 +25,7 @@ from inspkg_packager.signing.trust import Roster
 from inspkg_packager.signing.updates import Person, Right
 from inspkg_registry.ledger.entries import FORMAT, Event, Founded, Resumed
 from inspkg_registry.ledger.reading import FoundEntry, Ledger
+from inspkg_registry.ledger.signature_checks import PrecheckedEntry, prechecked_entries
 from inspkg_registry.ledger.writing import append
 from inspkg_registry.storage.address import Address
 from inspkg_registry.storage.database import Database, no_registry
@@ -49,11 +50,18 @@ class Workspace:
     folder_timeout = 5.0  # seconds to wait for a station's folder that does not answer
 
     def __init__(
-        self, address: Address, home: Home, progress: Progress = silent, *, create: bool = False
+        self,
+        address: Address,
+        home: Home,
+        progress: Progress = silent,
+        *,
+        create: bool = False,
+        cores: int = 1,
     ) -> None:
         self.address = address
         self.home = home
         self.progress = progress
+        self.cores = cores  # With more than one, other processes help to check a long ledger.
         self.ledger = Ledger(Database(address, create=create))
         self.inspections = Inspections(self.ledger)
         self.packages = Packages(self.ledger)
@@ -67,9 +75,10 @@ class Workspace:
         home: Location = None,
         progress: Progress = silent,
         ask: AskPassphrase = no_asking,
+        cores: int = 1,
     ) -> Self:
         """Open and check `registry`, else INSPKG_REGISTRY, else the nearest .inspkg folder."""
-        workspace = cls(find_registry(registry), Home.find(home, ask), progress)
+        workspace = cls(find_registry(registry), Home.find(home, ask), progress, cores=cores)
         if workspace.ledger.head is None:  # Creating or restoring the registry was interrupted.
             raise no_registry(workspace.address)
         workspace._snapshot.current()  # This checks every entry that is new to this person.
@@ -142,7 +151,19 @@ class Workspace:
 
     @cached_property
     def _snapshot(self) -> LedgerSnapshot:
-        return LedgerSnapshot(self.ledger, self.home.snapshot_path(self.id), self.progress)
+        return LedgerSnapshot(
+            self.ledger, self.home.snapshot_path(self.id), self.progress, self.cores
+        )
+
+    def entries_to_audit(self, after: Head | None) -> Iterator[PrecheckedEntry]:
+        """Yield the entries after one entry, or all of them. The snapshot reads them too."""
+        snapshot = None
+        with suppress(InspkgError):  # The audit will report the cause.
+            snapshot = self._snapshot
+        for entry in prechecked_entries(self.ledger, after, self.progress, self.cores):
+            yield entry
+            if snapshot:
+                snapshot.read_along(entry)
 
     @cached_property
     def store(self) -> Store:

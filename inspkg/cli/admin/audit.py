@@ -14,7 +14,6 @@ from inspkg.fleet.sync import sync_station
 from inspkg_packager.base.text import counted
 from inspkg_packager.base.times import when
 from inspkg_packager.signing.keys import PublicKey
-from inspkg_registry.audit.signature_checks import ALL_CORES
 from inspkg_registry.ledger import writing
 
 
@@ -74,7 +73,7 @@ def audit(
         workspace = open_unchecked()
         if rebuild_index:
             writing.rebuild_index(workspace.ledger)
-        found = audit_registry(workspace, sync_station, ALL_CORES)
+        found = audit_registry(workspace, sync_station)
     output.result({key: value for key, value in vars(found).items() if key != "index_is_wrong"})
     _show_verdict(found)
     _show_details(found)

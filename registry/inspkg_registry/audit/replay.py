@@ -3,22 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from inspkg_packager.base.errors import InspkgError, Refused
-from inspkg_packager.base.progress import Progress
 from inspkg_packager.base.references import Head, Release
-from inspkg_packager.base.text import counted
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Learned, Record
 from inspkg_packager.signing.keys import Proofs, PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.signing.trust import Roster
 from inspkg_packager.signing.updates import Approval
-from inspkg_registry.audit.signature_checks import PrecheckedEntry, prechecked_entries
 from inspkg_registry.ledger import entries, rules
 from inspkg_registry.ledger.index import index_of
-from inspkg_registry.ledger.reading import FoundEntry, Ledger
+from inspkg_registry.ledger.reading import FoundEntry
+from inspkg_registry.ledger.signature_checks import PrecheckedEntry
 from inspkg_registry.views.approval_rules import APPROVAL_EVENTS, ApprovalEvent, ApprovalRules
 from inspkg_registry.views.confirmations import Confirmations
 from inspkg_registry.views.history import HistoryItem, history_item
@@ -40,19 +38,44 @@ class LedgerAudit:
     files: dict[str, str] = field(default_factory=dict)  # a description for each SHA-256
 
 
-def audit_ledger(ledger: Ledger, progress: Progress, cores: int = 1) -> LedgerAudit:
-    """Check every entry in a database, and the index."""
-    head = ledger.head
-    total = head.number if head else 0
-    audit = _audit(progress(prechecked_entries(ledger, total, cores), "Checking entries", total))
-    if stray := ledger.stray_index_rows():
-        audit.problems.append(f"The index has {counted(stray, 'row')} for missing entries.")
-    return audit
+class LedgerAuditor:
+    """Checks a ledger's entries in order. It can continue when the ledger has grown."""
+
+    def __init__(self) -> None:
+        self._audit = LedgerAudit()
+        self._replay: _Replay | None = None
+        self._index_problems: list[str] = []
+
+    def check(self, next_entries: Iterable[PrecheckedEntry]) -> LedgerAudit:
+        """Check the next entries, and return what was found in all entries so far."""
+        audit = self._audit
+        for prechecked in next_entries:
+            stored = prechecked.stored
+            try:
+                self._replay = self._replay or _Replay(rules.founding_roster(stored), audit)
+                self._replay.check(stored, prechecked.proofs)
+            except InspkgError as error:
+                audit.problems.append(f"Entry {stored.number}: {error.cause}")
+                if self._replay is None:
+                    return audit  # Without the founders, no other entry can be checked.
+            if prechecked.index_is_right is False:
+                self._index_problems.append(f"The index is wrong about entry {stored.number}.")
+            audit.entries += 1
+            audit.head = stored.head
+        if self._replay is None:
+            return LedgerAudit(problems=["The ledger is empty."])
+        return replace(
+            audit,
+            roster=self._replay.roster,
+            problems=[*audit.problems, *self._index_problems],
+            findings=list(self._replay.unconfirmed_approvals()),
+            index_is_wrong=bool(self._index_problems),
+        )
 
 
 def audit_entries(ledger: Iterable[entries.StoredEntry]) -> LedgerAudit:
     """Check entries that come without an index, such as those of a backup."""
-    return _audit(map(PrecheckedEntry, ledger))
+    return LedgerAuditor().check(map(PrecheckedEntry, ledger))
 
 
 def signed_while_compromised(
@@ -68,33 +91,6 @@ def signed_while_compromised(
                 number=entry.number, time=entry.time, signer=entry.signer, event=entry.event
             )
             yield history_item(found, roster)
-
-
-def _audit(ledger: Iterable[PrecheckedEntry]) -> LedgerAudit:
-    audit = LedgerAudit()
-    replay: _Replay | None = None
-    index_problems = []
-    for prechecked in ledger:
-        stored = prechecked.stored
-        try:
-            replay = replay or _Replay(rules.founding_roster(stored), audit)
-            replay.check(stored, prechecked.proofs)
-        except InspkgError as error:
-            audit.problems.append(f"Entry {stored.number}: {error.cause}")
-            if replay is None:
-                return audit  # Without the founders, no other entry can be checked.
-        if not prechecked.index_is_right:
-            index_problems.append(f"The index is wrong about entry {stored.number}.")
-        audit.entries += 1
-        audit.head = stored.head
-        audit.roster = replay.roster
-    if replay is None:
-        audit.problems.append("The ledger is empty.")
-    else:
-        audit.findings += replay.unconfirmed_approvals()
-    audit.problems += index_problems
-    audit.index_is_wrong = bool(index_problems)
-    return audit
 
 
 class _JournalLinks:

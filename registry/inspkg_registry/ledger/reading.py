@@ -140,12 +140,7 @@ class Ledger:
     def linked(self, previous: Head | None = None) -> Iterator[tuple[StoredEntry, IndexValues]]:
         """Yield the entries after `previous`. Refuse if one was removed, or the index hides it."""
         for stored, index in self.walk(previous.number if previous else None):
-            with checking_entry(stored.number):
-                entry = rules.parse(stored)
-                rules.check_link(entry, previous)
-                if index is None or index != index_of(entry):
-                    raise Refused(_WRONG_INDEX)
-            yield stored, index
+            yield stored, checked_index(stored, index, previous)
             previous = stored.head
 
     def check_links(self) -> None:
@@ -153,14 +148,16 @@ class Ledger:
         for _ in self.linked():
             pass
 
-    def authenticated(self, stored: StoredEntry, station_keys: rules.StationKeys) -> Entry:
+    def authenticated(
+        self, stored: StoredEntry, station_keys: rules.StationKeys, proofs: Proofs | None = None
+    ) -> Entry:
         """Return an entry, after checking its signature and its signer's right."""
-        with checking_entry(stored.number):
-            if stored in self.checked_before:
+        if stored in self.checked_before:
+            with checking_entry(stored.number):
                 return rules.parse(stored)
         roster = self._roster_for(stored.number)
         with checking_entry(stored.number):
-            return rules.authenticate(stored, roster, station_keys, self.proofs)
+            return rules.authenticate(stored, roster, station_keys, proofs or self.proofs)
 
     def stray_index_rows(self) -> int:
         """Count the rows of the index that have no entry."""
@@ -233,6 +230,21 @@ class Ledger:
         with self.database.transaction() as session:
             rows = session.exec(query, params=values)
             return [(_stored_entry(row), _index_values(row)) for row in rows]
+
+
+def checked_index(
+    stored: StoredEntry, index: IndexValues | None, previous: Head | None, *, is_right: bool = False
+) -> IndexValues:
+    """Return an entry's index row. Refuse a wrong row, or an entry that does not follow `previous`.
+
+    `is_right` says that the caller has already compared the row with the entry.
+    """
+    with checking_entry(stored.number):
+        entry = rules.parse(stored)
+        rules.check_link(entry, previous)
+        if index is None or not (is_right or index == index_of(entry)):
+            raise Refused(_WRONG_INDEX)
+    return index
 
 
 @contextmanager

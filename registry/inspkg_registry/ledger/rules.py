@@ -7,6 +7,7 @@
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from inspkg_packager.base.documents import decode_intact, sha256
 from inspkg_packager.base.errors import Refused
@@ -24,6 +25,7 @@ def no_stations(_site: str, _key_id: str) -> None:
     """Find no key. These are the StationKeys for an entry that only a person may sign."""
 
 
+@lru_cache(maxsize=1)  # Several checks read one entry in turn.
 def parse(stored: StoredEntry) -> Entry:
     """Decode an entry, after checking its hash and its number but not its signature."""
     if sha256(stored.payload) != stored.hash:

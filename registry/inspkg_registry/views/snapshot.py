@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from inspkg_packager.base.documents import Document, decode, sha256
-from inspkg_packager.base.errors import Refused
+from inspkg_packager.base.errors import InspkgError, Refused
 from inspkg_packager.base.progress import Progress, silent
 from inspkg_packager.base.references import Head
 from inspkg_packager.base.text import listing, suggestion
@@ -37,7 +37,8 @@ from inspkg_registry.ledger.entries import (
     SummariesImported,
 )
 from inspkg_registry.ledger.index import IndexValues
-from inspkg_registry.ledger.reading import E, FoundEntry, Ledger
+from inspkg_registry.ledger.reading import E, FoundEntry, Ledger, checked_index
+from inspkg_registry.ledger.signature_checks import PrecheckedEntry, prechecked_entries
 from inspkg_registry.views.sites import Site
 from inspkg_registry.views.stations.view import JournalSummary, StationView
 
@@ -49,7 +50,6 @@ TRAFFIC: tuple[type[Ordered | Receipt | SummariesImported], ...] = (
 )
 _TRAFFIC_KINDS = {kind.kind() for kind in TRAFFIC}
 _NEW_ENTRIES_TO_SAVE = 20
-_NEW_ENTRIES_TO_SHOW_PROGRESS = 5000
 
 
 class Viewer(Document, frozen=True):
@@ -84,10 +84,13 @@ class _State(msgspec.Struct, forbid_unknown_fields=True, tag="inspkg snapshot 4"
 class LedgerSnapshot:
     """The sites, stations and viewers of a ledger. `saved_at` is the file of a saved snapshot."""
 
-    def __init__(self, ledger: Ledger, saved_at: Path, progress: Progress = silent) -> None:
+    def __init__(
+        self, ledger: Ledger, saved_at: Path, progress: Progress = silent, cores: int = 1
+    ) -> None:
         self.ledger = ledger
         self._path = saved_at
         self._progress = progress
+        self._cores = cores
         self._state = self._load()
         self._saved_head = self._state.head
         self._roster: Roster | None = None
@@ -100,14 +103,17 @@ class LedgerSnapshot:
                 # A transaction was rolled back, or the registry was restored.
                 self._state = self._load()
                 self._saved_head = self._state.head
-            count = _number_of(newest) - _number_of(self.head)
-            progress = self._progress if count > _NEW_ENTRIES_TO_SHOW_PROGRESS else silent
-            new_entries = self.ledger.linked(self.head)
-            for stored, index in progress(new_entries, "Checking new entries", count):
-                self._add(self.ledger.authenticated(stored, self.station_key), stored, index)
+            for each in prechecked_entries(self.ledger, self.head, self._progress, self._cores):
+                self._check_and_add(each)
         while self._state.out_of_order:
             self._replay_receipts(min(self._state.out_of_order))
         return self
+
+    def read_along(self, prechecked: PrecheckedEntry) -> None:
+        """Add an entry that an audit has just read, if it is the next one."""
+        if prechecked.stored.number == _number_of(self.head) + 1:
+            with suppress(InspkgError):  # `current` will meet this entry again, and refuse it.
+                self._check_and_add(prechecked)
 
     def to_save(self) -> bytes | None:
         """Return what the person should keep for the next opening, if enough of it is new."""
@@ -240,8 +246,12 @@ class LedgerSnapshot:
                     return saved
         return _State()
 
-    def _add(self, entry: Entry, stored: StoredEntry, index: IndexValues) -> None:
+    def _check_and_add(self, prechecked: PrecheckedEntry) -> None:
         state = self._state
+        stored = prechecked.stored
+        is_right = bool(prechecked.index_is_right)
+        index = checked_index(stored, prechecked.index, state.head, is_right=is_right)
+        entry = self.ledger.authenticated(stored, self.station_key, prechecked.proofs)
         self._compare_clocks(entry)
         self._add_event(entry)
         if index["kind"] in _TRAFFIC_KINDS:

@@ -1,12 +1,12 @@
-"""Checks the signatures of a long ledger on all cores, ahead of the audit that reads it in order.
+"""Checks the signatures of a long ledger on all cores, ahead of a reader that takes it in order.
 
 A worker only proves that a key signed some bytes. The rules still decide whether that key counts,
-and the audit itself checks every signature that no worker has proven.
+and the reader itself checks every signature that no worker has proven.
 """
 
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from itertools import islice
 from multiprocessing import get_context
 
 from inspkg_packager.base.errors import InspkgError
+from inspkg_packager.base.progress import Progress
+from inspkg_packager.base.references import Head
 from inspkg_packager.protocol.orders import Order
 from inspkg_packager.protocol.records import Record
 from inspkg_packager.signing.keys import Proofs, PublicKey
@@ -33,41 +35,56 @@ from inspkg_registry.ledger.entries import (
 from inspkg_registry.ledger.index import IndexValues, index_of
 from inspkg_registry.ledger.reading import IndexedEntry, Ledger
 
-ALL_CORES = min(os.cpu_count() or 1, 8)  # The audit cannot keep more workers busy.
+ALL_CORES = min(os.cpu_count() or 1, 8)  # One reader cannot keep more workers busy.
 
 _LEAST_ENTRIES_FOR_WORKERS = 20_000  # A shorter ledger is done before the workers have started.
+_LEAST_ENTRIES_FOR_PROGRESS = 5000
 _BATCH = 1000
 _BATCHES_AHEAD = 2  # for each worker
 
 
 @dataclass(frozen=True)
 class PrecheckedEntry:
-    """An entry, with what was found out about it before the audit."""
+    """An entry and its row in the index, with what was found out about them beforehand."""
 
     stored: StoredEntry
-    index_is_right: bool = True
+    index: IndexValues | None = None
+    index_is_right: bool | None = None  # None if that is not known
     proofs: Proofs | None = None
 
 
 @dataclass(frozen=True)
 class _BatchResult:
-    index_is_right: list[bool]  # for each entry
+    index_is_right: list[bool | None]  # for each entry
     proofs: Proofs
 
 
-def prechecked_entries(ledger: Ledger, total: int, cores: int) -> Iterator[PrecheckedEntry]:
-    """Yield every entry in order. `total` is about how many there are."""
-    if total >= _LEAST_ENTRIES_FOR_WORKERS and cores > 1:
-        yield from _checked_by_workers(ledger, cores)
-        return
-    for stored, index in ledger.walk():
-        _, index_is_right = _parse(stored, index)
-        yield PrecheckedEntry(stored, index_is_right)
+def prechecked_entries(
+    ledger: Ledger, after: Head | None, progress: Progress, cores: int
+) -> Iterable[PrecheckedEntry]:
+    """Yield the entries after one entry, or all of them, in order."""
+    newest = ledger.head
+    count = (newest.number if newest else 0) - (after.number if after else 0)
+    rows = ledger.walk(after.number if after else None)
+    if count >= _LEAST_ENTRIES_FOR_WORKERS and cores > 1:
+        entries = _checked_by_workers(rows, _enrolled_pems(ledger), cores)
+    else:
+        entries = (_checked_here(stored, index, ledger.proofs) for stored, index in rows)
+    if count < _LEAST_ENTRIES_FOR_PROGRESS:
+        return entries
+    return progress(entries, "Checking entries", count)
 
 
-def _checked_by_workers(ledger: Ledger, cores: int) -> Iterator[PrecheckedEntry]:
-    pems = _enrolled_pems(ledger)
-    rows = ledger.walk()
+def _checked_here(
+    stored: StoredEntry, index: IndexValues | None, proofs: Proofs
+) -> PrecheckedEntry:
+    _, index_is_right = _parse(stored, index)
+    return PrecheckedEntry(stored, index, index_is_right, proofs)
+
+
+def _checked_by_workers(
+    rows: Iterator[IndexedEntry], pems: dict[str, str], cores: int
+) -> Iterator[PrecheckedEntry]:
     running = deque[tuple[list[IndexedEntry], Future[_BatchResult]]]()
     with ProcessPoolExecutor(cores, get_context("spawn")) as pool:
         while batch := list(islice(rows, _BATCH)):
@@ -82,8 +99,8 @@ def _checked_by_workers(ledger: Ledger, cores: int) -> Iterator[PrecheckedEntry]
 
 def _results(batch: list[IndexedEntry], work: Future[_BatchResult]) -> Iterator[PrecheckedEntry]:
     result = work.result()
-    for (stored, _), index_is_right in zip(batch, result.index_is_right, strict=True):
-        yield PrecheckedEntry(stored, index_is_right, result.proofs)
+    for (stored, index), index_is_right in zip(batch, result.index_is_right, strict=True):
+        yield PrecheckedEntry(stored, index, index_is_right, result.proofs)
 
 
 def _enrolled_pems(ledger: Ledger) -> dict[str, str]:
@@ -122,13 +139,13 @@ def _check_batch(batch: list[IndexedEntry], pems: list[str]) -> _BatchResult:
     return result
 
 
-def _parse(stored: StoredEntry, index: IndexValues | None) -> tuple[Entry | None, bool]:
+def _parse(stored: StoredEntry, index: IndexValues | None) -> tuple[Entry | None, bool | None]:
     """Return the entry if it can be read, and whether the index is right about it."""
     try:
         entry = rules.parse(stored)
         return entry, index == index_of(entry)
     except InspkgError:
-        return None, True  # The audit reports the entry itself.
+        return None, None  # The reader reports the entry itself.
 
 
 def _signatures(stored: StoredEntry, entry: Entry) -> Iterator[tuple[Signed, type[Signable]]]:
