@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -11,17 +12,19 @@ from inspkg.admin.errors import BackupDamaged, BackupRefused, RestoreFolderExist
 from inspkg.fleet.sync import sync_stations
 from inspkg.workspace.home import Home
 from inspkg.workspace.workspace import Workspace
-from inspkg_packager.base import disk
+from inspkg_packager.base import disk, limits
+from inspkg_packager.base.documents import decode, encode
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.references import Head
 from inspkg_packager.base.text import listing
+from inspkg_packager.package.pieces import Piece
 from inspkg_registry.audit.replay import audit_entries
 from inspkg_registry.ledger.entries import StoredEntry
 from inspkg_registry.ledger.portable import read_entries, write_entries
 from inspkg_registry.ledger.reading import Ledger
 from inspkg_registry.ledger.writing import fill
 from inspkg_registry.storage.address import Address
-from inspkg_registry.storage.store import open_store
+from inspkg_registry.storage.store import PIECES, Store, open_store
 
 # The names inside a backup's zip file
 _LEDGER = "ledger.jsonl"
@@ -72,10 +75,10 @@ def backup(workspace: Workspace, output: str | Path | None = None) -> Copy:
     ):
         with archive.open(_LEDGER, "w", force_zip64=True) as member:
             write_entries(_entries_up_to(ledger, head), member)
+        copied: set[str] = set()
         for digest, what in workspace.progress(files.items(), "Copying files", len(files)):
             if store.holds(digest):
-                with archive.open(_FILES + digest, "w", force_zip64=True) as member:
-                    member.writelines(store.chunks(digest))
+                _copy_out(store, digest, archive, copied)
             else:
                 missing.append(what)
     return Copy(path=path, head=head, files=len(files) - len(missing), missing=missing)
@@ -126,10 +129,9 @@ def _unpack(file: str | Path, address: Address, home: Home) -> Copy:
             if replay.problems or replay.head is None:
                 problems = listing(replay.problems, _PROBLEMS_SHOWN)
                 raise BackupDamaged(file, f"Its ledger is damaged. {problems}")
-            for name in archive.namelist():
+            for name in sorted(archive.namelist(), key=lambda name: name.endswith(PIECES)):
                 if name != _LEDGER and not name.endswith("/"):
-                    with archive.open(name) as member:
-                        store.put_stream(member, name.removeprefix(_FILES))
+                    _copy_in(archive, name, store)
             with archive.open(_LEDGER) as member, ledger.database.transaction(write=True):
                 _check_empty(ledger, address)
                 fill(ledger, read_entries(member))
@@ -141,6 +143,28 @@ def _unpack(file: str | Path, address: Address, home: Home) -> Copy:
     return Copy(
         path=address.name, head=replay.head, files=len(files) - len(missing), missing=missing
     )
+
+
+def _copy_out(store: Store, digest: str, archive: ZipFile, copied: set[str]) -> None:
+    """Copy a stored file into a backup. A piece that several packages share is copied once."""
+    pieces = store.pieces(digest)
+    for name in [piece.sha256 for piece in pieces] or [digest]:
+        if name not in copied:
+            copied.add(name)
+            with archive.open(_FILES + name, "w", force_zip64=True) as member:
+                member.writelines(store.chunks(name))
+    if pieces:
+        archive.writestr(_FILES + digest + PIECES, encode(pieces))
+
+
+def _copy_in(archive: ZipFile, name: str, store: Store) -> None:
+    """Copy one file from a backup into a store. A list of pieces must come after its pieces."""
+    digest = name.removeprefix(_FILES).removesuffix(PIECES)
+    with archive.open(name) as member:
+        if name.endswith(PIECES):
+            store.join(decode(member.read(limits.DOCUMENT_BYTES), list[Piece], name), digest)
+        else:
+            store.put_chunks(iter(partial(member.read, disk.CHUNK), b""), digest)
 
 
 def _check_empty(ledger: Ledger, address: Address) -> None:

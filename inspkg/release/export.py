@@ -29,6 +29,7 @@ from inspkg_packager.base.documents import fingerprint, readable, sha256
 from inspkg_packager.base.names import checked_reason, is_member_name
 from inspkg_packager.package import manifest
 from inspkg_packager.package.evidence import Evidence
+from inspkg_packager.package.pieces import pieces_of
 from inspkg_packager.package.rule import Rule
 from inspkg_packager.package.verification import Package, seal
 from inspkg_packager.recipe.schema import Recipe
@@ -90,8 +91,8 @@ def export(
             package = seal(candidate.folder, files, workspace.key, draft)
             for tested in (package, *_distinct_at_sites(package)):
                 self_test(tested, candidate.folder)
-            with draft.open("rb") as sealed:
-                workspace.store.put_stream(sealed, package.release.sha256)
+            pieces = pieces_of(draft, package.files)
+            workspace.store.put_package(draft, package.release.sha256, pieces)
             exported = _record_export(workspace, package, result, last)
 
     sync_stations(workspace, _sites_that_ran(workspace, inspection))  # They may have rolled back.

@@ -1,6 +1,7 @@
 """Sends files from the registry's store, to agents and to browsers."""
 
 import re
+from collections.abc import Iterator
 from urllib.parse import quote
 
 from fastapi import Response
@@ -16,23 +17,30 @@ def download_headers(name: str) -> dict[str, str]:
 
 
 def stored_file(store: Store, digest: str, name: str, byte_range: str | None) -> Response:
-    """Stream a stored file: from byte N for the range `bytes=N-`, and otherwise all of it."""
+    """Stream a stored file: a part for the range `bytes=N-` or `bytes=N-M`, or else all of it."""
     size = store.size(digest)
     if not size:
         raise Denied(404, f"The registry's copy of {name} is missing.", "Run: inspkg audit")
-    resumed = re.fullmatch(r"bytes=([0-9]{1,15})-", byte_range or "")
-    start = int(resumed[1]) if resumed else 0
-    if start >= size:
-        raise Denied(416, f"{name} has only {size:,} bytes.")
+    part = re.fullmatch(r"bytes=([0-9]{1,15})-([0-9]{0,15})", byte_range or "")
+    start = int(part[1]) if part else 0
+    stop = min(int(part[2]) + 1, size) if part and part[2] else size
+    if start >= stop:
+        raise Denied(416, f"{name} has {size:,} bytes, and none of them is in this range.")
     headers = download_headers(name) | {
-        "Content-Length": str(size - start),
+        "Content-Length": str(stop - start),
         "Accept-Ranges": "bytes",
     }
-    if resumed:
-        headers["Content-Range"] = f"bytes {start}-{size - 1}/{size}"
+    if part:
+        headers["Content-Range"] = f"bytes {start}-{stop - 1}/{size}"
     return StreamingResponse(
-        store.chunks(digest, start),
-        status_code=206 if resumed else 200,
+        _first_bytes(store.chunks(digest, start), stop - start),
+        status_code=206 if part else 200,
         headers=headers,
         media_type="application/octet-stream",
     )
+
+
+def _first_bytes(chunks: Iterator[bytes], count: int) -> Iterator[bytes]:
+    while count > 0 and (chunk := next(chunks, None)):
+        yield chunk[:count]
+        count -= len(chunk)

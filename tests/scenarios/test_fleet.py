@@ -26,9 +26,13 @@ if os.path.exists("upgraded"):
 
 def export_two_versions(data):
     start_case(data, NAME, range(0, 120, 10))
-    for reject in (0.5, 0.501):
-        does(f"threshold set {NAME} reject={reject}")
-        does(f"export {NAME}")
+    does(f"threshold set {NAME} reject=0.5")
+    does(f"export {NAME}")
+    weights = Path("model.onnx.data")
+    changed = weights.read_bytes() + b"so that agents must download it"
+    weights.unlink()
+    weights.write_bytes(changed)
+    does(f"export {NAME} --new-model")
 
 
 def versions():

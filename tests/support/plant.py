@@ -73,6 +73,15 @@ def save_brightness_model(path, gain=1.0):
     )
 
 
+def save_heavy_model(path, size):
+    """The brightness model, made larger by weights that it does not use."""
+    save_brightness_model(path)
+    model = onnx.load(path)
+    weights = np.random.default_rng(0).random(size // 4, np.float32)
+    model.graph.initializer.append(onnx.numpy_helper.from_array(weights, "unused"))
+    onnx.save(model, path)
+
+
 def save_gray(path, level):
     path = Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -44,7 +44,14 @@ class Client:
 
     def call(self, path: str, message: object, kind: type[T]) -> T:
         """Post a message, and return the server's answer as the type `kind`."""
-        with self.request("POST", path, encode(message)) as response:
+        return self._answer("POST", path, encode(message), kind)
+
+    def get(self, path: str, kind: type[T]) -> T:
+        """Return the server's answer as the type `kind`."""
+        return self._answer("GET", path, b"", kind)
+
+    def _answer(self, method: str, path: str, body: bytes, kind: type[T]) -> T:
+        with self.request(method, path, body) as response:
             return decode(response.read(limits.CALL_BYTES), kind, f"The answer from {self.url}")
 
     @contextmanager

@@ -1,8 +1,14 @@
-"""Downloads a package into the station's folder. An interrupted download continues later."""
+"""Downloads a package into the station's folder. An interrupted download continues later.
+
+A large file that the station already has, such as the model of an earlier version, is copied and
+not downloaded. The hash of the whole package is checked in either case.
+"""
 
 import logging
 import shutil
 import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from http import HTTPStatus
 from pathlib import Path
 
@@ -11,6 +17,8 @@ from inspkg.line.errors import NotEnoughSpace, WrongDownload
 from inspkg_packager.base import disk, limits
 from inspkg_packager.base.errors import Refused
 from inspkg_packager.base.references import Release
+from inspkg_packager.package.pieces import LARGE_BYTES, Piece, with_positions
+from inspkg_packager.protocol import calls
 
 log = logging.getLogger("inspkg")
 
@@ -34,8 +42,11 @@ class Downloads:
             return path
         return None
 
-    def fetch_more(self, release: Release) -> None:
-        """Start or continue a download, until it is complete or the time for one turn is over."""
+    def fetch_more(self, release: Release, installed: Iterable[Path]) -> None:
+        """Start or continue a download, until it is complete or the time for one turn is over.
+
+        `installed` has the folders of the packages whose files may be copied.
+        """
         path = self._path(release)
         partial = path.with_suffix(".part")
         if partial.exists():
@@ -46,7 +57,7 @@ class Downloads:
             self.clear()
             disk.make_folder(self._folder)
         try:
-            is_complete = self._append(release, partial, start)
+            is_complete = self._fill(release, partial, start, installed)
         except Refused:
             self.clear()
             raise
@@ -61,10 +72,37 @@ class Downloads:
         """Delete the download folder."""
         disk.remove_folder(self._folder)
 
-    def _append(self, release: Release, partial: Path, start: int) -> bool:
-        """Download from the byte `start` on, and return whether the file is complete."""
+    def _fill(self, release: Release, partial: Path, start: int, installed: Iterable[Path]) -> bool:
+        """Copy or download the bytes from `start` on, and return whether the file is complete."""
+        deadline = time.monotonic() + _TURN_SECONDS
+        large = _large_files(installed)
+        pieces = self._pieces(release) if large else ()
+        size = sum(piece.size for piece in pieces)
+        self._check_space(release, size, written=start)
+        for piece, at in with_positions(pieces):
+            if at.stop <= start or not (source := _file_with(piece, large)):
+                continue
+            if start < at.start:
+                self._append(release, partial, start, at.start, deadline)
+                written = partial.stat().st_size
+                if written != at.start:  # It was cut off, or a proxy has ignored the range.
+                    return written >= size
+            with partial.open("ab") as file:
+                file.truncate(at.start)
+                file.writelines(disk.chunks(source))
+            start = at.stop
+        return self._append(release, partial, start, None, deadline)
+
+    def _pieces(self, release: Release) -> Sequence[Piece]:
+        return self._client.get(f"/v1/packages/{release.sha256}/pieces", calls.Pieces).pieces
+
+    def _append(
+        self, release: Release, partial: Path, start: int, stop: int | None, deadline: float
+    ) -> bool:
+        """Download from the byte `start` up to `stop` or the end. Return whether that is done."""
+        byte_range = f"bytes={start}-{stop - 1 if stop else ''}"
         request = self._client.request(
-            "GET", f"/v1/packages/{release.sha256}", headers={"Range": f"bytes={start}-"}
+            "GET", f"/v1/packages/{release.sha256}", headers={"Range": byte_range}
         )
         with request as response, partial.open("ab") as file:
             if response.status != HTTPStatus.PARTIAL_CONTENT:
@@ -73,9 +111,8 @@ class Downloads:
             length = response.headers.get("Content-Length", "")  # A proxy may have removed it.
             size = start + (int(length) if length.isdecimal() else 0)
             self._check_space(release, size, written=start)
-            log.info("Downloading %s from byte %d of %d.", release, start, size)
+            log.info("Downloading %s from byte %d to byte %d.", release, start, size)
             written = start
-            deadline = time.monotonic() + _TURN_SECONDS
             while chunk := response.read1(_CHUNK_BYTES):
                 written += file.write(chunk)
                 if written > size:
@@ -96,3 +133,17 @@ class Downloads:
 
     def _path(self, release: Release) -> Path:
         return self._folder / f"{release.sha256[:16]}.inspkg"
+
+
+def _large_files(folders: Iterable[Path]) -> list[Path]:
+    files = (path for folder in folders for path in folder.rglob("*") if path.is_file())
+    return [path for path in files if path.stat().st_size >= LARGE_BYTES]
+
+
+def _file_with(piece: Piece, files: Iterable[Path]) -> Path | None:
+    """Return one of the files that has exactly this piece's content."""
+    for path in files:
+        with suppress(OSError):  # The piece can still be downloaded.
+            if path.stat().st_size == piece.size and disk.file_sha256(path) == piece.sha256:
+                return path
+    return None

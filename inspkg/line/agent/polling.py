@@ -239,7 +239,8 @@ class Agent:
         if order.installs:
             file = self._downloads.finished_file(order.release)
             if file is None:
-                self._downloads.fetch_more(order.release)
+                installed = map(station.release_folder, station.state.within_reach(1))
+                self._downloads.fetch_more(order.release, installed)
                 return
             self_test = self_test_in_process(station.folder, file, lambda: self._is_due(signed))
             if self_test is None:

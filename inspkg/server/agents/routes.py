@@ -27,7 +27,15 @@ from inspkg_registry.views.stations.history import StationHistory
 T = TypeVar("T")
 
 # The OpenAPI description needs these two.
-MESSAGES = (calls.Poll, calls.Briefing, calls.Sent, calls.Answer, calls.Taken, calls.Failure)
+MESSAGES = (
+    calls.Poll,
+    calls.Briefing,
+    calls.Sent,
+    calls.Answer,
+    calls.Taken,
+    calls.Pieces,
+    calls.Failure,
+)
 SECURITY_SCHEME = {
     "type": "apiKey",
     "in": "header",
@@ -103,10 +111,23 @@ async def receipts(request: Request) -> Response:
 async def package(
     request: Request, digest: str, byte_range: Annotated[str | None, Header(alias="Range")] = None
 ) -> Response:
-    """Download a package that is ordered for this station. `Range: bytes=N-` resumes a download."""
-    state = state_of(request)
+    """Download a package that is ordered for this station, or a `Range` of its bytes."""
+    name = await _ordered_name(request, digest)
+    return await run_in_threadpool(stored_file, state_of(request).store, digest, name, byte_range)
 
-    def ordered_name(_: Workspace, snapshot: LedgerSnapshot) -> str:
+
+@router.get("/packages/{digest}/pieces", **_openapi(None, _json_content(calls.Pieces)))
+async def pieces(request: Request, digest: str) -> Response:
+    """List the pieces of an ordered package, so that a station can skip the files that it has."""
+    await _ordered_name(request, digest)
+    found = await run_in_threadpool(state_of(request).store.pieces, digest)
+    return json_response(calls.Pieces(tuple(found)))
+
+
+async def _ordered_name(request: Request, digest: str) -> str:
+    """Return a package's name, or refuse a package that is not ordered for the calling station."""
+
+    def name(_: Workspace, snapshot: LedgerSnapshot) -> str:
         site = calling_site(request, b"", snapshot)
         for signed in snapshot.view_of(site).due(snapshot.roster):
             order = signed.unverified(Order)
@@ -114,8 +135,7 @@ async def package(
                 return str(order.release)
         raise Denied(403, f"This package is not ordered for {site.name}.")
 
-    name = await state.workers.calls.run(ordered_name)
-    return await run_in_threadpool(stored_file, state.store, digest, name, byte_range)
+    return await state_of(request).workers.calls.run(name)
 
 
 @router.post("/enroll", **_openapi(calls.Answer, _json_content(calls.Taken)))

@@ -15,7 +15,7 @@ from datetime import UTC, datetime
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, BinaryIO
+from typing import BinaryIO
 
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.progress import sign_of_life
@@ -29,13 +29,21 @@ _NETWORK_FILE_SYSTEMS = ("cifs", "smb", "nfs", "fuse.sshfs")
 _RETRY_PAUSES = (0.01, 0.05, 0.2, 0.5, 1.0)  # in seconds
 
 
-def chunks(path: Path, start: int = 0) -> Iterator[bytes]:
-    """Read a file in pieces, from the byte `start` to the end."""
+def chunks(path: Path, start: int = 0, stop: int = sys.maxsize) -> Iterator[bytes]:
+    """Read a file in chunks, from the byte `start` up to the byte `stop` or the end."""
     with path.open("rb") as file:
         file.seek(start)
-        while chunk := file.read(CHUNK):
+        while chunk := file.read(min(CHUNK, stop - file.tell())):
             sign_of_life.get()()
             yield chunk
+
+
+def sha256_of(content: Iterable[bytes]) -> str:
+    """Return the SHA-256 of several chunks together, in hexadecimal."""
+    digest = hashlib.sha256()
+    for chunk in content:
+        digest.update(chunk)
+    return digest.hexdigest()
 
 
 def file_sha256(path: Path) -> str:
@@ -183,14 +191,8 @@ def is_full(error: OSError) -> bool:
 
 def copy(source: Path, target: Path) -> str:
     """Copy a file to a new file, and return the SHA-256 of the copied bytes."""
-    with source.open("rb") as reader:
-        return save(reader, target)
-
-
-def save(reader: IO[bytes], target: Path) -> str:
-    """Write a new file, and return the SHA-256 of the bytes that were written."""
     digest = hashlib.sha256()
-    with create(target) as writer:
+    with source.open("rb") as reader, create(target) as writer:
         while chunk := reader.read(CHUNK):
             digest.update(chunk)
             writer.write(chunk)

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from inspkg_packager.base.documents import Sha256, Time, decode, encode, sha256, showable
 from inspkg_packager.base.errors import Refused
+from inspkg_packager.package.pieces import Piece
 from inspkg_packager.signing.keys import PrivateKey
 from inspkg_packager.signing.signed import Signable, Signed
 
@@ -63,6 +64,12 @@ class Taken(Struct):
     """The server's answer to receipts: how many of them were new."""
 
     new: int
+
+
+class Pieces(Struct):
+    """The pieces of a package in their order, or none if the registry has it as one file."""
+
+    pieces: tuple[Piece, ...]
 
 
 class Failure(Struct):

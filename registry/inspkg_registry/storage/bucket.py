@@ -3,11 +3,10 @@
 import hashlib
 import os
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import lru_cache
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import boto3
 from boto3.exceptions import Boto3Error
@@ -17,7 +16,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput, EnvironmentFailure
 from inspkg_registry.errors import StoreAccessDenied
-from inspkg_registry.storage.store import Store, save_checked
+from inspkg_registry.storage.store import Store
 
 _CONFIG = Config(
     connect_timeout=10,
@@ -66,48 +65,36 @@ class Bucket(Store):
         with self._translating_errors():
             self._client = _client(tuple(settings))
 
-    def place(self, digest: str) -> str:
-        """Return the file's path or URL, for messages."""
-        return f"s3://{self._bucket}/{self._key(digest)}"
+    def _place(self, name: str) -> str:
+        return f"s3://{self._bucket}/{self._key(name)}"
 
-    def size(self, digest: str) -> int:
-        """Return the file's size in bytes, or 0 if it is missing."""
+    def _size(self, name: str) -> int:
         with suppress(_Missing), self._translating_errors():
             # Not HEAD: its answer has no body, so it cannot say why a request was refused.
             found = self._client.get_object(
-                Bucket=self._bucket, Key=self._key(digest), Range="bytes=0-0"
+                Bucket=self._bucket, Key=self._key(name), Range="bytes=0-0"
             )
             found["Body"].read()  # This frees the connection for the next request.
             _, _, total = found.get("ContentRange", "").rpartition("/")
             return int(total or found["ContentLength"])  # HTTP lets a server send the whole file.
         return 0
 
-    def chunks(self, digest: str, start: int = 0) -> Iterator[bytes]:
-        """Yield the file's bytes from `start` on, unchecked. A missing file yields nothing."""
+    def _chunks(self, name: str, start: int = 0) -> Iterator[bytes]:
         part = {"Range": f"bytes={start}-"} if start else {}
         with suppress(_Missing), self._translating_errors():
-            found = self._client.get_object(Bucket=self._bucket, Key=self._key(digest), **part)
+            found = self._client.get_object(Bucket=self._bucket, Key=self._key(name), **part)
             with closing(found["Body"]) as body:
                 yield from body.iter_chunks(disk.CHUNK)
 
-    @contextmanager
-    def local(self, digest: str) -> Iterator[Path]:
-        """Give the file as a path on this machine, unchecked."""
-        with disk.scratch() as folder:
-            with (folder / digest).open("xb") as file:
-                file.writelines(self.chunks(digest))
-                if not file.tell():
-                    raise self.damaged(digest)
-            yield folder / digest
+    def _save(self, chunks: Iterable[bytes], name: str) -> None:
+        with disk.scratch() as folder, (folder / name).open("x+b") as file:
+            file.writelines(chunks)
+            file.seek(0)
+            with self._translating_errors():
+                self._client.upload_fileobj(file, self._bucket, self._key(name))
 
-    def _save(self, source: IO[bytes], digest: str) -> None:
-        with disk.scratch() as folder:
-            save_checked(source, folder / digest, digest)
-            with (folder / digest).open("rb") as file, self._translating_errors():
-                self._client.upload_fileobj(file, self._bucket, self._key(digest))
-
-    def _key(self, digest: str) -> str:
-        return f"{self._prefix}/{digest[:2]}/{digest}".lstrip("/")
+    def _key(self, name: str) -> str:
+        return f"{self._prefix}/{name[:2]}/{name}".lstrip("/")
 
     @contextmanager
     def _translating_errors(self) -> Iterator[None]:

@@ -1,0 +1,134 @@
+"""Versions that differ only in thresholds share their model: stored once, and sent once."""
+
+import logging
+import re
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from agents import add_agent, agent, call, folder_of, serving
+from inspkg import Workspace
+from inspkg.line.agent import download
+from inspkg_packager.base.disk import file_sha256
+from plant import (
+    BACKENDS,
+    SITE,
+    active,
+    ask,
+    does,
+    overwrite_stored,
+    prepare,
+    release,
+    save_heavy_model,
+    says,
+)
+
+MODEL_BYTES = 3_000_000
+STATION = Path(folder_of(SITE))
+
+pytestmark = pytest.mark.backends()
+
+
+@pytest.fixture
+def heavy_model(registry):
+    save_heavy_model(Path("model.onnx"), MODEL_BYTES)
+    prepare()
+    does("export cap")
+
+
+@pytest.fixture
+def url(heavy_model):
+    """The site's agent has installed cap@1, and cap@2 is ordered."""
+    with serving() as server:
+        add_agent(server, SITE)
+        does(f"apply cap@1 --site {SITE} --wait 0")
+        agent(server, SITE)
+        release(0.52, apply=False)
+        does(f"apply cap@2 --site {SITE} --wait 0")
+        yield server
+
+
+def stored_bytes():
+    return sum(path.stat().st_size for path in Path(".inspkg/files").glob("*/*"))
+
+
+def downloaded_bytes(url, caplog):
+    with caplog.at_level(logging.INFO, "inspkg"):
+        text = agent(url, SITE) + caplog.text
+    assert active(STATION) == {"cap": 2}
+    ranges = set(re.findall(r"cap@2 from byte (\d+) to byte (\d+)", text))
+    return sum(int(stop) - int(start) for start, stop in ranges)
+
+
+def test_a_new_threshold_adds_little_to_the_registry(heavy_model):
+    before = stored_bytes()
+    release(0.52, apply=False)
+    assert stored_bytes() - before < MODEL_BYTES / 100
+
+
+@pytest.mark.backends(*BACKENDS)
+def test_each_version_has_its_own_bytes_also_after_a_restore(heavy_model, move_out):
+    release(0.52, apply=False)
+    packages = {
+        ask(f"show cap@{n}")["sha256"]: Path(f"cap-{n}.inspkg").read_bytes() for n in (1, 2)
+    }
+    says("backup b.zip")
+    assert Path("b.zip").stat().st_size < 1.1 * MODEL_BYTES
+    move_out()
+    says("restore b.zip")
+    says("audit")
+    store = Workspace.open().store
+    for digest, content in packages.items():
+        assert store.size(digest) == len(content)
+        for start in (0, 7, MODEL_BYTES // 2, len(content) - 1):
+            assert b"".join(store.chunks(digest, start)) == content[start:]
+
+
+def test_a_damaged_model_is_named_and_the_next_export_repairs_it(heavy_model):
+    model = file_sha256(Path("model.onnx"))
+    overwrite_stored(model, bytes(Path("model.onnx").stat().st_size))
+    (problem,) = ask("audit", code=1)["problems"]
+    assert "the package cap@1" in problem
+    assert model in problem
+    assert model in says("show cap@1", code=1)
+    release(0.52, apply=False)
+    says("audit")
+
+
+def test_a_backup_with_a_changed_list_of_pieces_is_not_restored(heavy_model):
+    says("backup good.zip")
+    with zipfile.ZipFile("good.zip") as good, zipfile.ZipFile("bad.zip", "w") as bad:
+        for name in good.namelist():
+            data = good.read(name)
+            shortened = data.rpartition(b",{")[0] + b"]"
+            bad.writestr(name, shortened if name.endswith(".pieces") else data)
+    assert "do not match its hash" in says("restore bad.zip --registry copy", code=1)
+
+
+def test_an_agent_does_not_download_the_model_that_it_has(url, caplog):
+    add_agent(url, "other/line")
+    pieces = f"GET /v1/packages/{ask('show cap@2')['sha256']}/pieces"
+    assert call(url, "other/line", pieces).status == 403
+    assert 0 < downloaded_bytes(url, caplog) < MODEL_BYTES / 100
+
+
+def test_an_agent_downloads_the_model_if_its_own_copy_is_damaged(url, caplog):
+    (model,) = STATION.glob("releases/*/model/model.onnx")
+    model.chmod(0o644)
+    model.write_bytes(bytes(model.stat().st_size))
+    assert downloaded_bytes(url, caplog) > MODEL_BYTES
+
+
+@pytest.mark.parametrize("kept", [100, MODEL_BYTES // 2, -100, None])
+def test_an_interrupted_download_continues_from_any_place(url, caplog, kept):
+    partial = STATION / "downloads" / f"{ask('show cap@2')['sha256'][:16]}.part"
+    partial.parent.mkdir(exist_ok=True)
+    partial.write_bytes(Path("cap-2.inspkg").read_bytes()[:kept])
+    assert downloaded_bytes(url, caplog) < MODEL_BYTES / 100
+
+
+def test_a_proxy_that_ignores_ranges_sends_the_package_once(url, caplog, monkeypatch):
+    real = download.Client.request
+    monkeypatch.setattr(download.Client, "request", lambda *given, headers=None: real(*given))
+    assert downloaded_bytes(url, caplog) == Path("cap-2.inspkg").stat().st_size
