@@ -139,3 +139,10 @@ def test_dates_that_have_only_one_meaning_need_no_format(times):
 def test_a_date_is_refused_if_the_file_shows_no_order_or_both(other):
     with pytest.raises(BadInput, match="more than one way"):
         entries(written(f"time,score\n01/04/2026,1\n{other},1\n"))
+
+
+def test_the_start_of_a_long_log_shows_how_its_later_numbers_are_written():
+    start = "part;score\n" + "".join(f"p{number};0,5\n" for number in range(5000))
+    assert entries(written(start + "last;12,345\n"))[-1].score == 12.345
+    with pytest.raises(BadInput, match=r"row 5002: the score '12\.345' is unclear"):
+        entries(written(start + "last;12.345\n"))

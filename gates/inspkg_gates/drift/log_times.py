@@ -1,12 +1,10 @@
 """Reads the times in a log. A time that could be read in two ways is refused."""
 
 import re
-from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from inspkg_gates.errors import UnreadableTime
-from inspkg_gates.tables.table import Row
+from inspkg_gates.tables.table import Table
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
@@ -35,35 +33,42 @@ class LogTimes:
         self._format = time_format
         self._orders: set[bool] = set()  # True if a date has shown that the day comes first
 
-    def of(self, rows: Sequence[Row]) -> list[datetime]:
+    def of(self, table: Table) -> list[datetime]:
         """Return the time of each row. A date such as 14/03/2026 shows how to read 01/04/2026."""
-        texts = [_date_and_time(row) for row in rows]
+        dates = table.column("date")
+        texts = table.column("time")
+        if any(dates):
+            texts = list(map(_date_and_time, dates, texts))
         for start in {text[: len("14/03/2026")] for text in texts}:
             if found := _EITHER_ORDER.match(start):
                 first, second = int(found[1]), int(found[2])
                 if max(first, second) > len(_MONTHS):
                     self._orders.add(first > second)
-        return [self._read(text, row) for text, row in zip(texts, rows, strict=True)]
+        times = []
+        for at, text in enumerate(texts):
+            try:
+                if self._format:
+                    time = datetime.strptime(text, self._format)  # noqa: DTZ007
+                else:
+                    time = self._unambiguous(text, dates[at])
+            except (ValueError, re.error) as error:
+                raise UnreadableTime(table.place(at), text, self._format) from error
+            if time.year not in _POSSIBLE_YEARS:  # The other rows are useful after a clock reset.
+                time = _LOST_TIME
+            elif text[-1] == "Z":  # Days are in local time.
+                time = time.astimezone()
+            times.append(time)
+        return times
 
-    def _read(self, text: str, row: Row) -> datetime:
-        try:
-            if self._format:
-                time = datetime.strptime(text, self._format)  # noqa: DTZ007
-            else:
-                time = self._unambiguous(text, has_date=bool(row["date"]))
-        except (ValueError, re.error) as error:
-            raise UnreadableTime(row.place, text, self._format) from error
-        if time.year not in _POSSIBLE_YEARS:  # The rest of the log is useful after a clock reset.
-            return _LOST_TIME
-        return time.astimezone() if text.endswith("Z") else time  # Days are in local time.
-
-    def _unambiguous(self, text: str, *, has_date: bool) -> datetime:
-        with suppress(ValueError):
-            if text[4:5] == "-" or text[8:9] == "T":
+    def _unambiguous(self, text: str, date_cell: str) -> datetime:
+        if text[4:5] == "-" or text[8:9] == "T":
+            try:  # `suppress` would take longer than reading the time.
                 return datetime.fromisoformat(text)
+            except ValueError:
+                pass
         if len(text) == _COMPACT_LENGTH and text.isdecimal():
             return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
-        if _EXCEL_NUMBER.fullmatch(text) and not has_date:  # Beside a date, it may be seconds.
+        if _EXCEL_NUMBER.fullmatch(text) and not date_cell:  # Beside a date, it may be seconds.
             return _EXCEL_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86_400))
         if found := _EITHER_ORDER.match(text):
             first, second, year = found.groups()
@@ -78,9 +83,7 @@ class LogTimes:
         return datetime.fromisoformat(f"{year}-{month:0>2}-{day:0>2}T{_clock(text[found.end() :])}")
 
 
-def _date_and_time(row: Row) -> str:
-    day = row["date"]
-    text = row["time"]
+def _date_and_time(day: str, text: str) -> str:
     if day and (not text or re.match(r"\d\d?:", text)):  # Excel adds midnight to a date.
         return f"{day.removesuffix(' 00:00:00')} {text}".strip()
     return text

@@ -2,18 +2,20 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from decimal import Decimal
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from inspkg_gates.drift.log_items import Items
 from inspkg_gates.drift.log_times import LogTimes
-from inspkg_gates.errors import PartRepeated, TooManyViews, UnreadableTime
+from inspkg_gates.errors import UnreadableTime
 from inspkg_gates.tables.columns import ColumnNames, check_spelling
 from inspkg_gates.tables.reader import read_in_pieces
-from inspkg_gates.tables.table import Row, Table, column_name, folded, naming_the_guess
+from inspkg_gates.tables.table import Table, column_name, folded, naming_the_guess
 from inspkg_gates.tables.vocabulary import PLAIN, TableOptions, Vocabulary
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.sheets import unguarded
@@ -52,10 +54,7 @@ _OWN_COLUMNS = [
     "ms",
 ]
 _SAVED_FRAME = re.compile(r"frames/[\d-]+/[\w.-]+")
-OPEN_PARTS = 20_000  # A part ends at the latest when this many others were seen after it.
 _NO_SCORE = {"nan", "-nan", "n/a", "null", "none"}
-_LONGEST_PAUSE = timedelta(minutes=10)
-_MOST_VIEWS = 1000
 
 
 @dataclass(frozen=True)
@@ -108,7 +107,7 @@ def read_logs(files: Sequence[Path], options: LogOptions, needs: str = "score") 
     """Yield the rows of the logs. `needs` is the column that each log must have."""
     column_names = column_names_of(options)
     words = options.table.words
-    items = _Items()
+    items = Items()
     for file in files:
         pieces = read_in_pieces(file, (needs,), options.table.encoding, column_names)
         for number, table in enumerate(pieces):
@@ -147,93 +146,83 @@ def _times_for(first_piece: Table, options: LogOptions) -> LogTimes:
     times = LogTimes(options.time_format)
     if options.is_baseline:
         try:
-            times.of(first_piece.rows[:1])
+            times.of(first_piece.only([0]))
         except UnreadableTime:
             return LogTimes(None)
     return times
 
 
-def _entries(table: Table, times: LogTimes, words: Vocabulary, items: "_Items") -> Iterator[LogRow]:
-    decisions: dict[str, Decision | None] = {}
-    has_times = "time" in table.columns or "date" in table.columns
-    has_decisions = "decision" in table.columns
-    for row in table.rows:
-        if row["score"].casefold() in _NO_SCORE:
-            row.cells["score"] = ""
-    lot_column = next((name for name in _LOT_NAMES if name in table.columns), "")
-    serial_column = next((name for name in _SERIAL_NAMES if name in table.columns), "")
+def _entries(table: Table, times: LogTimes, words: Vocabulary, items: Items) -> Iterator[LogRow]:
+    """Read one piece of a log. Each column is read as a whole, which is much faster."""
+    count = len(table.row_numbers)
     is_own = table.columns[: len(_OWN_COLUMNS)] == _OWN_COLUMNS
-    moments = times.of(table.rows) if has_times else [None] * len(table.rows)
-    for row, score, time in zip(table.rows, table.numbers("score"), moments, strict=True):
-        cell = row.cells.get
-        word = cell("decision", "")
-        if word not in decisions:
-            decisions[word] = words.decision(word, row.place) if has_decisions else None
-        site = cell("site")
-        part = unguarded(cell("part", ""))
-        view = unguarded(cell("view", ""))
-        lot = unguarded(cell(lot_column, ""))
-        # inspkg names the views of a part. A row with a result and no view stands alone.
-        is_alone = is_own and not view and (score is not None or bool(cell("image")))
-        yield LogRow(
-            file=table.path,
-            time=time,
-            site=site or None,
-            package=cell("package") or None,
-            image=unguarded(cell("image", "")),
-            part=part,
-            view=view,
-            item=items.number(row, site, lot, "" if is_alone else part, view, time),
-            score=score,
-            decision=decisions[word],
-            defect=unguarded(cell("defect", "")),
-            lot=lot or cell(serial_column, ""),
-            over_takt=_OVER_TAKT.get(cell("over_takt", "")),
-            image_sha256=cell("image_sha256", ""),
-            saved_frame=cell("saved_frame", ""),
-            rounding=0.0 if is_own or score is None else _rounding(row["score"]),
-        )
+    moments = times.of(table) if {"time", "date"} & table.cells.keys() else [None] * count
+    score_texts = ["" if text.casefold() in _NO_SCORE else text for text in table.column("score")]
+    scores = replace(table, cells={"score": score_texts}).numbers("score")
+    decisions = _decisions(table, words) if "decision" in table.cells else [None] * count
+    images = _unguarded(table, "image")
+    parts = _unguarded(table, "part")
+    views = _unguarded(table, "view")
+    lots = _unguarded(table, _first_of(_LOT_NAMES, table))
+    serials = table.column(_first_of(_SERIAL_NAMES, table))
+    sites = table.column("site")
+
+    names = parts
+    if is_own:  # inspkg names the views of a part. A row with a result and no view stands alone.
+        results = zip(parts, views, images, scores, strict=True)
+        names = [
+            part if view or (score is None and not image) else ""
+            for part, view, image, score in results
+        ]
+    # inspkg ends an incomplete part with an ERROR row that has no view and no image.
+    ends = (
+        not view and not image and word == "ERROR"
+        for view, image, word in zip(views, images, table.column("decision"), strict=True)
+    )
+    part_rows = zip(sites, lots, names, views, moments, ends, strict=True)
+
+    columns: dict[str, Iterable[object]] = {
+        "file": [table.path] * count,
+        "time": moments,
+        "site": [site or None for site in sites],
+        "package": [package or None for package in table.column("package")],
+        "image": images,
+        "part": parts,
+        "view": views,
+        "item": items.numbers(part_rows, table.place),
+        "score": scores,
+        "decision": decisions,
+        "defect": _unguarded(table, "defect"),
+        "lot": [lot or serial for lot, serial in zip(lots, serials, strict=True)],
+        "over_takt": map(_OVER_TAKT.get, table.column("over_takt")),
+        "image_sha256": table.column("image_sha256"),
+        "saved_frame": table.column("saved_frame"),
+        "rounding": [0.0] * count if is_own else map(_rounding, score_texts),
+    }
+    return map(LogRow._make, zip(*(columns[name] for name in LogRow._fields), strict=True))
 
 
+def _decisions(table: Table, words: Vocabulary) -> list[Decision]:
+    cells = table.column("decision")
+    meanings = {
+        word: words.decision(word, table.place(cells.index(word))) for word in dict.fromkeys(cells)
+    }
+    return [meanings[word] for word in cells]
+
+
+def _unguarded(table: Table, column: str) -> list[str]:
+    cells = table.column(column)
+    return list(map(unguarded, cells)) if "'" in "".join(cells) else cells
+
+
+def _first_of(columns: Sequence[str], table: Table) -> str:
+    return next((name for name in columns if name in table.cells), "")
+
+
+@lru_cache(maxsize=2**14)  # Rounded scores repeat often.
 def _rounding(score: str) -> float:
     """Return half of the last decimal place of a score, as it is written."""
+    if not score:
+        return 0.0
     exponent = Decimal(folded(score).replace(",", ".").replace("\u2212", "-")).as_tuple().exponent
     return 0.5 * 10.0 ** min(int(exponent), 0)
-
-
-class _Items:
-    """Numbers the images or parts in a log.
-
-    Trays reuse part names, so a part ends when one of its views appears again, or after a pause.
-    Parts of different lots are never one part.
-    """
-
-    def __init__(self) -> None:
-        self._count = 0
-        self._last: dict[str | None, str] = {}  # each site's part
-        self._open: dict[tuple[str | None, str, str], tuple[int, list[str], datetime | None]] = {}
-
-    def number(
-        self, row: Row, site: str | None, lot: str, part: str, view: str, time: datetime | None
-    ) -> int:
-        self._count += 1
-        if not part:
-            return self._count
-        time = time and time.replace(tzinfo=None)
-        number, views, last = self._open.pop((site, lot, part), (self._count, [], None))
-        if (view and view in views) or (time and last and abs(time - last) > _LONGEST_PAUSE):
-            number = self._count
-            views = []
-        # A row with no view may follow named views later. It says that the part is incomplete.
-        if views and not view and not any(views) and self._last.get(site) != part:
-            raise PartRepeated(row.place, part)
-        self._last[site] = part
-        views.append(view)
-        if len(views) > _MOST_VIEWS:
-            raise TooManyViews(row.place, part, _MOST_VIEWS)
-        if len(self._open) >= OPEN_PARTS:
-            self._open = dict(list(self._open.items())[-OPEN_PARTS // 2 :])
-        # inspkg ends an incomplete part with an ERROR row that has no view and no image.
-        if view or row["image"] or row["decision"] != Decision.ERROR:
-            self._open[site, lot, part] = (number, views, time)
-        return number

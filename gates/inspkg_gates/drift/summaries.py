@@ -1,5 +1,6 @@
 """Summarizes log rows for each site, package and day or shift."""
 
+import math
 from array import array
 from bisect import bisect_right
 from collections import Counter
@@ -18,6 +19,8 @@ UNNAMED = "not named"
 _LARGEST = 1e38  # fits in a float32
 _DECISIONS = list(Decision)
 _RANKS: dict[Decision | None, int] = {None: -1} | {d: n for n, d in enumerate(_DECISIONS)}
+_NG = _RANKS[Decision.NG]
+_ERROR = _RANKS[Decision.ERROR]
 
 
 class _Tally:
@@ -30,24 +33,25 @@ class _Tally:
         self.has_takt = False
         self.over_takt = array("q")  # items
 
-    def add(self, entry: LogRow) -> None:
-        valid = entry.score is not None and entry.decision != Decision.ERROR
-        self.items.append(entry.item)
-        self.scores.append(min(max(entry.score or 0, -_LARGEST), _LARGEST) if valid else np.nan)
-        self.ranks.append(_RANKS[entry.decision])
-        self.has_parts = self.has_parts or bool(entry.part)
-        if entry.over_takt is not None:
+    def add(self, row: LogRow) -> None:
+        rank = _RANKS[row.decision]
+        self.items.append(row.item)
+        self.scores.append(math.nan if row.score is None or rank == _ERROR else row.score)
+        self.ranks.append(rank)
+        if row.part:
+            self.has_parts = True
+        if row.over_takt is not None:
             self.has_takt = True
-            if entry.over_takt:
-                self.over_takt.append(entry.item)
-        if entry.decision == Decision.NG:
-            self.defects.setdefault(entry.defect or UNNAMED, array("q")).append(entry.item)
+            if row.over_takt:
+                self.over_takt.append(row.item)
+        if rank == _NG:
+            self.defects.setdefault(row.defect or UNNAMED, array("q")).append(row.item)
 
     def summary(
         self, site: str | None, package: str | None, day: date | None, shift: str | None
     ) -> Summary:
         items = np.asarray(self.items)
-        values = np.asarray(self.scores)
+        values = np.clip(self.scores, -_LARGEST, _LARGEST)
         distinct, places = np.unique(items, return_inverse=True)
         worst = np.full(len(distinct), -1, np.int8)
         np.maximum.at(worst, places, np.asarray(self.ranks))
@@ -78,7 +82,8 @@ def summarize(entries: Iterable[LogRow], shifts: Sequence[time] = ()) -> list[Su
     tallies: dict[tuple[str | None, str | None, date | None, str | None], _Tally] = {}
     starts = sorted(shifts)
     for entry in entries:
-        key = (entry.site, entry.package, *_period(entry.time, starts))
+        day, shift = _period(entry.time, starts)
+        key = (entry.site, entry.package, day, shift)
         if (tally := tallies.get(key)) is None:
             tally = tallies[key] = _Tally()
         tally.add(entry)

@@ -1,7 +1,6 @@
 """Lists the labeled images in a table."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from inspkg_gates.datasets.samples import Sample
@@ -51,14 +50,14 @@ def read_table_source(path: Path, words: Vocabulary, encoding: str | None, use: 
 def rows_for(use: Use, table: Table, words: Vocabulary) -> tuple[Table, list[str]]:
     """Return a table with the rows of one split, and all warnings about how it was read."""
     marked = [
-        (row, split_of(row["split"]) if row["split"] else None, words.find(row["label"]) != "good")
-        for row in table.rows
+        (at, split_of(row["split"]) if row["split"] else None, words.find(row["label"]) != "good")
+        for at, row in enumerate(table.rows)
     ]
-    rows, warnings = in_one_split(use, marked)
+    indexes, warnings = in_one_split(use, marked)
     if table.unused:
         unused = listing(table.unused)
         warnings.append(f"Left out {unused}, because another column has the same meaning.")
-    return replace(table, rows=rows), [*table.notes, *warnings]
+    return table.only(indexes), [*table.notes, *warnings]
 
 
 def group_columns(table: Table, known: Sequence[str]) -> list[str]:

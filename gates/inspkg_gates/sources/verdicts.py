@@ -45,12 +45,9 @@ def read_verdicts(path: Path, options: TableOptions) -> Verdicts:
     A verdict on one view applies to the whole part. Parts without any verdict are left out.
     """
     table = read_table(path, ("image", "verdict"), options.encoding)
+    cells = {name: list(map(unguarded, column)) for name, column in table.cells.items()}
     with naming_the_guess(table.guessed_encoding):
-        return _verdicts(replace(table, rows=[_unguarded(row) for row in table.rows]), options)
-
-
-def _unguarded(row: Row) -> Row:
-    return Row(row.place, {column: unguarded(cell) for column, cell in row.cells.items()})
+        return _verdicts(replace(table, cells=cells), options)
 
 
 def _verdicts(table: Table, options: TableOptions) -> Verdicts:

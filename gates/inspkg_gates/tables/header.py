@@ -23,6 +23,11 @@ class Header:
     names: list[str]  # as inspkg calls them, or "" for a column that is not used
     lines: Lines
 
+    @property
+    def width(self) -> int:
+        """Count the columns, up to the last one that has a name."""
+        return max(index for index, cell in enumerate(self.cells) if cell) + 1
+
 
 def find_header(
     path: Path, readings: Mapping[str, Lines], required: Sequence[str], column_names: ColumnNames

@@ -3,11 +3,12 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 from inspkg_gates.errors import ErrorInGuessedText
 from inspkg_packager.base.errors import BadInput
@@ -18,6 +19,8 @@ Lines = Iterator[tuple[int, list[str]]]
 _LARGEST_NUMBER = 1e100
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
+
+_ONLY_DIGITS_AND_POINTS = re.compile(r"[0-9.eE+-]*")
 
 _MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -35,16 +38,45 @@ class Row:
 
 @dataclass(frozen=True)
 class Table:
-    """The rows of a table.
+    """The cells of a table. They are kept by column, because a long log is read faster that way.
 
     Column names are in lower case, with underscores. Cells are text, with no space around it.
     """
 
     path: Path
-    columns: list[str]
     header: dict[str, str]  # each header cell as it is written, with its column or ""
-    rows: list[Row]
     guessed_encoding: str | None
+    cells: dict[str, list[str]] = field(default_factory=dict)  # by column
+    row_numbers: list[int] = field(default_factory=list)  # in the file
+    # What each column of numbers has shown so far. The pieces of one log share this.
+    _decimal_marks: dict[str, set[str]] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> list[str]:
+        """Return the names of the columns."""
+        return list(self.cells)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Return the same cells by row."""
+        rows = enumerate(zip(*self.cells.values(), strict=True))
+        return [Row(self.place(at), dict(zip(self.cells, row, strict=True))) for at, row in rows]
+
+    def column(self, name: str) -> list[str]:
+        """Return the cells of one column. A column that the table does not have reads as blank."""
+        return self.cells.get(name) or [""] * len(self.row_numbers)
+
+    def place(self, index: int) -> str:
+        """Name a row for a message, as in "golden.csv, row 7"."""
+        return place_of(self.path, self.row_numbers[index])
+
+    def only(self, indexes: Sequence[int]) -> Self:
+        """Return the table with only these rows."""
+        return replace(
+            self,
+            cells={name: [cells[at] for at in indexes] for name, cells in self.cells.items()},
+            row_numbers=[self.row_numbers[at] for at in indexes],
+        )
 
     @property
     def notes(self) -> list[str]:
@@ -69,20 +101,28 @@ class Table:
 
     def numbers(self, column: str) -> list[float | None]:
         """Read a column of numbers with decimal points or decimal commas. Blank cells give None."""
-        texts = [unicodedata.normalize("NFKC", r[column]).replace("\u2212", "-") for r in self.rows]
+        cells = self.column(column)
+        marks_seen = self._decimal_marks.setdefault(column, set())
+        if marks_seen == {"."} and _ONLY_DIGITS_AND_POINTS.fullmatch("".join(cells)):
+            with suppress(ValueError):  # Nothing here is unclear, so the quick way is enough.
+                plain = [float(cell) if cell else None for cell in cells]
+                if max(map(abs, filter(None, plain)), default=0) < _LARGEST_NUMBER:
+                    return plain
+        texts = [unicodedata.normalize("NFKC", cell).replace("\u2212", "-") for cell in cells]
         clear = (text for text in texts if not _MAYBE_THOUSANDS.fullmatch(text))
-        decimal_marks = {mark for text in clear for mark in ".," if mark in text} or {"."}
+        marks_seen.update(mark for text in clear for mark in ".," if mark in text)
+        decimal_marks = marks_seen or {"."}
         numbers: list[float | None] = []
-        for row, text in zip(self.rows, texts, strict=True):
+        for at, text in enumerate(texts):
             number = float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else math.nan
             if text and not abs(number) < _LARGEST_NUMBER:
                 raise BadInput(
-                    f"{row.place}: the {column} {row[column]!r} is not a plain, finite number.",
+                    f"{self.place(at)}: the {column} {cells[at]!r} is not a plain, finite number.",
                     "Write it like 0.25 or 0,25, without a unit, % or thousands separator.",
                 )
             if _MAYBE_THOUSANDS.fullmatch(text) and decimal_marks != set(text) & set(".,"):
                 raise BadInput(
-                    f"{row.place}: the {column} {text!r} is unclear. It could have a decimal "
+                    f"{self.place(at)}: the {column} {text!r} is unclear. It could have a decimal "
                     "mark or a thousands separator.",
                     "Use the same decimal mark in all rows, and no thousands separator.",
                 )
@@ -123,6 +163,11 @@ class Table:
         return {}
 
 
+def place_of(path: Path, row_number: int) -> str:
+    """Name a row of a file for a message."""
+    return f"{path}, row {row_number}"
+
+
 def folded(text: str) -> str:
     """Return text in lower case, with normal-width characters and single spaces."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
@@ -130,7 +175,7 @@ def folded(text: str) -> str:
 
 def column_name(cell: str) -> str:
     """Return a header cell as a column name: in lower case, with underscores."""
-    return re.sub("[ -]", "_", folded(cell))
+    return folded(cell).replace(" ", "_").replace("-", "_")
 
 
 @contextmanager

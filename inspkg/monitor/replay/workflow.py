@@ -14,12 +14,13 @@ from inspkg.monitor.replay.findings import Replay
 from inspkg.workspace.packages import open_package
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.drift.log_folder import Dropped, read_dropped
-from inspkg_gates.drift.logs import OPEN_PARTS, LogRow
+from inspkg_gates.drift.log_items import OPEN_PARTS
+from inspkg_gates.drift.logs import LogRow
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.text import counted, listing
 
-_PARTS_AT_ONCE = 2_000
+_PARTS_AT_ONCE = 100  # This keeps all cores busy with frames, and more only costs memory.
 
 
 def replay(
