@@ -50,7 +50,7 @@ def open_session(model: Path, spec: RuntimeSpec, runtime: Runtime, threads: int)
     options.graph_optimization_level = _LEVELS[spec.optimization]
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Its errors reach us as exceptions.
-    # Idle threads would spin on cores that the camera software needs, and gain next to nothing.
+    # Spinning threads make one model alone a little faster, but two cameras on one PC much slower.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     for key, value in runtime.session_options.items():
         options.add_session_config_entry(key, value)

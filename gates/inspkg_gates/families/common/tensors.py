@@ -40,8 +40,11 @@ def probabilities(output: Array, name: str, values: OutputValues, *, exclusive: 
         odds = np.exp(output - output.max(axis=0))
         return np.asarray(odds / odds.sum(axis=0))
     if values == "logits":
+        # The sigmoid is calculated in place, because each new array of a mask's size is slow.
         with np.errstate(over="ignore"):  # An overflow gives 0, which is correct.
-            return np.asarray(1 / (1 + np.exp(-output)))
+            np.exp(np.negative(output, out=output), out=output)
+        output += 1
+        return np.asarray(np.reciprocal(output, out=output))
     require_probabilities(output, name)
     if exclusive and np.abs(output.sum(axis=0) - 1).max() > _ROUNDING:
         raise NoResult(
