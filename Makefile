@@ -53,9 +53,9 @@ windows: bundle .venv/.released
 	$(BIN)/pytest tests/windows/check_bundle.py
 	$(BIN)/python tests/support/wine.py $(BUNDLE) -n auto --dist worksteal $(WINDOWS_TESTS)
 
-# Half an hour, for Linux, and with INSPKG_TEST_DATA: docs/speed.md has the results.
-benchmark: .venv/.tools .venv/peer
-	$(BIN)/python benchmarks/speed.py "$(INSPKG_TEST_DATA)/cases" .venv/peer/bin/python $(JOBS)
+# Half an hour, for Linux, and with INSPKG_TEST_DATA. It writes the first table in docs/speed.md.
+benchmark: .venv/.tools .venv/peer .venv/yolo
+	$(BIN)/python benchmarks/speed.py "$(INSPKG_TEST_DATA)" .venv/peer/bin/python .venv/yolo/bin/python $(JOBS)
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
@@ -87,5 +87,11 @@ lint: .venv/.tools
 .venv/peer: .venv/.product
 	$(PYTHON) -m venv $@
 	$@/bin/pip install --quiet --constraint constraints.txt mlflow==3.19.0 model-signing certifi pyopenssl \
-		onnxruntime opencv-python-headless pillow
+		onnxruntime opencv-python-headless pandas pillow
+	touch $@
+
+# It is apart from the other peers, because ultralytics needs another build of OpenCV.
+.venv/yolo: .venv/.product
+	$(PYTHON) -m venv $@
+	$@/bin/pip install --quiet --constraint constraints.txt ultralytics==8.4.190 sahi==0.12.8 onnx onnxruntime
 	touch $@

@@ -21,7 +21,7 @@ sys.path.append(str(Path(__file__).parents[1] / "tests/support"))
 
 from inspkg import Inspector
 from plant import append, does, start_case
-from speed import ROOT, new_plant
+from plants import PEERS, new_plant
 from timing import INSPKG, QUIET, measure
 
 ROUNDS = 7
@@ -37,7 +37,7 @@ FILES = {
 def panel(data: Path, sahi_python: str | None) -> None:
     case, image = data / "families/pcb-panel", data / "families/pcb-panel/20-megapixels.png"
     shutil.copyfile(data / "cases/pcb-detector/model.onnx", "model.onnx")
-    shutil.copyfile(ROOT / "examples/recipes/pcb-panel.toml", "pcb-panel.toml")
+    shutil.copyfile(Path(__file__).parents[1] / "examples/recipes/pcb-panel.toml", "pcb-panel.toml")
     append("pcb-panel.toml", '[frames]\nsize = "any"\n')
     does("golden set pcb-panel", case / "golden.csv")
     does("threshold set pcb-panel reject=0.9")
@@ -59,7 +59,7 @@ def panel(data: Path, sahi_python: str | None) -> None:
     ours, bare = (median(side) for side in zip(*rounds, strict=True))
     print(f"panel: inspkg {ours:.2f} s; bare inference {bare:.2f} s; {ours / bare:.2f} times")
     if sahi_python:
-        command = [sahi_python, ROOT / "benchmarks/with_sahi.py", "model.onnx", image]
+        command = [sahi_python, PEERS / "with_sahi.py", "model.onnx", image]
         printed = subprocess.check_output(command, env=os.environ | QUIET, text=True)
         for how, theirs in zip(("by default", "on all cores"), printed.split()[-2:], strict=True):
             print(f"panel: SAHI {how} {float(theirs):.2f} s; ratio {ours / float(theirs):.2f}")

@@ -1,0 +1,1 @@
+"""The jobs of speed.py. Each one yields rows of its table."""

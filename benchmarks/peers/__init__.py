@@ -1,0 +1,1 @@
+"""What a user would otherwise script. These programs import nothing of inspkg."""
