@@ -8,14 +8,16 @@ from datetime import UTC, datetime
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.fleet.trust_updates import record_update, tell_stations
 from inspkg.queries.approvals import check_may_judge, sites_that_have
-from inspkg.release.errors import AlreadyRevoked, MeaningSaysNo
+from inspkg.release.errors import AlreadyRevoked, DeclineOfOwnWork, MeaningSaysNo
 from inspkg.workspace.packages import PackageName, open_package, release_named
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base.names import checked_reason
 from inspkg_packager.base.references import Release
 from inspkg_packager.base.text import listing
 from inspkg_packager.signing import updates
+from inspkg_packager.signing.errors import SelfApproval
 from inspkg_packager.signing.signed import Signed
+from inspkg_registry.errors import ApproverIsAuthor
 from inspkg_registry.ledger.entries import Approved, PackageDeclined
 
 log = logging.getLogger("inspkg")
@@ -83,7 +85,10 @@ def decline(workspace: Workspace, package: PackageName, *, reason: str) -> Decli
     reason = checked_reason(reason)
     release = release_named(workspace, package)
     with workspace.writing():
-        check_may_judge(workspace, release, workspace.key.public.id)
+        try:
+            check_may_judge(workspace, release, workspace.key.public.id)
+        except (SelfApproval, ApproverIsAuthor) as error:
+            raise DeclineOfOwnWork(release) from error
         workspace.record(PackageDeclined(release=release, reason=reason))
     collect_receipts(workspace)
     return Declined(release, sites_that_have(workspace, release))

@@ -179,6 +179,17 @@ class MeaningSaysNo(BadInput):
         )
 
 
+class DeclineOfOwnWork(Refused):
+    """A person wants to decline a package that they have exported, or that has their change."""
+
+    def __init__(self, release: Release) -> None:
+        super().__init__(
+            f"You cannot decline {release}, because it contains your own work.",
+            "To block it permanently, revoke it. Or ask another person to decline it.",
+        )
+        self.release = release
+
+
 class AlreadyRevoked(Refused):
     """The package was revoked before."""
 

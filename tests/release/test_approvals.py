@@ -152,8 +152,9 @@ def test_nobody_approves_their_own_change_even_after_two_exports(quality, change
     change(kim)
     does("export cap")
     does("export cap")
-    for line in ("approve cap@3", "decline cap@3"):
-        assert failure(line, why="looks fine", home=kim) == "ApproverIsAuthor"
+    assert failure("approve cap@3", why="looks fine", home=kim) == "ApproverIsAuthor"
+    for author in (kim, None):
+        assert "inspkg revoke cap@3" in says("decline cap@3", why="wrong", home=author, code=1)
     approve("cap@3", quality)
     does("export cap")
     approve("cap@4", kim)  # Another person has now reviewed the change.

@@ -17,6 +17,8 @@ def hint(error: InspkgError) -> str | None:
             return f"Run: inspkg audit\nThen run: {again}"
         case release.MeaningSaysNo():
             return "To say no, run: inspkg decline PACKAGE"
+        case release.DeclineOfOwnWork(release=package):
+            return f"Run: {output.command('revoke', str(package), reason=True)}"
         case release.NoChangeToAccept(patterns=[pattern, *_]):
             return f"Add --site {pattern}."
         case release.ThresholdsOverdue(overdue=[first, *_]):
