@@ -146,3 +146,11 @@ def test_the_start_of_a_long_log_shows_how_its_later_numbers_are_written():
     assert entries(written(start + "last;12,345\n"))[-1].score == 12.345
     with pytest.raises(BadInput, match=r"row 5002: the score '12\.345' is unclear"):
         entries(written(start + "last;12.345\n"))
+
+
+def test_the_logs_of_two_cameras_are_joined_into_parts():
+    for view in ("top", "side"):
+        rows = "".join(f"p{number},{view},0.5\n" for number in range(19_000))
+        Path(f"{view}.csv").write_text(f"part,view,score\n{rows}")
+    rows = read_logs([Path("top.csv"), Path("side.csv")], LogOptions())
+    assert len({row.item for row in rows}) == 19_000

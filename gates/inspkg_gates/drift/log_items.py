@@ -6,6 +6,7 @@ Parts of different lots are never one part.
 
 from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
+from itertools import islice
 
 from inspkg_gates.errors import PartRepeated, TooManyViews
 
@@ -26,8 +27,7 @@ class Items:
     def __init__(self) -> None:
         self._count = 0
         self._last: dict[str, str] = {}  # each site's part
-        self._newer: dict[tuple[str, str, str], _OpenPart] = {}
-        self._older: dict[tuple[str, str, str], _OpenPart] = {}  # They are forgotten together.
+        self._open: dict[tuple[str, str, str], _OpenPart] = {}
 
     def numbers(self, rows: Iterable[PartRow], place: Callable[[int], str]) -> list[int]:
         """Return a number for each of the next rows. The rows of one part get the same number."""
@@ -38,8 +38,7 @@ class Items:
                 numbers.append(self._count)
                 continue
             key = (site, lot, part)
-            found = self._newer.pop(key, None) or self._older.pop(key, None)
-            number, views, last = found or (self._count, (), None)
+            number, views, last = self._open.pop(key, (self._count, (), None))
             if views and ((view and view in views) or _is_pause(last, time)):
                 number = self._count
                 views = ()
@@ -49,11 +48,10 @@ class Items:
             if len(views) >= _MOST_VIEWS:
                 raise TooManyViews(place(at), part, _MOST_VIEWS)
             self._last[site] = part
-            if len(self._newer) >= OPEN_PARTS // 2:
-                self._older = self._newer
-                self._newer = {}
+            if len(self._open) >= OPEN_PARTS:
+                self._open = dict(islice(self._open.items(), OPEN_PARTS // 2, None))
             if not is_end:
-                self._newer[key] = (number, (*views, view), time)
+                self._open[key] = (number, (*views, view), time)
             numbers.append(number)
         return numbers
 

@@ -77,7 +77,7 @@ def _pieces(
             rows = _data_rows(path, header, column_names)
             is_certain = guess is None
             empty = Table(path, dict(zip(header.cells, header.names, strict=True)), guess)
-            while table := _filled(empty, header, islice(rows, piece_rows)):
+            while table := _with_rows(empty, header, islice(rows, piece_rows)):
                 if len(table.row_numbers) > limits.TABLE_ROWS:
                     raise BadInput(
                         f"{path} has more than {limits.TABLE_ROWS:,} rows, the limit for a table."
@@ -132,7 +132,7 @@ def _data_rows(path: Path, header: Header, column_names: ColumnNames) -> Lines:
         yield number, cells
 
 
-def _filled(empty: Table, header: Header, rows: Lines) -> Table | None:
+def _with_rows(empty: Table, header: Header, rows: Lines) -> Table | None:
     """Return a copy of an empty table with these rows, or None if there are no rows."""
     numbers = []
     cells: list[str] = []
