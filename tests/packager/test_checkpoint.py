@@ -85,3 +85,10 @@ def test_a_checkpoint_from_another_key_confirms_nothing(long_journal):
     records = {number: signed_record(number) for number in range(1, last + 1)}
     write_checkpoint(STATION, records, PrivateKey.generate())
     assert Journal(STATION).damaged == [last]
+
+
+def test_a_change_does_not_need_the_checkpoint(running):
+    (STATION / CHECKPOINT_FILE).mkdir()
+    before = Journal(STATION).newest
+    add_records(120)
+    assert Journal(STATION).newest == before + 120

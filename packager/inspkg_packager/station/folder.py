@@ -21,7 +21,6 @@ from inspkg_packager.signing.trust import Roster
 from inspkg_packager.signing.updates import ROLES_OF_FORMAT_2, Enroll, Update
 from inspkg_packager.station.errors import NeedsUpgrade, Overtaken, StationKeyDamaged
 from inspkg_packager.station.files import journal, reserve
-from inspkg_packager.station.files.checkpoint import write_checkpoint
 from inspkg_packager.station.files.journal import KEY_FILE
 from inspkg_packager.station.files.pointer import POINTER_FILE, write_pointer
 from inspkg_packager.station.files.trust_copy import keep_trust_copy
@@ -30,7 +29,6 @@ from inspkg_packager.station.snapshot import StationSnapshot, existing_station, 
 T = TypeVar("T")
 
 _URGENT_SECONDS = 1.0
-_RECORDS_PER_CHECKPOINT = 100
 _FURTHEST_ZONES = timedelta(hours=26)  # A PC whose time differs by more has no real clock.
 
 log = logging.getLogger("inspkg")
@@ -108,7 +106,9 @@ class Station(StationSnapshot):
             with suppress(OSError):
                 reserve.fill(folder)
                 keep_trust_copy(folder, station.journal)
-                station._keep_checkpoint()
+            with suppress(OSError, StationKeyDamaged):  # The checkpoint only saves time.
+                if station.journal.needs_checkpoint:
+                    station.journal.renew_checkpoint(station.key())
             return result
 
     @classmethod
@@ -168,11 +168,6 @@ class Station(StationSnapshot):
             log.warning("%s The station continues to work. Tell an engineer.", self.journal_damage)
             with suppress(OSError):  # The reserved disk space is kept for a rollback.
                 self.commit(finding)
-
-    def _keep_checkpoint(self) -> None:
-        if self.journal.records_after_checkpoint >= _RECORDS_PER_CHECKPOINT:
-            with suppress(StationKeyDamaged):  # It only saves time.
-                write_checkpoint(self.folder, self.journal.numbered, self.key())
 
     def _next_record(self, act: Act, runs: Sequence[Release]) -> Record:
         order = records.answered_by(act)

@@ -35,7 +35,11 @@ def write_checkpoint(station: Path, verified: Mapping[int, Signed], key: Private
         damaged=tuple(number for number in range(1, last) if number not in verified),
         sha256=sha256(encode(list(verified.values()))),
     )
-    disk.write(station / CHECKPOINT_FILE, encode(Signed.by(key, checkpoint)))
+    # `disk.write` would wait for a file that is in use, and a rollback must not wait for this one.
+    path = station / CHECKPOINT_FILE
+    path.unlink(missing_ok=True)
+    with disk.create(path) as file:
+        file.write(encode(Signed.by(key, checkpoint)))
 
 
 def already_verified(

@@ -21,11 +21,13 @@ from inspkg_packager.protocol.records import Enrolled, Record, Upgraded
 from inspkg_packager.signing.keys import PrivateKey, PublicKey
 from inspkg_packager.signing.signed import Signed
 from inspkg_packager.station.errors import JournalLost, Overtaken
-from inspkg_packager.station.files.checkpoint import already_verified
+from inspkg_packager.station.files.checkpoint import already_verified, write_checkpoint
 
 FORMAT = 2
 FOLDER = "journal"
 KEY_FILE = "keys/station.pem"
+
+_RECORDS_PER_CHECKPOINT = 100
 
 
 @lru_cache(maxsize=16)  # A line program asks for the same two paths before each part.
@@ -93,9 +95,9 @@ class Journal:
         return first if isinstance(first, Enrolled) else None
 
     @property
-    def records_after_checkpoint(self) -> int:
-        """Count the records whose signatures the checkpoint did not confirm."""
-        return len(self.numbered) - len(self._in_checkpoint)
+    def needs_checkpoint(self) -> bool:
+        """Return whether many records are newer than the checkpoint."""
+        return len(self.numbered) - len(self._in_checkpoint) >= _RECORDS_PER_CHECKPOINT
 
     def hash_of(self, number: int) -> str | None:
         """Return the hash of a record, or None if the record is damaged or missing."""
@@ -154,6 +156,11 @@ class Journal:
         self.newest = record.number
         with suppress(OSError):  # If this fails, the journal is only read again later.
             self._listed_at = path.parent.stat().st_mtime_ns
+
+    def renew_checkpoint(self, key: PrivateKey) -> None:
+        """Write a checkpoint of all valid records."""
+        write_checkpoint(self._station, self.numbered, key)
+        self._in_checkpoint = set(self.numbered)
 
     def _has_last_record(self) -> bool:
         last = self.records[-1].number
