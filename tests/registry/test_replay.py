@@ -1,5 +1,6 @@
 """The audit of a ledger, its index and its stored files."""
 
+from multiprocessing import active_children
 from pathlib import Path
 
 import pytest
@@ -87,3 +88,17 @@ def test_a_first_audit_reads_the_ledger_once_and_saves_the_first_look(updated, m
     says("audit", home=Path("../newcomer"))
     says("status", home=Path("../newcomer"))
     assert walks.count((None,)) == 1
+
+
+@pytest.mark.backends("default", only=True)
+def test_the_check_continues_when_its_workers_are_killed(updated, monkeypatch):
+    monkeypatch.setattr(signature_checks, "_LEAST_ENTRIES_FOR_WORKERS", 0)
+    monkeypatch.setattr(signature_checks, "_BATCH", 1)
+    workspace = Workspace.open(cores=2)
+    others = set(active_children())
+    entries = workspace.entries_to_audit(None)
+    first = next(entries)
+    for worker in set(active_children()) - others:
+        worker.kill()
+    found = LedgerAuditor().check([first, *entries])
+    assert (found.problems, found.head) == ([], workspace.head)

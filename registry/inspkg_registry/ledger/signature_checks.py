@@ -7,7 +7,7 @@ and the reader itself checks every signature that no worker has proven.
 import os
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -65,21 +65,24 @@ def prechecked_entries(
     """Yield the entries after one entry, or all of them, in order."""
     newest = ledger.head
     count = (newest.number if newest else 0) - (after.number if after else 0)
-    rows = ledger.walk(after.number if after else None)
-    if count >= _LEAST_ENTRIES_FOR_WORKERS and cores > 1:
-        entries = _checked_by_workers(rows, _enrolled_pems(ledger), cores)
-    else:
-        entries = (_checked_here(stored, index, ledger.proofs) for stored, index in rows)
+    workers = cores if count >= _LEAST_ENTRIES_FOR_WORKERS and cores > 1 else 0
+    entries = _entries_after(after.number if after else None, ledger, workers)
     if count < _LEAST_ENTRIES_FOR_PROGRESS:
         return entries
     return progress(entries, "Checking entries", count)
 
 
-def _checked_here(
-    stored: StoredEntry, index: IndexValues | None, proofs: Proofs
-) -> PrecheckedEntry:
-    _, index_is_right = _parse(stored, index)
-    return PrecheckedEntry(stored, index, index_is_right, proofs)
+def _entries_after(number: int | None, ledger: Ledger, workers: int) -> Iterator[PrecheckedEntry]:
+    if workers:
+        # If a worker cannot start or is killed, this process checks the remaining entries.
+        with suppress(BrokenExecutor, NotImplementedError, OSError):
+            for entry in _checked_by_workers(ledger.walk(number), _enrolled_pems(ledger), workers):
+                yield entry
+                number = entry.stored.number
+            return
+    for stored, index in ledger.walk(number):
+        _, index_is_right = _parse(stored, index)
+        yield PrecheckedEntry(stored, index, index_is_right, ledger.proofs)
 
 
 def _checked_by_workers(
