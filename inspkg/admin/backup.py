@@ -162,7 +162,9 @@ def _copy_in(archive: ZipFile, name: str, store: Store) -> None:
     digest = name.removeprefix(_FILES).removesuffix(PIECES)
     with archive.open(name) as member:
         if name.endswith(PIECES):
-            store.join(decode(member.read(limits.DOCUMENT_BYTES), list[Piece], name), digest)
+            store.put_piece_list(
+                decode(member.read(limits.DOCUMENT_BYTES), list[Piece], name), digest
+            )
         else:
             store.put_chunks(iter(partial(member.read, disk.CHUNK), b""), digest)
 

@@ -132,3 +132,15 @@ def test_a_proxy_that_ignores_ranges_sends_the_package_once(url, caplog, monkeyp
     real = download.Client.request
     monkeypatch.setattr(download.Client, "request", lambda *given, headers=None: real(*given))
     assert downloaded_bytes(url, caplog) == Path("cap-2.inspkg").stat().st_size
+
+
+def test_a_slow_download_looks_at_the_installed_files_once(url, monkeypatch):
+    (model,) = STATION.glob("releases/*/model/model.onnx")
+    model.chmod(0o644)
+    model.write_bytes(bytes(model.stat().st_size))  # like a model that was trained again
+    hashed, real = [], download.disk.file_sha256
+    monkeypatch.setattr(download.disk, "file_sha256", lambda p: hashed.append(p.name) or real(p))
+    monkeypatch.setattr(download, "_TURN_SECONDS", -1)
+    monkeypatch.setattr(download, "_CHUNK_BYTES", MODEL_BYTES // 3)
+    agent(url, SITE)
+    assert (active(STATION), hashed.count("model.onnx")) == ({"cap": 2}, 1)

@@ -34,6 +34,7 @@ class Downloads:
     def __init__(self, station: Path, client: Client) -> None:
         self._folder = station / "downloads"
         self._client = client
+        self._copies: dict[Release, list[tuple[Path, range]]] = {}  # Finding them takes time.
 
     def finished_file(self, release: Release) -> Path | None:
         """Return the package's file, if it is complete and has the hash that was ordered."""
@@ -57,7 +58,9 @@ class Downloads:
             self.clear()
             disk.make_folder(self._folder)
         try:
-            is_complete = self._fill(release, partial, start, installed)
+            if release not in self._copies:
+                self._copies[release] = self._find_copies(release, installed, written=start)
+            is_complete = self._take_turn(release, partial, start)
         except Refused:
             self.clear()
             raise
@@ -70,40 +73,44 @@ class Downloads:
 
     def clear(self) -> None:
         """Delete the download folder."""
+        self._copies.clear()
         disk.remove_folder(self._folder)
 
-    def _fill(self, release: Release, partial: Path, start: int, installed: Iterable[Path]) -> bool:
+    def _find_copies(
+        self, release: Release, installed: Iterable[Path], written: int
+    ) -> list[tuple[Path, range]]:
+        """List the installed files that the package contains, with their positions in it."""
+        pieces: Sequence[Piece] = ()
+        if large := _large_files(installed):
+            with suppress(Refused):  # Without the list, the whole package is downloaded.
+                pieces = self._client.get(f"{_url(release)}/pieces", calls.Pieces).pieces
+        self._check_space(release, sum(piece.size for piece in pieces), written)
+        found = ((_file_with(piece, large), at) for piece, at in with_positions(pieces))
+        return [(source, at) for source, at in found if source]
+
+    def _take_turn(self, release: Release, partial: Path, start: int) -> bool:
         """Copy or download the bytes from `start` on, and return whether the file is complete."""
         deadline = time.monotonic() + _TURN_SECONDS
-        large = _large_files(installed)
-        pieces = self._pieces(release) if large else ()
-        size = sum(piece.size for piece in pieces)
-        self._check_space(release, size, written=start)
-        for piece, at in with_positions(pieces):
-            if at.stop <= start or not (source := _file_with(piece, large)):
+        for source, at in self._copies[release]:
+            if at.stop <= start or not source.is_file():
                 continue
             if start < at.start:
-                self._append(release, partial, start, at.start, deadline)
+                has_all_sent = self._append(release, partial, start, at.start, deadline)
                 written = partial.stat().st_size
-                if written != at.start:  # It was cut off, or a proxy has ignored the range.
-                    return written >= size
+                if written != at.start:  # It was cut off, or a proxy has sent the whole file.
+                    return has_all_sent and written > at.stop
             with partial.open("ab") as file:
                 file.truncate(at.start)
                 file.writelines(disk.chunks(source))
             start = at.stop
         return self._append(release, partial, start, None, deadline)
 
-    def _pieces(self, release: Release) -> Sequence[Piece]:
-        return self._client.get(f"/v1/packages/{release.sha256}/pieces", calls.Pieces).pieces
-
     def _append(
         self, release: Release, partial: Path, start: int, stop: int | None, deadline: float
     ) -> bool:
         """Download from the byte `start` up to `stop` or the end. Return whether that is done."""
         byte_range = f"bytes={start}-{stop - 1 if stop else ''}"
-        request = self._client.request(
-            "GET", f"/v1/packages/{release.sha256}", headers={"Range": byte_range}
-        )
+        request = self._client.request("GET", _url(release), headers={"Range": byte_range})
         with request as response, partial.open("ab") as file:
             if response.status != HTTPStatus.PARTIAL_CONTENT:
                 start = 0  # The server sends the whole file.
@@ -117,7 +124,7 @@ class Downloads:
                 written += file.write(chunk)
                 if written > size:
                     self._check_space(release, size=written, written=written)
-                if time.monotonic() > deadline:
+                if written != size and time.monotonic() > deadline:
                     return False
             return written >= size
 
@@ -133,6 +140,10 @@ class Downloads:
 
     def _path(self, release: Release) -> Path:
         return self._folder / f"{release.sha256[:16]}.inspkg"
+
+
+def _url(release: Release) -> str:
+    return f"/v1/packages/{release.sha256}"
 
 
 def _large_files(folders: Iterable[Path]) -> list[Path]:

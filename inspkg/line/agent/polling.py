@@ -197,7 +197,7 @@ class Agent:
         return True
 
     def _refresh_station(self) -> Station:
-        """Read the station again only if it has changed, because that checks every signature.
+        """Read the station again only if it has changed, because that reads every record.
 
         `StationSnapshot.refreshed` would read a damaged journal again at every poll.
         """

@@ -38,7 +38,7 @@ def chunks(path: Path, start: int = 0, stop: int = sys.maxsize) -> Iterator[byte
             yield chunk
 
 
-def sha256_of(content: Iterable[bytes]) -> str:
+def chunks_sha256(content: Iterable[bytes]) -> str:
     """Return the SHA-256 of several chunks together, in hexadecimal."""
     digest = hashlib.sha256()
     for chunk in content:

@@ -43,4 +43,4 @@ def with_positions(pieces: Iterable[Piece]) -> Iterator[tuple[Piece, range]]:
 
 
 def _piece_between(path: Path, start: int, stop: int) -> Piece:
-    return Piece(sha256=disk.sha256_of(disk.chunks(path, start, stop)), size=stop - start)
+    return Piece(sha256=disk.chunks_sha256(disk.chunks(path, start, stop)), size=stop - start)

@@ -63,16 +63,19 @@ class Store(ABC):
         if len(pieces) > 1:
             self._save([encode(pieces)], digest + PIECES)
 
-    def join(self, pieces: Sequence[Piece], digest: str) -> None:
+    def put_piece_list(self, pieces: Sequence[Piece], digest: str) -> None:
         """Store a package whose pieces are already stored, or refuse if they do not add up."""
-        if not self._has_all(pieces) or disk.sha256_of(self._joined(pieces)) != digest:
+        if (
+            not self._has_all(pieces)
+            or disk.chunks_sha256(self._chunks_of_pieces(pieces)) != digest
+        ):
             raise Refused(f"The pieces of the package {digest} do not match its hash.")
         self._save([encode(pieces)], digest + PIECES)
 
     # Reading
 
     def pieces(self, digest: str) -> Sequence[Piece]:
-        """Return the pieces of a package, or none if it is stored as one file."""
+        """Return the pieces of a package, or none if it is one file or their list is damaged."""
         if not self._size(digest):
             with suppress(Refused):
                 return decode(b"".join(self._chunks(digest + PIECES)), list[Piece], "The list")
@@ -92,7 +95,7 @@ class Store(ABC):
             yield first
             yield from whole
         else:
-            yield from self._joined(self.pieces(digest), start)
+            yield from self._chunks_of_pieces(self.pieces(digest), start)
 
     @contextmanager
     def local(self, digest: str) -> Iterator[Path]:
@@ -100,8 +103,12 @@ class Store(ABC):
         if not self.size(digest):
             raise self.damaged(digest)
         with disk.scratch() as folder:
-            with (folder / digest).open("xb") as file:
-                file.writelines(self.chunks(digest))
+            try:
+                with (folder / digest).open("xb") as file:
+                    file.writelines(self.chunks(digest))
+            except OSError as error:
+                error.filename = error.filename or str(folder)  # A failed write names no file.
+                raise
             try:
                 yield folder / digest
             except Refused as error:
@@ -111,7 +118,7 @@ class Store(ABC):
 
     def holds(self, digest: str) -> bool:
         """Say whether the file is there and matches its hash."""
-        return disk.sha256_of(self.chunks(digest)) == digest
+        return disk.chunks_sha256(self.chunks(digest)) == digest
 
     def read(self, digest: str) -> bytes:
         """Return the file's bytes, or refuse if they do not match its hash."""
@@ -133,12 +140,12 @@ class Store(ABC):
         return StoredFileDamaged(self.place(digest))
 
     def _has_intact(self, digest: str) -> bool:
-        return bool(self._size(digest)) and disk.sha256_of(self._chunks(digest)) == digest
+        return bool(self._size(digest)) and disk.chunks_sha256(self._chunks(digest)) == digest
 
     def _has_all(self, pieces: Sequence[Piece]) -> bool:
         return all(self._size(piece.sha256) == piece.size for piece in pieces)
 
-    def _joined(self, pieces: Sequence[Piece], start: int = 0) -> Iterator[bytes]:
+    def _chunks_of_pieces(self, pieces: Sequence[Piece], start: int = 0) -> Iterator[bytes]:
         for piece, at in with_positions(pieces):
             if start < at.stop:
                 yield from self._chunks(piece.sha256, max(start - at.start, 0))
