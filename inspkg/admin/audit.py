@@ -49,6 +49,7 @@ class Audit:
     findings: list[str]  # open faults at stations, and approvals that do not count
     in_doubt: list[HistoryItem]  # signed by a key while it was compromised
     index_is_wrong: bool = False
+    has_damaged_files: bool = False
 
 
 @dataclass
@@ -88,7 +89,8 @@ def audit(workspace: Workspace, contact: Contact) -> Audit:
         in_doubt = list(signed_while_compromised(entries, replay.roster))
 
     files = stored_files(workspace.store, replay) if replay.roster else {}
-    problems = [*replay.problems, *cut_off, *stations.problems, *_check_files(workspace, files)]
+    damaged_files = list(_check_files(workspace, files))
+    problems = [*replay.problems, *cut_off, *stations.problems, *damaged_files]
     findings = [*replay.findings, *stations.findings]
     if not replay.problems:
         findings += _open_faults(workspace)
@@ -104,6 +106,7 @@ def audit(workspace: Workspace, contact: Contact) -> Audit:
         findings=findings,
         in_doubt=in_doubt,
         index_is_wrong=replay.index_is_wrong,
+        has_damaged_files=bool(damaged_files),
     )
 
 

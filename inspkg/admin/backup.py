@@ -1,7 +1,9 @@
-"""Backs up a registry while it is in use, and restores one."""
+"""Backs up a registry while it is in use, and restores it or its stored files."""
 
+import re
 import secrets
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +16,7 @@ from inspkg.workspace.home import Home
 from inspkg.workspace.workspace import Workspace
 from inspkg_packager.base import disk, limits
 from inspkg_packager.base.documents import decode, encode
-from inspkg_packager.base.errors import BadInput
+from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.references import Head
 from inspkg_packager.base.text import listing
 from inspkg_packager.package.pieces import Piece
@@ -104,6 +106,26 @@ def restore(file: str | Path, address: Address, home: Home) -> Copy:
     return replace(restored, path=folder)
 
 
+def restore_files(workspace: Workspace, file: str | Path) -> int:
+    """Copy each stored file that is damaged or missing from a backup, and return their number.
+
+    Each copy is checked against the hash in its name. The ledger does not change.
+    """
+    store = workspace.store
+    restored = 0
+    with _opened(file) as archive:
+        with archive.open(_LEDGER) as member:
+            first = next(read_entries(member), None)
+        if first is None or first.hash != workspace.id:
+            raise BadInput(f"{file} is not a backup of this registry.")
+        names = _stored_names(archive)
+        for name in workspace.progress(names, "Checking files", len(names)):
+            if not store.holds(_digest_of(name)):
+                _copy_in(archive, name, store)
+                restored += 1
+    return restored
+
+
 def _head_after_sync(workspace: Workspace) -> Head:
     sync_stations(workspace)
     return workspace.head
@@ -122,27 +144,45 @@ def _unpack(file: str | Path, address: Address, home: Home) -> Copy:
     workspace = Workspace(address, home, create=True)
     ledger = workspace.ledger
     _check_empty(ledger, address)
-    try:
-        with ZipFile(file) as archive:
-            with archive.open(_LEDGER) as member:
-                replay = audit_entries(read_entries(member))
-            if replay.problems or replay.head is None:
-                problems = listing(replay.problems, _PROBLEMS_SHOWN)
-                raise BackupDamaged(file, f"Its ledger is damaged. {problems}")
-            for name in sorted(archive.namelist(), key=lambda name: name.endswith(PIECES)):
-                if name != _LEDGER and not name.endswith("/"):
-                    _copy_in(archive, name, store)
-            with archive.open(_LEDGER) as member, ledger.database.transaction(write=True):
-                _check_empty(ledger, address)
-                fill(ledger, read_entries(member))
-                workspace.mark_store(store)
-    except (BadZipFile, KeyError, EOFError, NotImplementedError) as error:
-        raise BackupDamaged(file, f"It cannot be read: {error}.") from error
+    with _opened(file) as archive:
+        with archive.open(_LEDGER) as member:
+            replay = audit_entries(read_entries(member))
+        if replay.problems or replay.head is None:
+            problems = listing(replay.problems, _PROBLEMS_SHOWN)
+            raise BackupDamaged(file, f"Its ledger is damaged. {problems}")
+        for name in _stored_names(archive):
+            _copy_in(archive, name, store)
+        with archive.open(_LEDGER) as member, ledger.database.transaction(write=True):
+            _check_empty(ledger, address)
+            fill(ledger, read_entries(member))
+            workspace.mark_store(store)
     files = stored_files(store, replay)
     missing = [what for digest, what in files.items() if not store.size(digest)]
     return Copy(
         path=address.name, head=replay.head, files=len(files) - len(missing), missing=missing
     )
+
+
+@contextmanager
+def _opened(file: str | Path) -> Iterator[ZipFile]:
+    try:
+        with ZipFile(file) as archive:
+            yield archive
+    except (BadZipFile, KeyError, EOFError, NotImplementedError) as error:
+        raise BackupDamaged(file, f"It cannot be read: {error}.") from error
+
+
+def _stored_names(archive: ZipFile) -> list[str]:
+    """List the stored files in a backup. Each list of pieces comes after its pieces."""
+    names = (name for name in archive.namelist() if name != _LEDGER and not name.endswith("/"))
+    return sorted(names, key=lambda name: name.endswith(PIECES))
+
+
+def _digest_of(name: str) -> str:
+    digest = name.removeprefix(_FILES).removesuffix(PIECES)
+    if not re.fullmatch("[0-9a-f]{64}", digest):
+        raise Refused(f"{name!r} is not the name of a stored file.")
+    return digest
 
 
 def _copy_out(store: Store, digest: str, archive: ZipFile, copied: set[str]) -> None:
@@ -158,8 +198,7 @@ def _copy_out(store: Store, digest: str, archive: ZipFile, copied: set[str]) -> 
 
 
 def _copy_in(archive: ZipFile, name: str, store: Store) -> None:
-    """Copy one file from a backup into a store. A list of pieces must come after its pieces."""
-    digest = name.removeprefix(_FILES).removesuffix(PIECES)
+    digest = _digest_of(name)
     with archive.open(name) as member:
         if name.endswith(PIECES):
             store.put_piece_list(

@@ -96,6 +96,25 @@ def test_a_damaged_model_is_named_and_the_next_export_repairs_it(heavy_model):
     says("audit")
 
 
+@pytest.mark.backends(*BACKENDS)
+def test_a_backup_repairs_stored_files_and_keeps_the_later_work(heavy_model):
+    says("backup b.zip")
+    release(0.52, apply=False)
+    overwrite_stored(file_sha256(Path("model.onnx")), b"x")
+    overwrite_stored(file_sha256(next(Path().rglob("*.png"))), b"")
+    assert "restore BACKUP --files-only" in says("audit", code=1)
+    assert ask("restore b.zip --files-only") == {"files": 2}
+    says("audit")
+    says("show cap@2")
+    assert ask("restore b.zip --files-only") == {"files": 0}
+
+
+def test_a_backup_of_another_registry_repairs_nothing(heavy_model):
+    says("backup b.zip")
+    says("init --name admin --registry other")
+    assert "not a backup of this" in says("restore b.zip --files-only --registry other", code=2)
+
+
 def test_a_backup_with_a_changed_list_of_pieces_is_not_restored(heavy_model):
     says("backup good.zip")
     with zipfile.ZipFile("good.zip") as good, zipfile.ZipFile("bad.zip", "w") as bad:

@@ -16,6 +16,8 @@ from inspkg_packager.base.times import when
 from inspkg_packager.signing.keys import PublicKey
 from inspkg_registry.ledger import writing
 
+_HINTS_ONLY = ("index_is_wrong", "has_damaged_files")
+
 
 @click.command(cls=Command)
 @click.option(
@@ -74,7 +76,7 @@ def audit(
         if rebuild_index:
             writing.rebuild_index(workspace.ledger)
         found = audit_registry(workspace, sync_station)
-    output.result({key: value for key, value in vars(found).items() if key != "index_is_wrong"})
+    output.result({key: value for key, value in vars(found).items() if key not in _HINTS_ONLY})
     _show_verdict(found)
     _show_details(found)
     if not found.passed:
@@ -123,6 +125,8 @@ def _show_details(found: Audit) -> None:
         output.say(f"  {problem}")
     if found.index_is_wrong:
         output.say("To repair the index, run: inspkg audit --rebuild-index")
+    if found.has_damaged_files:
+        output.say("To repair the stored files, run: inspkg restore BACKUP --files-only")
     for finding in found.findings:
         output.say(finding, "yellow")
     if found.in_doubt:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from inspkg.admin.backup import Copy, export_ledger
+from inspkg.admin.backup import Copy, export_ledger, restore_files
 from inspkg.admin.backup import backup as write_backup
 from inspkg.admin.backup import restore as restore_backup
 from inspkg.admin.own_key import signing_with
@@ -39,7 +39,12 @@ def backup(file: str | None, ledger_only: bool) -> None:
 
 @click.command(cls=Command)
 @click.argument("file", type=options.PATH)
-def restore(file: Path) -> None:
+@click.option(
+    "--files-only",
+    is_flag=True,
+    help="Keep the registry, and only replace its stored files that are damaged or missing.",
+)
+def restore(file: Path, files_only: bool) -> None:
     """Check a backup, and create a registry from it in ./.inspkg or at --registry.
 
     You can also use this command to move a registry to PostgreSQL.
@@ -48,6 +53,12 @@ def restore(file: Path) -> None:
     Example:
       inspkg restore registry-1a2b3c4d-812.zip
     """
+    if files_only:
+        restored = restore_files(open_workspace(), file)
+        output.result({"files": restored})
+        output.say(f"Restored {counted(restored, 'stored file')}. The ledger has not changed.")
+        output.next_step("audit")
+        return
     address = new_registry(registry_option())
     _show_copy(restore_backup(file, address, Home.find(ask=prompts.ask_passphrase)), "Restored")
     output.say("If this was only a test of the backup, delete this copy, and do not work in it.")

@@ -75,7 +75,10 @@ def _admin_hint(error: InspkgError) -> str | None:
         case admin.BackupRefused():
             return "Run: inspkg audit"
         case admin.RestoreFolderExists():
-            return "To choose the folder, add: --registry DIR"
+            return (
+                "To choose the folder, add: --registry DIR\n"
+                "To repair the stored files and keep all later work, add: --files-only"
+            )
         case admin.MayNotResume():
             return "Add: --sign-with recovery.pem"
     return None

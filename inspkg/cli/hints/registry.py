@@ -18,7 +18,7 @@ def hint(error: InspkgError) -> str | None:
         case errors.DatabaseFailed():
             return _ROLLBACK
         case errors.StoredFileDamaged():
-            return "For a golden image, run: inspkg golden set"
+            return "Run: inspkg restore BACKUP --files-only"
         case errors.EntryNotTrusted():
             return f"{_AUDIT}\n{_ROLLBACK}"
         case errors.EntryHidden() | errors.ExportNotRecorded():

@@ -5,7 +5,6 @@ Each piece is a stored file of its own, and the file `SHA256.pieces` lists them.
 """
 
 import hashlib
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -51,8 +50,6 @@ class Store(ABC):
 
     def put_chunks(self, chunks: Iterable[bytes], digest: str) -> None:
         """Store a file, or refuse if it does not have this hash."""
-        if not re.fullmatch("[0-9a-f]{64}", digest):
-            raise Refused(f"{digest!r} is not the name of a stored file.")
         self._save(_checked(chunks, digest), digest)
 
     def put_package(self, path: Path, digest: str, pieces: Sequence[Piece]) -> None:
