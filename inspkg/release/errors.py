@@ -1,6 +1,7 @@
 """Errors of golden sets, exports and approvals. Every command loads this file, so keep it light."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from inspkg_packager.base.errors import BadInput, Refused
@@ -60,6 +61,18 @@ class ChangedSinceGateRun(Refused):
             "Run the gate again, and look at its result.",
         )
         self.inspection = inspection
+
+
+class VersionWasExported(Refused):
+    """A file shows that the next version was already exported, before the registry was restored."""
+
+    def __init__(self, path: Path, release: Release) -> None:
+        super().__init__(
+            f"{path} is already {release}, but the ledger has no record of its export. "
+            "The registry was probably restored from an older backup.",
+            "An admin must record this package as lost, so that its number is not used twice.",
+        )
+        self.path = path
 
 
 class NoImageNamed(BadInput):

@@ -3,6 +3,7 @@
 `export` is the whole job. Its steps follow it, in the order in which they run.
 """
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path, PurePosixPath
@@ -17,6 +18,7 @@ from inspkg.release.errors import (
     ChangedSinceGateRun,
     NewModelNotConfirmed,
     ThresholdsOverdue,
+    VersionWasExported,
 )
 from inspkg.release.gate import GateRefused, GateResult, run_gate
 from inspkg.workspace.recipes import recipe_named
@@ -26,12 +28,13 @@ from inspkg_gates.engine.self_test import choose_images, self_test
 from inspkg_gates.models.staging import Candidate
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import fingerprint, readable, sha256
+from inspkg_packager.base.errors import InspkgError
 from inspkg_packager.base.names import checked_reason, is_member_name
 from inspkg_packager.package import manifest
 from inspkg_packager.package.evidence import Evidence
 from inspkg_packager.package.pieces import pieces_of
 from inspkg_packager.package.rule import Rule
-from inspkg_packager.package.verification import Package, seal
+from inspkg_packager.package.verification import Package, seal, verify_file
 from inspkg_packager.recipe.schema import Recipe
 from inspkg_packager.recipe.thresholds import changes_as_text
 from inspkg_registry.ledger.entries import Exported, ExportRefused
@@ -77,7 +80,7 @@ def export(
     _refuse_untrusted_changes(workspace, inspection)
     if overdue := overdue_thresholds(workspace, inspection):
         raise ThresholdsOverdue(overdue)
-    path = disk.free_path(output, f"{inspection}-{version}.inspkg")
+    path = _free_path(workspace, output, inspection, version)
 
     with disk.scratch() as scratch:
         candidate = stage_model(workspace, recipe_file, scratch / "staged")
@@ -113,6 +116,22 @@ def next_version(workspace: Workspace, inspection: str) -> int:
     """Return the number that the next export will get."""
     releases = workspace.packages.releases(inspection)
     return 1 + max((release.version for release in releases), default=0)
+
+
+def _free_path(
+    workspace: Workspace, output: str | Path | None, inspection: str, version: int
+) -> Path:
+    """Return the package's path. After a restore, it may hold the only trace of this version."""
+    usual_name = f"{inspection}-{version}.inspkg"
+    path = disk.named_path(output, usual_name)
+    found = None
+    with suppress(InspkgError, OSError):
+        found = verify_file(path, workspace.roster.exporter_key)
+    if found and found.manifest.registry == workspace.id:
+        release = found.release
+        if (release.inspection, release.version) == (inspection, version):
+            raise VersionWasExported(path, release)
+    return disk.free_path(output, usual_name)
 
 
 def _sites_that_ran(workspace: Workspace, inspection: str) -> list[str]:

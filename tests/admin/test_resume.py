@@ -146,3 +146,13 @@ def test_a_key_that_ended_only_at_a_station_does_not_strand_it(offline, lose_the
     says("station install --station station", ask(f"site update {SITE}")["path"])
     assert failure("rollback --station station", why="for a test") == "NothingToRollBackTo"
     says("audit")
+
+
+def test_the_file_of_a_lost_export_keeps_its_version_number(exported, lose_the_registry):
+    says("backup b.zip")
+    release(0.52, apply=False)
+    lose_the_registry()
+    does("resume")
+    assert "inspkg resume cap-2.inspkg" in says("export cap --reason anew", code=1)
+    does("resume cap-2.inspkg")
+    assert ask("export cap", why="anew")["version"] == 3

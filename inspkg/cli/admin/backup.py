@@ -97,8 +97,8 @@ def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None
         )
     if done.lost_packages:
         output.note(
-            f"The exports of {listing(done.lost_packages)} are lost. "
-            "If a site runs one of these packages, it continues to run it."
+            f"The backup does not have {listing(done.lost_packages)}, so nobody can apply "
+            "them again. If a site runs one of these packages, it continues to run it."
         )
     if done.unheard:
         output.note(
@@ -109,6 +109,10 @@ def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None
     output.note(
         "Approvals, and changes to thresholds and golden sets, are lost if they were made after "
         "the backup. Make them again."
+    )
+    output.note(
+        "If you have other packages that were exported after the backup, give their files to this "
+        "command. Their version numbers are then not used again."
     )
     output.note(
         "A site that was added after the backup may be missing. If it has no network, give its "

@@ -32,6 +32,8 @@ def hint(error: InspkgError) -> str | None:
             return f"Add --new-model, or run: inspkg show {last} --extract DIR"
         case release.ChangedDuringGate(inspection=name):
             return f"Run: inspkg history {name}"
+        case release.VersionWasExported(path=path):
+            return f"The admin runs: {output.command('resume', path, reason=True)}"
         case release.NoImageNamed():
             return "Give IMAGE names, or add --all."
         case release.GateRunNeeded(inspection=name):
