@@ -197,7 +197,7 @@ def _entries(table: Table, times: LogTimes, words: Vocabulary, items: Items) -> 
         "over_takt": map(_OVER_TAKT.get, table.column("over_takt")),
         "image_sha256": table.column("image_sha256"),
         "saved_frame": table.column("saved_frame"),
-        "rounding": [0.0] * count if is_own else map(_rounding, score_texts),
+        "rounding": [0.0] * count if is_own else _roundings(score_texts),
     }
     return map(LogRow._make, zip(*(columns[name] for name in LogRow._fields), strict=True))
 
@@ -217,6 +217,14 @@ def _unguarded(table: Table, column: str) -> list[str]:
 
 def _first_of(columns: Sequence[str], table: Table) -> str:
     return next((name for name in columns if name in table.cells), "")
+
+
+def _roundings(scores: Sequence[str]) -> list[float]:
+    """Excel writes 0.0000 as 0. So a bare 0 is as exact as the most exact score near it."""
+    by_text = {score: _rounding(score) for score in set(scores)}
+    if "0" in by_text:
+        by_text["0"] = min(filter(None, by_text.values()), default=0.0)
+    return [by_text[score] for score in scores]
 
 
 @lru_cache(maxsize=2**14)  # Rounded scores repeat often.
