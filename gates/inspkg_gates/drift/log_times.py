@@ -19,6 +19,8 @@ _DATES = [
 ]
 _EITHER_ORDER = re.compile(r"(\d\d?)[/-](\d\d?)[/-](\d{4})")
 _HALF_DAY = re.compile(r"(0?[1-9]|1[0-2])(:[\d:.]+)([AP])M", re.IGNORECASE)
+_HALF_DAY_WORDS = {"오전": "AM", "오후": "PM", "上午": "AM", "下午": "PM"}  # before the hour
+_CLOCK_START = re.compile(rf"\d\d?:|{'|'.join(_HALF_DAY_WORDS)}")
 _EXCEL_NUMBER = re.compile(r"[45]\d{4}([.,]\d+)?")  # days since 1899, for the years 2009 to 2064
 _EXCEL_ZERO = datetime(1899, 12, 30)  # noqa: DTZ001 (Excel has no time zones)
 _COMPACT_LENGTH = len("20260314030500")
@@ -84,7 +86,7 @@ class LogTimes:
 
 
 def _date_and_time(day: str, text: str) -> str:
-    if day and (not text or re.match(r"\d\d?:", text)):  # Excel adds midnight to a date.
+    if day and (not text or _CLOCK_START.match(text)):  # Excel adds midnight to a date.
         return f"{day.removesuffix(' 00:00:00')} {text}".strip()
     return text
 
@@ -92,6 +94,8 @@ def _date_and_time(day: str, text: str) -> str:
 def _clock(text: str) -> str:
     """Return a time of day in the ISO form."""
     clock = "".join(text.lstrip(" T,").split())
+    if half := _HALF_DAY_WORDS.get(clock[:2]):
+        clock = clock[2:] + half
     if found := _HALF_DAY.fullmatch(clock):
         hour = int(found[1]) % 12 + (12 if found[3].upper() == "P" else 0)
         clock = f"{hour}{found[2]}"
