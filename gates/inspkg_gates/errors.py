@@ -168,6 +168,7 @@ class NoHeader(BadInput):
             advice if shown else "",
         )
         self.path = path
+        self.required = tuple(required)
 
 
 class ErrorInGuessedText(BadInput):

@@ -33,12 +33,14 @@ class NoGoldenScores(BadInput):
 class RowsWithoutPackage(BadInput):
     """Rows of a log name no package, and it matters which package scored them."""
 
-    def __init__(self, file: Path, candidates: Sequence[Release]) -> None:
+    def __init__(self, file: Path, candidates: Sequence[Release], site: str | None) -> None:
+        unknown = f"The registry does not know what {site} ran at their time. " if site else ""
         super().__init__(
-            f"{file} has rows that do not say which package scored them. "
+            f"{file} has rows that do not say which package scored them. {unknown}"
             f"It may have been {listing(candidates)}, and the answer depends on it.",
-            "Name the package, or the site that ran it.",
+            "Name the package." if site else "Name the package, or the site that ran it.",
         )
+        self.site = site
         self.file = file
         self.candidates = candidates
 

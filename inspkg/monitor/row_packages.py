@@ -72,9 +72,10 @@ class RowPackages:
                 if running and row.score is None:  # It is an ERROR in another product's time.
                     return running[0].sha256
         if not may_guess:
-            raise RowsWithoutPackage(row.file, [each.release for each in self.exports.values()])
+            releases = [each.release for each in self.exports.values()]
+            raise RowsWithoutPackage(row.file, releases, site)
         if len(self._newest_of_each_model) > 1:
-            raise RowsWithoutPackage(row.file, self._newest_of_each_model)
+            raise RowsWithoutPackage(row.file, self._newest_of_each_model, site)
         return next((release.sha256 for release in self._newest_of_each_model), None)
 
     def _recorded_journal(self, site: str) -> list[Record]:

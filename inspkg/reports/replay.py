@@ -35,7 +35,7 @@ def summary(found: Replay) -> list[str]:
     if checked:
         sentences.append(
             f"{found.release} decides {total.changed:,} of them differently. "
-            f"Parts that the line passed, and that it would not pass: {total.escapes:,}."
+            f"It would not pass {counted(total.escapes, 'part')} that the line passed as OK."
         )
     return sentences
 

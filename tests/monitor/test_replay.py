@@ -135,6 +135,14 @@ def test_the_package_of_a_row_is_never_guessed(stricter):
     log = "image,score\na.png,0.4700\n"
     assert replayed(log, "", code=2)["type"] == "RowsWithoutPackage"
     assert len(replayed(log)["changed"]) == 1
+    too_early = replayed("time,score\n2020-01-01 08:00,0.47\n", f"--site {SITE}", code=2)
+    assert f"does not know what {SITE} ran" in too_early["error"]
+    assert "--site" not in str(too_early)
+
+
+def test_a_log_with_other_headers_says_how_to_name_them(stricter):
+    Path("other.csv").write_text("Zeit,Wert\n2026-03-14 08:00,0.47\n")
+    assert "--column score=NAME" in says("drift cap other.csv", code=2)
 
 
 @pytest.mark.parametrize("scores", ["0.44", "0.44\n0.0012", "4.4E-01"])

@@ -20,6 +20,8 @@ def hint(error: InspkgError) -> str | None:
             return _ENCODING
         case errors.ErrorInGuessedText(error=original):
             return "\n".join(filter(None, (hint(original), _ENCODING)))
+        case errors.NoHeader(required=[("score" | "decision") as column]):  # It is a log.
+            return f"Or name the log's column: --column {column}=NAME"
         case errors.AmbiguousWord(word=word):
             return f"Use --defective {word} or --good {word}."
         case errors.UnknownWord():

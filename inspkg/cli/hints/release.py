@@ -45,8 +45,10 @@ def hint(error: InspkgError) -> str | None:
             return f"To import, run: inspkg summarize {name} LOG"
         case monitor.NoGoldenScores(inspection=name):
             return f"Add --baseline, or run: inspkg export {name}"
-        case monitor.RowsWithoutPackage():
+        case monitor.RowsWithoutPackage(site=None):
             return "Give --package NAME@VERSION or --site SITE."
+        case monitor.RowsWithoutPackage():
+            return "Give --package NAME@VERSION."
         case monitor.RowsWithoutInspection():
             return "Give --name NAME."
         case monitor.RowsWithoutSite():

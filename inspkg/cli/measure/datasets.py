@@ -43,7 +43,10 @@ def dataset_add(
     shared = [each for each in all_shared if set_name in (each.a, each.b)]
     images = len(added.content.samples)
     output.result({"set": set_name, "role": added.role, "images": images, "shared": shared})
-    output.say(f"Registered {set_name} for {added.role}, with {counted(images, 'image')}.", "green")
+    output.say(
+        f"Added the set {set_name}, with {counted(images, 'image')} and the role {added.role}.",
+        "green",
+    )
     for note in added.notes:
         output.say(note)
     _show_shared(shared)

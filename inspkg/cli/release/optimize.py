@@ -42,7 +42,7 @@ def optimize(name: str, folder: Path | None) -> None:
         if trial.refusals and not trial.changed:
             output.say(f"{trial.variant}: {' '.join(trial.refusals)}")
     if found.calibration:
-        output.say(f"The calibration set for int8 has {found.calibration}.")
+        output.say(f"int8 was calibrated on {found.calibration}.")
     else:
         adding = output.command("dataset", "add", found.inspection, "SET", "SOURCE")
         output.note(

@@ -87,6 +87,6 @@ def _parse(settings: Sequence[str]) -> dict[str, float | None]:
         except ValueError as error:
             raise BadInput(
                 f"{text!r} is not a number.",
-                f"Write only a number, with no unit, as in {key}=0.45.",
+                f"Write a number with a decimal point and no unit, as in {key}=0.45.",
             ) from error
     return values

@@ -28,7 +28,8 @@ class Calibration:
     images: list[str]  # by SHA-256
 
     def __str__(self) -> str:
-        return f"{counted(len(self.images), 'image')} of {listing(self.sets)}"
+        sets = "the set" if len(self.sets) == 1 else "the sets"
+        return f"{counted(len(self.images), 'image')} from {sets} {listing(self.sets)}"
 
     def __iter__(self) -> Iterator[dict[str, Array]]:
         for digest in self.images:

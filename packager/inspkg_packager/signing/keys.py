@@ -26,9 +26,11 @@ Proof = tuple[str, bytes, bytes]
 class NotAPublicKey(BadInput):
     """A file or a text is not a public key that inspkg can use."""
 
-    def __init__(self, what: str) -> None:
+    def __init__(self, what: str, *, is_private: bool) -> None:
         super().__init__(
-            f"{what} is not a P-256 public key in PEM format.",
+            f"{what} is a private key, which only its owner may have."
+            if is_private
+            else f"{what} is not a P-256 public key in PEM format.",
             "Ask the owner of the key for a new copy of the public key.",
         )
         self.what = what
@@ -77,7 +79,7 @@ class PublicKey:
         except (ValueError, UnsupportedAlgorithm):
             key = None
         if not isinstance(key, ec.EllipticCurvePublicKey) or key.curve.name != _CURVE_NAME:
-            raise NotAPublicKey(what)
+            raise NotAPublicKey(what, is_private="PRIVATE KEY" in pem)
         return cls(key)
 
     @classmethod
