@@ -57,7 +57,7 @@ def test_the_fastest_variant_that_passes_is_written_and_its_package_names_its_or
     found = ask("optimize cap")
     best = found["recommended"]
     assert (best["variant"], best["changed"], best["times_as_fast"]) == ("int8", 0, 3)
-    assert found["calibration"] == "3 images of learned"  # without the golden image
+    assert found["calibration"] == "3 images from the set learned"  # without the golden image
     assert best["score_error"] == pytest.approx(40 / 255, abs=0.01)  # It never saw 240.
     steps = {node.op_type for node in onnx.load("cap-optimized/model/model.onnx").graph.node}
     assert "QuantizeLinear" in steps
@@ -66,7 +66,7 @@ def test_the_fastest_variant_that_passes_is_written_and_its_package_names_its_or
     does("export --new-model", found["recipe"])
     shown = says("show cap@2")
     assert file_sha256(Path("model.onnx")) in shown
-    assert "3 images of learned" in shown
+    assert "3 images from the set learned" in shown
     does(f"apply cap@2 --site {SITE}")
     says("audit")
     assert "already exists" in says("optimize cap", code=2)
@@ -114,4 +114,4 @@ def test_it_does_not_advise_keeping_a_model_that_is_too_slow():
 def test_another_view_of_a_golden_part_is_not_used_for_calibration():
     train_on(35, 85, also=save_gray("train/d160b.png", 200))
     append("cap.toml", "\n[part]\npattern = '^(?P<part>[gd]\\d+)(?P<view>b?\\.png)'\n")
-    assert ask("optimize cap")["calibration"] == "2 images of learned"
+    assert ask("optimize cap")["calibration"] == "2 images from the set learned"
