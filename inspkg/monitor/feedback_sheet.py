@@ -9,8 +9,8 @@ from inspkg.monitor.errors import TooManyItemsToJudge
 from inspkg.monitor.line_results import LineResults, Logs
 from inspkg.monitor.replay.frames import proven_frame
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.drift.logs import LogRow
 from inspkg_gates.errors import NoResult
+from inspkg_gates.logs.rows import LogRow
 from inspkg_gates.sources.verdicts import SHOWN, TO_FILL_IN, file_hash
 from inspkg_packager.base import limits
 from inspkg_packager.base.errors import BadInput

@@ -11,9 +11,9 @@ from inspkg.monitor.row_packages import RowPackages, model_fingerprint
 from inspkg.queries.sites import sites_like
 from inspkg.workspace.recipes import inspection_named
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.drift.log_files import log_files
-from inspkg_gates.drift.logs import LogOptions, LogRow, read_logs
 from inspkg_gates.drift.summaries import summarize
+from inspkg_gates.logs.files import log_files
+from inspkg_gates.logs.rows import LogOptions, LogRow, read_logs
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.base.text import counted, listing
 from inspkg_packager.protocol.summary import Summary

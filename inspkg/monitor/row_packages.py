@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from inspkg.fleet.receipts import collect_receipts
 from inspkg.monitor.errors import RowsWithoutPackage
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.drift.logs import LogRow
+from inspkg_gates.logs.rows import LogRow
 from inspkg_packager.base.documents import fingerprint
 from inspkg_packager.base.references import Release
 from inspkg_packager.protocol.records import Record

@@ -7,7 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from inspkg.monitor.line_results import LineResults, Logs
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.drift.logs import LogRow
+from inspkg_gates.logs.rows import LogRow
 from inspkg_gates.metrics.binomial import rate
 from inspkg_gates.tables.reader import read_table
 from inspkg_gates.tables.table import Row, folded

@@ -8,10 +8,10 @@ import pytest
 
 from inspkg import BadInput, TableOptions
 from inspkg.cli import hints
-from inspkg_gates.drift.log_files import log_files
-from inspkg_gates.drift.logs import LogOptions, read_logs
 from inspkg_gates.drift.summaries import summarize
 from inspkg_gates.errors import ErrorInGuessedText
+from inspkg_gates.logs.files import log_files
+from inspkg_gates.logs.rows import LogOptions, read_logs
 
 
 def entries(path, **options):

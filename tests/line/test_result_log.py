@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from inspkg import Inspector
-from inspkg_gates.drift.log_files import log_files
-from inspkg_gates.drift.logs import LogOptions, read_logs
+from inspkg_gates.logs.files import log_files
+from inspkg_gates.logs.rows import LogOptions, read_logs
 from plant import SITE, append, ask, says
 
 

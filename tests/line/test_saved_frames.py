@@ -14,10 +14,10 @@ from inspkg.line.inspecting.result_log import ResultRow
 from inspkg.line.saving import frame_saver, quota
 from inspkg.line.saving.seen_frame import frame_in_memory
 from inspkg.monitor.replay.frames import proven_frame
-from inspkg_gates.drift.log_files import log_files
-from inspkg_gates.drift.log_folder import read_dropped
-from inspkg_gates.drift.logs import LogOptions, read_logs
 from inspkg_gates.drift.summaries import summarize
+from inspkg_gates.logs.files import log_files
+from inspkg_gates.logs.folder import read_dropped
+from inspkg_gates.logs.rows import LogOptions, read_logs
 from inspkg_packager.base.documents import encode
 from inspkg_packager.recipe.thresholds import Decision
 from plant import SITE, append, ask, does, says

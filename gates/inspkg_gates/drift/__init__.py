@@ -1,1 +1,1 @@
-"""Reads a line's result logs, and tests whether its scores or decisions have moved."""
+"""Summarizes the results of a line, and tests whether its scores or decisions have moved."""

@@ -9,8 +9,8 @@ from datetime import date, datetime, time, timedelta
 
 import numpy as np
 
-from inspkg_gates.drift.logs import LogRow
 from inspkg_gates.drift.psi import scores_of
+from inspkg_gates.logs.rows import LogRow
 from inspkg_packager.package.figures import Unit
 from inspkg_packager.protocol.summary import Summary
 from inspkg_packager.recipe.thresholds import Decision

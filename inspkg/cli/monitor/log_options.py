@@ -11,7 +11,7 @@ import click
 from inspkg.cli import options
 from inspkg.cli.options import Callback
 from inspkg.monitor.line_results import Logs
-from inspkg_gates.drift.logs import LogOptions
+from inspkg_gates.logs.rows import LogOptions
 from inspkg_gates.tables.vocabulary import TableOptions
 
 _YEARS = range(1981, 2990)  # Date arithmetic fails near the ends of Python's calendar.

@@ -7,8 +7,8 @@ import logging
 from pathlib import Path
 
 from inspkg.line.operating.log_days import LOG_FOLDER, days_to_summarize
-from inspkg_gates.drift.logs import LogOptions, read_logs
 from inspkg_gates.drift.summaries import summarize
+from inspkg_gates.logs.rows import LogOptions, read_logs
 from inspkg_packager.base.errors import BadInput
 from inspkg_packager.protocol.records import Summarized
 from inspkg_packager.protocol.summary import Summary

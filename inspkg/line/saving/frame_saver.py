@@ -13,8 +13,8 @@ import numpy as np
 
 from inspkg.line.saving.quota import Quota, frame_name
 from inspkg.line.saving.seen_frame import SeenFrame
-from inspkg_gates.drift.log_folder import NOT_AN_IMAGE
 from inspkg_gates.images.files import read_image_file
+from inspkg_gates.logs.folder import NOT_AN_IMAGE
 from inspkg_packager.base.documents import sha256
 from inspkg_packager.recipe.thresholds import Decision
 

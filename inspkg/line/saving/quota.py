@@ -21,7 +21,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from inspkg_gates.drift.log_folder import DROPPED, FRAMES, Dropped, read_dropped
+from inspkg_gates.logs.folder import DROPPED, FRAMES, Dropped, read_dropped
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import readable
 from inspkg_packager.base.errors import Refused

@@ -10,11 +10,11 @@ import numpy as np
 from msgspec.structs import replace
 
 from inspkg.line.inspecting.loaded_release import Image, LoadedRelease, Result
-from inspkg_gates.drift.log_folder import array_digest
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.decoding import Color
 from inspkg_gates.images.files import read_image_file
 from inspkg_gates.images.pixels import Array
+from inspkg_gates.logs.folder import array_digest
 from inspkg_packager.base import disk
 from inspkg_packager.base.documents import sha256
 

@@ -14,9 +14,9 @@ from inspkg.queries.sites import sites_like
 from inspkg.workspace.packages import stored_package
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.datasets.parts import view_fault
-from inspkg_gates.drift.logs import LogRow
 from inspkg_gates.engine.pipeline import on_all_cores
 from inspkg_gates.errors import NoResult
+from inspkg_gates.logs.rows import LogRow
 from inspkg_packager.package.verification import Package
 from inspkg_packager.recipe.thresholds import Decision, as_text, worst
 from inspkg_registry.errors import UnknownSite

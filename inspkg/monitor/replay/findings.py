@@ -6,8 +6,8 @@ from datetime import date, datetime
 
 from inspkg.monitor.replay.bounds import SEVERITY
 from inspkg.monitor.replay.candidate import Replayed, ReplayedPart, Source
-from inspkg_gates.drift.log_folder import Dropped
-from inspkg_gates.drift.logs import LogRow
+from inspkg_gates.logs.folder import Dropped
+from inspkg_gates.logs.rows import LogRow
 from inspkg_packager.base import limits
 from inspkg_packager.base.references import Release
 from inspkg_packager.recipe.thresholds import Decision

@@ -7,11 +7,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from inspkg_gates.drift.log_folder import array_digest
-from inspkg_gates.drift.logs import LogRow
 from inspkg_gates.errors import NoResult
 from inspkg_gates.images.files import read_image_file
 from inspkg_gates.images.pixels import Array
+from inspkg_gates.logs.folder import array_digest
+from inspkg_gates.logs.rows import LogRow
 from inspkg_packager.base.documents import sha256
 
 

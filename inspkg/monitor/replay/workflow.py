@@ -13,9 +13,9 @@ from inspkg.monitor.replay.candidate import Candidate
 from inspkg.monitor.replay.findings import Replay
 from inspkg.workspace.packages import open_package
 from inspkg.workspace.workspace import Workspace
-from inspkg_gates.drift.log_folder import Dropped, read_dropped
-from inspkg_gates.drift.log_items import OPEN_PARTS
-from inspkg_gates.drift.logs import LogRow
+from inspkg_gates.logs.folder import Dropped, read_dropped
+from inspkg_gates.logs.items import OPEN_PARTS
+from inspkg_gates.logs.rows import LogRow
 from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.text import counted, listing

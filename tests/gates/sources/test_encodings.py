@@ -6,8 +6,8 @@ import pytest
 
 from inspkg import TableOptions
 from inspkg.cli import hints
-from inspkg_gates.drift.logs import LogOptions, read_logs
 from inspkg_gates.errors import ErrorInGuessedText, UnreadableText
+from inspkg_gates.logs.rows import LogOptions, read_logs
 from inspkg_gates.sources.reader import read_source
 from inspkg_gates.sources.results import read_results
 from inspkg_gates.tables.vocabulary import Vocabulary

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from inspkg_gates.drift.log_folder import DROPPED, FRAMES, NOT_AN_IMAGE
-from inspkg_gates.drift.logs import LogOptions, column_names_of
 from inspkg_gates.errors import ErrorInGuessedText, NoHeader, UnreadableText
 from inspkg_gates.images.folders import files_under
+from inspkg_gates.logs.folder import DROPPED, FRAMES, NOT_AN_IMAGE
+from inspkg_gates.logs.rows import LogOptions, column_names_of
 from inspkg_gates.tables.reader import read_in_pieces
 from inspkg_packager.base.disk import file_sha256
 from inspkg_packager.base.errors import BadInput

@@ -10,9 +10,9 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from inspkg_gates.drift.log_items import Items
-from inspkg_gates.drift.log_times import LogTimes
 from inspkg_gates.errors import UnreadableTime
+from inspkg_gates.logs.items import Items
+from inspkg_gates.logs.times import LogTimes
 from inspkg_gates.tables.columns import ColumnNames, check_spelling
 from inspkg_gates.tables.reader import read_in_pieces
 from inspkg_gates.tables.table import Table, column_name, folded, naming_the_guess

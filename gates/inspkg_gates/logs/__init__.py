@@ -1,0 +1,1 @@
+"""Finds and reads the result logs of a line."""
