@@ -177,3 +177,24 @@ def test_a_workbook_is_not_written_among_the_logs(stricter):
 def test_a_part_that_lacks_a_view_in_the_log_is_not_checked(with_top_view):
     found = replayed("part,view,score,decision\nA,side,0.1000,OK\nB,top,0.1000,OK\n")
     assert (found["parts"], found["unchecked"]) == (2, 1)
+
+
+@pytest.mark.parametrize("has_decisions", [True, False])
+def test_a_long_log_gives_the_sum_of_its_parts(with_top_view, has_decisions):
+    """Most parts of a long log are recognized as unchanged, and are not decided again."""
+    random = np.random.default_rng(0)
+    views = random.choice(["top", "side"], 3000, p=[0.9, 0.1])
+    scores = random.uniform(0.3, 0.7, 3000).round(9)
+    decisions = np.where(scores >= 0.5, "NG", "OK")
+    rows = zip(range(3000), views, scores, decisions, strict=True)
+    header = "part,view,score,decision" if has_decisions else "part,view,score,other"
+    found = replayed("\n".join([header, *(f"p{n},{v},{s:.9f},{d}" for n, v, s, d in rows)]))
+    is_changed = (views == "top") & (scores >= 0.5) & (scores < 0.54)
+    assert [part["part"] for part in found["changed"]] == [
+        f"p{n}" for n in np.flatnonzero(is_changed)
+    ]
+    assert found["unchecked"] == sum(views == "side")
+    assert found["lots"][0]["now"] == {
+        "OK": sum((views == "top") & (scores < 0.54)),
+        "NG": sum((views == "top") & (scores >= 0.54)),
+    }

@@ -12,6 +12,9 @@ from inspkg_packager.base import limits
 from inspkg_packager.base.references import Release
 from inspkg_packager.recipe.thresholds import Decision
 
+# The lot, site and day of a part, and its decisions at the line and now.
+_Kind = tuple[str | None, str | None, date | None, Decision | None, Decision | None]
+
 
 @dataclass(frozen=True)
 class ChangedPart:
@@ -54,17 +57,18 @@ class Counts:
     was: Counter[Decision] = field(default_factory=Counter)
     now: Counter[Decision] = field(default_factory=Counter)
 
-    def add(self, was: Decision | None, now: Decision | None) -> None:
-        """Count one part. It is unchecked if a decision is not known."""
-        self.parts += 1
+    def add(self, was: Decision | None, now: Decision | None, parts: int) -> None:
+        """Count parts that have the same decisions. They are unchecked if one is not known."""
+        self.parts += parts
         if was is None or now is None:
-            self.unchecked += 1
+            self.unchecked += parts
             return
-        self.was[was] += 1
-        self.now[now] += 1
+        self.was[was] += parts
+        self.now[now] += parts
         if was != now:
-            self.changed += 1
-            self.escapes += was == Decision.OK
+            self.changed += parts
+            if was == Decision.OK:
+                self.escapes += parts
 
 
 @dataclass
@@ -81,6 +85,7 @@ class Replay:
     unchecked_parts: list[UncheckedPart] = field(default_factory=list)  # up to the sheet's limit
     dropped: dict[str, dict[str, Dropped]] = field(default_factory=dict)  # by folder and day
     notes: list[str] = field(default_factory=list)
+    _tally: Counter[_Kind] = field(default_factory=Counter, repr=False)
 
     def add(self, part: ReplayedPart) -> None:
         """Count a part. In doubt, it is changed only if it is worse in every case."""
@@ -88,11 +93,7 @@ class Replay:
         was = part.was
         is_worse = was is not None and SEVERITY[part.at_least] > SEVERITY[was]
         now = part.at_least if is_worse or not part.doubt else None
-        self.total.add(was, now)
-        lot = row.lot or None
-        day = (row.site, row.time.date() if row.time else None)
-        (self.lots.get(lot) or self.lots.setdefault(lot, Counts())).add(was, now)
-        (self.days.get(day) or self.days.setdefault(day, Counts())).add(was, now)
+        self._count(row, was, now)
         if was is None or now is None:
             self.unchecked_because[part.doubt] += 1
             if len(self.unchecked_parts) < limits.SHEET_ITEMS:
@@ -102,8 +103,21 @@ class Replay:
         if was != now:
             self.changed.append(_changed(part, was, is_worse=is_worse))
 
-    def sort(self) -> None:
-        """Put the lots in the order of their names, and the days in order for each site."""
+    def add_unchanged(self, row: LogRow, decision: Decision) -> None:
+        """Count a part whose scores prove that it keeps its decision."""
+        self._count(row, decision, decision)
+        self.sources["score"] += 1
+
+    def _count(self, row: LogRow, was: Decision | None, now: Decision | None) -> None:
+        self._tally[row.lot or None, row.site, row.time.date() if row.time else None, was, now] += 1
+
+    def finish(self) -> None:
+        """Add up the counts. Sort the lots by name, and the days of each site by date."""
+        for (lot, site, day, was, now), parts in self._tally.items():
+            self.total.add(was, now, parts)
+            self.lots.setdefault(lot, Counts()).add(was, now, parts)
+            self.days.setdefault((site, day), Counts()).add(was, now, parts)
+        self._tally.clear()
         self.lots = dict(sorted(self.lots.items(), key=lambda item: item[0] or ""))
         days = sorted(self.days, key=lambda key: (key[0] or "", key[1] or date.min))
         self.days = {day: self.days[day] for day in days}

@@ -11,6 +11,7 @@ from pathlib import Path
 from inspkg.monitor.line_results import LineResults, Logs
 from inspkg.monitor.replay.candidate import Candidate
 from inspkg.monitor.replay.findings import Replay
+from inspkg.monitor.replay.unchanged import UnchangedParts
 from inspkg.workspace.packages import open_package
 from inspkg.workspace.workspace import Workspace
 from inspkg_gates.logs.folder import Dropped, read_dropped
@@ -45,10 +46,8 @@ def replay(
         found = Replay(opened.release)
         parts = filter(selection.keeps, _parts(results.rows(logs, for_replay=True)))
         with closing(Candidate(workspace, results, opened, folder, provider)) as candidate:
-            while some := list(islice(parts, _PARTS_AT_ONCE)):
-                for part in candidate.decide(some):
-                    found.add(part)
-    found.sort()
+            _decide(parts, candidate, found)
+    found.finish()
     found.notes += results.notes
     if selection.without_lot:
         found.notes.append(f"Left out {counted(selection.without_lot, 'part')} with no lot.")
@@ -61,6 +60,21 @@ def replay(
         cause = f"The selected rows have no result of {results.inspection}."
         raise BadInput(cause, " ".join(found.notes))
     return found
+
+
+def _decide(parts: Iterator[list[LogRow]], candidate: Candidate, found: Replay) -> None:
+    """Count each part. The candidate gets only the parts that are not known to stay the same."""
+    unchanged = UnchangedParts()
+    while some := list(islice(parts, _PARTS_AT_ONCE)):
+        unknown = []
+        for rows in some:
+            if decision := unchanged.decision_of(rows):
+                found.add_unchanged(rows[0], decision)
+            else:
+                unknown.append(rows)
+        for rows, part in zip(unknown, candidate.decide(unknown), strict=True):
+            unchanged.learn(rows, part)
+            found.add(part)
 
 
 @dataclass
