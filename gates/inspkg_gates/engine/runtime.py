@@ -50,8 +50,9 @@ def open_session(model: Path, spec: RuntimeSpec, runtime: Runtime, threads: int)
     options.graph_optimization_level = _LEVELS[spec.optimization]
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Its errors reach us as exceptions.
-    # Spinning threads make one model alone a little faster, but two cameras on one PC much slower.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # A thread that spins between two layers saves a tenth of the time. By default it spins for
+    # milliseconds, which makes a second camera on the same PC much slower.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "30")
     for key, value in runtime.session_options.items():
         options.add_session_config_entry(key, value)
     provider = provider_named(runtime.provider)
