@@ -57,7 +57,7 @@ def beside_ultralytics(inputs: Inputs) -> Iterator[Row]:
     int8 = _int8_trial(inputs)
     passes = not int8["refusals"]
     verdict = "passes the gate" if passes else f"changes {int8['changed']} of 60 decisions"
-    job = f"`Inspector` with an int8 copy, which {verdict}"
+    job = f"an int8 copy, which {verdict}, calculated from its gain in `optimize`"
     with_int8 = mine / int8["times_as_fast"]
     yield Row(job, with_int8, other, theirs, "ms", times_as_fast=1.5, counts=passes)
 

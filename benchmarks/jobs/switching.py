@@ -89,4 +89,5 @@ def _first_parts(image: Path) -> Iterator[Row]:
     usual = median(times.pop("nothing"))
     for name, milliseconds in times.items():
         job = f"the first part after {name}, likewise"
-        yield Row(job, median(milliseconds), "a usual part", usual, "ms", at_most=2)
+        at_most = 1.1 if name == "another record" else 2
+        yield Row(job, median(milliseconds), "a usual part", usual, "ms", at_most=at_most)
