@@ -44,12 +44,13 @@ class LineResults:
         self.exports = self._packages.exports
         self._left_out: Counter[str] = Counter()  # rows, by the unknown package that they name
         self._other_files: set[Path] = set()
+        self._has_no_days = False
         self.unknown_until: dict[str | None, date] = {}  # the last day of such rows, by site
         self.has_assumed = False  # whether a row with no package was counted for this inspection
 
     @property
     def notes(self) -> list[str]:
-        """Say which rows and files were left out so far."""
+        """Say which rows, files and columns were not used so far."""
         notes = [
             f"Left out {counted(count, 'row')} of the package {package}, "
             "which is not recorded in the registry."
@@ -59,6 +60,11 @@ class LineResults:
             notes.append(
                 f"Left out {counted(len(others), 'file')} that inspkg did not recognize as a log: "
                 f"{listing(others, 5)}. To read such a file, give its own path."
+            )
+        if self._has_no_days:
+            notes.append(
+                "A log has no column called time, so all its rows count as one period. "
+                "If the column has another name, give that name."
             )
         return notes
 
@@ -71,6 +77,8 @@ class LineResults:
         """Summarize the logs, or with no logs read the registry. Sort by site, then by time."""
         if logs.paths:
             found = summarize(self.rows(logs), shifts)
+            if not logs.options.is_baseline and any(each.day is None for each in found):
+                self._has_no_days = True
         elif shifts:
             raise BadInput("The registry has whole days only.", "For shifts, give the logs.")
         else:

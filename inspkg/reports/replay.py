@@ -35,7 +35,7 @@ def summary(found: Replay) -> list[str]:
     if checked:
         sentences.append(
             f"{found.release} decides {total.changed:,} of them differently. "
-            f"It would not pass {counted(total.escapes, 'part')} that the line passed as OK."
+            f"Of these, the line passed {total.escapes:,} as OK."
         )
     return sentences
 

@@ -143,6 +143,8 @@ def test_the_package_of_a_row_is_never_guessed(stricter):
 def test_a_log_with_other_headers_says_how_to_name_them(stricter):
     Path("other.csv").write_text("Zeit,Wert\n2026-03-14 08:00,0.47\n")
     assert "--column score=NAME" in says("drift cap other.csv", code=2)
+    assert "no column called time" in says("drift cap other.csv --column score=Wert")
+    assert "called time" not in says("drift cap other.csv --column score=Wert --column time=Zeit")
 
 
 @pytest.mark.parametrize("scores", ["0.44", "0.44\n0.0012", "4.4E-01"])
@@ -198,3 +200,8 @@ def test_a_long_log_gives_the_sum_of_its_parts(with_top_view, has_decisions):
         "OK": sum((views == "top") & (scores < 0.54)),
         "NG": sum((views == "top") & (scores >= 0.54)),
     }
+
+
+def test_a_mistyped_lot_is_refused_with_examples(stricter):
+    found = replayed("lot,score\nL17,0.1\nL18,0.1\n", "--package cap@1 --lot 17", code=2)
+    assert "Some of their lots are L17, L18" in found["error"]

@@ -21,6 +21,7 @@ from inspkg_packager.base import disk
 from inspkg_packager.base.errors import BadInput, Refused
 from inspkg_packager.base.text import counted, listing
 
+_LOTS_NAMED = 5
 _PARTS_AT_ONCE = 100  # This keeps all cores busy with frames, and more only costs memory.
 
 
@@ -55,6 +56,8 @@ def replay(
     # An empty list of changes must never come from a mistyped lot or time.
     if missing := sorted(selection.lots - found.lots.keys()):
         cause = f"The selected rows have no part of the lot {listing(missing)}."
+        if selection.other_lots:
+            cause += f" Some of their lots are {listing(sorted(selection.other_lots))}."
         raise BadInput(cause, " ".join(found.notes))
     if not found.total.parts:
         cause = f"The selected rows have no result of {results.inspection}."
@@ -84,6 +87,7 @@ class _Selection:
     until: datetime | None
     folders: set[Path] = field(default_factory=set)
     without_lot: int = 0
+    other_lots: set[str] = field(default_factory=set)  # the first few, as examples
     _last_file: Path | None = None
 
     def keeps(self, rows: list[LogRow]) -> bool:
@@ -94,9 +98,13 @@ class _Selection:
             self.folders.add(first.file.parent)
         if (self.since or self.until) and not any(map(self._is_in_period, rows)):
             return False
-        if self.lots and not first.lot:
+        if not self.lots or first.lot in self.lots:
+            return True
+        if not first.lot:
             self.without_lot += 1
-        return not self.lots or first.lot in self.lots
+        elif len(self.other_lots) < _LOTS_NAMED:
+            self.other_lots.add(first.lot)
+        return False
 
     def has_day(self, day: str) -> bool:
         """Return whether a part of a day, such as "2026-03-14", is in the period."""
