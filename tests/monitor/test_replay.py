@@ -154,7 +154,7 @@ def test_each_score_is_as_exact_as_it_is_written(stricter, scores):
 
 def test_a_zero_is_as_exact_as_the_other_scores(stricter):
     assert replayed("score\n0\n0.0012\n")["unchecked"] == 0
-    assert replayed("score\n0\n1\n")["unchecked"] == 1
+    assert replayed("score\n0\n1\n1\n0.9\n")["unchecked"] == 1
 
 
 def test_a_part_name_that_is_used_again_hides_no_escape(stricter):

@@ -8,6 +8,7 @@ from datetime import datetime
 from decimal import Decimal
 from functools import lru_cache
 from pathlib import Path
+from statistics import median_high
 from typing import NamedTuple
 
 from inspkg_gates.errors import UnreadableTime
@@ -220,10 +221,10 @@ def _first_of(columns: Sequence[str], table: Table) -> str:
 
 
 def _roundings(scores: Sequence[str]) -> list[float]:
-    """Excel writes 0.0000 as 0. So a bare 0 is as exact as the most exact score near it."""
+    """Excel writes 0.0000 as 0. So a bare 0 is as exact as most other scores near it."""
     by_text = {score: _rounding(score) for score in set(scores)}
-    if "0" in by_text:
-        by_text["0"] = min(filter(None, by_text.values()), default=0.0)
+    if "0" in by_text and (others := [by_text[s] for s in scores if s not in ("", "0")]):
+        by_text["0"] = median_high(others)
     return [by_text[score] for score in scores]
 
 
