@@ -1,7 +1,9 @@
 """Backs up a registry while it is in use, and restores it or its stored files."""
 
+import logging
 import re
 import secrets
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -28,11 +30,14 @@ from inspkg_registry.ledger.writing import fill
 from inspkg_registry.storage.address import Address
 from inspkg_registry.storage.store import PIECES, Store, open_store
 
+log = logging.getLogger(__name__)
+
 # The names inside a backup's zip file
 _LEDGER = "ledger.jsonl"
 _FILES = "files/"
 
 _PROBLEMS_SHOWN = 3
+_UNREADABLE = (BadZipFile, KeyError, EOFError, NotImplementedError, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -106,24 +111,31 @@ def restore(file: str | Path, address: Address, home: Home) -> Copy:
     return replace(restored, path=folder)
 
 
-def restore_files(workspace: Workspace, file: str | Path) -> int:
-    """Copy each stored file that is damaged or missing from a backup, and return their number.
+def restore_files(workspace: Workspace, file: str | Path, *, new_store: bool = False) -> Copy:
+    """Copy each stored file that is damaged or missing from a backup. The ledger does not change.
 
-    Each copy is checked against the hash in its name. The ledger does not change.
+    `new_store` accepts a store that is not marked as this registry's, after the old one was lost.
     """
-    store = workspace.store
     restored = 0
     with _opened(file) as archive:
         with archive.open(_LEDGER) as member:
             first = next(read_entries(member), None)
         if first is None or first.hash != workspace.id:
             raise BadInput(f"{file} is not a backup of this registry.")
+        if new_store:
+            workspace.mark_store(open_store(workspace.address.store))
+        store = workspace.store
         names = _stored_names(archive)
         for name in workspace.progress(names, "Checking files", len(names)):
             if not store.holds(_digest_of(name)):
-                _copy_in(archive, name, store)
-                restored += 1
-    return restored
+                try:
+                    _copy_in(archive, name, store)
+                    restored += 1
+                except (Refused, *_UNREADABLE):  # The other files may still be good.
+                    log.warning("The backup's copy of %s is damaged too.", name)
+    files = stored_files(store, audit_entries(_entries_up_to(workspace.ledger, workspace.head)))
+    missing = [what for digest, what in files.items() if not store.holds(digest)]
+    return Copy(path=workspace.address.name, head=workspace.head, files=restored, missing=missing)
 
 
 def _head_after_sync(workspace: Workspace) -> Head:
@@ -168,7 +180,7 @@ def _opened(file: str | Path) -> Iterator[ZipFile]:
     try:
         with ZipFile(file) as archive:
             yield archive
-    except (BadZipFile, KeyError, EOFError, NotImplementedError) as error:
+    except _UNREADABLE as error:
         raise BackupDamaged(file, f"It cannot be read: {error}.") from error
 
 

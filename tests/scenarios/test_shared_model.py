@@ -103,10 +103,35 @@ def test_a_backup_repairs_stored_files_and_keeps_the_later_work(heavy_model):
     overwrite_stored(file_sha256(Path("model.onnx")), b"x")
     overwrite_stored(file_sha256(next(Path().rglob("*.png"))), b"")
     assert "restore BACKUP --files-only" in says("audit", code=1)
-    assert ask("restore b.zip --files-only") == {"files": 2}
+    assert ask("restore b.zip --files-only")["files"] == 2
     says("audit")
     says("show cap@2")
-    assert ask("restore b.zip --files-only") == {"files": 0}
+    assert ask("restore b.zip --files-only")["files"] == 0
+
+
+def test_a_damaged_backup_still_repairs_its_good_files(heavy_model):
+    image = file_sha256(next(Path().rglob("*.png")))
+    says("backup good.zip")
+    with zipfile.ZipFile("good.zip") as good, zipfile.ZipFile("bad.zip", "w") as bad:
+        for name in sorted(good.namelist(), key=lambda name: image not in name):
+            bad.writestr(name, b"x" if image in name else good.read(name))
+    package = ask("show cap@1")["sha256"]
+    overwrite_stored(image, b"")
+    Path(".inspkg/files", package[:2], package).write_bytes(b"a cut copy that hides the pieces")
+    found = ask("restore bad.zip --files-only", code=1)
+    assert (found["files"], len(found["missing"])) == (1, 1)
+    assert found["missing"][0].startswith("the image")
+    says("show cap@1")
+
+
+@pytest.mark.backends("postgresql+folder", only=True)
+def test_a_lost_store_is_filled_again_only_on_request(heavy_model, monkeypatch):
+    says("backup b.zip")
+    monkeypatch.setenv("INSPKG_STORE", "new-store")
+    assert "--new-store" in says("restore b.zip --files-only", code=2)
+    assert not Path("new-store").exists()
+    says("restore b.zip --files-only --new-store")
+    says("audit")
 
 
 def test_a_backup_of_another_registry_repairs_nothing(heavy_model):

@@ -44,21 +44,25 @@ def backup(file: str | None, ledger_only: bool) -> None:
     is_flag=True,
     help="Keep the registry, and only replace its stored files that are damaged or missing.",
 )
-def restore(file: Path, files_only: bool) -> None:
+@click.option(
+    "--new-store",
+    is_flag=True,
+    help="With --files-only: the whole store was lost, and INSPKG_STORE names its new place.",
+)
+def restore(file: Path, files_only: bool, new_store: bool) -> None:
     """Check a backup, and create a registry from it in ./.inspkg or at --registry.
 
-    You can also use this command to move a registry to PostgreSQL.
+    You can also use this command to move a registry to PostgreSQL, or to repair its stored files.
 
     \b
     Example:
       inspkg restore registry-1a2b3c4d-812.zip
     """
     if files_only:
-        restored = restore_files(open_workspace(), file)
-        output.result({"files": restored})
-        output.say(f"Restored {counted(restored, 'stored file')}. The ledger has not changed.")
-        output.next_step("audit")
+        _show_repair(restore_files(open_workspace(), file, new_store=new_store))
         return
+    if new_store:
+        raise click.UsageError("You can use --new-store only with --files-only.")
     address = new_registry(registry_option())
     _show_copy(restore_backup(file, address, Home.find(ask=prompts.ask_passphrase)), "Restored")
     output.say("If this was only a test of the backup, delete this copy, and do not work in it.")
@@ -98,7 +102,7 @@ def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None
     if done.lost_packages:
         output.note(
             f"The backup does not have {listing(done.lost_packages)}, so nobody can apply "
-            "them again. If a site runs one of these packages, it continues to run it."
+            "such a package again. A site that runs it continues to run it."
         )
     if done.unheard:
         output.note(
@@ -118,6 +122,15 @@ def resume(files: tuple[Path, ...], sign_with: Path | None, reason: str) -> None
         "A site that was added after the backup may be missing. If it has no network, give its "
         "receipts to this command. Otherwise, add the site again, and then repeat this command."
     )
+
+
+def _show_repair(repair: Copy) -> None:
+    output.result(repair)
+    output.say(f"Restored {counted(repair.files, 'stored file')}. The ledger has not changed.")
+    if repair.missing:
+        output.note(f"These files are still damaged or missing: {listing(repair.missing)}.")
+        output.note("Try another backup. For a golden image, you can also run: inspkg golden set")
+        refuse()
 
 
 def _show_copy(copy: Copy, verb: str) -> None:

@@ -23,7 +23,10 @@ def _workspace_hint(error: InspkgError) -> str | None:
         case workspace.RegistryExists():
             return "To see what it contains, run: inspkg history"
         case workspace.WrongStore():
-            return "It was set for `inspkg init` or `inspkg restore`."
+            return (
+                "It was set for `inspkg init` or `inspkg restore`.\n"
+                "Only if that store is lost, run: inspkg restore BACKUP --files-only --new-store"
+            )
         case workspace.LedgerCutOff():
             return "To resume: inspkg resume\nTo roll back: inspkg rollback --station DIR"
         case workspace.NoKey():
