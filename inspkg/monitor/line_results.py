@@ -64,7 +64,7 @@ class LineResults:
         if self._has_no_days:
             notes.append(
                 "A log has no column called time, so all its rows count as one period. "
-                "If the column has another name, give that name."
+                "If the times are in another column, name it as the column time."
             )
         return notes
 

@@ -33,10 +33,8 @@ def summary(found: Replay) -> list[str]:
         f"{found.sources['score']:,} from scores, and {found.sources['image']:,} from images."
     ]
     if checked:
-        sentences.append(
-            f"{found.release} decides {total.changed:,} of them differently. "
-            f"Of these, the line passed {total.escapes:,} as OK."
-        )
+        passed = f" Of these, the line passed {total.escapes:,} as OK." if total.changed else ""
+        sentences.append(f"{found.release} decides {total.changed:,} of them differently.{passed}")
     return sentences
 
 

@@ -1,4 +1,7 @@
-"""Decides logged parts again with a candidate: from their scores if possible, else from frames."""
+"""Decides logged parts again with a candidate: from their scores if possible, else from frames.
+
+If a decision from scores comes to depend on another field of a row, add it in `unchanged.py` too.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -4,7 +4,7 @@ The bounds of a decision never fall when the score rises. So if two scores are b
 keep a decision, every score between them is certain to keep it too.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -16,6 +16,9 @@ _MOST_KINDS = 10_000  # A log might give each view a name of its own.
 
 # Everything but the score that the replay of a scored row depends on.
 _kind_of_row = attrgetter("package", "site", "view", "decision", "rounding")
+
+_KindOfPart = tuple[object, ...]  # whether it has a name, and the kind of each row
+_ViewDecisions = tuple[Decision | None, ...]  # A log may not state them, so a kind has several.
 
 
 @dataclass
@@ -42,8 +45,7 @@ class UnchangedParts:
     """Learns from the parts that a candidate has decided."""
 
     def __init__(self) -> None:
-        # By the kind of part, and then by the decisions of its views, which a log may not state.
-        self._known: dict[Hashable, dict[Hashable, _ScoreRanges]] = {}
+        self._known: dict[_KindOfPart, dict[_ViewDecisions, _ScoreRanges]] = {}
 
     def decision_of(self, rows: Sequence[LogRow]) -> Decision | None:
         """Return a part's decision if it is certain to stay the same, or else None."""
@@ -66,5 +68,5 @@ class UnchangedParts:
             of_this_kind.setdefault(tuple(view.was for view in part.views), first).widen(scores)
 
 
-def _kind_of_part(rows: Sequence[LogRow]) -> Hashable:
+def _kind_of_part(rows: Sequence[LogRow]) -> _KindOfPart:
     return (bool(rows[0].part), *map(_kind_of_row, rows))
