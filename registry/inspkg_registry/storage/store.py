@@ -68,9 +68,7 @@ class Store(ABC):
         ):
             raise Refused(f"The pieces of the package {digest} do not match its hash.")
         self._save([encode(pieces)], digest + PIECES)
-        if self._size(digest) and not self.holds(
-            digest
-        ):  # A damaged copy of the whole package hides the pieces.
+        if self._size(digest) and not self.holds(digest):  # A damaged whole file hides the pieces.
             self.put_chunks(self._chunks_of_pieces(pieces), digest)
 
     # Reading
