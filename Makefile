@@ -34,7 +34,7 @@ endurance: .venv/.tools floors installs
 # The tests, with the lowest version of each dependency that pyproject.toml allows.
 floors: .venv/.tools .venv/.released
 	$(BIN)/python -m venv --clear .venv/floors
-	$(BIN)/uv pip compile --quiet --python .venv/floors --resolution lowest-direct --extra server \
+	$(BIN)/uv pip compile --quiet --python .venv/floors --resolution lowest-direct --extra server --extra opcua \
 		--output-file .venv/floors/versions.txt pyproject.toml
 	$(BIN)/uv pip install --quiet --python .venv/floors --constraints .venv/floors/versions.txt --editable ".[dev]"
 	cp -R .venv/released .venv/floors/
