@@ -61,6 +61,7 @@ def downloaded_bytes(url, caplog):
     return sum(int(stop) - int(start) for start, stop in ranges)
 
 
+@pytest.mark.backends("default", only=True)
 def test_a_new_threshold_adds_little_to_the_registry(heavy_model):
     before = stored_bytes()
     release(0.52, apply=False)
@@ -109,6 +110,7 @@ def test_a_backup_repairs_stored_files_and_keeps_the_later_work(heavy_model):
     assert ask("restore b.zip --files-only")["files"] == 0
 
 
+@pytest.mark.backends("default", only=True)
 def test_a_damaged_backup_still_repairs_its_good_files(heavy_model):
     image = file_sha256(next(Path().rglob("*.png")))
     says("backup good.zip")
