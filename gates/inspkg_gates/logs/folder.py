@@ -1,4 +1,4 @@
-"""What a log folder has beside its logs: saved frames, and the record of what was dropped."""
+"""What inspkg writes into a log folder: logs, saved frames, and a record of what was dropped."""
 
 import hashlib
 from pathlib import Path
@@ -9,6 +9,11 @@ import numpy as np
 from inspkg_gates.images.pixels import Array
 from inspkg_packager.base.documents import decode
 
+# Every log from inspkg begins with these columns, and a reader knows such a log by them.
+OWN_COLUMNS = (
+    *("time", "site", "package", "image", "part", "view"),
+    *("score", "decision", "defect", "ms"),
+)
 FRAMES = "frames"  # a folder, with one folder for each day
 DROPPED = "dropped.json"
 NOT_AN_IMAGE = ".bin"  # the suffix of a saved frame that has no known format

@@ -12,6 +12,7 @@ from statistics import median_high
 from typing import NamedTuple
 
 from inspkg_gates.errors import UnreadableTime
+from inspkg_gates.logs.folder import OWN_COLUMNS
 from inspkg_gates.logs.items import Items
 from inspkg_gates.logs.times import LogTimes
 from inspkg_gates.tables.columns import ColumnNames, check_spelling
@@ -42,18 +43,6 @@ _LATER_COLUMNS = ("lot", "over_takt", "image_sha256", "saved_frame")
 _LOT_NAMES = ("lot", "lot_id", "lot_no", "lot_number", "batch", "batch_id", "batch_no")
 _SERIAL_NAMES = ("serial", "serial_no", "serial_number")
 _OVER_TAKT = {"0": False, "1": True}
-_OWN_COLUMNS = [
-    "time",
-    "site",
-    "package",
-    "image",
-    "part",
-    "view",
-    "score",
-    "decision",
-    "defect",
-    "ms",
-]
 _SAVED_FRAME = re.compile(r"frames/[\d-]+/[\w.-]+")
 _NO_SCORE = {"nan", "-nan", "n/a", "null", "none"}
 
@@ -156,7 +145,7 @@ def _times_for(first_piece: Table, options: LogOptions) -> LogTimes:
 def _entries(table: Table, times: LogTimes, words: Vocabulary, items: Items) -> Iterator[LogRow]:
     """Read one piece of a log. Each column is read as a whole, which is much faster."""
     count = len(table.row_numbers)
-    is_own = table.columns[: len(_OWN_COLUMNS)] == _OWN_COLUMNS
+    is_own = tuple(table.columns[: len(OWN_COLUMNS)]) == OWN_COLUMNS
     moments = times.of(table) if {"time", "date"} & table.cells.keys() else [None] * count
     score_texts = ["" if text.casefold() in _NO_SCORE else text for text in table.column("score")]
     scores = replace(table, cells={"score": score_texts}).numbers("score")

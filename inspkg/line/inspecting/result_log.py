@@ -15,15 +15,13 @@ from typing import BinaryIO, NamedTuple
 from filelock import FileLock
 
 from inspkg.line.inspecting.loaded_release import Result
+from inspkg_gates.logs.folder import OWN_COLUMNS
 from inspkg_packager.base import disk
 from inspkg_packager.base.sheets import guarded
 
 log = logging.getLogger("inspkg")
 
-COLUMNS = (
-    *("time", "site", "package", "image", "part", "view", "score", "decision", "defect", "ms"),
-    *("lot", "over_takt", "image_sha256", "saved_frame", "error"),
-)
+COLUMNS = (*OWN_COLUMNS, "lot", "over_takt", "image_sha256", "saved_frame", "error")
 _HEADER = f"\ufeff{','.join(COLUMNS)}\r\n".encode()
 _MOST_UNWRITTEN_ROWS = 100_000
 _LOCK_WAIT_SECONDS = 0.02
