@@ -117,6 +117,7 @@ def restore_files(workspace: Workspace, file: str | Path, *, new_store: bool = F
     `new_store` accepts a store that is not marked as this registry's, after the old one was lost.
     """
     restored = 0
+    intact = set()
     with _opened(file) as archive:
         with archive.open(_LEDGER) as member:
             first = next(read_entries(member), None)
@@ -127,14 +128,17 @@ def restore_files(workspace: Workspace, file: str | Path, *, new_store: bool = F
         store = workspace.store
         names = _stored_names(archive)
         for name in workspace.progress(names, "Checking files", len(names)):
-            if not store.holds(_digest_of(name)):
-                try:
-                    _copy_in(archive, name, store)
-                    restored += 1
-                except (Refused, *_UNREADABLE):  # The other files may still be good.
-                    log.warning("The backup's copy of %s is damaged too.", name)
+            digest = _digest_of(name)
+            if store.holds(digest):
+                intact.add(digest)
+                continue
+            try:
+                _copy_in(archive, name, store)
+                restored += 1
+            except (Refused, *_UNREADABLE):  # The other files may still be good.
+                log.warning("The backup's copy of %s is damaged too.", name)
     files = stored_files(store, audit_entries(_entries_up_to(workspace.ledger, workspace.head)))
-    missing = [what for digest, what in files.items() if not store.holds(digest)]
+    missing = [files[each] for each in files if each not in intact and not store.holds(each)]
     return Copy(path=workspace.address.name, head=workspace.head, files=restored, missing=missing)
 
 
