@@ -33,8 +33,11 @@ def summary(found: Replay) -> list[str]:
         f"{found.sources['score']:,} from scores, and {found.sources['image']:,} from images."
     ]
     if checked:
-        passed = f" Of these, the line passed {total.escapes:,} as OK." if total.changed else ""
-        sentences.append(f"{found.release} decides {total.changed:,} of them differently.{passed}")
+        sentences.append(f"{found.release} decides {total.changed:,} of them differently.")
+    if total.escapes:
+        sentences.append(
+            f"The line passed {counted(total.escapes, 'part')} that {found.release} would not pass."
+        )
     return sentences
 
 

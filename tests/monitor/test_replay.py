@@ -204,4 +204,4 @@ def test_a_long_log_gives_the_sum_of_its_parts(with_top_view, has_decisions):
 
 def test_a_mistyped_lot_is_refused_with_examples(stricter):
     found = replayed("lot,score\nL17,0.1\nL18,0.1\n", "--package cap@1 --lot 17", code=2)
-    assert "Some of their lots are L17, L18" in found["error"]
+    assert "They have lots such as L17, L18" in found["error"]

@@ -57,7 +57,7 @@ def replay(
     if missing := sorted(selection.lots - found.lots.keys()):
         cause = f"The selected rows have no part of the lot {listing(missing)}."
         if selection.other_lots:
-            cause += f" Some of their lots are {listing(sorted(selection.other_lots))}."
+            cause += f" They have lots such as {listing(sorted(selection.other_lots))}."
         raise BadInput(cause, " ".join(found.notes))
     if not found.total.parts:
         cause = f"The selected rows have no result of {results.inspection}."
